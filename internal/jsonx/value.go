@@ -1,0 +1,50 @@
+package jsonx
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// MaxDepth is how deeply a value from outside may nest.
+const MaxDepth = 200
+
+// Check reports why data is not one JSON value of at most [MaxDepth] levels.
+func Check(data []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options)
+	for {
+		if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) {
+			return io.ErrUnexpectedEOF
+		} else if err != nil {
+			return err
+		}
+		if decoder.StackDepth() > MaxDepth {
+			return fmt.Errorf("nested more than %d levels deep", MaxDepth)
+		}
+		if decoder.StackDepth() == 0 {
+			break
+		}
+	}
+	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
+		return errors.New("unexpected text after the value")
+	}
+	return nil
+}
+
+// IsObject reports whether valid JSON is an object.
+func IsObject(data []byte) bool { return jsontext.Value(data).Kind() == '{' }
+
+// Canonical returns data without spaces and with object members sorted, so that
+// equal values have equal bytes. Integers keep every digit.
+func Canonical(data []byte) (json.RawMessage, error) {
+	if err := Check(data); err != nil {
+		return nil, err
+	}
+	value := jsontext.Value(bytes.Clone(data))
+	err := value.Canonicalize(options, jsontext.CanonicalizeRawInts(false))
+	return json.RawMessage(value), err
+}

@@ -1,0 +1,53 @@
+package model
+
+import (
+	"fmt"
+	"time"
+)
+
+// Failure classifies an [Error].
+type Failure string
+
+// The classes of failure. A provider retries the first two before it reports them.
+const (
+	// FailureUnavailable covers the network, timeouts, overload and broken or empty replies.
+	FailureUnavailable Failure = "unavailable"
+	FailureRateLimit   Failure = "rate_limit"
+	FailureMissingKey  Failure = "missing_key"
+	FailureAuth        Failure = "auth"
+	FailureQuota       Failure = "quota"
+	// FailureOverflow means that the request does not fit the model's context window.
+	FailureOverflow Failure = "overflow"
+	// FailureInvalid means that the provider cannot take the request as it is.
+	FailureInvalid Failure = "invalid_request"
+)
+
+// Error is a request that a provider could not answer. It never holds a key.
+type Error struct {
+	Provider string
+	Failure  Failure
+	// Status is the HTTP status, or 0 if there was none.
+	Status  int
+	Message string
+	// RetryAfter is the wait that the provider asked for, if any.
+	RetryAfter time.Duration
+	// InputTokens and WindowTokens are the sizes of the request and of the
+	// model's window, where an overflow states them.
+	InputTokens, WindowTokens int
+	// Err is the underlying error, if any.
+	Err error
+}
+
+func (e *Error) Error() string {
+	text := e.Provider + ": "
+	if e.Status != 0 {
+		text += fmt.Sprintf("HTTP %d: ", e.Status)
+	}
+	text += e.Message
+	if e.RetryAfter > 0 {
+		text += fmt.Sprintf(" (retry after %s)", e.RetryAfter.Round(time.Second))
+	}
+	return text
+}
+
+func (e *Error) Unwrap() error { return e.Err }
