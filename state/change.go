@@ -1,0 +1,164 @@
+package state
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+
+	"github.com/heddle/heddle/internal/jsonx"
+)
+
+// Op is a built-in operation on one key.
+type Op string
+
+// The operations. A custom reducer's result is recorded as [OpSet].
+const (
+	OpSet    Op = "set"
+	OpDelete Op = "delete"
+	OpAppend Op = "append"
+	OpUnion  Op = "union"
+	OpSum    Op = "sum"
+	OpMerge  Op = "merge"
+
+	opMergeTwoLevels Op = "merge2"
+)
+
+// Change is an operation that was applied to the state.
+type Change struct {
+	Key   string          `json:"key"`
+	Op    Op              `json:"op"`
+	Value json.RawMessage `json:"value,omitzero"`
+}
+
+// Replay returns the state after the changes. It lets a reader of events keep
+// its own copy of a run's state.
+func (s State) Replay(changes []Change) (State, error) {
+	if len(changes) == 0 {
+		return s, nil
+	}
+	next := s.clone()
+	if err := next.change(changes); err != nil {
+		return s, err
+	}
+	return next, nil
+}
+
+// change works in place, on a clone that nobody else has seen.
+func (s State) change(changes []Change) error {
+	for _, change := range changes {
+		if change.Op == OpDelete {
+			delete(s.values, change.Key)
+			continue
+		}
+		current, present := s.values[change.Key]
+		if !present {
+			current = "null"
+		}
+		operand, err := jsonx.Canonical(change.Value)
+		if err == nil {
+			s.values[change.Key], err = operate(change.Op, current, string(operand))
+		}
+		if err != nil {
+			return fmt.Errorf("cannot %s %q: %w", change.Op, change.Key, err)
+		}
+	}
+	return nil
+}
+
+// operate takes and returns canonical JSON. A current value of null is empty.
+func operate(op Op, current, operand string) (string, error) {
+	switch op {
+	case OpSet:
+		return operand, nil
+	case OpAppend, OpUnion:
+		return extend(current, operand, op == OpUnion)
+	case OpSum:
+		return add(current, operand)
+	case OpMerge:
+		return merge(current, operand, 1)
+	case opMergeTwoLevels:
+		return merge(current, operand, 2)
+	default:
+		return "", errors.New("unknown operation")
+	}
+}
+
+func extend(current, operand string, unique bool) (string, error) {
+	var list, added []json.RawMessage
+	if jsonx.Unmarshal([]byte(current), &list) != nil {
+		return "", errors.New("its value is not a list")
+	}
+	if jsonx.Unmarshal([]byte(operand), &added) != nil {
+		added = []json.RawMessage{json.RawMessage(operand)}
+	}
+	seen := map[string]bool{}
+	if unique {
+		for _, element := range list {
+			seen[string(element)] = true
+		}
+	}
+	for _, element := range added {
+		if !seen[string(element)] {
+			list = append(list, element)
+			seen[string(element)] = unique
+		}
+	}
+	return canonical(list)
+}
+
+func add(current, operand string) (string, error) {
+	if current == "null" {
+		current = "0"
+	}
+	if a, ok := new(big.Int).SetString(current, 10); ok {
+		if b, ok := new(big.Int).SetString(operand, 10); ok {
+			return a.Add(a, b).String(), nil
+		}
+	}
+	a, errA := strconv.ParseFloat(current, 64)
+	b, errB := strconv.ParseFloat(operand, 64)
+	switch {
+	case errA != nil:
+		return "", errors.New("its value is not a number")
+	case errB != nil:
+		return "", errors.New("the written value is not a number")
+	case math.IsInf(a+b, 0):
+		return "", errors.New("the sum is too large")
+	}
+	return canonical(a + b)
+}
+
+func merge(current, operand string, levels int) (string, error) {
+	var object, written map[string]json.RawMessage
+	if jsonx.Unmarshal([]byte(current), &object) != nil {
+		return "", errors.New("its value is not an object")
+	}
+	if jsonx.Unmarshal([]byte(operand), &written) != nil {
+		return "", errors.New("the written value is not an object")
+	}
+	if object == nil {
+		object = map[string]json.RawMessage{}
+	}
+	for name, value := range written {
+		if levels > 1 && jsonx.IsObject(object[name]) && jsonx.IsObject(value) {
+			inner, err := merge(string(object[name]), string(value), levels-1)
+			if err != nil {
+				return "", err
+			}
+			value = json.RawMessage(inner)
+		}
+		object[name] = value
+	}
+	return canonical(object)
+}
+
+func canonical(value any) (string, error) {
+	data, err := jsonx.Marshal(value)
+	if err == nil {
+		data, err = jsonx.Canonical(data)
+	}
+	return string(data), err
+}

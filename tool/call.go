@@ -1,0 +1,60 @@
+package tool
+
+import (
+	"encoding/json"
+	"errors"
+	"slices"
+	"sync"
+
+	"github.com/heddle/heddle/state"
+)
+
+// ErrStopped is the [context.Cause] of a call whose run was stopped, as opposed
+// to one that timed out or whose agent is closing.
+var ErrStopped = errors.New("the run was stopped")
+
+// Call is one call of a tool, with its view of the step. Its maps are its own.
+type Call struct {
+	// ID is the call's id in the conversation.
+	ID string `json:"call_id"`
+	// Key is unique to this call everywhere and is the same on every attempt.
+	// Pass it to other systems as an idempotency key.
+	Key       string          `json:"key"`
+	Name      string          `json:"name"`
+	Arguments json.RawMessage `json:"arguments"`
+
+	AgentID   string `json:"agent_id"`
+	SessionID string `json:"session_id"`
+	RunID     string `json:"run_id"`
+	// Step counts from 0 through the session.
+	Step int `json:"step"`
+	// Meta is the session's, fixed at its creation.
+	Meta map[string]string `json:"meta"`
+	// Env is the agent's environment as of this step.
+	Env map[string]string `json:"-"`
+	// State is the state before the batch, the same for all its calls.
+	State state.State `json:"state"`
+
+	// Answer is set when the tool is entered again after a [Suspension], and
+	// Payload is then that suspension's.
+	Answer  *Answer         `json:"answer,omitzero"`
+	Payload json.RawMessage `json:"payload,omitzero"`
+
+	mu     sync.Mutex
+	writes []state.Write
+}
+
+// Write records an intent to change the state. It takes effect after the batch,
+// and only if the call succeeds. It is safe for concurrent use.
+func (c *Call) Write(write state.Write) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.writes = append(c.writes, write)
+}
+
+// Writes returns the intents so far.
+func (c *Call) Writes() []state.Write {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Clone(c.writes)
+}
