@@ -1,0 +1,47 @@
+// Package listing holds what makes every store list sessions alike: their
+// order, the cursor of a page, and the matching of text.
+package listing
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"strings"
+)
+
+// Position is a session's place in a list, which runs from high to low.
+type Position struct {
+	// Created is in microseconds since 1970.
+	Created int64
+	// Serial grows with each session that a store adds, and breaks ties.
+	Serial int64
+}
+
+// Compare orders positions from low to high.
+func (p Position) Compare(other Position) int {
+	return cmp.Or(cmp.Compare(p.Created, other.Created), cmp.Compare(p.Serial, other.Serial))
+}
+
+// Cursor returns the cursor of the page that follows p.
+func (p Position) Cursor() string {
+	return fmt.Sprintf("%x_%x", p.Created, p.Serial)
+}
+
+// Parse returns the position that a cursor's page lies below. An empty cursor is the first page.
+func Parse(cursor string) (p Position, ok bool) {
+	if cursor == "" {
+		return Position{math.MaxInt64, math.MaxInt64}, true
+	}
+	_, err := fmt.Sscanf(cursor, "%x_%x", &p.Created, &p.Serial)
+	return p, err == nil && p.Cursor() == cursor
+}
+
+// Fold maps text to a form in which the cases of a letter are equal, in any script.
+func Fold(text string) string {
+	return strings.ToLower(strings.ToUpper(text))
+}
+
+// Matches reports whether folded, a result of [Fold], occurs in a session's id or title.
+func Matches(folded, session, title string) bool {
+	return folded == "" || strings.Contains(Fold(session), folded) || strings.Contains(Fold(title), folded)
+}
