@@ -1,0 +1,97 @@
+package plugin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"maps"
+	"slices"
+
+	"github.com/heddle/heddle/tool"
+)
+
+// Host is what a plugin sees of its agent. It is safe for concurrent use, from
+// the moment Start gets it. For durable data, see [NewData].
+type Host struct {
+	AgentID string
+	// Path is the agent's project directory.
+	Path string
+	// Logger is the agent's, with the plugin's name attached.
+	Logger *slog.Logger
+
+	registry *Registry
+	name     string
+	// entry is nil for a host that belongs to no registered plugin.
+	entry *entry
+}
+
+// Prompt is text for a session.
+type Prompt struct {
+	SessionID string
+	Text      string
+	// FollowUp makes the text wait for a run in progress to end, rather than steer it.
+	FollowUp bool
+	// IdempotencyKey, if set, makes a repeat of the prompt return the first one's run.
+	IdempotencyKey string
+}
+
+var errNoAgent = fmt.Errorf("the registry has no agent: %w", errors.ErrUnsupported)
+
+func (r *Registry) newHost(name string, e *entry) *Host {
+	logger := r.config.Logger
+	if name != "" {
+		logger = logger.With("plugin", name)
+	}
+	return &Host{AgentID: r.config.AgentID, Path: r.config.Path, Logger: logger, registry: r, name: name, entry: e}
+}
+
+// Env returns a copy of the agent's latest environment. A tool should read
+// [tool.Call.Env], which is fixed for its step.
+func (h *Host) Env() map[string]string {
+	env := map[string]string{}
+	if h.registry.config.Env != nil {
+		maps.Copy(env, h.registry.config.Env())
+	}
+	return env
+}
+
+// Prompt sends text to a session. It returns once that is stored, without waiting for the run.
+func (h *Host) Prompt(ctx context.Context, prompt Prompt) (runID string, err error) {
+	if h.registry.config.Prompt == nil {
+		return "", errNoAgent
+	}
+	return h.registry.config.Prompt(ctx, prompt)
+}
+
+// Stop stops a session's run.
+func (h *Host) Stop(ctx context.Context, sessionID string) error {
+	if h.registry.config.Stop == nil {
+		return errNoAgent
+	}
+	return h.registry.config.Stop(ctx, sessionID)
+}
+
+// SetTools replaces the plugin's tools from the next step on. After an error,
+// such as a name that is taken, the old tools stay.
+func (h *Host) SetTools(tools []tool.Tool) error {
+	r, e := h.registry, h.entry
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.closed {
+		return ErrClosed
+	}
+	if e == nil || e.status.State != StateStarting && r.current.entries.find(h.name) != e {
+		return fmt.Errorf("%w %q: only a plugin that is starting or ready can set tools", ErrUnknownPlugin, h.name)
+	}
+	previous := e.tools
+	e.tools = slices.Clone(tools)
+	if err := r.check(r.entries.with(e)); err != nil {
+		e.tools = previous
+		return err
+	}
+	if e.status.State == StateReady {
+		r.publish()
+	}
+	return nil
+}

@@ -1,0 +1,99 @@
+// Package plugin extends an agent while it runs.
+//
+// A [Plugin] bundles system text, tools, state slots, a context source, actions
+// that the host application and the model can run, and hooks on typed points.
+// It reaches the agent through its [Host]. An agent keeps its plugins in a
+// [Registry], and each step works on one immutable [View] of it, so a plugin can
+// be added, replaced or removed at any time.
+//
+// A plugin serves all of an agent's sessions at once, so its functions must be
+// safe for concurrent use. A panic in one of them becomes an error.
+package plugin
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+// Errors that a [Registry] returns, wrapped with the names involved.
+var (
+	ErrUnknownPlugin = errors.New("unknown plugin")
+	ErrUnknownAction = errors.New("unknown action")
+	// ErrUnknownPoint means that a resolver has no handler, or that the point of
+	// that name is of another kind or type.
+	ErrUnknownPoint = errors.New("unknown point")
+	// ErrPayload means that JSON does not fit an action's schema or a point's type.
+	ErrPayload = errors.New("invalid payload")
+	// ErrNotReady means that a plugin is registered but has not started.
+	ErrNotReady = errors.New("plugin is not ready")
+	ErrClosed   = errors.New("plugin registry is closed")
+)
+
+// Plugin describes an extension. Only Name is required.
+type Plugin struct {
+	// Name has 1 to 64 ASCII letters, digits, dots, hyphens or underscores.
+	Name        string
+	Description string
+
+	// Start returns once the plugin can serve; nothing else of it is used before.
+	// Its context lasts until just before Stop, so background work can run on it.
+	Start func(ctx context.Context, host *Host) error
+	// Stop is called once, after the last step that uses the plugin, unless Start
+	// failed. It has 30 seconds, or less if the agent is closing.
+	Stop func(ctx context.Context) error
+	// Availability reports whether what the plugin depends on is there. It informs
+	// people and the model, and disables nothing.
+	Availability func(ctx context.Context) Availability
+
+	// System returns text for a step's system prompt. A change costs the cached
+	// prefix: put what changes often in Source.
+	System func(ctx context.Context, scope window.Scope) (string, error)
+	// Tools are the first tools. [Host.SetTools] replaces them.
+	Tools   []tool.Tool
+	Slots   []state.Declaration
+	Source  window.Source
+	Actions []Action
+	Hooks   []Hook
+}
+
+// Availability says whether a plugin can do its work, and if not, why.
+type Availability struct {
+	Available bool     `json:"available"`
+	Reasons   []string `json:"reasons,omitempty"`
+}
+
+// State is how far a registered plugin has come.
+type State string
+
+// The states of a plugin. Only a ready one is in a [View].
+const (
+	StateStarting State = "starting"
+	StateReady    State = "ready"
+	StateError    State = "error"
+)
+
+// Snapshot is a plugin's status at one moment.
+type Snapshot struct {
+	Name  string `json:"name"`
+	State State  `json:"state"`
+	// LastError is why the plugin did not start, or its latest panic.
+	LastError    string    `json:"last_error,omitzero"`
+	RegisteredAt time.Time `json:"registered_at"`
+	// UpdatedAt is when State or LastError last changed.
+	UpdatedAt time.Time `json:"updated_at"`
+}
+
+// Info describes a registered plugin and what it offers.
+type Info struct {
+	Snapshot
+	Description string   `json:"description,omitzero"`
+	Tools       []string `json:"tools,omitempty"`
+	Actions     []Action `json:"actions,omitempty"`
+	// Points names the points that the plugin handles.
+	Points []string `json:"points,omitempty"`
+}

@@ -1,0 +1,62 @@
+package plugin
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+
+	"github.com/heddle/heddle/journal"
+)
+
+// Settings is where plugins load and save their settings: one JSON value for
+// each plugin's name, and for "", the agent itself.
+type Settings interface {
+	// Load returns nil if nothing was saved.
+	Load(ctx context.Context, plugin string) (json.RawMessage, error)
+	Save(ctx context.Context, plugin string, settings json.RawMessage) error
+}
+
+// LoadSettings decodes the plugin's settings into the pointer, as
+// [json.Unmarshal] does. What was never saved keeps its value, so fill in the
+// defaults first.
+func (h *Host) LoadSettings(ctx context.Context, into any) error {
+	data, err := h.registry.config.Settings.Load(ctx, h.name)
+	if err == nil && len(data) > 0 {
+		err = json.Unmarshal(data, into)
+	}
+	if err != nil {
+		return fmt.Errorf("load the settings of plugin %q: %w", h.name, err)
+	}
+	return nil
+}
+
+// SaveSettings replaces the plugin's settings with the JSON of a value.
+func (h *Host) SaveSettings(ctx context.Context, settings any) error {
+	data, err := json.Marshal(settings)
+	if err == nil {
+		err = h.registry.config.Settings.Save(ctx, h.name, data)
+	}
+	if err != nil {
+		return fmt.Errorf("save the settings of plugin %q: %w", h.name, err)
+	}
+	return nil
+}
+
+// storedSettings keeps settings in the journal.
+type storedSettings struct {
+	store journal.Store
+	agent string
+}
+
+func (s storedSettings) data() Data[json.RawMessage] {
+	return Data[json.RawMessage]{store: s.store, agent: s.agent, space: "settings"}
+}
+
+func (s storedSettings) Load(ctx context.Context, plugin string) (json.RawMessage, error) {
+	settings, _, err := s.data().Get(ctx, "plugin/"+plugin)
+	return settings, err
+}
+
+func (s storedSettings) Save(ctx context.Context, plugin string, settings json.RawMessage) error {
+	return s.data().Put(ctx, "plugin/"+plugin, settings)
+}
