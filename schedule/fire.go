@@ -1,0 +1,177 @@
+package schedule
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// skew is how far a queue's clock may be ahead without Fire missing its firing.
+const skew = time.Second
+
+// errRevoked means that a claim no longer stands: the job was cancelled or
+// deleted, or another process took the firing over.
+var errRevoked = errors.New("the job was cancelled or taken over")
+
+// Fire runs a job's firing if it is due and nobody else has it, and returns when
+// that has ended. It is safe to call early, twice and on several nodes at once:
+// it waits out up to a second, and otherwise does nothing. A firing that fails is
+// recorded in its job. An error means that Fire should be called again.
+func (s *Schedule) Fire(ctx context.Context, jobID string) error {
+	if !s.enter() {
+		return ErrClosed
+	}
+	defer s.leave()
+	select {
+	case <-s.ready:
+	case <-s.open.Done():
+		return ErrClosed
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(s.patience, cancel)()
+
+	r, claimed, err := s.claim(ctx, jobID)
+	if early := time.Until(r.NextAt); err == nil && r.State == Pending && early <= skew {
+		sleep(ctx, early, s.open.Done())
+		if s.open.Err() != nil {
+			return ErrClosed
+		}
+		r, claimed, err = s.claim(ctx, jobID)
+	}
+	if !claimed {
+		return err
+	}
+	return s.attempt(ctx, r)
+}
+
+// claim takes a job's firing, if it is due or its last claim has run out.
+func (s *Schedule) claim(ctx context.Context, id string) (r record, claimed bool, err error) {
+	r, err = s.update(ctx, id, func(r *record) error {
+		at := now()
+		if r.State.finished() || r.due().After(at) {
+			return errUnchanged
+		}
+		r.Attempts++
+		r.State, r.LastRunAt, r.Claim, r.Lease = Running, at, rand.Text(), at.Add(s.config.Lease)
+		return nil
+	})
+	if errors.Is(err, errUnchanged) {
+		return r, false, nil
+	}
+	return r, err == nil, err
+}
+
+// updateClaimed changes a job only while the claim stands.
+func (s *Schedule) updateClaimed(ctx context.Context, claimed record, change func(*record)) (record, error) {
+	return s.update(ctx, claimed.ID, func(r *record) error {
+		if r.Claim != claimed.Claim {
+			return errRevoked
+		}
+		change(r)
+		return nil
+	})
+}
+
+// attempt runs a claimed firing and records how it ended. It returns an error if
+// the firing is left to another attempt.
+func (s *Schedule) attempt(ctx context.Context, claimed record) error {
+	interrupted, runErr := s.runLeased(ctx, claimed)
+
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.Lease)
+	defer cancel()
+	r, err := s.updateClaimed(ctx, claimed, func(r *record) {
+		if interrupted {
+			r.leave(Pending, r.NextAt)
+		} else {
+			r.finish(runErr)
+		}
+	})
+	switch {
+	case errors.Is(err, errRevoked):
+		return nil
+	case err != nil:
+		return fmt.Errorf("record the end of job %q: %w", claimed.ID, err)
+	case interrupted:
+		return fmt.Errorf("job %q was interrupted: %w", claimed.ID, runErr)
+	}
+	s.report(ctx, "scheduled job failed", runErr, "job", r.ID)
+	if r.State == Pending {
+		s.announce(ctx, r.ID, r.NextAt)
+	}
+	return nil
+}
+
+// finish ends the firing. A cron job skips the times that have passed meanwhile.
+func (r *record) finish(err error) {
+	state, next := Succeeded, time.Time{}
+	if err != nil {
+		state = Failed
+	}
+	if r.Cron != "" {
+		var cronErr error
+		state = Pending
+		if next, cronErr = nextCron(r.Cron, r.TimeZone, r.NextAt, now()); cronErr != nil {
+			state, err = Failed, errors.Join(err, cronErr)
+		}
+	}
+	r.leave(state, next)
+	r.Firings, r.Attempts = r.Firings+1, 0
+	if r.LastError = ""; err != nil {
+		r.LastError = err.Error()
+	}
+}
+
+// runLeased calls Run while it keeps the lease. An error after ctx has ended or
+// Close was called is an interruption, and no fault of the job's.
+func (s *Schedule) runLeased(ctx context.Context, claimed record) (interrupted bool, err error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	s.mu.Lock()
+	s.attempts[claimed.Claim] = cancel
+	s.mu.Unlock()
+	released := make(chan struct{})
+	go func() {
+		defer close(released)
+		cancel(s.keepLease(ctx, claimed))
+	}()
+	defer func() {
+		cancel(nil)
+		<-released
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.attempts, claimed.Claim)
+	}()
+	err = s.contain(func() error { return s.config.Run(ctx, claimed.Spec, claimed.key()) })
+	return err != nil && (ctx.Err() != nil || s.open.Err() != nil), err
+}
+
+// keepLease renews a claim until ctx ends, or returns why the claim is lost.
+func (s *Schedule) keepLease(ctx context.Context, claimed record) error {
+	for lease := claimed.Lease; sleep(ctx, min(s.config.Lease/4, time.Until(lease)), nil); {
+		renewal, cancel := context.WithDeadline(ctx, lease)
+		r, err := s.updateClaimed(renewal, claimed, func(r *record) { r.Lease = now().Add(s.config.Lease) })
+		cancel()
+		switch {
+		case err == nil:
+			lease = r.Lease
+		case errors.Is(err, errRevoked):
+			return err
+		case !time.Now().Before(lease):
+			return fmt.Errorf("the lease could not be renewed: %w", err)
+		}
+	}
+	return nil
+}
+
+// interrupt cancels the attempt that holds the claim, if it runs in this process.
+func (s *Schedule) interrupt(claim string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if cancel, ok := s.attempts[claim]; ok {
+		cancel(errRevoked)
+	}
+}

@@ -1,0 +1,97 @@
+package schedule
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/heddle/heddle/journal"
+)
+
+const space = "schedule"
+
+// record is a job as it is stored. Its State is empty if there is no such job.
+type record struct {
+	Job
+	// Nonce tells this job's keys from those of any other, even one of the same id.
+	Nonce string `json:"nonce"`
+	// Claim names the attempt that is running, and Lease is when that counts as dead.
+	Claim string    `json:"claim,omitzero"`
+	Lease time.Time `json:"lease,omitzero"`
+}
+
+// key is the same for every attempt of one firing.
+func (r record) key() string { return fmt.Sprintf("job-%s-%d", r.Nonce, r.Firings+1) }
+
+// due is when the job can next be claimed, or zero for never.
+func (r record) due() time.Time {
+	if r.State == Running {
+		return r.Lease
+	}
+	return r.NextAt
+}
+
+// leave moves the job to a state in which nobody holds a claim.
+func (r *record) leave(state State, next time.Time) {
+	r.State, r.NextAt, r.Claim, r.Lease = state, next, "", time.Time{}
+}
+
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }
+
+func decode(item journal.Item) (r record, err error) {
+	if item.Version == 0 {
+		return r, nil
+	}
+	if err := json.Unmarshal(item.Value, &r); err != nil {
+		return r, fmt.Errorf("job %q cannot be read: %w", item.Key, err)
+	}
+	return r, nil
+}
+
+// item returns an item of version 0 for a job that is not there.
+func (s *Schedule) item(ctx context.Context, id string) (journal.Item, error) {
+	absent := journal.Item{Agent: s.config.AgentID, Space: space, Key: id}
+	if !validID(id) {
+		return absent, nil
+	}
+	items, err := s.config.Store.Items(ctx, journal.ItemQuery{Agent: s.config.AgentID, Space: space, Key: id})
+	if err != nil || len(items) == 0 {
+		return absent, err
+	}
+	return items[0], nil
+}
+
+func (s *Schedule) dueBy(ctx context.Context, t time.Time) ([]journal.Item, error) {
+	return s.config.Store.Items(ctx, journal.ItemQuery{Agent: s.config.AgentID, Space: space, DueBy: t})
+}
+
+// errUnchanged, from a change, makes update store nothing.
+var errUnchanged = errors.New("nothing to change")
+
+// update stores what change makes of a job, again if another writer comes
+// between. With an error from change it returns the job as change saw it.
+func (s *Schedule) update(ctx context.Context, id string, change func(*record) error) (record, error) {
+	for {
+		item, err := s.item(ctx, id)
+		if err != nil {
+			return record{}, err
+		}
+		r, err := decode(item)
+		if err == nil {
+			err = change(&r)
+		}
+		if err != nil {
+			return r, err
+		}
+		r.UpdatedAt = now()
+		if item.Value, err = json.Marshal(r); err != nil {
+			return r, err
+		}
+		item.Owner, item.Due = r.SessionID, r.due()
+		if _, err := s.config.Store.PutItem(ctx, item); !errors.Is(err, journal.ErrStale) {
+			return r, err
+		}
+	}
+}
