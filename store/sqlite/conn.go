@@ -1,0 +1,149 @@
+package sqlite
+
+import (
+	"context"
+	"database/sql"
+	"errors"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"time"
+
+	_ "modernc.org/sqlite" // the driver
+)
+
+// patience is how long a call waits for another process to unlock the file.
+const patience = 30 * time.Second
+
+func openDB(path, mode string) (*sql.DB, error) {
+	settings := url.Values{
+		"mode":      {mode},
+		"_error_rc": {"1"},
+		"_pragma": {
+			"busy_timeout(10)", // patiently does the long waiting, and heeds a context
+			"synchronous(FULL)",
+			"fullfsync(ON)", // on macOS, a plain fsync leaves data in the drive's cache
+			"secure_delete(ON)",
+			"temp_store(MEMORY)",
+			"journal_size_limit(16777216)",
+		},
+	}
+	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
+	return sql.Open("sqlite", name.String())
+}
+
+// patiently repeats try for as long as another process has the file locked.
+func patiently(ctx context.Context, try func() error) error {
+	for start := time.Now(); ; time.Sleep(time.Millisecond) {
+		err := try()
+		if !busy(err) || time.Since(start) > patience {
+			return err
+		}
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+	}
+}
+
+// conn is a connection that prepares each statement once. Its statements take
+// no context: they are short, and an interrupted commit has no sure outcome.
+type conn struct {
+	sql        *sql.Conn
+	statements map[string]*sql.Stmt
+}
+
+func connect(ctx context.Context, db *sql.DB) (*conn, error) {
+	c := &conn{statements: map[string]*sql.Stmt{}}
+	err := patiently(ctx, func() (err error) {
+		c.sql, err = db.Conn(context.Background())
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	return c, nil
+}
+
+func (c *conn) close() (err error) {
+	for _, statement := range c.statements {
+		err = errors.Join(err, statement.Close())
+	}
+	return errors.Join(err, c.sql.Close())
+}
+
+func (c *conn) prepare(query string) (*sql.Stmt, error) {
+	if statement := c.statements[query]; statement != nil {
+		return statement, nil
+	}
+	statement, err := c.sql.PrepareContext(context.Background(), query)
+	if err == nil {
+		c.statements[query] = statement
+	}
+	return statement, err
+}
+
+func (c *conn) exec(query string, args ...any) error {
+	_, err := c.result(query, args...)
+	return err
+}
+
+func (c *conn) result(query string, args ...any) (sql.Result, error) {
+	statement, err := c.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	return statement.Exec(args...)
+}
+
+// rollback ends the transaction, unless SQLite already has after an error.
+func (c *conn) rollback() {
+	_ = c.exec("ROLLBACK")
+}
+
+type scanner interface{ Scan(dest ...any) error }
+
+type failedRow struct{ err error }
+
+func (r failedRow) Scan(...any) error { return r.err }
+
+func (c *conn) row(query string, args ...any) scanner {
+	statement, err := c.prepare(query)
+	if err != nil {
+		return failedRow{err}
+	}
+	return statement.QueryRow(args...)
+}
+
+// collect returns the rows of a query, each converted by scan.
+func collect[T any](c *conn, scan func(scanner) (T, error), query string, args ...any) ([]T, error) {
+	statement, err := c.prepare(query)
+	if err != nil {
+		return nil, err
+	}
+	rows, err := statement.Query(args...)
+	if err != nil {
+		return nil, err
+	}
+	defer rows.Close()
+	var all []T
+	for rows.Next() {
+		one, err := scan(rows)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, one)
+	}
+	return all, rows.Err()
+}
+
+// micros returns a time as microseconds since 1970, or NULL for the zero time.
+func micros(t time.Time) sql.NullInt64 {
+	return sql.NullInt64{Int64: t.UnixMicro(), Valid: !t.IsZero()}
+}
+
+func fromMicros(n sql.NullInt64) time.Time {
+	if !n.Valid {
+		return time.Time{}
+	}
+	return time.UnixMicro(n.Int64).UTC()
+}

@@ -1,0 +1,92 @@
+package sqlite
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/heddle/heddle/journal"
+)
+
+// A member is a session that a deletion reaches.
+type member struct {
+	id      journal.ID
+	serial  int64
+	running bool
+}
+
+// Delete implements [journal.Store].
+func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) error {
+	var family []member
+	err := s.write(ctx, func(c *conn) error {
+		root, err := c.state(id)
+		if err != nil {
+			return err
+		}
+		if archivedOnly && !root.archived {
+			return refusal{journal.ErrNotFound}
+		}
+		if family, err = c.family(root.serial); err != nil {
+			return err
+		}
+		for _, m := range family {
+			if m.running {
+				return refusal{journal.ErrRunning}
+			}
+		}
+		for _, m := range family {
+			if err := c.erase(m); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range family {
+		s.watcher.hub.Notify(m.id, journal.Notice{Deleted: true})
+	}
+	if err := s.scrub(context.WithoutCancel(ctx)); err != nil {
+		return fmt.Errorf("the session is deleted, but its text may stay on disk until the next deletion: %w", err)
+	}
+	return nil
+}
+
+func (c *conn) family(root int64) ([]member, error) {
+	return collect(c, func(row scanner) (m member, err error) {
+		err = row.Scan(&m.id.Agent, &m.id.Session, &m.serial, &m.running)
+		return m, err
+	}, `WITH RECURSIVE family (agent, session, serial, running) AS (
+			SELECT agent, session, serial, `+running+` FROM sessions WHERE serial = ?
+			UNION
+			SELECT child.agent, child.session, child.serial, `+running+` FROM family JOIN sessions AS child
+			ON parent_agent = family.agent AND parent_session = family.session AND parent_session <> ''
+		) SELECT * FROM family`, root)
+}
+
+func (c *conn) erase(m member) error {
+	if err := c.exec(`DELETE FROM records WHERE address BETWEEN ? AND ?`, address(m.serial, 0), address(m.serial, maxNumber)); err != nil {
+		return err
+	}
+	for _, table := range []string{"keys", "snapshots", "sessions"} {
+		if err := c.exec(`DELETE FROM `+table+` WHERE serial = ?`, m.serial); err != nil {
+			return err
+		}
+	}
+	return c.exec(`DELETE FROM items WHERE agent = ? AND owner = ? AND owner <> ''`, m.id.Agent, m.id.Session)
+}
+
+// scrub empties the write-ahead log, which holds old versions of pages.
+func (s *Store) scrub(ctx context.Context) error {
+	return s.explain(patiently(ctx, func() error {
+		return s.borrow(ctx, s.writer, func(c *conn) error {
+			var blocked bool
+			var pages, moved int
+			err := c.row(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&blocked, &pages, &moved)
+			if err == nil && blocked {
+				return errReaders
+			}
+			return err
+		})
+	}))
+}

@@ -1,0 +1,137 @@
+package storetest
+
+import (
+	"math"
+	"time"
+
+	"github.com/heddle/heddle/journal"
+)
+
+var listChecks = []check{
+	{"ListPages", listPages},
+	{"ListFilters", listFilters},
+	{"ListUnfinished", listUnfinished},
+	{"ListRefusesBadQueries", listRefuses},
+}
+
+func (f *fixture) page(query journal.Query) (sessions []string, next string) {
+	f.Helper()
+	heads, next, err := f.peer.List(f.ctx, query)
+	f.must(err)
+	for _, head := range heads {
+		equal(f, "listed head", normal(head), f.head(head.ID))
+		sessions = append(sessions, head.ID.Session)
+	}
+	return sessions, next
+}
+
+// list returns the sessions of every page.
+func (f *fixture) list(query journal.Query) (all []string) {
+	f.Helper()
+	query.Limit = 2
+	for {
+		sessions, next := f.page(query)
+		if all = append(all, sessions...); next == "" {
+			return all
+		}
+		equal(f, "size of a page that is not the last", len(sessions), 2)
+		query.Cursor = next
+	}
+}
+
+func listPages(f *fixture) {
+	same(f, "empty store", f.list(journal.Query{Agent: agent}))
+	for _, session := range []string{"c", "a", "d", "b"} {
+		f.create(idle(session))
+	}
+	imported := idle("imported")
+	imported.Created = epoch.Add(-time.Microsecond)
+	f.create(imported)
+	all, next := f.page(journal.Query{Agent: agent, Limit: math.MaxInt})
+	same(f, "all", all, "b", "d", "a", "c", "imported")
+	equal(f, "cursor after all", next, "")
+
+	// The cursor outlives the session it came from, and ignores new and updated ones.
+	first, next := f.page(journal.Query{Agent: agent, Limit: 2})
+	same(f, "first page", first, "b", "d")
+	f.create(idle("new"))
+	f.must(f.store.Delete(f.ctx, named("d"), false))
+	f.apply(named("c"), journal.Commit{Status: journal.Status{Phase: journal.Idle, Updated: epoch.Add(time.Hour)}})
+	rest, next := f.page(journal.Query{Agent: agent, Limit: 3, Cursor: next})
+	same(f, "last page", rest, "a", "c", "imported")
+	equal(f, "cursor after a full last page", next, "")
+}
+
+func listFilters(f *fixture) {
+	add := func(session, title string, phase journal.Phase, meta map[string]string) {
+		head := idle(session)
+		head.Meta, head.Title = meta, "replaced"
+		f.apply(f.create(head), journal.Commit{Status: journal.Status{Phase: phase, Title: title}})
+	}
+	add("Alpha", "Größe ΟΔΟΣ", journal.Idle, map[string]string{"user": "ada", "team": "x"})
+	add("beta", "100% of ALPHA", journal.Active, map[string]string{"user": "ada", "empty": ""})
+	add("gamma", "订单 a_b", journal.Waiting, map[string]string{"user": "adam", odd: odd})
+	add("old alpha", "", journal.Idle, nil)
+	f.must(f.store.SetArchived(f.ctx, named("old alpha"), true))
+
+	type meta = map[string]string
+	for name, c := range map[string]struct {
+		query journal.Query
+		want  []string
+	}{
+		"none":                {journal.Query{}, []string{"gamma", "beta", "Alpha"}},
+		"archived":            {journal.Query{Archived: true, Text: "alpha"}, []string{"old alpha"}},
+		"id or title":         {journal.Query{Text: "aLPh"}, []string{"beta", "Alpha"}},
+		"accents":             {journal.Query{Text: "GRÖ"}, []string{"Alpha"}},
+		"final sigma":         {journal.Query{Text: "οδος"}, []string{"Alpha"}},
+		"Chinese":             {journal.Query{Text: "订"}, []string{"gamma"}},
+		"percent":             {journal.Query{Text: "%"}, []string{"beta"}},
+		"underscore":          {journal.Query{Text: "a_"}, []string{"gamma"}},
+		"odd text":            {journal.Query{Text: odd}, nil},
+		"former title":        {journal.Query{Text: "replaced"}, nil},
+		"across id and title": {journal.Query{Text: "beta100"}, nil},
+		"idle":                {journal.Query{Phase: journal.Idle}, []string{"Alpha"}},
+		"active":              {journal.Query{Phase: journal.Active}, []string{"beta"}},
+		"waiting":             {journal.Query{Phase: journal.Waiting}, []string{"gamma"}},
+		"meta":                {journal.Query{Meta: meta{"user": "ada"}}, []string{"beta", "Alpha"}},
+		"two metas":           {journal.Query{Meta: meta{"user": "ada", "team": "x"}}, []string{"Alpha"}},
+		"empty meta value":    {journal.Query{Meta: meta{"empty": ""}}, []string{"beta"}},
+		"odd meta":            {journal.Query{Meta: meta{odd: odd}}, []string{"gamma"}},
+		"all at once":         {journal.Query{Text: "alpha", Phase: journal.Active, Meta: meta{"user": "ada"}}, []string{"beta"}},
+	} {
+		c.query.Agent = agent
+		same(f, name, f.list(c.query), c.want...)
+	}
+}
+
+func listUnfinished(f *fixture) {
+	unfinished := journal.Query{Agent: agent, Unfinished: true}
+	f.create(idle("idle"))
+	f.apply(f.create(idle("parked")), commit(journal.Waiting))
+	born := idle("active")
+	born.Phase = journal.Active
+	f.create(born)
+	f.apply(f.create(idle("timed")), journal.Commit{Status: journal.Status{Phase: journal.Waiting, WakeAt: epoch}})
+	f.submit(f.create(idle("unread")), "", "x")
+	f.apply(named("unread"), commit(journal.Idle))
+	same(f, "unfinished", f.list(unfinished), "unread", "timed", "active")
+
+	for _, session := range []string{"unread", "timed", "active"} {
+		f.apply(named(session), journal.Commit{Status: journal.Status{Phase: journal.Idle}, Consume: []int64{1}})
+	}
+	same(f, "after they ended", f.list(unfinished))
+	f.submit(named("parked"), "", "answer")
+	same(f, "after an answer", f.list(unfinished), "parked")
+}
+
+func listRefuses(f *fixture) {
+	for _, cursor := range []string{"nonsense", "1", "1_2_3", odd} {
+		_, _, err := f.store.List(f.ctx, journal.Query{Agent: agent, Limit: 1, Cursor: cursor})
+		f.fails("cursor "+cursor, err, journal.ErrCursor)
+	}
+	for _, limit := range []int{0, -1} {
+		if _, _, err := f.store.List(f.ctx, journal.Query{Agent: agent, Limit: limit}); err == nil {
+			f.Errorf("List took the limit %d", limit)
+		}
+	}
+}
