@@ -1,0 +1,165 @@
+// Package providertest holds what the tests of all providers need: a way to
+// collect a stream, short forms of messages, and the recorded replies.
+package providertest
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"net/http"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle/internal/testenv"
+	"github.com/heddle/heddle/model"
+)
+
+// Outcome is all that a stream yielded.
+type Outcome struct {
+	Wire *model.Wire
+	// Text and Reasoning join the deltas since the last reset.
+	Text, Reasoning string
+	Resets          int
+	Reply           *model.Reply
+	Err             error
+}
+
+// Collect runs a request to its end.
+func Collect(ctx context.Context, m model.Model, req *model.Request) (o Outcome) {
+	var text, reasoning strings.Builder
+	for chunk, err := range m.Stream(ctx, req) {
+		switch {
+		case o.Reply != nil || o.Err != nil:
+			panic("the stream went on after its end")
+		case chunk.Wire != nil:
+			o.Wire = chunk.Wire
+		case chunk.Reset:
+			o.Resets++
+			text.Reset()
+			reasoning.Reset()
+		}
+		text.WriteString(chunk.Text)
+		reasoning.WriteString(chunk.Reasoning)
+		o.Reply, o.Err = chunk.Reply, err
+	}
+	o.Text, o.Reasoning = text.String(), reasoning.String()
+	return o
+}
+
+// Succeed is [Collect] for a request that must get a reply.
+func Succeed(t testing.TB, m model.Model, req *model.Request) Outcome {
+	t.Helper()
+	o := Collect(t.Context(), m, req)
+	if o.Reply == nil {
+		t.Fatalf("no reply: %v", o.Err)
+	}
+	return o
+}
+
+// Fail is [Collect] for a request that must fail in the given way, with each of the phrases.
+func Fail(t testing.TB, m model.Model, req *model.Request, want model.Failure, phrases ...string) *model.Error {
+	t.Helper()
+	err := Collect(t.Context(), m, req).Err
+	failure, ok := errors.AsType[*model.Error](err)
+	if !ok || failure.Failure != want {
+		t.Fatalf("error = %#v, want a failure of class %s", err, want)
+	}
+	for _, phrase := range phrases {
+		if !strings.Contains(err.Error(), phrase) {
+			t.Errorf("error %q lacks %q", err, phrase)
+		}
+	}
+	return failure
+}
+
+// Message returns the reply as the next message of a conversation.
+func (o Outcome) Message() *model.Message { return Assistant(o.Reply.Parts...) }
+
+// Hello returns the smallest request.
+func Hello() *model.Request { return &model.Request{Messages: []*model.Message{User("hello")}} }
+
+// User returns a user's message.
+func User(text string, more ...model.Part) *model.Message {
+	return &model.Message{Role: model.RoleUser, Parts: append([]model.Part{model.TextPart(text)}, more...)}
+}
+
+// Assistant returns a reply.
+func Assistant(parts ...model.Part) *model.Message {
+	return &model.Message{Role: model.RoleAssistant, Parts: parts}
+}
+
+// Call returns a part that calls a tool.
+func Call(id, name, arguments string) model.Part {
+	return model.Part{Kind: model.KindCall, Call: &model.ToolCall{ID: id, Name: name, Arguments: arguments}}
+}
+
+// Results answers each of a reply's calls with the same content.
+func Results(reply *model.Message, content ...model.Part) *model.Message {
+	results := &model.Message{Role: model.RoleTool}
+	for call := range reply.Calls() {
+		result := &model.ToolResult{CallID: call.ID, Name: call.Name, Content: content}
+		results.Parts = append(results.Parts, model.Part{Kind: model.KindResult, Result: result})
+	}
+	return results
+}
+
+// Serving returns a client that answers every request with body, without a network.
+func Serving(body string) *http.Client { return &http.Client{Transport: canned(body)} }
+
+type canned string
+
+func (c canned) RoundTrip(r *http.Request) (*http.Response, error) {
+	header := http.Header{"Content-Type": {"text/event-stream"}}
+	body := io.NopCloser(strings.NewReader(string(c)))
+	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: body, Request: r}, r.Body.Close()
+}
+
+// Recording is a reply from a real provider, and what it holds.
+type Recording struct {
+	Name, Stream string
+	Text         string
+	Calls        []struct {
+		Name      string
+		Arguments json.RawMessage
+	} `json:"tool_calls"`
+	InputTokens int `json:"input_tokens"`
+}
+
+// Recordings loads the recordings in one format's folder, or skips the test.
+func Recordings(t testing.TB, folder string) (recordings []Recording) {
+	t.Helper()
+	root := testenv.Data(t, "streams")
+	read := func(name string) []byte {
+		data, err := os.ReadFile(filepath.Join(root, name))
+		if err != nil {
+			t.Fatal(err)
+		}
+		return data
+	}
+	var expected map[string]Recording
+	if err := json.Unmarshal(read("expected.json"), &expected); err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range slices.Sorted(maps.Keys(expected)) {
+		if recording := expected[name]; strings.HasPrefix(name, folder+"/") {
+			recording.Name, recording.Stream = name, string(read(name))
+			recordings = append(recordings, recording)
+		}
+	}
+	if len(recordings) == 0 {
+		t.Fatalf("%s has no recordings in %s", root, folder)
+	}
+	return recordings
+}
+
+// SameJSON reports whether two texts are the same JSON value.
+func SameJSON(a, b string) bool {
+	var first, second any
+	return json.Unmarshal([]byte(a), &first) == nil && json.Unmarshal([]byte(b), &second) == nil && reflect.DeepEqual(first, second)
+}

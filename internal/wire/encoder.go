@@ -1,0 +1,161 @@
+package wire
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash"
+	"slices"
+	"sync/atomic"
+
+	"github.com/heddle/heddle/model"
+)
+
+// encoder splices request bodies from pieces that it encodes once.
+type encoder struct {
+	format Format
+	params Params
+	// key is equal for encoders that give equal bytes.
+	key string
+	// recent lets sessions with the same tools and system text share one head.
+	recent atomic.Pointer[head]
+}
+
+// head is the start of a body, up to its messages. It is immutable.
+type head struct {
+	system string
+	tools  []model.Tool
+	data   []byte
+	hash   hash.Hash
+	// names maps aliases back, for the tools that need one.
+	names map[string]string
+}
+
+func (h *head) serves(req *model.Request) bool {
+	return h != nil && h.system == req.System && slices.EqualFunc(h.tools, req.Tools, func(a, b model.Tool) bool {
+		return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Parameters, b.Parameters)
+	})
+}
+
+// listIsEmpty reports whether the head leaves the list of messages empty.
+func (h *head) listIsEmpty() bool { return h.data[len(h.data)-1] == '[' }
+
+func (e *encoder) head(req *model.Request) (*head, error) {
+	if recent := e.recent.Load(); recent.serves(req) {
+		return recent, nil
+	}
+	h := &head{system: req.System, tools: slices.Clone(req.Tools), hash: sha256.New(), names: map[string]string{}}
+	tools := make([]model.Tool, len(req.Tools))
+	taken := make(map[string]bool, len(tools))
+	for i, tool := range req.Tools {
+		alias := Alias(tool.Name)
+		if taken[alias] {
+			return nil, fmt.Errorf("two tools would be sent as %q", alias)
+		}
+		taken[alias] = true
+		if alias != tool.Name {
+			h.names[alias] = tool.Name
+		}
+		schema, err := toolSchema(tool.Parameters)
+		if err != nil {
+			return nil, fmt.Errorf("the schema of tool %q cannot be sent: %w", tool.Name, err)
+		}
+		tools[i] = model.Tool{Name: alias, Description: tool.Description, Parameters: []byte(schema)}
+	}
+	system := req.System
+	if Blank(system) {
+		system = ""
+	}
+	var b Buffer
+	e.format.Head(&b, system, tools)
+	if b.err != nil {
+		return nil, b.err
+	}
+	h.data = b.data
+	h.hash.Write(h.data)
+	e.recent.Store(h)
+	return h, nil
+}
+
+// encode returns the request's body. With a memo, it costs what the request
+// adds to the one before.
+func (e *encoder) encode(req *model.Request) (*body, error) {
+	s := model.Recall[sheets](req.Memo).find(e.key)
+	if !s.head.serves(req) {
+		h, err := e.head(req)
+		if err != nil {
+			return nil, err
+		}
+		s.setHead(h)
+	}
+	if err := e.updateFields(s, req); err != nil {
+		return nil, err
+	}
+	open, err := e.updateTurns(s, req)
+	if err != nil {
+		return nil, err
+	}
+	if len(open) == 0 && !s.hasContent() {
+		return nil, errors.New("the request has no message")
+	}
+
+	stable, rest := s.split(e.params.Marker)
+	rest = append(rest, open, s.fields)
+	digest, size := s.hashThrough(stable)
+	for _, piece := range rest {
+		digest.Write(piece)
+		size += len(piece)
+	}
+	return &body{
+		head: s.head, stable: s.pieces[:stable], rest: rest, size: size,
+		digest: "sha256:" + hex.EncodeToString(digest.Sum(nil)),
+	}, nil
+}
+
+// updateFields encodes the end of the body, unless the sheet has it.
+func (e *encoder) updateFields(s *sheet, req *model.Request) error {
+	choice, err := toolChoice(req)
+	if err != nil {
+		return err
+	}
+	ask := Ask{Choice: choice, OutputSchema: string(req.OutputSchema), MaxTokens: max(req.MaxTokens, 0), CacheKey: req.CacheKey}
+	if s.fields != nil && s.ask == ask {
+		return nil
+	}
+	fields, err := e.format.Fields(ask)
+	if err != nil {
+		return err
+	}
+	s.ask, s.fields = ask, []byte("]}")
+	if len(fields) > 0 {
+		s.fields = append([]byte("],"), fields.JSON()[1:]...)
+	}
+	return nil
+}
+
+func toolChoice(req *model.Request) (model.ToolChoice, error) {
+	switch choice := req.ToolChoice; choice {
+	case model.ToolChoiceAuto, model.ToolChoiceNone:
+		if len(req.Tools) == 0 {
+			return model.ToolChoiceAuto, nil
+		}
+		return choice, nil
+	case model.ToolChoiceRequired:
+		if len(req.Tools) == 0 {
+			return "", errors.New("the tool choice requires a call, but there are no tools")
+		}
+		return choice, nil
+	default:
+		if !slices.ContainsFunc(req.Tools, func(tool model.Tool) bool { return tool.Name == string(choice) }) {
+			return "", fmt.Errorf("the tool choice names %q, which is not among the tools", choice)
+		}
+		return model.ToolChoice(Alias(string(choice))), nil
+	}
+}
+
+// OutputSchemaError names the output schema as the cause of err.
+func OutputSchemaError(err error) error {
+	return fmt.Errorf("the output schema cannot be sent: %w", err)
+}

@@ -1,0 +1,52 @@
+package provider_test
+
+import (
+	"net/http"
+	"testing"
+	"time"
+
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/provider/openai"
+)
+
+type provider interface {
+	model.Model
+	model.Replayer
+	Check(env map[string]string) error
+}
+
+// settings are the options that these tests vary.
+type settings struct {
+	name, url string
+	client    *http.Client
+	merge     bool
+	extra     map[string]any
+}
+
+// format is a wire format, with a model whose name turns on all its features.
+type format struct {
+	name  apitest.Format
+	model string
+	open  func(settings) provider
+}
+
+func openAI(style openai.Style) func(settings) provider {
+	return func(s settings) provider {
+		return openai.New(openai.Options{
+			Style: style, Model: s.name, BaseURL: s.url, HTTPClient: s.client, APIKey: "test-key",
+			MergeUserMessages: s.merge, ExtraBody: s.extra, RetryDelay: time.Microsecond,
+		})
+	}
+}
+
+var formats = []format{
+	{apitest.Chat, "gpt-5.6-sol", openAI(openai.ChatCompletions)},
+	{apitest.Responses, "gpt-5.6-sol", openAI(openai.Responses)},
+}
+
+func eachFormat(t *testing.T, test func(t *testing.T, f format)) {
+	for _, f := range formats {
+		t.Run(string(f.name), func(t *testing.T) { test(t, f) })
+	}
+}

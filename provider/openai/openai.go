@@ -1,0 +1,155 @@
+// Package openai is a [model.Model] for OpenAI's Responses and Chat Completions
+// APIs, and for the many servers that are compatible with them.
+//
+// With only a model's name it talks to OpenAI, with the key in OPENAI_API_KEY.
+// [Options.BaseURL] points it at another server, and [Options.Preset] at one of
+// the well-known ones in [Presets].
+package openai
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle/internal/wire"
+	"github.com/heddle/heddle/model"
+)
+
+// Style is one of OpenAI's two wire formats.
+type Style string
+
+// The styles.
+const (
+	ChatCompletions Style = "chat_completions"
+	Responses       Style = "responses"
+)
+
+// Options configures a [Model]. Only Model is required.
+type Options struct {
+	// Model is the server's name for the model, such as "gpt-5".
+	Model string
+	// Preset names one of [Presets], which supplies BaseURL and APIKeyEnv and
+	// allows for that server's quirks.
+	Preset string
+	// BaseURL is the address before "/chat/completions" or "/responses", such as
+	// "http://127.0.0.1:8080/v1". With a host of your own the key is optional.
+	BaseURL string
+	// Style defaults to Responses at OpenAI's own endpoint, and otherwise to ChatCompletions.
+	Style Style
+
+	// APIKey is the key. If it is empty, each request looks up APIKeyEnv, in its
+	// own environment and then in the process's.
+	APIKey string
+	// APIKeyEnv defaults to OPENAI_API_KEY, or to the preset's variable.
+	APIKeyEnv string
+
+	// MaxTokens limits a reply's length. Zero leaves that to the server.
+	MaxTokens int
+	// Temperature is left to the server if it is nil.
+	Temperature *float64
+	// ExtraBody is merged into each request: objects merge, nil removes a field,
+	// and other values replace. It is recorded in the journal, so put no secret in it.
+	ExtraBody map[string]any
+	// MergeUserMessages joins neighbouring user messages and attaches the snapshot
+	// to the last message, for servers that demand strict alternation.
+	MergeUserMessages bool
+	// CacheBreakpoints says whether to mark where the cacheable prefix ends. By
+	// default that is done for gpt-5.6 and later, and for Claude on OpenRouter.
+	CacheBreakpoints *bool
+
+	// Headers are added to each request.
+	Headers map[string]string
+	// HTTPClient defaults to a shared one that follows no redirects.
+	HTTPClient *http.Client
+	// IdleTimeout fails an attempt when the server sends nothing for this long.
+	// The default is five minutes, and a negative value turns it off.
+	IdleTimeout time.Duration
+	// MaxRetries is how often a failed request is repeated. The default is 4, or
+	// 2 if the connection is refused. A negative value turns retries off.
+	MaxRetries int
+	// RetryDelay is the wait before the first retry, 500 ms by default. It then doubles.
+	RetryDelay time.Duration
+	// MaxEventBytes limits one event of a reply, to 32 MiB by default.
+	MaxEventBytes int
+}
+
+// Model is one model at one endpoint. It is safe for concurrent use.
+type Model struct{ client *wire.Client }
+
+const (
+	chatEncoder      = "openai.chat/1"
+	responsesEncoder = "openai.responses/1"
+)
+
+// New returns a model. Bad options are reported by [Model.Check] and by each request.
+func New(options Options) *Model {
+	return &Model{wire.New(describeAPI(options), wire.Options{
+		Model: options.Model, BaseURL: options.BaseURL, APIKey: options.APIKey, APIKeyEnv: options.APIKeyEnv,
+		MaxTokens: options.MaxTokens, Temperature: options.Temperature, ExtraBody: options.ExtraBody,
+		MergeUserMessages: options.MergeUserMessages, Headers: options.Headers, HTTPClient: options.HTTPClient,
+		IdleTimeout: options.IdleTimeout, MaxRetries: options.MaxRetries, RetryDelay: options.RetryDelay,
+		MaxEventBytes: options.MaxEventBytes,
+	})}
+}
+
+func describeAPI(options Options) wire.API {
+	preset, err := choosePreset(options.Preset)
+	atOpenAI := wire.SameHost(cmp.Or(options.BaseURL, preset.BaseURL), openAI.BaseURL)
+	style := options.Style
+	if style == "" && atOpenAI {
+		style = Responses
+	}
+	encoder, path := chatEncoder, "chat/completions"
+	switch style {
+	case "", ChatCompletions:
+	case Responses:
+		encoder, path = responsesEncoder, "responses"
+	default:
+		err = fmt.Errorf("the API style %q is neither %s nor %s", style, ChatCompletions, Responses)
+	}
+
+	format, _, _ := strings.Cut(strings.TrimPrefix(encoder, "openai"), "/")
+	params := wire.Params{Issuer: preset.Name + format, Marker: marker(options)}
+	if atOpenAI || preset == openAI && isReasoningModel(options.Model) {
+		params.Dialect = dialectOpenAI
+	} else if preset.Name == dialectDeepSeek {
+		params.Dialect, params.SchemaInPrompt = dialectDeepSeek, encoder == chatEncoder
+	}
+	return wire.API{
+		Provider: preset.Name, BaseURL: preset.BaseURL, APIKeyEnv: preset.APIKeyEnv, KeyOptional: preset.KeyOptional,
+		Endpoint: func(base *url.URL) *url.URL {
+			if strings.HasSuffix(base.Path, "/"+path) {
+				return base
+			}
+			return base.JoinPath(path)
+		},
+		KeyHeader: "Authorization", KeyPrefix: "Bearer ",
+		Formats: wire.Formats{chatEncoder: newChat, responsesEncoder: newResponses},
+		Encoder: encoder, Params: params, Err: err,
+	}
+}
+
+// Name returns "openai/" or the preset's name and a slash, then the model's name.
+func (m *Model) Name() string { return m.client.Name() }
+
+// Stream implements [model.Model]. Its error is a [*model.Error] or the context's.
+func (m *Model) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
+	return m.client.Stream(ctx, req)
+}
+
+// Replay implements [model.Replayer], for both styles and every preset.
+func (m *Model) Replay(sent model.Wire, req *model.Request) (body []byte, digest string, err error) {
+	return m.client.Replay(sent, req)
+}
+
+// Check reports bad options, or a key that is in neither env nor the process's
+// environment. It does not use the network.
+func (m *Model) Check(env map[string]string) error { return m.client.Check(env) }
+
+// APIKeyEnv names the variable that the key is read from.
+func (m *Model) APIKeyEnv() string { return m.client.APIKeyEnv() }
