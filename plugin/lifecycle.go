@@ -59,7 +59,9 @@ func (r *Registry) Register(ctx context.Context, p Plugin) error {
 	}
 	detach := context.AfterFunc(ctx, e.cancel)
 	err = e.start()
-	detach()
+	if !detach() {
+		e.cancel() // now, so that settle sees it
+	}
 	stopping, err := r.settle(e, err, r.notify)
 	awaitStop(ctx, stopping)
 	return err

@@ -1,0 +1,146 @@
+package plugin_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/plugin"
+)
+
+func TestHostReachesTheAgent(t *testing.T) {
+	env := map[string]string{"A": "1"}
+	host := starting(t, plugin.Config{
+		AgentID: "a1", Path: "/project",
+		Env:    func() map[string]string { return env },
+		Prompt: func(_ context.Context, p plugin.Prompt) (string, error) { return "run of " + p.SessionID, nil },
+		Stop:   func(_ context.Context, id string) error { return errors.New("stopped " + id) },
+	}).Host("")
+	host.Env()["A"] = "2"
+	runID, err := host.Prompt(t.Context(), plugin.Prompt{SessionID: "s1"})
+	must(t, err)
+	equal(t, []string{host.AgentID, host.Path, host.Env()["A"], runID}, []string{"a1", "/project", "1", "run of s1"})
+	says(t, host.Stop(t.Context(), "s1"), "stopped s1")
+	is(t, host.SetTools(nil), plugin.ErrUnknownPlugin)
+	is(t, ready(t).Host("").Stop(t.Context(), "s1"), errors.ErrUnsupported)
+}
+
+func TestSetTools(t *testing.T) {
+	changes := 0
+	r := starting(t, plugin.Config{OnChange: func(string) { changes++ }},
+		plugin.Plugin{Name: "p", Start: func(_ context.Context, host *plugin.Host) error { return host.SetTools(tools("v1")) }},
+		plugin.Plugin{Name: "q", Tools: tools("taken")},
+	)
+	must(t, r.Ready(t.Context()))
+	view, host := acquire(t, r), r.Host("p")
+	must(t, host.SetTools(tools("v2")))
+	says(t, host.SetTools(tools("taken")), "already offered")
+	equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"v1 taken", "v2 taken"})
+	equal(t, changes, 0)
+
+	must(t, r.Register(t.Context(), plugin.Plugin{Name: "p", Tools: tools("v3")}))
+	is(t, host.SetTools(tools("stale")), plugin.ErrUnknownPlugin)
+	equal(t, currentTools(r), "v3 taken")
+}
+
+func TestDataLosesNoUpdateAndIsPrivate(t *testing.T) {
+	store, ctx := journal.NewMemory(), t.Context()
+	open := func(agent, name, collection string) plugin.Data[int] {
+		return plugin.NewData[int](starting(t, plugin.Config{AgentID: agent, Store: store}).Host(name), collection)
+	}
+	data := open("a", "p", "counts")
+	add := func(n *int) error { *n++; return nil }
+	var writers sync.WaitGroup
+	for range 50 {
+		writers.Go(func() {
+			_, err := data.Update(ctx, "n", add)
+			equal(t, err, nil)
+		})
+	}
+	writers.Wait()
+	n, err := data.Update(ctx, "n", func(n *int) error {
+		if *n++; *n == 51 {
+			return data.Put(ctx, "n", 100) // another writer comes between
+		}
+		return nil
+	})
+	must(t, err)
+	equal(t, n, 101)
+	_, err = data.Update(ctx, "n", func(n *int) error { *n = 0; return errBoom })
+	is(t, err, errBoom)
+
+	get := func(d plugin.Data[int]) string { return fmt.Sprint(d.Get(ctx, "n")) }
+	equal(t, get(open("a", "p", "counts")), "101 true <nil>")
+	for _, other := range []plugin.Data[int]{open("b", "p", "counts"), open("a", "q", "counts"), open("a", "p", "more")} {
+		equal(t, get(other), "0 false <nil>")
+	}
+	must(t, data.Delete(ctx, "n"))
+	must(t, data.Delete(ctx, "n"))
+	equal(t, get(data), "0 false <nil>")
+	for _, key := range []string{"", "a\x00", "\xff", strings.Repeat("k", 513)} {
+		says(t, data.Put(ctx, key, 1), "a key is")
+	}
+}
+
+func TestDataListsAcrossPages(t *testing.T) {
+	data, ctx := plugin.NewData[int](ready(t).Host("p"), "numbers"), t.Context()
+	must(t, data.Put(ctx, "other", -1))
+	for i := range 600 {
+		must(t, data.Put(ctx, fmt.Sprintf("n%03d", i), i))
+	}
+	next := 0
+	for entry, err := range data.List(ctx, "n") {
+		must(t, err)
+		equal(t, entry.Value, next)
+		must(t, data.Delete(ctx, entry.Key))
+		next++
+	}
+	equal(t, next, 600)
+}
+
+func TestOwnedDataGoesWithItsSession(t *testing.T) {
+	store, ctx, id := journal.NewMemory(), t.Context(), journal.ID{Agent: "a", Session: "s1"}
+	data := plugin.NewData[string](starting(t, plugin.Config{AgentID: "a", Store: store}).Host("p"), "goals")
+	is(t, data.OwnedBy("s1").Put(ctx, "owned", "x"), journal.ErrNotFound)
+	must(t, store.Create(ctx, journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
+	must(t, data.OwnedBy("s1").Put(ctx, "owned", "x"))
+	must(t, data.Put(ctx, "owned", "still owned"))
+	must(t, data.Put(ctx, "free", "y"))
+	must(t, store.Delete(ctx, id, false))
+	var keys []string
+	for entry, err := range data.List(ctx, "") {
+		must(t, err)
+		keys = append(keys, entry.Key)
+	}
+	equal(t, keys, []string{"free"})
+}
+
+type mapSettings map[string]json.RawMessage
+
+func (m mapSettings) Load(_ context.Context, name string) (json.RawMessage, error) {
+	return m[name], nil
+}
+
+func (m mapSettings) Save(_ context.Context, name string, settings json.RawMessage) error {
+	m[name] = settings
+	return nil
+}
+
+func TestSettings(t *testing.T) {
+	type limits struct{ Max int }
+	own := mapSettings{}
+	for _, config := range []plugin.Config{{Store: journal.NewMemory()}, {Settings: own}} {
+		must(t, starting(t, config).Host("p").SaveSettings(t.Context(), limits{7}))
+		for name, want := range map[string]int{"p": 7, "q": 1, "": 1} {
+			got := limits{1}
+			must(t, starting(t, config).Host(name).LoadSettings(t.Context(), &got))
+			equal(t, got.Max, want)
+		}
+	}
+	equal(t, string(own["p"]), `{"Max":7}`)
+}

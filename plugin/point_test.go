@@ -1,0 +1,148 @@
+package plugin_test
+
+import (
+	"context"
+	"encoding/json"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/tool"
+)
+
+var (
+	text     = plugin.NewPipeline[string]("text")
+	length   = plugin.NewResolver[string, int]("length")
+	measures = length.Handle(func(_ context.Context, s string) (int, error) {
+		if s == "" {
+			return 0, errBoom
+		}
+		return len(s), nil
+	})
+)
+
+func appends(suffix string) plugin.Hook {
+	return text.Handle(func(_ context.Context, s string) (string, error) { return s + suffix, nil })
+}
+
+func hooked(name string, hooks ...plugin.Hook) plugin.Plugin {
+	return plugin.Plugin{Name: name, Hooks: hooks}
+}
+
+func TestPointsWithoutHandlers(t *testing.T) {
+	r, ctx := ready(t), t.Context()
+	out, err := r.Pipeline(ctx, "text", json.RawMessage(`{"a": 1}`))
+	must(t, err)
+	equal(t, string(out), `{"a": 1}`)
+	must(t, r.Guard(ctx, "guard", nil))
+	must(t, r.Effect(ctx, "effect", nil))
+	_, err = r.Resolve(ctx, "length", nil)
+	is(t, err, plugin.ErrUnknownPoint)
+	_, err = length.Run(ctx, r, "x")
+	is(t, err, plugin.ErrUnknownPoint)
+
+	view, call := acquire(t, r), &tool.Call{}
+	equal(t, testing.AllocsPerRun(10, func() {
+		outcome, err := plugin.ToolResult.Run(ctx, view, plugin.Outcome{Call: call})
+		if err != nil || outcome.Call != call || plugin.ToolCall.Run(ctx, r, call) != nil || plugin.RunEnd.Run(ctx, view, plugin.Ending{}) != nil {
+			t.Error("a point without handlers did something")
+		}
+	}), 0)
+}
+
+func TestPipelineFeedsHandlersInOrderOnItsView(t *testing.T) {
+	r, ctx := ready(t, hooked("p", appends("a"), appends("b")), hooked("q", appends("c"))), t.Context()
+	view := acquire(t, r)
+	out, err := r.Pipeline(ctx, "text", json.RawMessage(`"<"`))
+	must(t, err)
+	equal(t, string(out), `"<abc"`)
+
+	must(t, r.Register(ctx, hooked("p",
+		text.Handle(func(context.Context, string) (string, error) { return "", errBoom }),
+		text.Handle(func(context.Context, string) (string, error) { t.Error("the chain went on"); return "", nil }),
+	)))
+	_, err = text.Run(ctx, r, "")
+	is(t, err, errBoom)
+	got, err := text.Run(ctx, view, "")
+	must(t, err)
+	equal(t, got, "abc")
+}
+
+func TestGuardStopsAtARejectionAndEffectGoesOn(t *testing.T) {
+	guard, effect := plugin.NewGuard[int]("guard"), plugin.NewEffect[int]("effect")
+	var reached []int
+	var hooks []plugin.Hook
+	for _, handle := range []func(context.Context, int) error{
+		func(_ context.Context, n int) error { return map[int]error{1: errBoom, 3: errBoom}[n] },
+		func(_ context.Context, n int) error {
+			if n >= 2 {
+				panic("oops")
+			}
+			return nil
+		},
+		func(_ context.Context, n int) error { reached = append(reached, n); return nil },
+	} {
+		hooks = append(hooks, guard.Handle(handle), effect.Handle(handle))
+	}
+	r, ctx := ready(t, hooked("p", hooks...)), t.Context()
+	must(t, guard.Run(ctx, r, 0))
+	is(t, r.Guard(ctx, "guard", json.RawMessage("1")), errBoom)
+	says(t, guard.Run(ctx, r, 2), "panic: oops")
+	equal(t, reached, []int{0})
+
+	err := r.Effect(ctx, "effect", json.RawMessage("3"))
+	is(t, err, errBoom)
+	says(t, err, "panic: oops")
+	equal(t, reached, []int{0, 3})
+}
+
+func TestResolver(t *testing.T) {
+	r, ctx := ready(t, hooked("p", measures)), t.Context()
+	must(t, r.Register(ctx, hooked("p", measures))) // a replacement is no second handler
+	out, err := r.Resolve(ctx, "length", json.RawMessage(`"four"`))
+	must(t, err)
+	equal(t, string(out), "4")
+	_, err = length.Run(ctx, r, "")
+	is(t, err, errBoom)
+}
+
+func TestPointsRefuseTheWrongValueKindOrType(t *testing.T) {
+	r, ctx := ready(t, hooked("p", appends("a"))), t.Context()
+	for _, value := range []string{`1`, `"open`, `"a" "b"`} {
+		_, err := r.Pipeline(ctx, "text", json.RawMessage(value))
+		is(t, err, plugin.ErrPayload)
+	}
+	is(t, r.Guard(ctx, "text", json.RawMessage(`"a"`)), plugin.ErrUnknownPoint)
+	_, err := plugin.NewPipeline[int]("text").Run(ctx, r, 1)
+	is(t, err, plugin.ErrUnknownPoint)
+}
+
+func TestLoopPointsAreReachableByName(t *testing.T) {
+	r := ready(t, hooked("p", plugin.RunInput.Handle(func(_ context.Context, in plugin.Input) (plugin.Input, error) {
+		in.Parts = []model.Part{model.TextPart(in.SessionID)}
+		return in, nil
+	})))
+	out, err := r.Pipeline(t.Context(), "run.input", json.RawMessage(`{"session_id":"s1"}`))
+	must(t, err)
+	var got plugin.Input
+	must(t, json.Unmarshal(out, &got))
+	equal(t, got.Parts, []model.Part{model.TextPart("s1")})
+}
+
+func TestGuardIsNotSkippedWhileItsPluginStarts(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := plugin.NewGuard[int]("guard")
+		slow := hooked("slow", guard.Handle(func(context.Context, int) error { return errBoom }))
+		slow.Start = startAfter(time.Minute)
+		made := make(chan *plugin.Registry, 1)
+		r := starting(t, plugin.Config{}, slow, plugin.Plugin{Name: "eager", Start: func(ctx context.Context, _ *plugin.Host) error {
+			_, err := text.Run(ctx, <-made, "") // must not wait for itself
+			return err
+		}})
+		made <- r
+		is(t, guard.Run(t.Context(), r, 0), errBoom)
+		equal(t, status(t, r, "eager").State, plugin.StateReady)
+	})
+}
