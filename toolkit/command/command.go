@@ -1,0 +1,168 @@
+// Package command makes a tool of a program in any language.
+//
+// The program is the operator's own, so it runs with no sandbox and no shell.
+// It reads one JSON object from standard input:
+//
+//	{"session_id": "…", "call_id": "…", "key": "…", "meta": {}, "arguments": {}, "state": {}}
+//
+// Its standard output is the result or, with [Options.JSON]:
+//
+//	{"result": "any JSON value", "writes": {"key": "value"}}
+//
+// A non-zero exit is an error result that carries its standard error.
+package command
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/process"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+const (
+	defaultMaxOutputBytes = 64 << 20
+	stderrBytes           = 32 << 10
+)
+
+// Options describes a program as a tool. Name and Run are required.
+type Options struct {
+	Name        string
+	Description string
+	// Parameters is the JSON Schema of the arguments.
+	Parameters json.RawMessage
+	// Run is the program and its arguments. A bare name is looked up on this
+	// process's PATH, and a relative path starts at Dir.
+	Run []string
+	// Dir is the folder that the program runs in. The default is the current one.
+	Dir string
+	// JSON says that the output is an object with a result and writes.
+	JSON bool
+	// MaxOutputBytes is where output is cut, with a notice. The default is 64 MiB.
+	MaxOutputBytes int
+}
+
+// New returns the tool. Its other fields, such as Idempotent, Timeout and
+// Policy, are the caller's to set.
+//
+// The program's environment is this process's, overlaid by the agent's. When
+// the call's context ends, the program is killed with its process group.
+func New(options Options) (tool.Tool, error) {
+	if len(options.Run) == 0 || options.Run[0] == "" {
+		return tool.Tool{}, fmt.Errorf("tool %q: run names no program", options.Name)
+	}
+	if options.MaxOutputBytes < 0 {
+		return tool.Tool{}, fmt.Errorf("tool %q: the output limit is negative", options.Name)
+	}
+	dir, err := filepath.Abs(options.Dir)
+	if err != nil {
+		return tool.Tool{}, fmt.Errorf("tool %q: %w", options.Name, err)
+	}
+	p := program{slices.Clone(options.Run), dir, options.JSON, cmp.Or(options.MaxOutputBytes, defaultMaxOutputBytes)}
+	t := tool.Tool{Name: options.Name, Description: options.Description, Parameters: options.Parameters, Run: p.run}
+	return t, t.Check()
+}
+
+type program struct {
+	argv           []string
+	dir            string
+	json           bool
+	maxOutputBytes int
+}
+
+type input struct {
+	SessionID string            `json:"session_id"`
+	CallID    string            `json:"call_id"`
+	Key       string            `json:"key"`
+	Meta      map[string]string `json:"meta"`
+	Arguments json.RawMessage   `json:"arguments"`
+	State     state.State       `json:"state"`
+}
+
+func encodeInput(call *tool.Call) (*bytes.Buffer, error) {
+	in := input{call.SessionID, call.ID, call.Key, call.Meta, call.Arguments, call.State.Shown()}
+	if in.Meta == nil {
+		in.Meta = map[string]string{}
+	}
+	if len(in.Arguments) == 0 {
+		in.Arguments = json.RawMessage("{}")
+	}
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	return &line, encoder.Encode(in)
+}
+
+func (p program) run(ctx context.Context, call *tool.Call) (tool.Result, error) {
+	stdin, err := encodeInput(call)
+	if err != nil {
+		return tool.Result{}, fmt.Errorf("invalid arguments: %w", err)
+	}
+	cmd := exec.Command(p.argv[0], p.argv[1:]...)
+	cmd.Dir, cmd.Stdin = p.dir, stdin
+	cmd.Env = cmd.Environ()
+	for name, value := range call.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+	stdout := &process.Output{Head: p.maxOutputBytes}
+	stderr := &process.Output{Head: stderrBytes / 2, Tail: stderrBytes / 2}
+	err = process.Run(ctx, cmd, process.Options{Stdout: stdout, Stderr: stderr, KeepBackground: true})
+	switch _, exited := errors.AsType[*exec.ExitError](err); {
+	case exited:
+		said := cmp.Or(strings.TrimSpace(stderr.String()), strings.TrimSpace(stdout.String()), "it printed nothing")
+		return tool.Result{}, fmt.Errorf("%s failed (%w): %s", p.argv[0], err, said)
+	case err != nil && cmd.Process == nil:
+		return tool.Result{}, fmt.Errorf("%s did not start in %s: %w", p.argv[0], p.dir, err)
+	case err != nil:
+		return tool.Result{}, err
+	case p.json && stdout.Cut():
+		return tool.Result{}, fmt.Errorf("%s ran, but its JSON output is over the limit of %d bytes", p.argv[0], p.maxOutputBytes)
+	}
+	text := strings.TrimPrefix(stdout.String(), "\ufeff")
+	if !p.json {
+		return tool.Text(text), nil
+	}
+	result, err := decodeOutput([]byte(text), call)
+	if err != nil {
+		return tool.Result{}, fmt.Errorf(`%s ran, but its output is not {"result": …, "writes": {…}}: %w; it starts %.200q`, p.argv[0], err, text)
+	}
+	return result, nil
+}
+
+// decodeOutput returns the result in a program's output, and gives call its writes.
+func decodeOutput(data []byte, call *tool.Call) (tool.Result, error) {
+	var output, writes map[string]json.RawMessage
+	if !jsonx.IsObject(data) {
+		return tool.Result{}, errors.New("it is not a JSON object")
+	}
+	if err := json.Unmarshal(data, &output); err != nil {
+		return tool.Result{}, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(output)) {
+		if key != "result" && key != "writes" {
+			return tool.Result{}, fmt.Errorf("it has the unknown key %q", key)
+		}
+	}
+	if raw, found := output["writes"]; found && json.Unmarshal(raw, &writes) != nil {
+		return tool.Result{}, errors.New("writes is not an object")
+	}
+	for _, key := range slices.Sorted(maps.Keys(writes)) {
+		write := state.Write{Key: key, Value: writes[key]}
+		if err := write.Check(); err != nil {
+			return tool.Result{}, err
+		}
+		call.Write(write)
+	}
+	return tool.Text(tool.Answer{Result: output["result"]}.Text()), nil
+}
