@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 )
 
 const maxLinks = 40
+
+// sidecars end the names of the files that the SQLite store keeps beside its own.
+var sidecars = []string{"-wal", "-shm", "-journal", "-lock"}
 
 // Resolve returns the absolute path that name leads to, with no symlink in it.
 // The file need not exist: a dangling link gives the path that it would create.
@@ -81,14 +85,14 @@ func Within(path, dir string) bool {
 	return path == dir || strings.HasPrefix(path, strings.TrimSuffix(dir, separator)+separator)
 }
 
-// Covered reports whether path is within one of the guarded paths, or is a file
-// that SQLite keeps beside one. It ignores letter case, as some file systems do.
+// Covered reports whether path is within one of the guarded paths, or is a
+// sidecar of one. It ignores letter case, as some file systems do.
 func Covered(path string, guarded []string) bool {
 	path = strings.ToLower(path)
 	for _, guard := range guarded {
 		guard = strings.ToLower(guard)
 		suffix, beside := strings.CutPrefix(path, guard)
-		if Within(path, guard) || beside && (suffix == "-wal" || suffix == "-shm" || suffix == "-journal") {
+		if Within(path, guard) || beside && slices.Contains(sidecars, suffix) {
 			return true
 		}
 	}

@@ -44,7 +44,7 @@ func TestEveryToolRefusesWhatIsOutsideOrHidden(t *testing.T) {
 		"outside the workspace": {"..", "../outside", w.dir + "-sibling/f", "up/outside", "out", "dangling", "a/../../outside"},
 		"off limits": {
 			".env", "./.env", ".Env", ".env.", ".env~", "sub/.env", ".ENV.Local", "prod.env", ".envrc", "vault", "to-env", "to-new-env",
-			"store", "STORE/db", "store/new", "to-store/db", "up/ws/store/db", "s.db", "s.db-wal", "hard", "later/x",
+			"store", "STORE/db", "store/new", "to-store/db", "up/ws/store/db", "s.db", "s.db-wal", "s.db-lock", "hard", "later/x",
 		},
 		"too many levels": {"loop"},
 	} {

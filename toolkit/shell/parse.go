@@ -7,8 +7,8 @@ import (
 	"mvdan.cc/sh/v3/syntax"
 )
 
-// maxParsedBytes bounds the parser's recursion. Linux passes no longer argument to a shell.
-const maxParsedBytes = 128 << 10
+// maxParsedBytes bounds the parser's recursion.
+const maxParsedBytes = 16 << 10
 
 // command is a program and its arguments, as far as they are known before it runs.
 type command struct {

@@ -54,7 +54,7 @@ func (s *Shell) pathWarnings() (warnings []string) {
 	}
 	envFiles, _ = hostpath.ResolveAll(envFiles) // a loop of links holds nothing to read
 	warn("Commands can read %s, whatever variables are hidden from them.", envFiles, readable)
-	warn("Commands can change %s, which configures the agent.", s.options.Protected, writable)
+	warn("Commands can change %s, which configures the agent.", slices.Concat(envFiles, s.options.Protected), writable)
 	warn("Commands can change %s, whose hooks run when you use git.", []string{filepath.Join(s.options.Workspace, ".git")}, writable)
 	for _, hidden := range s.options.Hidden {
 		if withinAny(hidden, writable) {
