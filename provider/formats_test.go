@@ -7,6 +7,8 @@ import (
 
 	"github.com/heddle/heddle/internal/apitest"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/provider/anthropic"
+	"github.com/heddle/heddle/provider/gemini"
 	"github.com/heddle/heddle/provider/openai"
 )
 
@@ -40,9 +42,25 @@ func openAI(style openai.Style) func(settings) provider {
 	}
 }
 
+func openAnthropic(s settings) provider {
+	return anthropic.New(anthropic.Options{
+		Model: s.name, BaseURL: s.url, HTTPClient: s.client, APIKey: "test-key",
+		MergeUserMessages: s.merge, ExtraBody: s.extra, RetryDelay: time.Microsecond,
+	})
+}
+
+func openGemini(s settings) provider {
+	return gemini.New(gemini.Options{
+		Model: s.name, BaseURL: s.url, HTTPClient: s.client, APIKey: "test-key",
+		MergeUserMessages: s.merge, ExtraBody: s.extra, RetryDelay: time.Microsecond,
+	})
+}
+
 var formats = []format{
 	{apitest.Chat, "gpt-5.6-sol", openAI(openai.ChatCompletions)},
 	{apitest.Responses, "gpt-5.6-sol", openAI(openai.Responses)},
+	{apitest.Messages, "claude-opus-5-5", openAnthropic},
+	{apitest.Gemini, "gemini-3-pro", openGemini},
 }
 
 func eachFormat(t *testing.T, test func(t *testing.T, f format)) {

@@ -85,6 +85,9 @@ type format struct {
 
 var formats = []format{
 	{Chat, "/chat/completions", parseChat, streamChat},
+	{Responses, "/responses", parseResponses, streamResponses},
+	{Messages, "/messages", parseMessages, streamMessages},
+	{Gemini, ":streamGenerateContent", parseGemini, streamGemini},
 }
 
 func parse(r *http.Request, body []byte) (*Request, format, error) {
@@ -184,6 +187,12 @@ func encode[T any](value T) string {
 }
 
 func dataEvent(data object) string { return "data: " + encode(data) + "\n\n" }
+
+// namedEvent is an event that has its type as its name and in its data.
+func namedEvent(name string, data object) string {
+	data["type"] = name
+	return "event: " + name + "\n" + dataEvent(data)
+}
 
 // words splits text into the pieces that are streamed.
 func words(text string) []string {

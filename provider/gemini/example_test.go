@@ -1,0 +1,26 @@
+package gemini_test
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/provider/gemini"
+)
+
+func Example() {
+	server := apitest.New(apitest.Text("Hello there.")) // stands in for the API
+	defer server.Close()
+
+	m := gemini.New(gemini.Options{Model: "gemini-2.5-flash", BaseURL: server.URL})
+	prompt := &model.Message{Role: model.RoleUser, Parts: []model.Part{model.TextPart("Say hello.")}}
+	for chunk, err := range m.Stream(context.Background(), &model.Request{Messages: []*model.Message{prompt}}) {
+		if err != nil {
+			fmt.Println(err)
+			return
+		}
+		fmt.Print(chunk.Text)
+	}
+	// Output: Hello there.
+}

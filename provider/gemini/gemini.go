@@ -1,0 +1,123 @@
+// Package gemini is a [model.Model] for Google's Gemini API.
+//
+// It hands thought signatures back on the parts that they came with. Thinking
+// itself is configured through [Options.ExtraBody].
+package gemini
+
+import (
+	"context"
+	"iter"
+	"net/http"
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle/internal/wire"
+	"github.com/heddle/heddle/model"
+)
+
+// Options configures a [Model]. Only Model is required.
+type Options struct {
+	// Model is the API's name for the model, such as "gemini-2.5-flash".
+	Model string
+	// BaseURL defaults to "https://generativelanguage.googleapis.com/v1beta".
+	// The version may be left out. With a host of your own the key is optional.
+	BaseURL string
+
+	// APIKey is the key. If it is empty, each request looks up APIKeyEnv, in its
+	// own environment and then in the process's.
+	APIKey string
+	// APIKeyEnv defaults to GEMINI_API_KEY.
+	APIKeyEnv string
+
+	// MaxTokens limits a reply's length, thinking included. Zero leaves that to the server.
+	MaxTokens int
+	// Temperature is left to the server if it is nil.
+	Temperature *float64
+	// ExtraBody is merged into each request: objects merge, nil removes a field,
+	// and other values replace. It is recorded in the journal, so put no secret in it.
+	ExtraBody map[string]any
+	// MergeUserMessages joins neighbouring user messages and attaches the snapshot
+	// to the last message, for servers that demand strict alternation.
+	MergeUserMessages bool
+
+	// Headers are added to each request.
+	Headers map[string]string
+	// HTTPClient defaults to a shared one that follows no redirects.
+	HTTPClient *http.Client
+	// IdleTimeout fails an attempt when the server sends nothing for this long.
+	// The default is five minutes, and a negative value turns it off.
+	IdleTimeout time.Duration
+	// MaxRetries is how often a failed request is repeated. The default is 4, or
+	// 2 if the connection is refused. A negative value turns retries off.
+	MaxRetries int
+	// RetryDelay is the wait before the first retry, 500 ms by default. It then doubles.
+	RetryDelay time.Duration
+	// MaxEventBytes limits one event of a reply, to 32 MiB by default.
+	MaxEventBytes int
+}
+
+// Model is one model at one endpoint. It is safe for concurrent use.
+type Model struct{ client *wire.Client }
+
+// New returns a model. Bad options are reported by [Model.Check] and by each request.
+func New(options Options) *Model {
+	return &Model{wire.New(describeAPI(options), wire.Options{
+		Model: options.Model, BaseURL: options.BaseURL, APIKey: options.APIKey, APIKeyEnv: options.APIKeyEnv,
+		MaxTokens: options.MaxTokens, Temperature: options.Temperature, ExtraBody: options.ExtraBody,
+		MergeUserMessages: options.MergeUserMessages, Headers: options.Headers, HTTPClient: options.HTTPClient,
+		IdleTimeout: options.IdleTimeout, MaxRetries: options.MaxRetries, RetryDelay: options.RetryDelay,
+		MaxEventBytes: options.MaxEventBytes,
+	})}
+}
+
+const encoder = "gemini.generate/1"
+
+func describeAPI(options Options) wire.API {
+	params := wire.Params{Issuer: "gemini"}
+	name := strings.TrimPrefix(options.Model, "models/")
+	if strings.HasPrefix(name, "gemini-1") || strings.HasPrefix(name, "gemini-2") {
+		params.Dialect = dialectBefore3
+	}
+	return wire.API{
+		Provider: "gemini", BaseURL: "https://generativelanguage.googleapis.com/v1beta", APIKeyEnv: "GEMINI_API_KEY",
+		Endpoint:  func(base *url.URL) *url.URL { return endpoint(base, name) },
+		KeyHeader: "X-Goog-Api-Key",
+		Formats:   wire.Formats{encoder: newGenerate}, Encoder: encoder, Params: params,
+	}
+}
+
+func endpoint(base *url.URL, name string) *url.URL {
+	if !strings.Contains(base.Path, "/v1") {
+		base.Path = path.Join(base.Path, "v1beta")
+	}
+	if !strings.HasPrefix(name, "tunedModels/") {
+		name = "models/" + name
+	}
+	base.Path = path.Join(base.Path, name+":streamGenerateContent")
+	query := base.Query()
+	query.Set("alt", "sse")
+	base.RawQuery = query.Encode()
+	return base
+}
+
+// Name returns "gemini/" and the model's name.
+func (m *Model) Name() string { return m.client.Name() }
+
+// Stream implements [model.Model]. Its error is a [*model.Error] or the context's.
+func (m *Model) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
+	return m.client.Stream(ctx, req)
+}
+
+// Replay implements [model.Replayer].
+func (m *Model) Replay(sent model.Wire, req *model.Request) (body []byte, digest string, err error) {
+	return m.client.Replay(sent, req)
+}
+
+// Check reports bad options, or a key that is in neither env nor the process's
+// environment. It does not use the network.
+func (m *Model) Check(env map[string]string) error { return m.client.Check(env) }
+
+// APIKeyEnv names the variable that the key is read from.
+func (m *Model) APIKeyEnv() string { return m.client.APIKeyEnv() }

@@ -1,0 +1,154 @@
+package gemini
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/heddle/heddle/internal/wire"
+	"github.com/heddle/heddle/model"
+)
+
+const (
+	// dialectBefore3 needs no signature on a call, and takes no image in a result.
+	dialectBefore3 = "before-3"
+	// foreignSignature is Google's stand-in, for a call that Gemini did not make.
+	foreignSignature = "skip_thought_signature_validator"
+	maxCallID        = 64
+)
+
+// generate is the generateContent format. A part's opaque data is its thought signature.
+type generate struct{ wire.Params }
+
+func newGenerate(params wire.Params) wire.Format { return &generate{params} }
+
+func (f *generate) Head(b *wire.Buffer, system string, tools []model.Tool) {
+	b.Raw("{")
+	if len(tools) > 0 {
+		b.Raw(`"tools":[{"functionDeclarations":[`)
+		for _, tool := range tools {
+			b.Next().Raw(`{"name":`).Quote(tool.Name).Raw(`,"description":`).Quote(tool.Description)
+			b.Raw(`,"parametersJsonSchema":`).Raw(string(tool.Parameters)).Raw("}")
+		}
+		b.Raw("]}],")
+	}
+	if system != "" {
+		b.Raw(`"systemInstruction":{"parts":[{"text":`).Quote(system).Raw("}]},")
+	}
+	b.Raw(`"contents":[`)
+}
+
+func (f *generate) Message(b *wire.Buffer, message *model.Message) {
+	if message.Role == model.RoleAssistant {
+		f.writeContent(b, "model", message.Parts)
+		return
+	}
+	parts := message.Parts
+	if message.Role == model.RoleTool && f.Dialect == dialectBefore3 {
+		if images := wire.ResultImages(message); f.Merge {
+			parts = slices.Concat(parts, images)
+		} else if images != nil {
+			f.writeContent(b, "user", parts)
+			parts = images
+		}
+	}
+	f.writeContent(b, "user", parts)
+}
+
+func (f *generate) Snapshot(b *wire.Buffer, text string) { f.Message(b, wire.UserText(text)) }
+
+func (f *generate) writeContent(b *wire.Buffer, role string, parts []model.Part) {
+	b.Raw(`,{"role":"`).Raw(role).Raw(`","parts":[`)
+	firstCall := true
+	for _, part := range parts {
+		signature, signed := f.Own(part)
+		if !signed && (part.Kind == model.KindReasoning || part.Kind == model.KindText && part.Text == "") {
+			continue
+		}
+		b.Next().Raw("{")
+		switch part.Kind {
+		case model.KindText, model.KindReasoning:
+			b.Raw(`"text":`).Quote(part.Text)
+			if part.Kind == model.KindReasoning && part.Text != "" {
+				b.Raw(`,"thought":true`)
+			}
+		case model.KindImage:
+			writeImage(b, part.Image)
+		case model.KindCall:
+			b.Raw(`"functionCall":{"id":`).Quote(wire.SafeID(part.Call.ID, maxCallID))
+			b.Raw(`,"name":`).Quote(wire.Alias(part.Call.Name)).Raw(`,"args":`).Arguments(part.Call).Raw("}")
+			if firstCall && f.Dialect != dialectBefore3 {
+				signature = cmp.Or(signature, foreignSignature)
+			}
+			firstCall = false
+		case model.KindResult:
+			f.writeResult(b, part.Result)
+		}
+		if signature != "" {
+			b.Raw(`,"thoughtSignature":`).Quote(signature)
+		}
+		b.Raw("}")
+	}
+	b.Raw("]}")
+}
+
+func (f *generate) writeResult(b *wire.Buffer, result *model.ToolResult) {
+	field := "output"
+	if result.IsError {
+		field = "error"
+	}
+	b.Raw(`"functionResponse":{"id":`).Quote(wire.SafeID(result.CallID, maxCallID)).Raw(`,"name":`).Quote(wire.Alias(result.Name))
+	b.Raw(`,"response":{`).Quote(field).Raw(":").Quote(wire.Paragraphs(result.Content)).Raw("}")
+	if wire.HasImage(result.Content) && f.Dialect != dialectBefore3 {
+		b.Raw(`,"parts":[`)
+		for _, part := range result.Content {
+			if part.Kind == model.KindImage {
+				writeImage(b.Next().Raw("{"), part.Image)
+				b.Raw("}")
+			}
+		}
+		b.Raw("]")
+	}
+	b.Raw("}")
+}
+
+func writeImage(b *wire.Buffer, image *model.Image) {
+	b.Accept(image, "image/png", "image/jpeg", "image/webp", "image/heic", "image/heif")
+	b.Raw(`"inlineData":{"mimeType":`).Quote(image.MediaType).Raw(`,"data":`).Base64("", image).Raw("}")
+}
+
+func (f *generate) Fields(ask wire.Ask) (wire.Object, error) {
+	var fields, config wire.Object
+	switch ask.Choice {
+	case model.ToolChoiceAuto:
+	case model.ToolChoiceNone:
+		fields.SetRaw("toolConfig", `{"functionCallingConfig":{"mode":"NONE"}}`)
+	case model.ToolChoiceRequired:
+		fields.SetRaw("toolConfig", `{"functionCallingConfig":{"mode":"ANY"}}`)
+	default:
+		fields.SetRaw("toolConfig", `{"functionCallingConfig":{"mode":"ANY","allowedFunctionNames":["`+string(ask.Choice)+`"]}}`)
+	}
+	if f.MaxTokens > 0 {
+		config.Set("maxOutputTokens", wire.Encode(f.MaxTokens))
+	}
+	if f.Temperature != nil {
+		config.Set("temperature", wire.Encode(*f.Temperature))
+	}
+	if ask.OutputSchema != "" {
+		schema, err := wire.ParseSchema([]byte(ask.OutputSchema))
+		if err != nil {
+			return nil, wire.OutputSchemaError(err)
+		}
+		config.SetRaw("responseMimeType", `"application/json"`)
+		config.Set("responseJsonSchema", schema.JSON())
+	}
+	if config != nil {
+		fields.Set("generationConfig", config.JSON())
+	}
+	fields.Patch(f.ExtraBody)
+	if ask.MaxTokens > 0 {
+		config = fields.Child("generationConfig")
+		config.Set("maxOutputTokens", wire.Encode(ask.MaxTokens))
+		fields.Set("generationConfig", config.JSON())
+	}
+	return fields, nil
+}
