@@ -5,6 +5,8 @@ import (
 	"testing"
 	"time"
 	_ "time/tzdata"
+
+	cron "github.com/netresearch/go-cron"
 )
 
 func TestCronFirings(t *testing.T) {
@@ -55,6 +57,10 @@ func TestCronAgreesWithATickingClock(t *testing.T) {
 			return at.Add(time.Duration(offset) * time.Second)
 		}
 		for expression, matches := range schedules {
+			parsed, err := cron.ParseStandard(expression)
+			if err != nil {
+				t.Fatal(err)
+			}
 			last := time.Date(year, 1, 5, 0, 0, 0, 0, time.UTC)
 			reached := wallAt(last)
 			for at := last.Add(tick); at.Before(time.Date(year+1, 1, 5, 0, 0, 0, 0, time.UTC)); at = at.Add(tick) {
@@ -69,8 +75,8 @@ func TestCronAgreesWithATickingClock(t *testing.T) {
 				if !fires {
 					continue
 				}
-				if got, err := nextCron(expression, name, last, last); err != nil || !got.Equal(at) {
-					t.Fatalf("%q after %v: got %v, %v; want %v", expression, last.In(zone), got.In(zone), err, at.In(zone))
+				if got := nextInZone(parsed.(*cron.SpecSchedule), zone, last); !got.Equal(at) {
+					t.Fatalf("%q after %v: got %v, want %v", expression, last.In(zone), got.In(zone), at.In(zone))
 				}
 				last = at
 			}
