@@ -1,0 +1,93 @@
+package batch
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+const (
+	retries    = 2
+	retryDelay = 100 * time.Millisecond
+	// grace is how long a cancelled tool has to return before it is left behind.
+	grace = 2 * time.Second
+)
+
+// ErrTimeout is the cause of a call that ran out of time.
+var ErrTimeout = errors.New("the call timed out")
+
+// Job is one call, ready to run.
+type Job struct {
+	Handler tool.Handler
+	// NewCall gives each attempt a call of its own, with no writes.
+	NewCall    func() *tool.Call
+	Idempotent bool
+	Timeout    time.Duration
+	Logger     *slog.Logger
+}
+
+// Outcome is how a job ended.
+type Outcome struct {
+	Result tool.Result
+	Writes []state.Write
+	Err    error
+	// Interrupted reports that Err is the reason why the job was cancelled, so
+	// that nobody knows how far it got.
+	Interrupted bool
+}
+
+// Start runs a job in the background and calls done exactly once, even if the
+// tool panics or ignores its context.
+func Start(ctx context.Context, job Job, done func(Outcome)) {
+	ctx, cancel := context.WithTimeoutCause(ctx, job.Timeout, ErrTimeout)
+	var once sync.Once
+	returned := make(chan struct{})
+	disarm := context.AfterFunc(ctx, func() {
+		select {
+		case <-returned:
+		case <-time.After(grace):
+			once.Do(func() { done(Outcome{Err: context.Cause(ctx), Interrupted: true}) })
+		}
+	})
+	go func() {
+		outcome := Outcome{Err: errors.New("the tool exited without a result")} // after runtime.Goexit
+		defer func() {
+			disarm()
+			close(returned)
+			cancel()
+			once.Do(func() { done(outcome) })
+		}()
+		outcome = job.run(ctx)
+	}()
+}
+
+func (j Job) run(ctx context.Context) Outcome {
+	for attempt := 0; ; attempt++ {
+		call := j.NewCall()
+		result, err := safely.Get(j.Logger, "tool "+call.Name, func() (tool.Result, error) { return j.Handler(ctx, call) })
+		if j.Idempotent && attempt < retries && errors.Is(err, tool.ErrTransient) {
+			select {
+			case <-time.After(retryDelay << attempt):
+				continue
+			case <-ctx.Done():
+			}
+		}
+		if _, suspended := errors.AsType[*tool.Suspension](err); err != nil && !suspended && ctx.Err() != nil {
+			return Outcome{Result: result, Err: context.Cause(ctx), Interrupted: true}
+		}
+		writes := call.Writes()
+		for _, write := range writes {
+			if problem := write.Check(); problem != nil && err == nil {
+				err = fmt.Errorf("the tool ran, but its writes were refused: %w", problem)
+			}
+		}
+		return Outcome{Result: result, Writes: writes, Err: err}
+	}
+}

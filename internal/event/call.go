@@ -1,0 +1,60 @@
+package event
+
+import (
+	"encoding/json"
+
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+// CallStarted is committed before a call has any effect. Call is its index in the batch.
+type CallStarted struct {
+	Call       int    `json:"call"`
+	ID         string `json:"id"`
+	Name       string `json:"name"`
+	Idempotent bool   `json:"idempotent,omitzero"`
+}
+
+// CallWaiting is a call that needs an answer.
+type CallWaiting struct {
+	Call    int          `json:"call"`
+	Pending tool.Pending `json:"pending"`
+	// Suspended reports that the tool itself asked, and is to be entered again.
+	Suspended bool `json:"suspended,omitzero"`
+}
+
+// Answered ends the wait of a call.
+type Answered struct {
+	Call    int          `json:"call"`
+	Pending tool.Pending `json:"pending"`
+	Answer  tool.Answer  `json:"answer"`
+}
+
+// CallEnded is a call's whole result, with its writes.
+type CallEnded struct {
+	Call   int              `json:"call"`
+	Result model.ToolResult `json:"result"`
+	Raw    json.RawMessage  `json:"raw,omitzero"`
+	Writes []state.Write    `json:"writes,omitempty"`
+	// Guard is the runtime's write to the guard's cell for this call.
+	Guard *state.Write `json:"guard,omitzero"`
+	Usage model.Usage  `json:"usage,omitzero"`
+	// Unknown reports that the call started and may have taken effect.
+	Unknown bool `json:"unknown,omitzero"`
+	// Direct and Tripped end the run after the merge: with this result, or by the guard.
+	Direct  bool `json:"direct,omitzero"`
+	Tripped bool `json:"tripped,omitzero"`
+	// Revealed lists the deferred tools that the call found.
+	Revealed []string `json:"revealed,omitempty"`
+}
+
+// Merged closes a batch. Its results become one message.
+type Merged struct {
+	Message   int             `json:"message"`
+	Changes   []state.Change  `json:"changes,omitempty"`
+	Conflicts []string        `json:"conflicts,omitempty"`
+	Failures  []state.Failure `json:"failures,omitempty"`
+	// Cuts shorten the results that are too large to show.
+	Cuts []Cut `json:"cuts,omitempty"`
+}

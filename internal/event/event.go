@@ -1,0 +1,139 @@
+// Package event is the stored format: what a session's journal and inbox hold.
+//
+// Format 1 is one JSON object a record. Fields may be added, and none may
+// change its meaning. Events record outcomes, never recipes, so that folding
+// them needs no user code and gives the same result in every version.
+package event
+
+import (
+	"encoding/json"
+	"time"
+
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+// Format is the version of this encoding.
+const Format = 1
+
+// Event is one record of a journal. Exactly one of its pointers is set.
+type Event struct {
+	Seq int64     `json:"-"`
+	At  time.Time `json:"at"`
+	Run string    `json:"run,omitzero"`
+
+	Created *Created `json:"created,omitzero"`
+	Action  *Action  `json:"action,omitzero"`
+	Pushed  *Pushed  `json:"pushed,omitzero"`
+
+	RunStarted *RunStarted `json:"run_started,omitzero"`
+	Input      *Input      `json:"input,omitzero"`
+	Discarded  *Discarded  `json:"discarded,omitzero"`
+	Parked     *Outcome    `json:"parked,omitzero"`
+	Ended      *Outcome    `json:"ended,omitzero"`
+
+	Trimmed    *Trimmed    `json:"trimmed,omitzero"`
+	Compacting *Compacting `json:"compacting,omitzero"`
+	Compacted  *Compacted  `json:"compacted,omitzero"`
+	Aborted    *Aborted    `json:"compaction_failed,omitzero"`
+	Overflowed *Overflowed `json:"overflowed,omitzero"`
+
+	Step  *Step  `json:"step,omitzero"`
+	Reply *Reply `json:"reply,omitzero"`
+
+	CallStarted *CallStarted `json:"call_started,omitzero"`
+	CallWaiting *CallWaiting `json:"call_waiting,omitzero"`
+	Answered    *Answered    `json:"answered,omitzero"`
+	CallEnded   *CallEnded   `json:"call_ended,omitzero"`
+	Merged      *Merged      `json:"merged,omitzero"`
+}
+
+// Created is a session's first event.
+type Created struct {
+	Format      int               `json:"format"`
+	Meta        map[string]string `json:"meta,omitempty"`
+	Instruction string            `json:"instruction,omitzero"`
+	// Tools is the subset of tools that the session has. Nil means all.
+	Tools    []string     `json:"tools,omitzero"`
+	External []model.Tool `json:"external,omitempty"`
+	CacheKey string       `json:"cache_key"`
+	Config   Config       `json:"config"`
+}
+
+// Config says which of an agent's configurations a session has seen. It holds no env value.
+type Config struct {
+	// Instance identifies the agent in memory whose changes Version counts.
+	Instance    string   `json:"instance"`
+	Version     int      `json:"version,omitzero"`
+	Instruction string   `json:"instruction_hash,omitzero"`
+	Env         []string `json:"env,omitempty"`
+	Plugins     []string `json:"plugins,omitempty"`
+}
+
+// Action is a change of configuration taking effect.
+type Action struct {
+	Kind  string   `json:"kind"`
+	Names []string `json:"names,omitempty"`
+	// Config is what the session has seen once the change is made.
+	Config Config `json:"config"`
+}
+
+// Pushed replaces the contributions that the host pushed.
+type Pushed struct {
+	Contributions []window.Contribution `json:"contributions"`
+}
+
+// RunStarted opens a run with its whole initial state.
+type RunStarted struct {
+	State state.State `json:"state"`
+}
+
+// Origin says where a message in the user's role came from.
+type Origin string
+
+// The origins of an [Input].
+const (
+	FromPrompt     Origin = "prompt"
+	FromBackground Origin = "background"
+	// FromPlugin is a plugin's request to go on.
+	FromPlugin Origin = "plugin"
+	// FromValidation says that the output did not match its schema.
+	FromValidation Origin = "validation"
+)
+
+// Input is a message in the user's role.
+type Input struct {
+	Message int          `json:"message"`
+	Origin  Origin       `json:"origin"`
+	Parts   []model.Part `json:"parts"`
+	// Key is the inbox key of the prompt.
+	Key string `json:"key,omitzero"`
+	// Changes, Schema and Tools are what the prompt brought to the run.
+	Changes []state.Change  `json:"changes,omitempty"`
+	Schema  json.RawMessage `json:"schema,omitzero"`
+	Tools   []model.Tool    `json:"tools,omitempty"`
+}
+
+// Discarded is an inbox entry that could not be used.
+type Discarded struct {
+	Key    string `json:"key,omitzero"`
+	Reason string `json:"reason"`
+}
+
+// Outcome is how a run stands when it waits or ends.
+type Outcome struct {
+	Reason     string          `json:"reason,omitzero"`
+	Code       string          `json:"code,omitzero"`
+	Message    string          `json:"message,omitzero"`
+	Text       string          `json:"text,omitzero"`
+	Output     json.RawMessage `json:"output,omitzero"`
+	State      state.State     `json:"state"`
+	Conflicts  []string        `json:"conflicts,omitempty"`
+	Failures   []state.Failure `json:"failures,omitempty"`
+	Pending    []tool.Pending  `json:"pending,omitempty"`
+	Steps      int             `json:"steps"`
+	Usage      model.Usage     `json:"usage"`
+	Compaction model.Usage     `json:"compaction_usage,omitzero"`
+}

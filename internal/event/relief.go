@@ -1,0 +1,68 @@
+package event
+
+import "github.com/heddle/heddle/model"
+
+// Cut replaces, in what the model sees, a result's content or a call's arguments.
+type Cut struct {
+	Message int    `json:"message"`
+	Part    int    `json:"part"`
+	Text    string `json:"text"`
+}
+
+// Trimmed is one batch of cuts, with the request's size before and after.
+type Trimmed struct {
+	Cuts   []Cut `json:"cuts"`
+	Before int   `json:"before"`
+	After  int   `json:"after"`
+}
+
+// Route is a way to make a summary.
+type Route string
+
+// The routes, from the cheapest to the surest.
+const (
+	RouteCached  Route = "cached"
+	RouteBatches Route = "batches"
+	RouteDigest  Route = "digest"
+)
+
+// Compacting starts a summary. [Compacted] or [Aborted] follows, unless the process dies.
+type Compacting struct {
+	Route  Route  `json:"route"`
+	Reason string `json:"reason"`
+	Before int    `json:"before"`
+}
+
+// Compacted replaces the messages numbered below Until, apart from Pinned, with Text.
+type Compacted struct {
+	Text      string      `json:"text"`
+	Until     int         `json:"until"`
+	Pinned    []int       `json:"pinned,omitempty"`
+	Withdrawn []string    `json:"withdrawn,omitempty"`
+	Before    int         `json:"before"`
+	After     int         `json:"after"`
+	Model     string      `json:"model,omitzero"`
+	Usage     model.Usage `json:"usage,omitzero"`
+}
+
+// Aborted is a summary that failed.
+type Aborted struct {
+	Error string `json:"error"`
+	// Interrupted reports that the run was stopped, which is no fault of the route.
+	Interrupted bool        `json:"interrupted,omitzero"`
+	Usage       model.Usage `json:"usage,omitzero"`
+}
+
+// Overflowed is a request that the provider found too large, and what that taught.
+type Overflowed struct {
+	Model string `json:"model"`
+	Error string `json:"error"`
+	// Estimate is the request's uncorrected estimate, and Size what it is now taken to be.
+	Estimate int `json:"estimate"`
+	Size     int `json:"size"`
+	// Ceiling stands in for Budget while the model and the budget stay the same.
+	// One that was Guessed lasts for the run only.
+	Ceiling int  `json:"ceiling"`
+	Budget  int  `json:"budget"`
+	Guessed bool `json:"guessed,omitzero"`
+}

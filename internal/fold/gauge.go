@@ -1,0 +1,37 @@
+package fold
+
+// Gauge corrects estimates by the provider's count of the last request.
+// The zero value corrects nothing.
+type Gauge struct {
+	Model              string
+	Estimate, Reported int
+}
+
+// For returns the gauge if it was read from the model, and otherwise the zero one.
+func (g Gauge) For(model string) Gauge {
+	if g.Model != model {
+		return Gauge{}
+	}
+	return g
+}
+
+// Size returns what the provider would count for a request with the estimate.
+func (g Gauge) Size(estimate int) int {
+	if g.Estimate <= 0 {
+		return estimate
+	}
+	if estimate <= g.Estimate {
+		return int(float64(estimate) * float64(g.Reported) / float64(g.Estimate))
+	}
+	// A small request is mostly the provider's own framing, and says little of its tokenizer.
+	const prior = 1000
+	scale := float64(g.Reported+prior) / float64(g.Estimate+prior)
+	return g.Reported + int(float64(estimate-g.Estimate)*scale)
+}
+
+// Plausible reports whether a count can be that of a whole request with the
+// estimate. A server that truncates its input counts far less, or stops growing.
+func (g Gauge) Plausible(estimate, reported int) bool {
+	stalled := g.Estimate > 0 && estimate > g.Estimate+200 && reported <= g.Reported && reported < estimate
+	return reported > 0 && reported >= estimate/2 && !stalled
+}

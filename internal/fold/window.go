@@ -1,0 +1,162 @@
+package fold
+
+import (
+	"slices"
+
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/model"
+)
+
+// Window is the history as the model sees it.
+type Window struct {
+	// Summary stands for the messages that are no longer in Entries.
+	Summary       *model.Message `json:",omitzero"`
+	SummaryTokens int
+	Entries       []Entry `json:",omitzero"`
+	// Tokens is the estimated size of Entries.
+	Tokens int
+	// Sent is the number of the first message that the last request did not
+	// hold. It is zero if the window has been rewritten since.
+	Sent int
+	// Snapshots holds the text of the entries' snapshots, by hash.
+	Snapshots map[string]string `json:",omitzero"`
+}
+
+// Entry is one message of a window.
+type Entry struct {
+	// N is the message's number in the session.
+	N       int
+	Message *model.Message
+	Tokens  int
+	// Origin and Run are set for messages in the user's role.
+	Origin event.Origin `json:",omitzero"`
+	Run    string       `json:",omitzero"`
+	// Snapshot is the hash of the snapshot that led to a reply.
+	Snapshot string `json:",omitzero"`
+	// Cut lists the parts that are shortened.
+	Cut []int `json:",omitzero"`
+}
+
+func (w *Window) add(entry Entry) {
+	entry.Tokens = tokens.Message(entry.Message)
+	w.Entries = append(w.Entries, entry)
+	w.Tokens += entry.Tokens
+}
+
+func (w *Window) keepSnapshot(blob event.Blob) {
+	if blob.Text == "" {
+		return
+	}
+	if w.Snapshots == nil {
+		w.Snapshots = map[string]string{}
+	}
+	w.Snapshots[blob.Hash] = blob.Text
+}
+
+// Trimmed returns the window as it would be after cuts that were planned on it.
+func (w Window) Trimmed(cuts []event.Cut) Window {
+	if len(cuts) > 0 {
+		w.Entries = slices.Clone(w.Entries)
+		_ = w.cut(cuts) // they name its own parts
+	}
+	return w
+}
+
+// cut replaces messages, since requests in flight and providers' caches share them.
+func (w *Window) cut(cuts []event.Cut) error {
+	for _, cut := range cuts {
+		at, found := slices.BinarySearchFunc(w.Entries, cut.Message, func(e Entry, n int) int { return e.N - n })
+		if !found || cut.Part < 0 || cut.Part >= len(w.Entries[at].Message.Parts) {
+			return errOutOfPlace
+		}
+		entry := &w.Entries[at]
+		parts := slices.Clone(entry.Message.Parts)
+		switch part := &parts[cut.Part]; {
+		case part.Result != nil:
+			result := *part.Result
+			result.Content = []model.Part{model.TextPart(cut.Text)}
+			part.Result = &result
+		case part.Call != nil:
+			call := *part.Call
+			call.Arguments = cut.Text
+			part.Call = &call
+		}
+		entry.Message = &model.Message{Role: entry.Message.Role, Parts: parts}
+		entry.Cut = append(slices.Clip(entry.Cut), cut.Part)
+		size := tokens.Message(entry.Message)
+		w.Tokens, entry.Tokens = w.Tokens+size-entry.Tokens, size
+		if cut.Message < w.Sent {
+			w.Sent = 0
+		}
+	}
+	return nil
+}
+
+// Summarised returns the window after a summary.
+func (w Window) Summarised(c *event.Compacted) Window {
+	next := Window{Summary: UserMessage(c.Text)}
+	next.SummaryTokens = tokens.Message(next.Summary)
+	for _, entry := range w.Entries {
+		if entry.N >= c.Until || slices.Contains(c.Pinned, entry.N) {
+			next.Entries = append(next.Entries, entry)
+			next.Tokens += entry.Tokens
+			next.keepSnapshot(event.Blob{Hash: entry.Snapshot, Text: w.Snapshots[entry.Snapshot]})
+		}
+	}
+	return next
+}
+
+// Fill puts the history into a request: memory, if it is not nil, then the
+// summary and the entries numbered below until.
+func (w *Window) Fill(req *model.Request, memory *model.Message, until int) {
+	req.Messages = make([]*model.Message, 0, len(w.Entries)+3)
+	for _, lead := range [...]*model.Message{memory, w.Summary} {
+		if lead != nil {
+			req.Messages = append(req.Messages, lead)
+		}
+	}
+	for i := 0; i < len(w.Entries) && w.Entries[i].N < until; i++ {
+		entry := &w.Entries[i]
+		if entry.Snapshot != "" && w.Snapshots[entry.Snapshot] != "" {
+			req.Expired = append(req.Expired, model.ExpiredSnapshot{Before: len(req.Messages), Text: w.Snapshots[entry.Snapshot]})
+		}
+		req.Messages = append(req.Messages, entry.Message)
+	}
+}
+
+// Ranges lists the entries' numbers as half-open ranges.
+func (w *Window) Ranges() [][2]int {
+	var ranges [][2]int
+	for rest := w.Entries; len(rest) > 0; {
+		length := len(rest)
+		if rest[length-1].N-rest[0].N >= length { // a gap lies ahead
+			for length = 1; rest[length].N == rest[0].N+length; length++ {
+			}
+		}
+		ranges = append(ranges, [2]int{rest[0].N, rest[0].N + length})
+		rest = rest[length:]
+	}
+	return ranges
+}
+
+// HasCall reports whether a call in the window has the id.
+func (w *Window) HasCall(id string) bool {
+	for i := range w.Entries {
+		parts := w.Entries[i].Message.Parts
+		for j := range parts {
+			if parts[j].Call != nil && parts[j].Call.ID == id {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// UserMessage returns a message of text in the user's role, or nil if text is empty.
+func UserMessage(text string) *model.Message {
+	if text == "" {
+		return nil
+	}
+	return &model.Message{Role: model.RoleUser, Parts: []model.Part{model.TextPart(text)}}
+}

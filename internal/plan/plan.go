@@ -1,0 +1,89 @@
+// Package plan decides how a request is made to fit its budget. It is pure: it
+// reads a window and returns decisions, which the loop records as events.
+package plan
+
+import (
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/window"
+)
+
+const (
+	// pressurePercent is the share of the budget at which relief starts.
+	pressurePercent = 80
+	// settledPercent is the most that a trim may leave. Above it the cache would
+	// break again within a few steps, so the planner goes on to a summary.
+	settledPercent = 60
+)
+
+// PressureLine returns the size at which relief starts.
+func PressureLine(budget int) int { return budget * pressurePercent / 100 }
+
+// Limits is a budget with its defaults filled in. Sizes are in tokens.
+type Limits struct {
+	Budget, KeepRecent, Summary  int
+	PreserveGroups, PreviewChars int
+	Trim, ReadBack               bool
+}
+
+// Input is a request before relief.
+type Input struct {
+	Limits
+	Window fold.Window
+	// Fixed holds the sizes of the tools, system text, memory and schema.
+	Fixed         event.Tokens
+	Contributions []window.Contribution
+	Gauge         fold.Gauge
+	// Run is the current run, whose input is never summarised.
+	Run string
+	// Keeps reports whether a tool's results are exempt from trimming.
+	Keeps func(tool string) bool
+	// Force asks for a summary whatever the size.
+	Force bool
+}
+
+// Plan is the relief for one request, in the order in which it applies.
+type Plan struct {
+	// Before is the request's size without relief.
+	Before int
+	Trim   *event.Trimmed
+	// Dropped lists the contributions that Snapshot leaves out.
+	Dropped  []string
+	Snapshot string
+	// Tokens and Size describe the request after the trim and the drop.
+	Tokens  event.Tokens
+	Size    int
+	Summary *Span
+}
+
+// Fit plans the least relief that brings a request under the pressure line. If
+// none does, the plan's size is above it, and perhaps above the budget.
+func Fit(in Input) Plan {
+	p := Plan{Tokens: in.Fixed}
+	p.Tokens.Summary, p.Tokens.History = in.Window.SummaryTokens, in.Window.Tokens
+	p.show(in.Contributions, in.Gauge)
+	p.Before = p.Size
+	line := PressureLine(in.Budget)
+	if p.Size < line && !in.Force {
+		return p
+	}
+
+	if cuts := trim(in); len(cuts) > 0 {
+		in.Window = in.Window.Trimmed(cuts)
+		p.Tokens.History = in.Window.Tokens
+		p.Size = in.Gauge.Size(p.Tokens.Total())
+		p.Trim = &event.Trimmed{Cuts: cuts, Before: p.Before, After: p.Size}
+	}
+	for kept := in.Contributions; p.Size >= line; {
+		var dropped string
+		if kept, dropped = dropOne(kept); dropped == "" {
+			break
+		}
+		p.Dropped = append(p.Dropped, dropped)
+		p.show(kept, in.Gauge)
+	}
+	if in.Force || p.Size >= line || p.Trim != nil && p.Size > in.Budget*settledPercent/100 {
+		p.Summary = span(in, p.Tokens)
+	}
+	return p
+}

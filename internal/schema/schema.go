@@ -1,0 +1,61 @@
+// Package schema validates JSON against JSON Schemas.
+package schema
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/heddle/heddle/internal/jsonx"
+)
+
+// Schema is a compiled JSON Schema.
+type Schema struct {
+	// JSON is the schema in the form that survives being stored, byte for byte.
+	JSON     json.RawMessage
+	resolved *jsonschema.Resolved
+}
+
+// Compile reads a schema. It fetches nothing: a remote reference is an error.
+func Compile(source json.RawMessage) (*Schema, error) {
+	if err := jsonx.Check(source); err != nil {
+		return nil, fmt.Errorf("the schema is not JSON: %w", err)
+	}
+	if !jsonx.IsObject(source) {
+		return nil, errors.New("the schema must be a JSON object")
+	}
+	var parsed jsonschema.Schema
+	if err := json.Unmarshal(source, &parsed); err != nil {
+		return nil, fmt.Errorf("invalid schema: %w", err)
+	}
+	// The validator refuses drafts that it does not know, though they mostly read as draft 7.
+	if strings.Contains(parsed.Schema, "draft-0") {
+		parsed.Schema = "http://json-schema.org/draft-07/schema#"
+	} else {
+		parsed.Schema = ""
+	}
+	resolved, err := parsed.Resolve(nil)
+	if err != nil {
+		return nil, fmt.Errorf("invalid schema: %w", err)
+	}
+	compact, err := jsonx.Marshal(source)
+	return &Schema{JSON: compact, resolved: resolved}, err
+}
+
+// Validate says how data fails the schema.
+func (s *Schema) Validate(data []byte) error {
+	var value any
+	if err := jsonx.Check(data); err != nil {
+		return fmt.Errorf("not valid JSON: %w", err)
+	}
+	if err := jsonx.Unmarshal(data, &value); err != nil {
+		return fmt.Errorf("not valid JSON: %w", err)
+	}
+	if err := s.resolved.Validate(value); err != nil {
+		return errors.New(strings.TrimPrefix(err.Error(), "validating root: "))
+	}
+	return nil
+}
