@@ -39,12 +39,34 @@ func Check(data []byte) error {
 func IsObject(data []byte) bool { return jsontext.Value(data).Kind() == '{' }
 
 // Canonical returns data without spaces and with object members sorted, so that
-// equal values have equal bytes. Integers keep every digit.
+// equal values have equal bytes. Integers keep every digit, and of members with
+// one name the last stays.
 func Canonical(data []byte) (json.RawMessage, error) {
 	if err := Check(data); err != nil {
 		return nil, err
 	}
-	value := jsontext.Value(bytes.Clone(data))
-	err := value.Canonicalize(options, jsontext.CanonicalizeRawInts(false))
+	value, err := canonicalize(bytes.Clone(data))
+	if errors.Is(err, jsontext.ErrDuplicateName) {
+		if data, err = withoutDuplicates(data); err == nil {
+			return canonicalize(data)
+		}
+	}
+	return value, err
+}
+
+// canonicalize works in place. It refuses duplicate names, since sorting them
+// would change which one counts.
+func canonicalize(value jsontext.Value) (json.RawMessage, error) {
+	err := value.Canonicalize(jsontext.AllowInvalidUTF8(true), jsontext.CanonicalizeRawInts(false))
 	return json.RawMessage(value), err
+}
+
+func withoutDuplicates(data []byte) ([]byte, error) {
+	decoder := json.NewDecoder(bytes.NewReader(data))
+	decoder.UseNumber()
+	var value any
+	if err := decoder.Decode(&value); err != nil {
+		return nil, err
+	}
+	return json.Marshal(value)
 }
