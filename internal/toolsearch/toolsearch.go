@@ -6,6 +6,7 @@ import (
 	"math"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/heddle/heddle/model"
 )
@@ -17,8 +18,8 @@ const Name = "tool_search"
 const (
 	nameWeight        = 3
 	descriptionWeight = 1
-	// prefixShare of that goes to a term of which one only starts the other, as "repo" does "repository".
-	prefixShare  = 0.4
+	// partialShare of that goes to a term that only resembles one there.
+	partialShare = 0.4
 	prefixLength = 4
 )
 
@@ -75,12 +76,19 @@ func presence(term string, among []string) float64 {
 	share := 0.0
 	if slices.Contains(among, term) {
 		share = 1
-	} else if slices.ContainsFunc(among, func(other string) bool {
-		return min(len(term), len(other)) >= prefixLength && (strings.HasPrefix(other, term) || strings.HasPrefix(term, other))
-	}) {
-		share = prefixShare
+	} else if slices.ContainsFunc(among, func(other string) bool { return resembles(term, other) }) {
+		share = partialShare
 	}
 	return share * (0.75 + 0.25/float64(max(len(among), 1)))
+}
+
+// resembles reports whether one term starts the other, as "repo" does
+// "repository", or the query's term is one character of a CJK pair.
+func resembles(term, other string) bool {
+	if first, size := utf8.DecodeRuneInString(term); unspaced(first) {
+		return size == len(term) && strings.Contains(other, term)
+	}
+	return min(len(term), len(other)) >= prefixLength && (strings.HasPrefix(other, term) || strings.HasPrefix(term, other))
 }
 
 // naming grades how exactly the query names a tool, with 0 for not at all.
