@@ -2,11 +2,13 @@
 package hostpath
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"syscall"
 )
 
 const maxLinks = 40
@@ -23,8 +25,11 @@ func Resolve(name string) (string, error) {
 	}
 	missing := ""
 	for links := 0; links < maxLinks; {
-		if existing, err := filepath.EvalSymlinks(path); err == nil {
+		switch existing, err := filepath.EvalSymlinks(path); {
+		case err == nil:
 			return filepath.Join(existing, missing), nil
+		case errors.Is(err, syscall.ENAMETOOLONG): // it may exist all the same, and be a link
+			return "", syscall.ENAMETOOLONG
 		}
 		dir := filepath.Dir(path)
 		target, err := os.Readlink(path)

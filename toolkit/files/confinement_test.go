@@ -47,6 +47,7 @@ func TestEveryToolRefusesWhatIsOutsideOrHidden(t *testing.T) {
 			"store", "STORE/db", "store/new", "to-store/db", "up/ws/store/db", "s.db", "s.db-wal", "s.db-lock", "hard", "later/x",
 		},
 		"too many levels": {"loop"},
+		"too long":        {strings.Repeat("x", 5000)},
 	} {
 		for _, path := range paths {
 			for _, each := range w.Tools() {
