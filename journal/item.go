@@ -11,7 +11,7 @@ type Item struct {
 	Value []byte
 	// Due is when the item needs attention, or zero.
 	Due time.Time
-	// Version grows with each write.
+	// Version grows with each write, by any amount, and never repeats for a key.
 	Version int64
 }
 

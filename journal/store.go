@@ -50,16 +50,18 @@ type Store interface {
 	Create(ctx context.Context, head Head, records []Record) error
 	// Head returns a session's summary.
 	Head(ctx context.Context, id ID) (Head, error)
-	// List returns a page of an agent's sessions, the last created first, and the
-	// cursor of the next page, which is empty at the end.
+	// List returns a page of an agent's sessions, and the cursor of the next page,
+	// which is empty at the end. The latest Created comes first, and among equals
+	// the last added.
 	List(ctx context.Context, query Query) (heads []Head, next string, err error)
 	// SetArchived archives or restores a session. Archiving returns [ErrRunning]
 	// unless the session is idle and its inbox is empty.
 	SetArchived(ctx context.Context, id ID, archived bool) error
-	// Delete erases a session, its descendants and their items, leaving none of
-	// their text in the store's files. If any of them is not idle, or has a
-	// non-empty inbox, it returns [ErrRunning]. With archivedOnly, a session that
-	// is not archived counts as not found.
+	// Delete erases a session, its descendants and their items, and ends their
+	// leases. A store that manages its own files leaves none of their text there.
+	// If any of them is not idle, or has a non-empty inbox, it returns
+	// [ErrRunning]. With archivedOnly, a session that is not archived counts as
+	// not found.
 	Delete(ctx context.Context, id ID, archivedOnly bool) error
 
 	// Read returns up to limit records that follow sequence number after.
@@ -71,10 +73,11 @@ type Store interface {
 	Snapshot(ctx context.Context, id ID) ([]byte, error)
 
 	// Submit adds the entry that admit returns to the inbox, and needs no lease.
-	// Admit sees the session as it is in the same transaction; it is quick, may
-	// be called more than once, and its error is returned as it is. If key is not
-	// empty and an entry or a record has it, Submit adds nothing and reports
-	// which. An archived session gives [ErrArchived].
+	// Admit sees the session as it is in the same transaction; it is quick, does
+	// not call the store, and may be called more than once and on any goroutine.
+	// Its error is returned as it is. If key is not empty and an entry or a record
+	// has it, Submit adds nothing, skips admit and reports which. An archived
+	// session gives [ErrArchived].
 	Submit(ctx context.Context, id ID, key string, admit func(Head, []Entry) ([]byte, error)) (Receipt, error)
 	// Inbox returns the head and the unconsumed entries, oldest first, as of one moment.
 	Inbox(ctx context.Context, id ID) (Head, []Entry, error)
@@ -84,12 +87,14 @@ type Store interface {
 	// Watch calls notify soon after each later append, submit or deletion, by any
 	// process, until stop is called. Changes may be reported together, twice or
 	// out of order, but the last is always reported. Notify must not block or
-	// call the store.
+	// call the store. It may run on several goroutines at once, such as the one
+	// that made the change, and a call that has begun may outlast stop. Watch a
+	// session only once it exists: one that does not may be reported as deleted.
 	Watch(id ID, notify func(Notice)) (stop func())
 
 	// PutItem stores an item if its Version is the stored one (0 for none), and
 	// returns the new version. Otherwise it returns [ErrStale]. A nil Value
-	// deletes the item. An Owner that does not exist gives [ErrNotFound].
+	// deletes the item, and gives version 0. An Owner that does not exist gives [ErrNotFound].
 	PutItem(ctx context.Context, item Item) (version int64, err error)
 	// Items returns the items that match, in the byte order of their keys.
 	Items(ctx context.Context, query ItemQuery) ([]Item, error)
@@ -125,7 +130,7 @@ type Commit struct {
 	// Settle makes the commit fail with [ErrUnread] if [Head.Inbox] is above Seen.
 	Settle bool
 	Seen   int64
-	// Snapshot, if set, replaces the session's. It is a cache of the records.
+	// Snapshot, if not empty, replaces the session's. It is a cache of the records.
 	Snapshot []byte
 }
 
@@ -205,7 +210,7 @@ type Head struct {
 	Inbox int64
 }
 
-// Query selects sessions for [Store.List]. Zero fields, Archived aside, match all.
+// Query selects sessions for [Store.List]. Zero fields, Agent and Archived aside, match all.
 type Query struct {
 	Agent    string
 	Archived bool

@@ -14,7 +14,8 @@ type member struct {
 	running bool
 }
 
-// Delete implements [journal.Store].
+// Delete implements [journal.Store]. To leave no text behind it reads the whole
+// file once, without holding up writers. Deletions that overlap share that read.
 func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) error {
 	var family []member
 	err := s.write(ctx, func(c *conn) error {
@@ -44,7 +45,7 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 		return err
 	}
 	for _, m := range family {
-		s.watcher.hub.Notify(m.id, journal.Notice{Deleted: true})
+		s.watcher.deleted(m.id)
 	}
 	if err := s.scrub(context.WithoutCancel(ctx)); err != nil {
 		return fmt.Errorf("the session is deleted, but its text may stay on disk until the next deletion: %w", err)
@@ -74,19 +75,4 @@ func (c *conn) erase(m member) error {
 		}
 	}
 	return c.exec(`DELETE FROM items WHERE agent = ? AND owner = ? AND owner <> ''`, m.id.Agent, m.id.Session)
-}
-
-// scrub empties the write-ahead log, which holds old versions of pages.
-func (s *Store) scrub(ctx context.Context) error {
-	return s.explain(patiently(ctx, func() error {
-		return s.borrow(ctx, s.writer, func(c *conn) error {
-			var blocked bool
-			var pages, moved int
-			err := c.row(`PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&blocked, &pages, &moved)
-			if err == nil && blocked {
-				return errReaders
-			}
-			return err
-		})
-	}))
 }

@@ -1,6 +1,7 @@
 package sqlite
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -26,8 +27,14 @@ func prepareFile(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
+	switch info, err := os.Stat(path); {
+	case err != nil:
+		return "", err
+	case !info.Mode().IsRegular():
 		return "", errors.New("the path is not a regular file")
+	case info.Size() == 1 && !startedBySQLite(path):
+		// SQLite would take it for an empty file and overwrite it.
+		return "", errors.New("the file is not a Heddle store")
 	}
 	// SQLite would open a read-only file and leave read-only logs beside it,
 	// which would block writes even after the file had been made writable.
@@ -48,4 +55,10 @@ func create(path string) error {
 		return err
 	}
 	return file.Close()
+}
+
+// startedBySQLite reports whether a file holds the one byte that SQLite first writes on some file systems.
+func startedBySQLite(path string) bool {
+	data, err := os.ReadFile(path)
+	return err == nil && bytes.HasPrefix(data, []byte("S"))
 }

@@ -84,20 +84,22 @@ func (c *conn) head(id journal.ID) (journal.Head, error) {
 
 // Create implements [journal.Store].
 func (s *Store) Create(ctx context.Context, head journal.Head, records []journal.Record) error {
+	return s.write(ctx, func(c *conn) error { return c.create(head, records) })
+}
+
+func (c *conn) create(head journal.Head, records []journal.Record) error {
 	meta := "&" + strings.Join(column.Pairs(head.Meta), "&") + "&"
-	return s.write(ctx, func(c *conn) error {
-		var serial int64
-		err := c.row(`INSERT INTO sessions (agent, session, parent_agent, parent_session, meta, created, archived,
-				phase, run, title, search, updated, wake_at, busy, seq)
-			VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
-			head.ID.Agent, head.ID.Session, head.Parent.Agent, head.Parent.Session, meta, head.Created.UnixMicro(), head.Archived,
-			string(head.Phase), head.Run, head.Title, column.Search(head.ID.Session, head.Title),
-			micros(head.Updated), micros(head.WakeAt), isBusy(head.Status, 0), len(records)).Scan(&serial)
-		if err != nil {
-			return orRefuse(err, journal.ErrExists)
-		}
-		return c.addRecords(serial, 0, records)
-	})
+	var serial int64
+	err := c.row(`INSERT INTO sessions (agent, session, parent_agent, parent_session, meta, created, archived,
+			phase, run, title, search, updated, wake_at, busy, seq)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
+		head.ID.Agent, head.ID.Session, head.Parent.Agent, head.Parent.Session, meta, head.Created.UnixMicro(), head.Archived,
+		string(head.Phase), head.Run, head.Title, column.Search(head.ID.Session, head.Title),
+		micros(head.Updated), micros(head.WakeAt), isBusy(head.Status, 0), len(records)).Scan(&serial)
+	if err != nil {
+		return orRefuse(err, journal.ErrExists)
+	}
+	return c.addRecords(serial, 0, records)
 }
 
 // Head implements [journal.Store].

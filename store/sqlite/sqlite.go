@@ -31,8 +31,9 @@ type Store struct {
 	writer chan *conn
 	queue  queue
 	// readers holds maxReaders connections, which are nil until needed.
-	readers chan *conn
-	watcher watcher
+	readers  chan *conn
+	watcher  watcher
+	scrubber scrubber
 	// damage is the first sign of a damaged file. Nothing is written after it.
 	damage atomic.Pointer[error]
 

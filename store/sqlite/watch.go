@@ -38,6 +38,14 @@ func (w *watcher) wait() {
 	}
 }
 
+// deleted reports a deletion, which a sweep must not repeat to the watchers of a namesake.
+func (w *watcher) deleted(id journal.ID) {
+	w.mu.Lock()
+	delete(w.seen, id)
+	w.mu.Unlock()
+	w.hub.Notify(id, journal.Notice{Deleted: true})
+}
+
 func (c *conn) look(id journal.ID) (m mark, notice journal.Notice, err error) {
 	err = c.row(`SELECT serial, changes, seq, inbox, phase, run FROM sessions WHERE agent = ? AND session = ?`, id.Agent, id.Session).
 		Scan(&m.serial, &m.changes, &notice.Seq, &notice.Inbox, &notice.Phase, &notice.Run)
@@ -60,7 +68,7 @@ func (s *Store) Watch(id journal.ID, notify func(journal.Notice)) (stop func()) 
 		w.seen = map[journal.ID]mark{}
 		w.poller.Go(s.poll)
 	}
-	if !w.hub.Has(id) {
+	if !w.hub.Has(id) || w.seen[id] == (mark{}) {
 		// After a failure the mark is zero, and the next sweep reports the session.
 		_ = s.read(ctx, func(c *conn) (err error) {
 			w.seen[id], _, err = c.look(id)
