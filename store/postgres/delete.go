@@ -1,0 +1,65 @@
+package postgres
+
+import (
+	"context"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/heddle/heddle/journal"
+)
+
+// A member is a session that a deletion reaches.
+type member struct {
+	id                journal.ID
+	serial            int64
+	archived, running bool
+}
+
+const lockFamily = `WITH RECURSIVE family AS (
+		SELECT serial, agent, session` + theSession + `
+		UNION
+		SELECT child.serial, child.agent, child.session FROM family JOIN heddle_sessions AS child
+		ON parent_agent = family.agent AND parent_session = family.session AND parent_session <> ''
+	)
+	SELECT agent, session, serial, archived, running FROM heddle_sessions
+	WHERE serial = ANY (ARRAY(SELECT serial FROM family)) ORDER BY serial FOR UPDATE`
+
+// Delete implements [journal.Store]. The rows are gone at once, but PostgreSQL
+// keeps their bytes in its files until it reuses the space.
+func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) error {
+	var family []member
+	err := s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		rows, _ := conn.Query(ctx, lockFamily, named(id)...) // the rows hold any error
+		family, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (m member, err error) {
+			err = row.Scan(unquoted{&m.id.Agent}, unquoted{&m.id.Session}, &m.serial, &m.archived, &m.running)
+			return m, err
+		})
+		if err != nil {
+			return err
+		}
+		var found, running bool
+		var erase pgx.Batch
+		for _, m := range family {
+			found = found || m.id == id && (m.archived || !archivedOnly)
+			running = running || m.running
+			erase.Queue(`DELETE FROM heddle_items WHERE agent = $1 AND owner = $2 AND owner <> ''`, named(m.id)...)
+			for _, table := range []string{"records", "keys", "snapshots", "leases", "sessions"} {
+				erase.Queue(`DELETE FROM heddle_`+table+` WHERE serial = $1`, m.serial)
+			}
+		}
+		switch {
+		case !found:
+			return refusal{journal.ErrNotFound}
+		case running:
+			return refusal{journal.ErrRunning}
+		}
+		return conn.SendBatch(ctx, &erase).Close()
+	})
+	if err != nil {
+		return err
+	}
+	for _, m := range family {
+		s.announce(m.id, journal.Notice{Deleted: true})
+	}
+	return nil
+}

@@ -1,0 +1,178 @@
+// Package postgres keeps journals in PostgreSQL, for any number of machines.
+//
+// A writer holds a lease that runs on the database's clock and is renewed in
+// the background. Once it has expired the writer can append nothing, and
+// another may take over.
+//
+// Calls wait up to 30 seconds for a server that is restarting or out of reach.
+// A change whose reply was lost is repeated in a way that takes effect once, so
+// an error means that nothing was changed, unless it is [ErrOutcomeUnknown].
+package postgres
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/heddle/heddle/journal"
+)
+
+// ErrOutcomeUnknown means that the connection failed during a change, and the
+// server did not come back in time to say whether the change was made.
+var ErrOutcomeUnknown = errors.New("the change may or may not have been made")
+
+// Options configures a [Store]. The zero value works.
+type Options struct {
+	// LeaseTTL is how long a writer's lease outlasts its last renewal, and so how
+	// long a dead process keeps its sessions. The default is 8 s, the least 100 ms.
+	LeaseTTL time.Duration
+	// Logger receives failures of background work. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// Store is a [journal.Store] and [journal.Broadcaster] in a PostgreSQL database.
+type Store struct {
+	// name says in errors which database this is, without its password.
+	name   string
+	ttl    time.Duration
+	logger *slog.Logger
+	// patience is how long a call keeps trying to reach the server.
+	patience time.Duration
+	pool     *pgxpool.Pool
+	// chores serves renewals and notifications, which must not queue behind callers.
+	chores *pgxpool.Pool
+	// instance and calls make the tokens that tell changes apart.
+	instance [8]byte
+	calls    atomic.Uint64
+
+	leases  leases
+	watcher watcher
+	outbox  outbox
+
+	// life ends when Close is called.
+	life       context.Context
+	end        context.CancelFunc
+	background sync.WaitGroup
+	closeOnce  sync.Once
+}
+
+var (
+	_ journal.Store       = (*Store)(nil)
+	_ journal.Broadcaster = (*Store)(nil)
+)
+
+// Open connects to the database at url, in either of libpq's forms, and creates
+// or upgrades the store's tables in the first schema of its search path. It
+// refuses a newer format and leaves it as it is. No error shows the password.
+func Open(ctx context.Context, url string, options Options) (*Store, error) {
+	ttl := cmp.Or(options.LeaseTTL, 8*time.Second)
+	if ttl < 100*time.Millisecond {
+		return nil, fmt.Errorf("postgres store: LeaseTTL is %v, and must be at least 100ms", ttl)
+	}
+	config, err := configure(url, ttl)
+	if err != nil {
+		return nil, fmt.Errorf("postgres store: %w", err)
+	}
+	s := &Store{
+		name:     fmt.Sprintf("%s:%d/%s", config.ConnConfig.Host, config.ConnConfig.Port, config.ConnConfig.Database),
+		ttl:      ttl,
+		logger:   cmp.Or(options.Logger, slog.Default()),
+		patience: 30 * time.Second,
+		leases:   leases{held: map[int64]int64{}},
+		outbox:   outbox{messages: make(chan string, outboxSize)},
+	}
+	rand.Read(s.instance[:])
+	s.life, s.end = context.WithCancel(context.Background())
+	if err := s.open(ctx, config); err != nil {
+		return nil, errors.Join(s.explain(err), s.Close())
+	}
+	return s, nil
+}
+
+func (s *Store) open(ctx context.Context, config *pgxpool.Config) (err error) {
+	chores := config.Copy()
+	chores.MaxConns, chores.MinConns, chores.MinIdleConns = 3, 0, 0
+	if s.pool, err = pgxpool.NewWithConfig(s.life, config); err != nil {
+		return err
+	}
+	if s.chores, err = pgxpool.NewWithConfig(s.life, chores); err != nil {
+		return err
+	}
+	if err := migrate(ctx, s.pool, migrations); err != nil {
+		return err
+	}
+	// Channels belong to the whole database, whose other schemas may hold other stores.
+	if err := s.pool.QueryRow(ctx, `SELECT 'heddle_' || 'heddle_sessions'::regclass::oid`).Scan(&s.outbox.channel); err != nil {
+		return err
+	}
+	listener, err := s.subscribe(ctx)
+	if err != nil {
+		return err
+	}
+	s.background.Go(func() { s.listen(listener) })
+	s.background.Go(s.send)
+	s.background.Go(func() { s.every(s.ttl/4, "renew leases", s.renew) })
+	s.background.Go(func() { s.every(time.Minute, "forget old commits", s.forgetCommits) })
+	return nil
+}
+
+// Pool returns the store's connections, for other tables in the same database.
+// The server ends a transaction that sits idle for half of LeaseTTL, or a second
+// if that is longer. [Store.Close] closes the pool.
+func (s *Store) Pool() *pgxpool.Pool { return s.pool }
+
+// Close waits for the calls in progress, gives up the store's leases, and closes
+// its connections. It may be called twice.
+func (s *Store) Close() (err error) {
+	s.closeOnce.Do(func() {
+		s.end()
+		if s.pool != nil {
+			s.pool.Close()
+		}
+		s.background.Wait()
+		if s.chores != nil {
+			err = s.explain(s.releaseAll())
+			s.chores.Close()
+		}
+	})
+	return err
+}
+
+// every does a chore at intervals until the store is closed.
+func (s *Store) every(interval time.Duration, name string, chore func(context.Context) error) {
+	for wait, failing := interval, false; pause(s.life, wait); {
+		ctx, cancel := context.WithTimeout(s.life, max(interval, time.Second))
+		err := chore(ctx)
+		cancel()
+		if err != nil && !failing {
+			s.warn(name, err)
+		}
+		if wait, failing = interval, err != nil; failing {
+			wait = interval / 8
+		}
+	}
+}
+
+func (s *Store) warn(chore string, err error) {
+	if s.life.Err() == nil {
+		s.logger.Warn("postgres store: cannot "+chore, "database", s.name, "error", err)
+	}
+}
+
+// pause reports false if ctx ends first.
+func pause(ctx context.Context, duration time.Duration) bool {
+	select {
+	case <-ctx.Done():
+		return false
+	case <-time.After(duration):
+		return true
+	}
+}

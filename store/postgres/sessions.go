@@ -1,0 +1,137 @@
+package postgres
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgtype"
+
+	"github.com/heddle/heddle/internal/listing"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/store/internal/column"
+)
+
+// theSession follows a list of columns, in a statement that starts with the arguments of [named].
+const theSession = ` FROM heddle_sessions AS s WHERE agent = $1 AND session = $2`
+
+func named(id journal.ID, more ...any) []any {
+	return append([]any{quote(id.Agent), quote(id.Session)}, more...)
+}
+
+// lookUp scans one session's row.
+func (s *Store) lookUp(ctx context.Context, query string, args []any, scan func(pgx.Row) error) error {
+	return s.retry(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		return orRefuse(scan(conn.QueryRow(ctx, query, args...)), journal.ErrNotFound)
+	})
+}
+
+type headRow struct {
+	journal.Head
+	serial int64
+}
+
+const selectHead = `SELECT serial, agent, session, parent_agent, parent_session, meta, created,
+	archived, phase, run, title, updated, wake_at, seq, inbox`
+
+// scanHead scans the columns of selectHead, and then any more.
+func scanHead(row pgx.Row, more ...any) (h headRow, err error) {
+	var meta []string
+	var updated, wakeAt pgtype.Timestamptz
+	err = row.Scan(append([]any{
+		&h.serial, unquoted{&h.ID.Agent}, unquoted{&h.ID.Session}, unquoted{&h.Parent.Agent}, unquoted{&h.Parent.Session}, &meta, &h.Created,
+		&h.Archived, unquoted{(*string)(&h.Phase)}, unquoted{&h.Run}, unquoted{&h.Title}, &updated, &wakeAt, &h.Seq, &h.Inbox,
+	}, more...)...)
+	if err != nil {
+		return h, err
+	}
+	h.Created, h.Updated, h.WakeAt = h.Created.UTC(), updated.Time.UTC(), wakeAt.Time.UTC()
+	h.Meta, err = column.Meta(meta)
+	return h, err
+}
+
+// Create implements [journal.Store].
+func (s *Store) Create(ctx context.Context, head journal.Head, records []journal.Record) error {
+	data, hashes, places := split(records)
+	args := named(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.Created, head.Archived,
+		quote(head.Phase), quote(head.Run), quote(head.Title), column.Search(head.ID.Session, head.Title),
+		moment(head.Updated), moment(head.WakeAt), len(records), data, hashes, places)
+	return s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		err := conn.QueryRow(ctx, `INSERT INTO heddle_sessions (agent, session, parent_agent, parent_session, meta, created, archived,
+				phase, run, title, search, updated, wake_at, seq)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT DO NOTHING
+			RETURNING heddle_add_records(serial, 0, $15, $16, $17)`, args...).Scan(nil)
+		return orRefuse(err, journal.ErrExists)
+	})
+}
+
+// Head implements [journal.Store].
+func (s *Store) Head(ctx context.Context, id journal.ID) (journal.Head, error) {
+	var head headRow
+	err := s.lookUp(ctx, selectHead+theSession, named(id), func(row pgx.Row) (err error) {
+		head, err = scanHead(row)
+		return err
+	})
+	return head.Head, err
+}
+
+const listPage = selectHead + ` FROM heddle_sessions
+	WHERE agent = $1 AND archived = $2 AND (created, serial) < ($3, $4)
+		AND ($5 = '' OR phase = $5)
+		AND (NOT $6 OR phase = 'active' OR wake_at IS NOT NULL OR last_unread > 0)
+		AND ($7::bytea = '' OR position($7 IN search) > 0)
+		AND ($8::text[] = '{}' OR meta @> $8)`
+
+// List implements [journal.Store].
+func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.Head, next string, err error) {
+	below, err := column.Page(query)
+	if err != nil {
+		return nil, "", err
+	}
+	statement := listPage
+	if column.OnlyBusy(query) {
+		statement += ` AND (running OR wake_at IS NOT NULL)`
+	}
+	// A cursor may lie outside the years that PostgreSQL knows.
+	created := time.UnixMicro(min(max(below.Created, -1<<57), 1<<62))
+	rows, err := collect(ctx, s, func(row pgx.CollectableRow) (headRow, error) { return scanHead(row) },
+		statement+` ORDER BY created DESC, serial DESC LIMIT $9`,
+		quote(query.Agent), query.Archived, created, below.Serial, quote(query.Phase), query.Unfinished,
+		column.Bytes([]byte(listing.Fold(query.Text))), column.Pairs(query.Meta), min(query.Limit, math.MaxInt-1)+1)
+	if err != nil {
+		return nil, "", err
+	}
+	if len(rows) > query.Limit {
+		rows = rows[:query.Limit]
+		last := rows[len(rows)-1]
+		next = listing.Position{Created: last.Created.UnixMicro(), Serial: last.serial}.Cursor()
+	}
+	for _, row := range rows {
+		heads = append(heads, row.Head)
+	}
+	return heads, next, nil
+}
+
+// collect returns the rows of a query, each converted by scan.
+func collect[T any](ctx context.Context, s *Store, scan pgx.RowToFunc[T], query string, args ...any) (all []T, err error) {
+	err = s.retry(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
+		rows, _ := conn.Query(ctx, query, args...) // the rows hold any error
+		all, err = pgx.CollectRows(rows, scan)
+		return err
+	})
+	return all, err
+}
+
+// SetArchived implements [journal.Store].
+func (s *Store) SetArchived(ctx context.Context, id journal.ID, archived bool) error {
+	return s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		var running bool
+		err := conn.QueryRow(ctx, `UPDATE heddle_sessions SET archived = $3 WHERE agent = $1 AND session = $2 RETURNING running`,
+			named(id, archived)...).Scan(&running)
+		if err == nil && archived && running {
+			return refusal{journal.ErrRunning}
+		}
+		return orRefuse(err, journal.ErrNotFound)
+	})
+}
