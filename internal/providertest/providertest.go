@@ -16,6 +16,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/apitest"
 	"github.com/heddle/heddle/internal/testenv"
 	"github.com/heddle/heddle/model"
 )
@@ -162,4 +163,65 @@ func Recordings(t testing.TB, folder string) (recordings []Recording) {
 func SameJSON(a, b string) bool {
 	var first, second any
 	return json.Unmarshal([]byte(a), &first) == nil && json.Unmarshal([]byte(b), &second) == nil && reflect.DeepEqual(first, second)
+}
+
+// Restored returns a request as another process would read it from a journal:
+// equal in value, with no pointer or memo in common.
+func Restored(t testing.TB, req *model.Request) *model.Request {
+	t.Helper()
+	stored := *req
+	stored.Memo = nil
+	data, err := json.Marshal(stored)
+	restored := new(model.Request)
+	if err := errors.Join(err, json.Unmarshal(data, restored)); err != nil {
+		t.Fatal(err)
+	}
+	if req.OutputSchema == nil {
+		restored.OutputSchema = nil // It came back as "null".
+	}
+	return restored
+}
+
+// Events returns a stream with one event for each piece of data.
+func Events(data ...string) string { return "data: " + strings.Join(data, "\n\ndata: ") + "\n\n" }
+
+// Server starts a server that is closed with the test, which fails if the server refused a request.
+func Server(t testing.TB, replies ...apitest.Reply) *apitest.Server {
+	server := apitest.New(replies...)
+	t.Cleanup(func() {
+		server.Close()
+		if err := server.Err(); err != nil {
+			t.Error(err)
+		}
+	})
+	return server
+}
+
+// Body returns the body that m sends for req. The model need not be reachable.
+func Body(t testing.TB, m model.Model, req *model.Request) string {
+	t.Helper()
+	for chunk, err := range m.Stream(t.Context(), req) {
+		if err != nil {
+			t.Fatal(err)
+		}
+		if chunk.Wire != nil {
+			body, digest, err := m.(model.Replayer).Replay(*chunk.Wire, req)
+			if err != nil || digest != chunk.Wire.Digest || !json.Valid(body) {
+				t.Fatalf("the replay has digest %s, not %s (error %v): %s", digest, chunk.Wire.Digest, err, body)
+			}
+			return string(body)
+		}
+	}
+	t.Fatal("the stream did not describe its request")
+	return ""
+}
+
+// Contains checks that text has each fragment, and none of those that start with "!".
+func Contains(t testing.TB, text string, fragments ...string) {
+	t.Helper()
+	for _, fragment := range fragments {
+		if fragment, absent := strings.CutPrefix(fragment, "!"); strings.Contains(text, fragment) == absent {
+			t.Errorf("has %s = %t in\n%s", fragment, absent, text)
+		}
+	}
 }

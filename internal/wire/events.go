@@ -95,7 +95,7 @@ func (r *eventReader) line() ([]byte, error) {
 			return nil, errTooLarge
 		case r.err != nil && searched > 0:
 			r.start += searched
-			return rest, nil
+			return bytes.TrimSuffix(rest, []byte("\r")), nil
 		case r.err != nil:
 			return nil, r.err
 		}

@@ -53,24 +53,25 @@ func isReply(message *model.Message) bool {
 	return message.Role == model.RoleAssistant && !saysNothing(message.Parts)
 }
 
-// merge joins neighbouring messages of one side. What follows tool results
-// becomes part of the last result.
+// merge joins neighbouring messages of one side. If there are tool results,
+// what the user said becomes part of the last.
 func merge(messages []*model.Message) *model.Message {
-	merged := &model.Message{}
+	said, results := &model.Message{}, &model.Message{Role: model.RoleTool}
 	for _, message := range messages {
-		switch {
-		case saysNothing(message.Parts):
-		case merged.Role == model.RoleTool && message.Role == model.RoleUser:
-			last := &merged.Parts[len(merged.Parts)-1]
-			result := *last.Result
-			result.Content = slices.Concat(result.Content, message.Parts)
-			last.Result = &result
-		default:
-			merged.Role = message.Role
-			merged.Parts = append(merged.Parts, message.Parts...)
+		if message.Role == model.RoleTool {
+			results.Parts = append(results.Parts, message.Parts...)
+		} else if !saysNothing(message.Parts) {
+			said.Role, said.Parts = message.Role, append(said.Parts, message.Parts...)
 		}
 	}
-	return merged
+	if len(results.Parts) == 0 {
+		return said
+	}
+	last := &results.Parts[len(results.Parts)-1]
+	extended := *last.Result
+	extended.Content = slices.Concat(extended.Content, said.Parts)
+	last.Result = &extended
+	return results
 }
 
 // UserText returns a user message that holds text.

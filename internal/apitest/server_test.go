@@ -1,0 +1,63 @@
+package apitest_test
+
+import (
+	"fmt"
+	"net/http"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle/internal/apitest"
+)
+
+func TestInvalidRequestsAreRefused(t *testing.T) {
+	const (
+		user      = `{"role":"user","content":"hi"}`
+		call      = `{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"f","arguments":"{}"}}]}`
+		result    = `{"role":"tool","tool_call_id":"a","content":""}`
+		chat      = `/chat/completions {"model":"m","messages":[` + user + `,%s]}`
+		responses = `/responses {"model":"m","store":false,"input":[` + user + `,%s]}`
+		messages  = `/messages {"model":"m","max_tokens":1,"messages":[` + user + `,%s]}`
+		gemini    = `/models/gemini-3:streamGenerateContent {"contents":[%s]}`
+	)
+	marked := `{"role":"user","content":[{"type":"text","text":"a","cache_control":{}}]},`
+	for _, test := range []struct{ form, messages, want string }{
+		{chat, call + "," + result, "<nil>"},
+		{chat, call, "unanswered"},
+		{chat, call + "," + user + "," + result, "unanswered"},
+		{chat, result, "orphan"},
+		{chat, call + "," + result + "," + result, "orphan"},
+		{chat, call + "," + result + "," + call + "," + result, "repeated"},
+		{chat, strings.Replace(call, "{}", "{", 1) + "," + result, "not a JSON object"},
+		{chat, `{"role":"assistant","content":" "}`, "blank"},
+		{chat, `{"role":"assistant","content":null}`, "blank"},
+		{responses, `{"type":"function_call","call_id":"a","name":"f","arguments":"{}"}`, "unanswered"},
+		{responses, `{"type":"function_call_output","call_id":"a","output":""}`, "orphan"},
+		{responses, `{"type":"reasoning","summary":[{"text":"a"}],"encrypted_content":"forged"}`, "verified"},
+		{messages, `{"role":"assistant","content":[{"type":"tool_use","id":"a.b","name":"f","input":{}}]}`, "does not match"},
+		{messages, `{"role":"assistant","content":[{"type":"thinking","signature":"forged"},{"type":"text","text":"a"}]}`, "signature"},
+		{messages, `{"role":"user","content":[{"type":"text","text":"a"},{"type":"tool_result"}]}`, "come first"},
+		{messages, `{"role":"system","clear_at":"next_user_message","content":"a"}`, "beta header"},
+		{messages, strings.Repeat(marked, 5) + user, "at most 4"},
+		{gemini, `{"role":"model","parts":[{"functionCall":{"name":"f","args":{}}}]}`, "missing a thought_signature"},
+		{gemini, `{"role":"model","parts":[{"text":"a","thoughtSignature":"forged"}]}`, "corrupted"},
+		{gemini, `{"role":"user","parts":[{"functionResponse":{"name":"f","response":{}}}]}`, "orphan"},
+		{gemini, `{"role":"user","parts":[{"text":""}]}`, "blank"},
+	} {
+		server := apitest.NewFunc(func(*apitest.Request) apitest.Reply { return apitest.Text("ok") })
+		path, body, _ := strings.Cut(fmt.Sprintf(test.form, test.messages), " ")
+		request, err := http.NewRequest(http.MethodPost, server.URL+path, strings.NewReader(body))
+		if err != nil {
+			t.Fatal(err)
+		}
+		request.Header.Set("Anthropic-Version", "2023-06-01")
+		response, err := http.DefaultClient.Do(request)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response.Body.Close()
+		server.Close()
+		if err := server.Err(); !strings.Contains(fmt.Sprint(err), test.want) || (err == nil) != (response.StatusCode == http.StatusOK) {
+			t.Errorf("%s: status %d, error %v, want %s", body, response.StatusCode, err, test.want)
+		}
+	}
+}
