@@ -35,7 +35,7 @@ type Options struct {
 	// MaxTokens limits a reply's length, thinking included. The default is
 	// 16,384, or 4,096 for models before Claude 3.7.
 	MaxTokens int
-	// Temperature is left to the server if it is nil.
+	// Temperature is sent only if it is set. Anthropic has deprecated it.
 	Temperature *float64
 	// ExtraBody is merged into each request: objects merge, nil removes a field,
 	// and other values replace. It is recorded in the journal, so put no secret in it.
