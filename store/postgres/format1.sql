@@ -91,11 +91,12 @@ CREATE TABLE heddle_commits (
 );
 
 -- The functions run as one statement, so a client that freezes holds no lock.
+-- Their plans are cached, so one made while a table was empty must still use its index.
 
 -- heddle_acquire returns no serial if there is no such session, and no fence if it has a writer.
 CREATE FUNCTION heddle_acquire(
 	_agent text, _session text, _token uuid, _ttl interval, OUT _serial bigint, OUT _fence bigint
-) LANGUAGE plpgsql AS $$
+) LANGUAGE plpgsql SET enable_seqscan = off AS $$
 BEGIN
 	SELECT serial INTO _serial FROM heddle_sessions WHERE agent = _agent AND session = _session;
 	PERFORM FROM heddle_leases WHERE serial = _serial AND expires > clock_timestamp() AND token <> _token;
@@ -128,7 +129,7 @@ CREATE FUNCTION heddle_append(
 	_phase text, _run text, _title text, _search bytea, _updated timestamptz, _wake_at timestamptz,
 	_consume bigint[], _seen bigint, _snapshot bytea,
 	OUT _outcome text, OUT _seq bigint, OUT _inbox bigint
-) LANGUAGE plpgsql AS $$
+) LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
 	_archived boolean;
 	_last_unread bigint;

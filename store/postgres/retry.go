@@ -21,6 +21,11 @@ var errClosed = errors.New("the store is closed")
 // A refusal is an answer that the contract calls for. It reaches the caller as it is.
 type refusal struct{ error }
 
+// A rollback is the error of a transaction that was never asked to commit.
+type rollback struct{ error }
+
+func (r rollback) Unwrap() error { return r.error }
+
 // orRefuse turns a missing row into a refusal.
 func orRefuse(err, reason error) error {
 	if errors.Is(err, pgx.ErrNoRows) {
@@ -67,10 +72,13 @@ func passing(err error) bool {
 
 // attempt waits for a connection as long as wait allows, and runs op with a context derived from work.
 func (s *Store) attempt(wait, work context.Context, op operation) (fault, error) {
-	wait, cancel := context.WithTimeout(wait, s.patience)
+	bounded, cancel := context.WithTimeout(wait, s.patience)
 	defer cancel()
-	conn, err := s.pool.Acquire(wait)
+	conn, err := s.pool.Acquire(bounded)
 	if err != nil {
+		if bounded.Err() != nil && wait.Err() == nil {
+			return unreached, fmt.Errorf("no connection within %v: the server is out of reach, or pool_max_conns is too low", s.patience)
+		}
 		if passing(err) {
 			return unreached, err
 		}
@@ -130,7 +138,7 @@ func (s *Store) write(ctx context.Context, op operation) (err error) {
 		if fault == answered {
 			break
 		}
-		if fault == interrupted {
+		if _, undone := errors.AsType[rollback](err); fault == interrupted && !undone {
 			ctx, unsure = work, true
 		}
 		pause(ctx, backoff(tries))
@@ -164,13 +172,15 @@ func (s *Store) transact(ctx context.Context, op operation) error {
 		if err == nil && !repeated {
 			err = op(ctx, conn)
 		}
-		if err != nil || repeated {
-			// The pool discards a connection on which this fails.
-			_, _ = conn.Exec(ctx, `ROLLBACK`)
+		if err == nil && !repeated {
+			_, err = conn.Exec(ctx, `COMMIT`)
 			return err
 		}
-		_, err = conn.Exec(ctx, `COMMIT`)
-		return err
+		_, _ = conn.Exec(ctx, `ROLLBACK`) // the pool discards a connection on which this fails
+		if err != nil {
+			return rollback{err}
+		}
+		return nil
 	})
 }
 

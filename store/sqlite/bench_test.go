@@ -2,7 +2,9 @@ package sqlite
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -138,5 +140,30 @@ func BenchmarkDelete(b *testing.B) {
 				must(b, s.Delete(b.Context(), createSession(b, s, "s"), false))
 			}
 		})
+	}
+}
+
+// BenchmarkStepFloor writes and syncs a step's bytes in a plain file.
+func BenchmarkStepFloor(b *testing.B) {
+	file, err := os.Create(tempPath(b))
+	must(b, err)
+	defer file.Close()
+	commits := [][]byte{slices.Concat(small, small, small), slices.Concat(large, small)}
+	defer reportCPU(b)()
+	for range b.N {
+		for _, commit := range commits {
+			_, err := file.Write(commit)
+			must(b, errors.Join(err, file.Sync()))
+		}
+	}
+}
+
+func BenchmarkStepBesideSnapshot(b *testing.B) {
+	w := newStepper(b, open(b, tempPath(b)), "s")
+	must(b, w.Append(b.Context(), journal.Commit{Snapshot: make([]byte, 1<<20)}))
+	b.ResetTimer()
+	defer reportCPU(b)()
+	for range b.N {
+		must(b, w.step(b))
 	}
 }
