@@ -72,9 +72,10 @@ func (r *Request) addItem(item responsesItem) error {
 		}
 		reply := &r.Messages[len(r.Messages)-1]
 		reply.Text += item.Content.text
-		if item.Type == "function_call" {
+		switch item.Type {
+		case "function_call":
 			reply.Calls = append(reply.Calls, Call{item.CallID, item.Name, item.Arguments})
-		} else if item.Type == "reasoning" {
+		case "reasoning":
 			if len(item.Summary) != 1 || item.Encrypted != sign(string(Responses), item.Summary[0].Text) {
 				return errors.New("the encrypted content could not be verified")
 			}

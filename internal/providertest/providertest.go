@@ -7,17 +7,11 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"maps"
 	"net/http"
-	"os"
-	"path/filepath"
-	"reflect"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/testenv"
 	"github.com/heddle/heddle/model"
 )
 
@@ -64,7 +58,7 @@ func Succeed(t testing.TB, m model.Model, req *model.Request) Outcome {
 }
 
 // Fail is [Collect] for a request that must fail in the given way, with each of the phrases.
-func Fail(t testing.TB, m model.Model, req *model.Request, want model.Failure, phrases ...string) *model.Error {
+func Fail(t testing.TB, m model.Model, req *model.Request, want model.Failure, phrases ...string) model.Error {
 	t.Helper()
 	err := Collect(t.Context(), m, req).Err
 	failure, ok := errors.AsType[*model.Error](err)
@@ -76,7 +70,7 @@ func Fail(t testing.TB, m model.Model, req *model.Request, want model.Failure, p
 			t.Errorf("error %q lacks %q", err, phrase)
 		}
 	}
-	return failure
+	return *failure
 }
 
 // Message returns the reply as the next message of a conversation.
@@ -119,50 +113,6 @@ func (c canned) RoundTrip(r *http.Request) (*http.Response, error) {
 	header := http.Header{"Content-Type": {"text/event-stream"}}
 	body := io.NopCloser(strings.NewReader(string(c)))
 	return &http.Response{StatusCode: http.StatusOK, Header: header, Body: body, Request: r}, r.Body.Close()
-}
-
-// Recording is a reply from a real provider, and what it holds.
-type Recording struct {
-	Name, Stream string
-	Text         string
-	Calls        []struct {
-		Name      string
-		Arguments json.RawMessage
-	} `json:"tool_calls"`
-	InputTokens int `json:"input_tokens"`
-}
-
-// Recordings loads the recordings in one format's folder, or skips the test.
-func Recordings(t testing.TB, folder string) (recordings []Recording) {
-	t.Helper()
-	root := testenv.Data(t, "streams")
-	read := func(name string) []byte {
-		data, err := os.ReadFile(filepath.Join(root, name))
-		if err != nil {
-			t.Fatal(err)
-		}
-		return data
-	}
-	var expected map[string]Recording
-	if err := json.Unmarshal(read("expected.json"), &expected); err != nil {
-		t.Fatal(err)
-	}
-	for _, name := range slices.Sorted(maps.Keys(expected)) {
-		if recording := expected[name]; strings.HasPrefix(name, folder+"/") {
-			recording.Name, recording.Stream = name, string(read(name))
-			recordings = append(recordings, recording)
-		}
-	}
-	if len(recordings) == 0 {
-		t.Fatalf("%s has no recordings in %s", root, folder)
-	}
-	return recordings
-}
-
-// SameJSON reports whether two texts are the same JSON value.
-func SameJSON(a, b string) bool {
-	var first, second any
-	return json.Unmarshal([]byte(a), &first) == nil && json.Unmarshal([]byte(b), &second) == nil && reflect.DeepEqual(first, second)
 }
 
 // Restored returns a request as another process would read it from a journal:

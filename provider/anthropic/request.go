@@ -108,7 +108,7 @@ func (f *messages) writeResult(b *wire.Buffer, result *model.ToolResult) {
 		f.writeBlocks(b.Raw(`,"content":[`), result.Content)
 		b.Raw("]")
 	} else if result.IsError {
-		b.Raw(`,"content":"Error"`) // The API takes an empty result, but not an empty error.
+		b.Raw(`,"content":[{"type":"text","text":"Error"}]`) // The API takes an empty result, but not an empty error.
 	}
 	b.Mark().Raw("}")
 }

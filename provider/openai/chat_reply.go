@@ -78,8 +78,9 @@ type chatUsage struct {
 }
 
 type chatDecoder struct {
-	draft *wire.Draft
-	chunk chatChunk // reused for each event
+	draft    *wire.Draft
+	chunk    chatChunk // reused for each event
+	envelope envelope
 
 	text, reasoning *wire.Block
 	reasoningField  string
@@ -91,6 +92,11 @@ type chatDecoder struct {
 func (*chat) Decoder(draft *wire.Draft) wire.Decoder { return &chatDecoder{draft: draft} }
 
 func (d *chatDecoder) Event(data []byte) error {
+	if text, ok := d.envelope.open(data); ok {
+		d.draft.Write(d.envelope.block, text)
+		return nil
+	}
+	d.envelope.block = nil
 	if bytes.HasPrefix(data, []byte("[DONE]")) {
 		d.draft.End()
 		return d.seal()
@@ -113,7 +119,28 @@ func (d *chatDecoder) Event(data []byte) error {
 	if d.draft.Finish != "" {
 		return d.seal()
 	}
+	d.learnEnvelope(data)
 	return nil
+}
+
+// learnEnvelope offers the event just read, if all it did was add text or reasoning.
+func (d *chatDecoder) learnEnvelope(data []byte) {
+	if len(d.chunk.Choices) != 1 {
+		return
+	}
+	choice, delta := &d.chunk.Choices[0], &d.chunk.Choices[0].Delta
+	if choice.Index != 0 || choice.Message != nil || len(delta.ToolCalls)+len(delta.ReasoningDetails) > 0 ||
+		delta.Refusal != "" || delta.Content.thinking != "" {
+		return
+	}
+	switch text, content, reasoning := delta.Content.text != "", delta.ReasoningContent != "", delta.Reasoning != ""; {
+	case text && !content && !reasoning:
+		d.envelope.learn(data, `"content"`, d.text)
+	case content && !text && !reasoning:
+		d.envelope.learn(data, `"reasoning_content"`, d.reasoning)
+	case reasoning && !text && !content:
+		d.envelope.learn(data, `"reasoning"`, d.reasoning)
+	}
 }
 
 func (d *chatDecoder) Whole(data []byte) error {

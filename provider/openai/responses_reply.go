@@ -126,10 +126,11 @@ func (d *responsesDecoder) Whole(data []byte) error {
 }
 
 // block finds an item's block, or adds one. The index decides where there is
-// one, because some proxies change an item's id from event to event.
+// one, because some proxies change an item's id from event to event. llama.cpp
+// sends no index, and refers to a call by its call id.
 func (d *responsesDecoder) block(kind model.Kind, id string, index *int) *wire.Block {
 	for _, item := range slices.Backward(d.items) {
-		same := id == "" || id == item.id
+		same := id == "" || id == item.id || id == item.ID
 		if index != nil && item.index != nil {
 			same = *index == *item.index
 		}
@@ -160,7 +161,7 @@ func (d *responsesDecoder) readItem(item *outputItem, index *int, done bool) err
 		block.Opaque = cmp.Or(item.Phase, block.Opaque)
 		d.refused = d.refused || slices.ContainsFunc(item.Content, func(c outputText) bool { return c.Type == "refusal" })
 	case "function_call":
-		block, text = find(model.KindCall, item.ID, index), string(item.Arguments)
+		block, text = find(model.KindCall, d.callKey(item), index), string(item.Arguments)
 		if block.ID != "" && item.CallID != "" && block.ID != item.CallID {
 			block = d.callByID(item, index)
 		}
@@ -182,6 +183,14 @@ func (d *responsesDecoder) readItem(item *outputItem, index *int, done bool) err
 		d.draft.Write(block, rest)
 	}
 	return nil
+}
+
+// callKey returns the id by which a call's block is known.
+func (d *responsesDecoder) callKey(item *outputItem) string {
+	if item.CallID != "" && slices.ContainsFunc(d.items, func(open openItem) bool { return open.ID == item.CallID }) {
+		return item.CallID
+	}
+	return item.ID
 }
 
 // callByID tells apart calls that share an index.
