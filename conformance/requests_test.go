@@ -134,8 +134,8 @@ func TestMisspeltFieldsAreFound(t *testing.T) {
 func TestBetaHeadersAreTheSDKs(t *testing.T) {
 	sent := formats[2].exchange(t, "claude-opus-5-5")[0]
 	pt.Contains(t, sent.Header.Get("Anthropic-Beta"),
-		string(anthropicsdk.AnthropicBetaMidConversationSystemClearAt2026_08_21),
-		string(anthropicsdk.AnthropicBetaThinkingBindingControls2026_08_01))
+		anthropicsdk.AnthropicBetaMidConversationSystemClearAt2026_08_21,
+		anthropicsdk.AnthropicBetaThinkingBindingControls2026_08_01)
 	pt.Contains(t, string(sent.Body),
 		string(anthropicsdk.BetaSystemMessageParamClearAtNextUserMessage),
 		string(anthropicsdk.BetaThinkingPrefixMismatchBehaviorDropBlock))
