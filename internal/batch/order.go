@@ -1,15 +1,19 @@
 package batch
 
-// Order tracks which calls of a batch must wait for earlier ones. Pass it each
-// unfinished call in call order. The zero value is an empty batch.
+// Order tracks which calls of a batch must wait for earlier ones. Go through
+// the unfinished calls in call order. The zero value is an empty batch.
 type Order struct {
 	occupied, serial bool
 	resources        map[string]bool
 }
 
-// Next reports whether a call is free of the unfinished calls before it.
-func (o *Order) Next(serial bool, resource string) bool {
-	free := !o.serial && (!serial || !o.occupied) && !o.resources[resource]
+// Free reports whether a call is free of the calls held so far.
+func (o *Order) Free(serial bool, resource string) bool {
+	return !o.serial && (!serial || !o.occupied) && !o.resources[resource]
+}
+
+// Hold adds a call that is not finished.
+func (o *Order) Hold(serial bool, resource string) {
 	o.occupied, o.serial = true, o.serial || serial
 	if resource != "" {
 		if o.resources == nil {
@@ -17,5 +21,4 @@ func (o *Order) Next(serial bool, resource string) bool {
 		}
 		o.resources[resource] = true
 	}
-	return free
 }

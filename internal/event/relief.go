@@ -7,13 +7,16 @@ type Cut struct {
 	Message int    `json:"message"`
 	Part    int    `json:"part"`
 	Text    string `json:"text"`
+	// Arguments reports that the part is a call.
+	Arguments bool `json:"arguments,omitzero"`
 }
 
 // Trimmed is one batch of cuts, with the request's size before and after.
 type Trimmed struct {
-	Cuts   []Cut `json:"cuts"`
-	Before int   `json:"before"`
-	After  int   `json:"after"`
+	Cuts   []Cut  `json:"cuts"`
+	Reason string `json:"reason"`
+	Before int    `json:"before"`
+	After  int    `json:"after"`
 }
 
 // Route is a way to make a summary.

@@ -135,6 +135,16 @@ func (s *Session) entitle(text string) {
 	}
 }
 
+// StatusAfter is the status once an event has ended or parked the run.
+func (s *Session) StatusAfter(e *event.Event) journal.Status {
+	status := s.Status()
+	status.Phase, status.Updated, status.WakeAt = journal.Idle, e.At, time.Time{}
+	if e.Parked != nil {
+		status.Phase, status.WakeAt = journal.Waiting, s.Run.Batch.NextExpiry()
+	}
+	return status
+}
+
 // Status is what the store's index keeps of the session.
 func (s *Session) Status() journal.Status {
 	status := journal.Status{Phase: journal.Idle, Run: s.LastRun, Title: s.Title, Updated: s.Updated}

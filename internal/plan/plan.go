@@ -3,6 +3,8 @@
 package plan
 
 import (
+	"fmt"
+
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/window"
@@ -38,8 +40,8 @@ type Input struct {
 	Run string
 	// Keeps reports whether a tool's results are exempt from trimming.
 	Keeps func(tool string) bool
-	// Force asks for a summary whatever the size.
-	Force bool
+	// Force, if set, is the reason for a summary whatever the size.
+	Force string
 }
 
 // Plan is the relief for one request, in the order in which it applies.
@@ -64,15 +66,19 @@ func Fit(in Input) Plan {
 	p.show(in.Contributions, in.Gauge)
 	p.Before = p.Size
 	line := PressureLine(in.Budget)
-	if p.Size < line && !in.Force {
+	if p.Size < line && in.Force == "" {
 		return p
 	}
 
+	reason := fmt.Sprintf("the request has reached the pressure line of %d tokens", line)
+	if in.Force != "" {
+		reason = in.Force
+	}
 	if cuts := trim(in); len(cuts) > 0 {
 		in.Window = in.Window.Trimmed(cuts)
 		p.Tokens.History = in.Window.Tokens
 		p.Size = in.Gauge.Size(p.Tokens.Total())
-		p.Trim = &event.Trimmed{Cuts: cuts, Before: p.Before, After: p.Size}
+		p.Trim = &event.Trimmed{Cuts: cuts, Reason: reason, Before: p.Before, After: p.Size}
 	}
 	for kept := in.Contributions; p.Size >= line; {
 		var dropped string
@@ -82,8 +88,14 @@ func Fit(in Input) Plan {
 		p.Dropped = append(p.Dropped, dropped)
 		p.show(kept, in.Gauge)
 	}
-	if in.Force || p.Size >= line || p.Trim != nil && p.Size > in.Budget*settledPercent/100 {
-		p.Summary = span(in, p.Tokens)
+	if in.Force == "" && p.Size < line {
+		if p.Trim == nil || p.Size <= in.Budget*settledPercent/100 {
+			return p
+		}
+		reason = "trimming left the request close to the pressure line"
+	}
+	if p.Summary = span(in, p.Tokens); p.Summary != nil {
+		p.Summary.Reason = reason
 	}
 	return p
 }

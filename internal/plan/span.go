@@ -18,6 +18,7 @@ type Span struct {
 	Pinned []int
 	// Target is the most that the request may take afterwards.
 	Target int
+	Reason string
 }
 
 // span chooses what to summarise, or returns nil if no summary would help. It
@@ -69,7 +70,7 @@ func span(in Input, now event.Tokens) *Span {
 	}
 	// The request could be sent as it is, so a summary must be worth its price.
 	worth := room + in.Budget/20
-	if in.Force {
+	if in.Force != "" {
 		worth = 3 * framingTokens
 	}
 	if goes < worth {

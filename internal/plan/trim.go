@@ -49,7 +49,7 @@ func trim(in Input) []event.Cut {
 				}
 			}
 			if shortened != "" {
-				cuts = append(cuts, event.Cut{Message: entry.N, Part: index, Text: shortened})
+				cuts = append(cuts, event.Cut{Message: entry.N, Part: index, Text: shortened, Arguments: part.Call != nil})
 			}
 		}
 	}

@@ -1,0 +1,168 @@
+package heddle
+
+import (
+	"context"
+	"crypto/rand"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/heddle/heddle/internal/dotenv"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/schedule"
+)
+
+// Agent makes sessions and owns their background work. It opens no port, and is
+// safe for concurrent use.
+type Agent struct {
+	opts      Options
+	store     journal.Store
+	log       *slog.Logger
+	config    *liveConfig
+	tools     *agentTools
+	plugins   *plugin.Registry
+	schedule  *schedule.Schedule
+	residents residents
+
+	// ctx ends when Close runs out of patience.
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	// closing is closed when Close starts, and drained when no step runs any more.
+	closing, drained chan struct{}
+	admission        sync.Mutex
+	workers          sync.WaitGroup
+	closeOnce        sync.Once
+	closeErr         error
+}
+
+// New checks the options and returns an agent, whose plugins and schedule start
+// in the background.
+func New(opts Options) (*Agent, error) {
+	opts = opts.withDefaults()
+	a := &Agent{opts: opts, store: opts.Store, log: opts.Logger, closing: make(chan struct{}), drained: make(chan struct{})}
+	a.residents.agent = a
+	env, envErr := initialEnv(opts)
+	var toolsErr, schemaErr error
+	a.tools, toolsErr = newAgentTools(a)
+	a.opts.OutputSchema, schemaErr = outputSchema(opts.OutputSchema)
+	if err := errors.Join(opts.check(), envErr, toolsErr, schemaErr); err != nil {
+		return nil, errorf(CodeInvalid, "%w", err)
+	}
+	a.config = newLiveConfig(opts.Instruction, env)
+	a.ctx, a.cancel = context.WithCancelCause(context.Background())
+	if err := a.startServices(); err != nil {
+		a.cancel(ErrClosed)
+		return nil, errorf(CodeInvalid, "%w", err)
+	}
+	return a, nil
+}
+
+func initialEnv(opts Options) (map[string]string, error) {
+	env := map[string]string{}
+	maps.Copy(env, opts.Env)
+	if opts.Path != "" {
+		file, err := dotenv.Load(filepath.Join(opts.Path, ".env"))
+		if err != nil {
+			return nil, err
+		}
+		maps.Copy(env, file)
+	}
+	return env, checkEnv(env)
+}
+
+// ID returns the agent's id.
+func (a *Agent) ID() string { return a.opts.ID }
+
+// Config returns a copy of [Options.Config].
+func (a *Agent) Config() json.RawMessage { return slices.Clone(a.opts.Config) }
+
+// Logger returns the agent's logger.
+func (a *Agent) Logger() *slog.Logger { return a.log }
+
+// Sessions returns the agent's sessions.
+func (a *Agent) Sessions() *Sessions { return &Sessions{a} }
+
+// Plugins returns the agent's plugin registry.
+func (a *Agent) Plugins() *plugin.Registry { return a.plugins }
+
+// PluginHost returns the agent as its plugins see it, with data and settings of its own.
+func (a *Agent) PluginHost() *plugin.Host { return a.plugins.Host("") }
+
+// Schedule returns the agent's scheduled jobs.
+func (a *Agent) Schedule() *schedule.Schedule { return a.schedule }
+
+// Ready waits until each of the first plugins has started or failed. Runs wait
+// for that by themselves.
+func (a *Agent) Ready(ctx context.Context) error {
+	if a.isClosing() {
+		return ErrClosed
+	}
+	return a.plugins.Ready(ctx)
+}
+
+// Recover resumes, in the background, every run that an earlier process left
+// unfinished, and watches the waits that expire. A server calls it once at start.
+func (a *Agent) Recover(ctx context.Context) error {
+	for head, err := range a.heads(ctx, journal.Query{Unfinished: true}) {
+		if err == nil {
+			err = a.wake(ctx, head.ID.Session)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Close lets the steps in flight finish, then stops the schedule and the
+// plugins. If ctx ends first, it cancels those steps and returns ctx's error.
+// Unfinished runs stay in the store, to be resumed. Close may be called twice.
+func (a *Agent) Close(ctx context.Context) error {
+	a.closeOnce.Do(func() {
+		a.admission.Lock()
+		close(a.closing)
+		a.admission.Unlock()
+		patient := context.AfterFunc(ctx, func() { a.cancel(ErrClosed) })
+		scheduleErr := a.schedule.Close(ctx)
+		a.workers.Wait()
+		if !patient() {
+			a.closeErr = ctx.Err()
+		}
+		close(a.drained)
+		a.residents.stopTimers()
+		a.closeErr = errors.Join(a.closeErr, scheduleErr, a.plugins.Close(ctx))
+		a.cancel(ErrClosed)
+	})
+	return a.closeErr
+}
+
+func (a *Agent) isClosing() bool { return isClosed(a.closing) }
+
+// enter admits one worker, which must call workers.Done, unless the agent is closing.
+func (a *Agent) enter() bool {
+	a.admission.Lock()
+	defer a.admission.Unlock()
+	if a.isClosing() {
+		return false
+	}
+	a.workers.Add(1)
+	return true
+}
+
+func isClosed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+// newID returns a prefix followed by 100 random bits.
+func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:20]) }

@@ -1,0 +1,119 @@
+package heddle
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/heddle/heddle/internal/batch"
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/toolsearch"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/tool"
+)
+
+func errorResult(text string) model.ToolResult {
+	return model.ToolResult{Content: []model.Part{model.TextPart(clip.Clean(text))}, IsError: true}
+}
+
+// refuse ends a call that does not run now. One that started before may have had its effect.
+func (w *worker) refuse(call *fold.Call, reason string) {
+	if call.Started {
+		w.endUnknown(call, "The call was interrupted and could not be repeated. "+reason, true)
+		return
+	}
+	w.store(call, w.guard(call, &event.CallEnded{Result: errorResult(reason)}))
+}
+
+// endUnknown ends a call that started and never finished.
+func (w *worker) endUnknown(call *fold.Call, why string, counts bool) {
+	ended := &event.CallEnded{
+		Result:  errorResult(why + " Its outcome is unknown: it may or may not have taken effect. Check before you repeat it."),
+		Unknown: true,
+	}
+	if counts {
+		w.guard(call, ended)
+	}
+	w.store(call, ended)
+}
+
+// end records the result of a call that ran.
+func (w *worker) end(ctx context.Context, call *fold.Call, outcome batch.Outcome) {
+	result := outcome.Result
+	if outcome.Err != nil {
+		result = tool.Result{Content: errorResult(outcome.Err.Error()).Content, IsError: true, Usage: result.Usage}
+	}
+	if len(w.view.plugins.Names()) > 0 {
+		// The effect has happened, so a stop must not cost its result.
+		seen, err := plugin.ToolResult.Run(context.WithoutCancel(ctx), w.view.plugins, plugin.Outcome{Call: w.callView(call)(), Result: result})
+		if err != nil {
+			seen.Result = tool.Result{Content: errorResult("The call ran, but its result was withheld: " + err.Error()).Content, IsError: true}
+		}
+		seen.Result.Usage = result.Usage
+		result = seen.Result
+	}
+	ended := &event.CallEnded{
+		Result: model.ToolResult{Content: acceptContent(result.Content, w.agent.opts.Limits.ResultBytes), IsError: result.IsError},
+		Usage:  result.Usage,
+	}
+	if len(result.Raw) <= w.agent.opts.Limits.ResultBytes && result.Raw != nil && jsonx.Check(result.Raw) == nil {
+		ended.Raw = result.Raw
+	}
+	if !result.IsError {
+		ended.Writes = outcome.Writes
+		ended.Direct = w.toolbox != nil && w.toolbox.callable[call.Name] != nil && w.toolbox.callable[call.Name].ReturnDirect
+		if call.Name == toolsearch.Name {
+			ended.Revealed = toolsearch.Found(result)
+		}
+	}
+	if call.Edited {
+		note(ended, "The approver changed the arguments to "+call.Arguments)
+	}
+	w.store(call, w.guard(call, ended))
+}
+
+// acceptContent keeps the clean text and the images of a result, up to a size.
+func acceptContent(content []model.Part, maxBytes int) (accepted []model.Part) {
+	room := maxBytes
+	for _, part := range content {
+		if part.Image != nil && len(part.Image.Data) > 0 {
+			if room -= len(part.Image.Data); room >= 0 {
+				accepted = append(accepted, model.ImagePart(part.Image.MediaType, part.Image.Data))
+			}
+		} else if part.Text != "" {
+			accepted = append(accepted, model.TextPart(clip.Clean(part.Text[:min(len(part.Text), room)])))
+			room -= len(part.Text)
+		}
+		if room < 0 {
+			return append(accepted, model.TextPart(fmt.Sprintf("\n[The result was cut at %d bytes.]", maxBytes)))
+		}
+	}
+	return accepted
+}
+
+// guard counts the call's failure or success, and warns the model or trips when it repeats itself.
+func (w *worker) guard(call *fold.Call, ended *event.CallEnded) *event.CallEnded {
+	if w.agent.opts.DisableGuard {
+		return ended
+	}
+	var failures int
+	failures, ended.Guard = batch.Guard(w.fold.State, call.Name, call.Fingerprint, ended.Result.IsError)
+	if failures == batch.WarnAt {
+		note(ended, fmt.Sprintf("Warning: this same call has failed %d times. Change your approach: one more failure stops the run.", failures))
+	}
+	ended.Tripped = failures >= batch.StopAt
+	return ended
+}
+
+func note(ended *event.CallEnded, text string) {
+	ended.Result.Content = append(slices.Clip(ended.Result.Content), model.TextPart("\n\n["+text+"]"))
+}
+
+func (w *worker) store(call *fold.Call, ended *event.CallEnded) {
+	ended.Call, ended.Result.CallID, ended.Result.Name = call.Index, call.ID, call.Name
+	w.add(event.Event{CallEnded: ended})
+}

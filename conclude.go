@@ -1,0 +1,140 @@
+package heddle
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"strings"
+
+	"github.com/heddle/heddle/internal/batch"
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/tool"
+)
+
+// conclude decides, between steps, whether the run is complete, must end, or goes on.
+func (w *worker) conclude(ctx context.Context) (output json.RawMessage, complete bool, err error) {
+	if err := errors.Join(w.failed, context.Cause(ctx)); err != nil {
+		return nil, false, err
+	}
+	run, limits := w.fold.Run, &w.agent.opts.Limits
+	if run.Batch != nil {
+		return nil, false, nil
+	}
+	switch steered := w.inbox.prompts(run.ID); {
+	case run.Verdict == fold.CutOff:
+		return nil, false, errorf(CodeOutputLimit, "the model's output limit cut its reply")
+	case run.Verdict == fold.Refused:
+		return nil, false, errorf(CodeRefused, "the model, or its content filter, refused to answer")
+	case run.Verdict == fold.Tripped:
+		return nil, false, errorf(CodeGuard, "the same tool call failed %d times", batch.StopAt)
+	case run.Verdict == fold.Returned && !steered:
+		output, err = w.checkOutput()
+		return output, err == nil, err
+	case run.Verdict == fold.Answered && !steered:
+		if output, complete, err = w.review(ctx); complete || err != nil {
+			return output, complete, err
+		}
+	}
+	if run.Steps >= limits.Steps {
+		return nil, false, errorf(CodeStepLimit, "the run reached its limit of %d steps", limits.Steps)
+	}
+	if used := run.Usage.Add(run.CompactionUsage); limits.Tokens > 0 && used.InputTokens+used.OutputTokens >= limits.Tokens {
+		return nil, false, errorf(CodeTokenLimit, "the run reached its limit of %d tokens", limits.Tokens)
+	}
+	return nil, false, nil
+}
+
+// review accepts the model's final reply, or asks it for more: a plugin may
+// have something to add, or the output may not match its schema.
+func (w *worker) review(ctx context.Context) (output json.RawMessage, complete bool, err error) {
+	run := w.fold.Run
+	next, err := plugin.Continue.Run(ctx, w.view.plugins, plugin.Continuation{
+		SessionID: w.ID(), RunID: run.ID, Meta: w.fold.Created.Meta, State: w.fold.State.Shown(), Text: run.Text, Count: run.Continued,
+	})
+	if err != nil {
+		return nil, false, errorf(CodeHook, "%w", err)
+	}
+	if strings.TrimSpace(next.Prompt) != "" {
+		w.addText(event.FromPlugin, next.Prompt)
+		return nil, false, nil
+	}
+	if output, err = w.checkOutput(); err != nil && run.Corrected < maxCorrections {
+		w.addText(event.FromValidation, "Answer again with the JSON alone, since "+err.Error())
+		return nil, false, nil
+	}
+	return output, err == nil, err
+}
+
+func (w *worker) addText(origin event.Origin, text string) {
+	w.add(event.Event{Input: &event.Input{Message: w.fold.Messages, Origin: origin, Parts: []model.Part{model.TextPart(clip.Clean(text))}}})
+}
+
+// endsRun tells the causes of cancellation that end a run from those that only interrupt it.
+func endsRun(cause error) bool {
+	return errors.Is(cause, tool.ErrStopped) || errors.Is(cause, &Error{Code: CodeTimeLimit})
+}
+
+// finish records how the loop stopped: with completion, a wait, an end, or an
+// interruption that leaves the run to be resumed.
+func (w *worker) finish(ctx context.Context, output json.RawMessage, cause error) error {
+	if cause != nil && ctx.Err() != nil {
+		cause = context.Cause(ctx) // whatever failed, this is why
+	}
+	switch {
+	case w.failed != nil:
+		return w.failed
+	case cause == ErrClosed, cause != nil && ctx.Err() != nil && !endsRun(cause): //nolint:errorlint // a hook's error may wrap another agent's
+		return errors.Join(w.commit(ctx), cause)
+	case errors.Is(cause, errWaiting):
+		return w.settle(ctx, &event.Event{Parked: w.fold.Outcome()})
+	}
+	ctx = context.WithoutCancel(ctx)
+	run := w.fold.Run.ID
+	if w.fold.Run.Batch != nil {
+		w.abandon(ctx)
+		w.merge()
+	}
+	for w.inbox.prompts(run) && w.failed == nil {
+		_ = w.takePrompts(ctx, func(int) {}) // the run is over; a rejection is in the journal
+	}
+	w.take(func(e event.Entry) bool { return e.Run == run })
+	outcome := w.fold.Outcome()
+	outcome.Reason, outcome.Output = string(StopCompleted), output
+	if cause != nil {
+		reason, err := classify(cause)
+		outcome.Reason, outcome.Code, outcome.Message = string(reason), string(err.Code), clip.Clean(err.Message)
+	}
+	if err := w.settle(ctx, &event.Event{Ended: outcome}); err != nil {
+		return err
+	}
+	err := plugin.RunEnd.Run(w.agent.ctx, w.view.plugins, plugin.Ending{
+		SessionID: w.ID(), RunID: run, Meta: w.fold.Created.Meta,
+		StopReason: outcome.Reason, Text: outcome.Text, State: outcome.State, Usage: outcome.Usage,
+	})
+	if err != nil {
+		w.agent.log.Warn("a hook failed at the end of a run", "session", w.ID(), "run", run, "error", err)
+	}
+	return nil
+}
+
+func classify(cause error) (StopReason, *Error) {
+	err, coded := errors.AsType[*Error](cause)
+	switch {
+	case errors.Is(cause, tool.ErrStopped):
+		return StopCancelled, errorf(CodeCancelled, "%w", tool.ErrStopped)
+	case !coded:
+		return StopFailed, errorf(CodeHook, "%w", cause)
+	}
+	switch err.Code {
+	case CodeStepLimit, CodeTokenLimit, CodeTimeLimit, CodeOutputLimit:
+		return StopLimitReached, err
+	case CodeGuard:
+		return StopByGuard, err
+	default:
+		return StopFailed, err
+	}
+}

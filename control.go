@@ -1,0 +1,109 @@
+package heddle
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/window"
+)
+
+var errNothingToStop = errors.New("nothing to stop")
+
+// Stop cancels the session's current run, wherever it is running, and does
+// nothing if there is none. It returns once the request is stored. Text that
+// has arrived is kept, every open call gets a result, and follow-ups still run.
+func (s *Session) Stop(ctx context.Context) error {
+	return s.stop(ctx, func(head journal.Head, in inbox) string { return in.currentRun(head) })
+}
+
+func (s *Session) stop(ctx context.Context, choose func(journal.Head, inbox) (run string)) error {
+	_, err := s.submit(ctx, "", func(head journal.Head, in inbox) (*event.Entry, error) {
+		run := choose(head, in)
+		if run == "" {
+			return nil, errNothingToStop
+		}
+		return &event.Entry{Run: run, Stop: true}, nil
+	})
+	if errors.Is(err, errNothingToStop) || errors.Is(err, ErrArchived) {
+		return nil
+	}
+	return err
+}
+
+// Resume goes on with the run that a crash or [Agent.Close] interrupted, and
+// returns it. With none unfinished it returns the last run, or [ErrNotFound].
+func (s *Session) Resume(ctx context.Context) (*Run, error) {
+	head, in, err := s.readInbox(ctx)
+	if err != nil {
+		return nil, err
+	}
+	run := &Run{session: s, id: head.Run, after: head.Seq}
+	if next := slices.IndexFunc(in, isPrompt); head.Phase == journal.Idle && next >= 0 {
+		run.id = in[next].Run
+	}
+	if in.needsWriter(head.Status) || !head.WakeAt.IsZero() {
+		if err := s.agent.wake(ctx, s.ID()); err != nil {
+			return nil, err
+		}
+	}
+	if run.id == "" {
+		return nil, errorf(CodeNotFound, "session %q has had no run", s.ID())
+	}
+	return run, nil
+}
+
+// SetContext stores contributions that join the snapshot of every later step,
+// in place of those set before. It serves hosts that cannot offer a [window.Source].
+func (s *Session) SetContext(ctx context.Context, contributions []window.Contribution) error {
+	contributions = slices.Clone(contributions)
+	for i, c := range contributions {
+		contributions[i].Key, contributions[i].Text = clip.Clean(c.Key), clip.Clean(c.Text)
+	}
+	if err := checkContributions(contributions); err != nil {
+		return errorf(CodeInvalid, "%w", err)
+	}
+	_, err := s.submit(ctx, "", func(journal.Head, inbox) (*event.Entry, error) {
+		return &event.Entry{Pushed: &event.Pushed{Contributions: contributions}}, nil
+	})
+	return err
+}
+
+// Compact asks for the older history to be summarised. During a run that happens
+// at the next step, and Compact returns at once. An idle session is compacted
+// before it returns. A history too short to gain from a summary is left alone.
+func (s *Session) Compact(ctx context.Context) error {
+	r := s.agent.residents.hold(s.ID())
+	defer r.release()
+	watcher := r.watch(topicSettled)
+	defer watcher.close()
+	var before journal.Head
+	receipt, err := s.submit(ctx, "", func(head journal.Head, _ inbox) (*event.Entry, error) {
+		before = head
+		return &event.Entry{Compact: true}, nil
+	})
+	for pending := true; pending; {
+		if err != nil {
+			return err
+		}
+		head, in, readErr := s.readInbox(ctx)
+		if readErr != nil || head.Phase != journal.Idle {
+			return readErr
+		}
+		if pending = in.has(func(e event.Entry) bool { return e.N == receipt.Entry.N }); pending {
+			_, err = watcher.next(ctx)
+		}
+	}
+	for e, err := range event.Read(ctx, s.agent.store, s.id, before.Seq) {
+		if err != nil {
+			return s.describe(err)
+		}
+		if e.Aborted != nil {
+			return errorf(CodeCompaction, "the compaction failed: %s", e.Aborted.Error)
+		}
+	}
+	return nil
+}

@@ -1,0 +1,96 @@
+package heddle
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/heddle/heddle/journal"
+)
+
+// Code is the stable name of a kind of [Error].
+type Code string
+
+// The codes of calls that were refused.
+const (
+	CodeInvalid   Code = "invalid"
+	CodeNotFound  Code = "not_found"
+	CodeExists    Code = "exists"
+	CodeArchived  Code = "archived"
+	CodeRunning   Code = "running"
+	CodeAnswered  Code = "already_answered"
+	CodeQueueFull Code = "queue_full"
+	CodeClosed    Code = "closed"
+)
+
+// The codes of runs that did not complete. One that a provider failed has
+// "model_" and the [model.Failure], such as "model_rate_limit".
+const (
+	CodeCancelled     Code = "cancelled"
+	CodeStepLimit     Code = "step_limit"
+	CodeTokenLimit    Code = "token_limit"
+	CodeTimeLimit     Code = "time_limit"
+	CodeOutputLimit   Code = "output_limit"
+	CodeGuard         Code = "repeated_failure"
+	CodeRefused       Code = "refused"
+	CodeInvalidOutput Code = "invalid_output"
+	CodeNoModel       Code = "no_model"
+	CodeModel         Code = "model_error"
+	CodeContext       Code = "context_error"
+	CodeOverBudget    Code = "over_budget"
+	CodeCompaction    Code = "compaction_failed"
+	CodeHook          Code = "hook_failed"
+	// CodeStore means that the journal could not be written. The run has not
+	// ended: it can be resumed once the store works again.
+	CodeStore Code = "store_failed"
+)
+
+// Error is a failure with a code. Two are the same to [errors.Is] if their codes are.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	cause   error
+}
+
+// Errors to compare with.
+var (
+	ErrInvalid  = &Error{Code: CodeInvalid, Message: "invalid input"}
+	ErrNotFound = &Error{Code: CodeNotFound, Message: "not found"}
+	ErrExists   = &Error{Code: CodeExists, Message: "already exists"}
+	ErrArchived = &Error{Code: CodeArchived, Message: "the session is archived"}
+	ErrRunning  = &Error{Code: CodeRunning, Message: "the session is running"}
+	ErrClosed   = &Error{Code: CodeClosed, Message: "the agent is closed"}
+)
+
+func (e *Error) Error() string { return e.Message }
+
+// Is reports whether target is an Error with the same code.
+func (e *Error) Is(target error) bool {
+	other, ok := target.(*Error)
+	return ok && other.Code == e.Code
+}
+
+func (e *Error) Unwrap() error { return e.cause }
+
+func errorf(code Code, format string, args ...any) *Error {
+	err := fmt.Errorf(format, args...)
+	return &Error{Code: code, Message: err.Error(), cause: errors.Unwrap(err)}
+}
+
+// sessionError gives a store's refusal its code, and names the session.
+func sessionError(id string, err error) error {
+	coded := func(code Code, format string) error {
+		return &Error{Code: code, Message: fmt.Sprintf(format, id), cause: err}
+	}
+	switch {
+	case errors.Is(err, journal.ErrNotFound):
+		return coded(CodeNotFound, "session %q does not exist")
+	case errors.Is(err, journal.ErrExists):
+		return coded(CodeExists, "session %q already exists")
+	case errors.Is(err, journal.ErrArchived):
+		return coded(CodeArchived, "session %q is archived")
+	case errors.Is(err, journal.ErrRunning):
+		return coded(CodeRunning, "session %q has an unfinished run: let it end, or stop it")
+	default:
+		return err
+	}
+}

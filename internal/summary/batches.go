@@ -1,0 +1,99 @@
+package summary
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"sort"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/readback"
+	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/model"
+)
+
+const (
+	// minBatchTokens is the least that a batch holds, however tight the budget.
+	minBatchTokens = 200
+	// digestChars is how much of each message a digest shows.
+	digestChars = 100
+)
+
+// inBatches sends the span as text, in pieces that fit the budget, each with the summary so far.
+func (j *Job) inBatches(ctx context.Context) (string, error) {
+	rest, soFar := strings.Join(j.lines(func(text string) string { return text }), "\n\n"), j.previous()
+	// The margin is for estimates that no report has corrected.
+	for budget := j.Limits.Budget * 9 / 10; rest != ""; {
+		lead := ""
+		if soFar != "" {
+			lead = "The summary of what came before:\n" + opening + soFar + closing + "\n"
+		}
+		frame := tokens.Text(lead + j.instruction())
+		piece := longestHead(rest, func(estimate int) bool { return estimate <= minBatchTokens || j.Gauge.Size(frame+estimate) <= budget })
+		prompt := lead + "<transcript>\n" + piece + "\n</transcript>\n\n" + j.instruction()
+		text, err := j.ask(ctx, &model.Request{Messages: []*model.Message{fold.UserMessage(prompt)}, Env: j.Last.Env})
+		if size := tokens.Text(piece); isOverflow(err) && size > minBatchTokens {
+			budget = j.Gauge.Size(frame + size/2)
+			continue
+		}
+		if err != nil {
+			return "", err
+		}
+		rest, soFar = rest[len(piece):], text
+	}
+	return soFar, nil
+}
+
+// digest needs no model: it keeps the start of the last summary, and a line for each of the latest messages.
+func (j *Job) digest() string {
+	within := func(share int) func(int) bool {
+		return func(estimate int) bool { return j.Gauge.Size(estimate) <= j.Limits.Summary/share }
+	}
+	lead := strings.TrimLeft(longestHead(j.previous(), within(2))+"\nNo summary could be written. The latest messages began:\n", "\n")
+	lines := j.lines(func(text string) string { return clip.Line(text, digestChars) })
+	first := sort.Search(len(lines), func(i int) bool { return within(1)(tokens.Text(lead + strings.Join(lines[i:], "\n"))) })
+	return lead + strings.Join(lines[first:], "\n")
+}
+
+// lines describes each part of the span, with its ref.
+func (j *Job) lines(show func(text string) string) (lines []string) {
+	add := func(ref, label, text string) {
+		lines = append(lines, fmt.Sprintf("[%s] %s: %s", ref, label, show(text)))
+	}
+	for _, entry := range j.Window.Entries {
+		if entry.N >= j.Span.Until {
+			break
+		}
+		ref, role := readback.MessageRef(entry.N), string(entry.Message.Role)
+		if slices.Contains(j.Span.Pinned, entry.N) {
+			role += " (stays verbatim)"
+		}
+		for i, part := range entry.Message.Parts {
+			switch {
+			case part.Kind == model.KindText:
+				add(ref, role, part.Text)
+			case part.Image != nil:
+				add(ref, role, "(an image)")
+			case part.Call != nil:
+				add(ref, "call of "+part.Call.Name, part.Call.Arguments)
+			case part.Result != nil && part.Result.IsError:
+				add(readback.ResultRef(entry.N, i), "error from "+part.Result.Name, part.Result.Text())
+			case part.Result != nil:
+				add(readback.ResultRef(entry.N, i), "result of "+part.Result.Name, part.Result.Text())
+			}
+		}
+	}
+	return lines
+}
+
+// longestHead returns as much of text as has an estimate that fits.
+func longestHead(text string, fits func(estimate int) bool) string {
+	end := sort.Search(len(text), func(n int) bool { return !fits(tokens.Text(text[:n+1])) })
+	for end > 0 && end < len(text) && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return text[:end]
+}

@@ -1,0 +1,129 @@
+package heddle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"iter"
+	"maps"
+	"time"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/journal"
+)
+
+const (
+	defaultPageSize = 50
+	maxPageSize     = 500
+)
+
+// ListOptions selects a page of sessions. Zero fields match all.
+type ListOptions struct {
+	// Text must occur in the id or the title, in either case.
+	Text  string
+	Phase Phase
+	// Meta lists values that a session must have.
+	Meta map[string]string
+	// Cursor is the page before's NextCursor.
+	Cursor string
+	// Limit is 50 by default, and at most 500.
+	Limit int
+}
+
+// SessionPage is a page of sessions, the newest first.
+type SessionPage struct {
+	Items []SessionSummary `json:"items"`
+	// NextCursor is empty on the last page.
+	NextCursor string `json:"next_cursor"`
+}
+
+// SessionSummary describes a session in a list.
+type SessionSummary struct {
+	ID string `json:"id"`
+	// Title is the start of the first prompt.
+	Title string            `json:"title"`
+	Meta  map[string]string `json:"meta,omitempty"`
+	// Phase is that of the latest run, or terminal if there is none.
+	Phase     Phase      `json:"phase"`
+	RunID     string     `json:"run_id,omitzero"`
+	Parent    SessionRef `json:"parent,omitzero"`
+	Archived  bool       `json:"archived"`
+	CreatedAt time.Time  `json:"created_at"`
+	UpdatedAt time.Time  `json:"updated_at"`
+	// Seq is the number of the last event.
+	Seq int64 `json:"seq"`
+}
+
+// List returns a page of the sessions that are not archived.
+func (s *Sessions) List(ctx context.Context, opts ListOptions) (SessionPage, error) {
+	return s.page(ctx, opts, false)
+}
+
+// Archived returns a page of the archived sessions.
+func (s *Sessions) Archived(ctx context.Context, opts ListOptions) (SessionPage, error) {
+	return s.page(ctx, opts, true)
+}
+
+func (s *Sessions) page(ctx context.Context, opts ListOptions, archived bool) (SessionPage, error) {
+	query := journal.Query{
+		Agent: s.agent.opts.ID, Archived: archived, Text: clip.Clean(opts.Text), Meta: map[string]string{},
+		Cursor: opts.Cursor, Limit: min(cmp.Or(opts.Limit, defaultPageSize), maxPageSize),
+	}
+	for name, value := range opts.Meta {
+		query.Meta[clip.Clean(name)] = clip.Clean(value)
+	}
+	switch opts.Phase {
+	case "", PhaseActive, PhaseWaiting:
+		query.Phase = journal.Phase(opts.Phase)
+	case PhaseTerminal:
+		query.Phase = journal.Idle
+	default:
+		return SessionPage{}, errorf(CodeInvalid, "unknown phase %q: use active, waiting or terminal", opts.Phase)
+	}
+	if query.Limit < 0 {
+		return SessionPage{}, errorf(CodeInvalid, "the limit %d is negative", opts.Limit)
+	}
+	heads, next, err := s.agent.store.List(ctx, query)
+	if errors.Is(err, journal.ErrCursor) {
+		return SessionPage{}, errorf(CodeInvalid, "%w", err)
+	}
+	page := SessionPage{Items: make([]SessionSummary, len(heads)), NextCursor: next}
+	for i, head := range heads {
+		page.Items[i] = summaryOf(head)
+	}
+	return page, err
+}
+
+func summaryOf(head journal.Head) SessionSummary {
+	phase := Phase(head.Phase)
+	if head.Phase == journal.Idle {
+		phase = PhaseTerminal
+	}
+	return SessionSummary{
+		ID: head.ID.Session, Title: head.Title, Meta: maps.Clone(head.Meta), Phase: phase, RunID: head.Run,
+		Parent: SessionRef{head.Parent.Agent, head.Parent.Session}, Archived: head.Archived,
+		CreatedAt: head.Created, UpdatedAt: head.Updated, Seq: head.Seq,
+	}
+}
+
+// heads yields all of the agent's sessions that match a query.
+func (a *Agent) heads(ctx context.Context, query journal.Query) iter.Seq2[journal.Head, error] {
+	query.Agent, query.Limit = a.opts.ID, maxPageSize
+	return func(yield func(journal.Head, error) bool) {
+		for {
+			heads, next, err := a.store.List(ctx, query)
+			if err != nil {
+				yield(journal.Head{}, err)
+				return
+			}
+			for _, head := range heads {
+				if !yield(head, nil) {
+					return
+				}
+			}
+			if query.Cursor = next; next == "" {
+				return
+			}
+		}
+	}
+}

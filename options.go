@@ -1,0 +1,168 @@
+package heddle
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+// Options configures an [Agent]. The zero value works, though prompts fail until there is a model.
+type Options struct {
+	// ID separates the agent's sessions and jobs from others in the same store. The default is "default".
+	ID string
+	// Path is the project's folder. Its .env file, if any, overlays Env.
+	Path string
+	// Workspace is the folder that context sources are told of. The default is Path.
+	Workspace string
+	// Env is what tools and providers see as the environment. The process's own is never changed.
+	Env map[string]string
+	// Store keeps the sessions. The default keeps them in memory. The agent does not close it.
+	Store journal.Store
+	// Logger defaults to [slog.Default].
+	Logger *slog.Logger
+
+	// Model answers for the sessions that have none of their own.
+	Model model.Model
+	// ModelMiddleware wraps every request, the first outermost.
+	ModelMiddleware []model.Middleware
+	// ToolChoice steers the model's calls. One that demands a call holds for a run's first step only.
+	ToolChoice model.ToolChoice
+	// OutputSchema is the default of [Prompt.OutputSchema].
+	OutputSchema json.RawMessage
+
+	// Instruction is the system text, or its slot "instructions" if Sections has system slots.
+	Instruction string
+	Sections    window.Sections
+	Sources     []window.Source
+	Budget      window.Budget
+
+	Tools []tool.Tool
+	// ToolMiddleware wraps every tool, the first outermost.
+	ToolMiddleware []tool.Middleware
+	// Policy is asked about every call, beside the tool's own. The stricter one wins.
+	Policy tool.Policy
+	// DisableGuard lets the model repeat a failing call without end.
+	DisableGuard bool
+	Slots        []state.Declaration
+	Limits       Limits
+
+	Plugins []plugin.Plugin
+	// PluginSettings is where plugins load and save their settings. The default is Store.
+	PluginSettings plugin.Settings
+	// Config is the host's own configuration, which [Agent.Config] hands back.
+	Config json.RawMessage
+
+	// SetupSession runs each time a session, new or stored, is brought into memory
+	// to work. It may change the setup, which holds the agent's values.
+	SetupSession func(ctx context.Context, session *Session, setup *SessionSetup) error
+	// PrepareSession runs before each run, and again when one resumes. It may call [Session.SetModel].
+	PrepareSession func(ctx context.Context, session *Session) error
+	// ReleaseSession runs after a session is archived.
+	ReleaseSession func(ctx context.Context, sessionID string) error
+
+	// Dispatcher hands runs and jobs to a queue. Without one, this process works on them.
+	Dispatcher Dispatcher
+}
+
+// SessionSetup is what [Options.SetupSession] may replace for one session.
+type SessionSetup struct {
+	// Instruction is the session's own. While it is empty, the agent's holds.
+	Instruction string
+	Tools       []tool.Tool
+	Sources     []window.Source
+	Budget      window.Budget
+}
+
+// Limits bounds runs and sessions. Zero fields have their defaults.
+type Limits struct {
+	// Steps is the most that a run takes. The default is 100.
+	Steps int
+	// Tokens ends a run once it has used as many, in and out. The default is no limit.
+	Tokens int
+	// RunTimeout ends a run that has worked so long since it started or last
+	// resumed. The default is no limit.
+	RunTimeout time.Duration
+	// ToolTimeout limits the calls of tools that set no timeout. The default is two minutes.
+	ToolTimeout time.Duration
+	// WaitTimeout rejects a wait that has had no answer for so long. The default is no limit.
+	WaitTimeout time.Duration
+	// ParallelCalls is how many calls of a batch run at once. The default is 8.
+	ParallelCalls int
+	// QueuedPrompts is how many prompts may wait in one session's inbox. The default is 256.
+	QueuedPrompts int
+	// ResultBytes is the most text that is stored of one result. The rest is cut,
+	// with a notice. The default is 64 MiB.
+	ResultBytes int
+	// IdleSessions is how many sessions stay in memory after their work. The default is 128.
+	IdleSessions int
+}
+
+// Dispatcher is a queue that spreads work over processes. Package cluster has one.
+type Dispatcher interface {
+	// DispatchSession asks for [Session.Work] to be called at or after the given time.
+	DispatchSession(ctx context.Context, sessionID string, at time.Time) error
+	// DispatchJob asks the same for the schedule's Fire.
+	DispatchJob(ctx context.Context, jobID string, at time.Time) error
+}
+
+// withDefaults returns options that share no slice with the caller's.
+func (o Options) withDefaults() Options {
+	o.ID, o.Workspace = cmp.Or(o.ID, "default"), cmp.Or(o.Workspace, o.Path)
+	o.Logger = cmp.Or(o.Logger, slog.Default())
+	if o.Store == nil {
+		o.Store = journal.NewMemory()
+	}
+	o.Tools, o.Sources, o.Slots = slices.Clone(o.Tools), slices.Clone(o.Sources), slices.Clone(o.Slots)
+	o.ModelMiddleware, o.ToolMiddleware = slices.Clone(o.ModelMiddleware), slices.Clone(o.ToolMiddleware)
+	o.Config = slices.Clone(o.Config)
+
+	l := &o.Limits
+	l.Steps, l.ParallelCalls = cmp.Or(l.Steps, 100), cmp.Or(l.ParallelCalls, 8)
+	l.ToolTimeout, l.ResultBytes = cmp.Or(l.ToolTimeout, 2*time.Minute), cmp.Or(l.ResultBytes, 64<<20)
+	l.QueuedPrompts, l.IdleSessions = cmp.Or(l.QueuedPrompts, 256), cmp.Or(l.IdleSessions, 128)
+	return o
+}
+
+func (o Options) check() error {
+	problems := []error{checkID("agent", o.ID), checkBudget(o.Budget)}
+	l := o.Limits
+	if min(l.Steps, l.Tokens, l.ParallelCalls, l.QueuedPrompts, l.ResultBytes, l.IdleSessions) < 0 ||
+		min(l.RunTimeout, l.ToolTimeout, l.WaitTimeout) < 0 {
+		problems = append(problems, errors.New("a limit is negative"))
+	}
+	if _, err := o.Sections.Render(o.Instruction); err != nil {
+		problems = append(problems, err)
+	}
+	declared := map[string]bool{}
+	for _, slot := range o.Slots {
+		if declared[slot.Name()] {
+			problems = append(problems, fmt.Errorf("two slots are named %q", slot.Name()))
+		}
+		declared[slot.Name()] = true
+		problems = append(problems, state.Delete(slot.Name()).Check())
+	}
+	return errors.Join(problems...)
+}
+
+func checkBudget(b window.Budget) error {
+	switch {
+	case b.InputTokens < 0 || b.PreviewChars < 0 || b.SummaryTimeout < 0 || b.PreserveToolGroups != nil && *b.PreserveToolGroups < 0:
+		return errors.New("a value of the budget is negative")
+	case !(b.KeepRecentRatio >= 0 && b.SummaryRatio >= 0 && b.KeepRecentRatio+b.SummaryRatio < 1):
+		return errors.New("the budget's ratios must not be negative, and must add up to less than 1")
+	default:
+		return nil
+	}
+}

@@ -1,0 +1,82 @@
+package heddle
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/schema"
+)
+
+// maxCorrections is how often a run asks again for output that matches its schema.
+const maxCorrections = 2
+
+// Ask prompts the session for a T, a struct whose schema is made as for a
+// tool's arguments, and waits for the run. If the run waits for an answer
+// instead, the error has [CodeRunning], and the result lists what is pending.
+func Ask[T any](ctx context.Context, session *Session, prompt Prompt) (value T, result Result, err error) {
+	derived, err := jsonschema.For[T](nil)
+	if err == nil {
+		prompt.OutputSchema, err = json.Marshal(derived)
+	}
+	if err != nil {
+		return value, result, errorf(CodeInvalid, "output schema: %w", err)
+	}
+	run, err := session.Prompt(ctx, prompt)
+	if err != nil {
+		return value, result, err
+	}
+	if result, err = run.Wait(ctx); err != nil {
+		return value, result, err
+	}
+	if result.Phase == PhaseWaiting {
+		return value, result, errorf(CodeRunning, "run %s waits for an answer", result.RunID)
+	}
+	if err := json.Unmarshal(result.Output, &value); err != nil {
+		return value, result, errorf(CodeInvalidOutput, "the output is not a %T: %w", value, err)
+	}
+	return value, result, nil
+}
+
+// outputSchema checks a schema, if there is one, and returns its stored form.
+func outputSchema(source json.RawMessage) (json.RawMessage, error) {
+	if len(source) == 0 {
+		return nil, nil
+	}
+	compiled, err := schema.Compile(source)
+	if err != nil {
+		return nil, fmt.Errorf("output schema: %w", err)
+	}
+	return compiled.JSON, nil
+}
+
+func (w *worker) outputSchema() json.RawMessage {
+	if w.fold.Run != nil && w.fold.Run.Schema != nil {
+		return w.fold.Run.Schema
+	}
+	return w.agent.opts.OutputSchema
+}
+
+// checkOutput returns the run's text as JSON that matches its schema, if it has one.
+func (w *worker) checkOutput() (json.RawMessage, error) {
+	source := w.outputSchema()
+	if source == nil {
+		return nil, nil
+	}
+	text := strings.TrimSpace(w.fold.Run.Text)
+	if fenced, found := strings.CutPrefix(text, "```"); found { // as servers without constrained output write it
+		text = strings.TrimSuffix(strings.TrimPrefix(fenced, "json"), "```")
+	}
+	compiled, err := schema.Compile(source)
+	if err == nil {
+		err = compiled.Validate([]byte(text))
+	}
+	if err != nil {
+		return nil, errorf(CodeInvalidOutput, "the output does not match its schema: %w", err)
+	}
+	return jsonx.Marshal(json.RawMessage(text))
+}

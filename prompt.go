@@ -1,0 +1,143 @@
+package heddle
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/window"
+)
+
+const maxKeyBytes = 512
+
+// Prompt is a user's input. It needs text or an image.
+type Prompt struct {
+	Text   string
+	Images []model.Image
+	// Background is stored ahead of the input, in the before-input section.
+	Background string
+	// State holds values for the run's state.
+	State state.State
+	// OutputSchema, a JSON Schema, makes the run end with matching JSON, in
+	// [Result.Output]. A reply that does not match is asked for again, twice at most.
+	OutputSchema json.RawMessage
+	// ExternalTools are tools for this run only, which the host runs.
+	ExternalTools []model.Tool
+	// FollowUp asks for a run of its own. Otherwise a prompt that arrives during
+	// a run joins it at the next step.
+	FollowUp bool
+	// IdempotencyKey makes a repeat of the prompt return the first one's run.
+	IdempotencyKey string
+}
+
+// Text returns a prompt of text alone.
+func Text(text string) Prompt { return Prompt{Text: text} }
+
+// Prompt stores the input and returns its run, which goes on in the background
+// whatever becomes of ctx.
+func (s *Session) Prompt(ctx context.Context, prompt Prompt) (*Run, error) {
+	if s.agent.isClosing() {
+		return nil, ErrClosed
+	}
+	return s.prompt(ctx, prompt)
+}
+
+func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
+	a := s.agent
+	if !a.residents.mayHaveModel(s.ID()) {
+		return nil, errNoModel
+	}
+	input, opening, err := a.accept(prompt)
+	if err != nil {
+		return nil, errorf(CodeInvalid, "%w", err)
+	}
+	key := ""
+	if prompt.IdempotencyKey != "" {
+		key = event.PromptKey(prompt.IdempotencyKey)
+	}
+	run := &Run{session: s}
+	receipt, err := s.submit(ctx, key, func(head journal.Head, inbox inbox) (*event.Entry, error) {
+		if limit := a.opts.Limits.QueuedPrompts; inbox.count(isPrompt) >= limit {
+			return nil, errorf(CodeQueueFull, "session %q already has %d prompts queued", s.ID(), limit)
+		}
+		entry := &event.Entry{Prompt: new(*input), Run: inbox.currentRun(head)}
+		if prompt.FollowUp || entry.Run == "" {
+			entry.Run, entry.Prompt.Background = newID("run_"), opening
+		}
+		run.id, run.after = entry.Run, head.Seq
+		return entry, nil
+	})
+	switch {
+	case err != nil:
+		return nil, err
+	case !receipt.Duplicate:
+		return run, nil
+	case receipt.Seq == 0:
+		return s.Run(ctx, event.DecodeInbox([]journal.Entry{receipt.Entry})[0].Run)
+	}
+	first, err := event.At(ctx, a.store, s.id, receipt.Seq)
+	if err != nil {
+		return nil, s.describe(err)
+	}
+	return s.Run(ctx, first.Run)
+}
+
+var errNoModel = errorf(CodeNoModel, "there is no model: set Options.Model, or call SetModel in PrepareSession")
+
+// accept checks a prompt and returns its stored form, whose background is for
+// joining a run, and the background with which it would open one.
+func (a *Agent) accept(prompt Prompt) (input *event.Prompt, opening string, err error) {
+	input = &event.Prompt{State: prompt.State, Instance: a.config.instance, Version: a.config.latest().version}
+	if strings.TrimSpace(prompt.Text) != "" {
+		input.Parts = append(input.Parts, model.TextPart(clip.Clean(prompt.Text)))
+	}
+	for i, image := range prompt.Images {
+		if len(image.Data) == 0 || !strings.HasPrefix(image.MediaType, "image/") {
+			return nil, "", fmt.Errorf("image %d needs data and a media type such as image/png", i+1)
+		}
+		input.Parts = append(input.Parts, model.ImagePart(image.MediaType, image.Data))
+	}
+	if len(input.Parts) == 0 {
+		return nil, "", errors.New("the prompt is empty")
+	}
+	if key := prompt.IdempotencyKey; len(key) > maxKeyBytes || clip.Clean(key) != key {
+		return nil, "", fmt.Errorf("an idempotency key has at most %d bytes of UTF-8, and no NUL", maxKeyBytes)
+	}
+	for key := range prompt.State.All() {
+		if err := state.Delete(key).Check(); err != nil {
+			return nil, "", err
+		}
+	}
+	if input.Schema, err = outputSchema(prompt.OutputSchema); err != nil {
+		return nil, "", err
+	}
+	if input.Tools, err = a.tools.checkExternal(prompt.ExternalTools); err != nil {
+		return nil, "", err
+	}
+	section := a.opts.Sections.BeforeInput
+	if opening, err = renderBackground(section, prompt.Background); err != nil {
+		return nil, "", err
+	}
+	input.Background, err = renderBackground(window.Section{MaxChars: section.MaxChars}, prompt.Background)
+	return input, opening, err
+}
+
+func renderBackground(section window.Section, own string) (string, error) {
+	if strings.TrimSpace(own) != "" {
+		slot := window.Slot{Name: "background", Content: own}
+		for slices.ContainsFunc(section.Slots, func(other window.Slot) bool { return other.Name == slot.Name }) {
+			slot.Name = "prompt_" + slot.Name
+		}
+		section.Slots = append(slices.Clip(section.Slots), slot)
+	}
+	rendered, err := window.Sections{BeforeInput: section}.Render("")
+	return clip.Clean(rendered.BeforeInput), err
+}

@@ -1,0 +1,140 @@
+package heddle
+
+import (
+	"context"
+	"iter"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/journal"
+)
+
+// Run is a handle on the work that one prompt starts.
+type Run struct {
+	session *Session
+	id      string
+	// after is the sequence number that Events follows.
+	after int64
+}
+
+// Run returns one of the session's runs, or [ErrNotFound].
+func (s *Session) Run(ctx context.Context, id string) (*Run, error) {
+	head, in, err := s.readInbox(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if in.prompts(id) && head.Run != id {
+		return &Run{session: s, id: id, after: head.Seq}, nil
+	}
+	start, err := s.agent.store.Find(ctx, s.id, event.StartKey(clip.Head(clip.Clean(id), maxKeyBytes/4)))
+	if err != nil {
+		return nil, s.describe(err)
+	}
+	if start == 0 {
+		return nil, errorf(CodeNotFound, "session %q has no run %q", s.ID(), id)
+	}
+	return &Run{session: s, id: id, after: start - 1}, nil
+}
+
+// ID returns the run's id.
+func (r *Run) ID() string { return r.id }
+
+// Stop is [Session.Stop] for this run, even if it has not started yet.
+func (r *Run) Stop(ctx context.Context) error {
+	return r.session.stop(ctx, func(head journal.Head, in inbox) string {
+		if unfinished := head.Run == r.id && head.Phase != journal.Idle || in.prompts(r.id); !unfinished || in.stops(r.id) {
+			return ""
+		}
+		return r.id
+	})
+}
+
+// Wait returns when the run has ended or waits for an answer. If it ended
+// without completing, the error is the result's own. A follow-up that is queued
+// behind a waiting run gets that run's result. Ending ctx does not stop the run.
+func (r *Run) Wait(ctx context.Context) (Result, error) {
+	resident := r.session.agent.residents.hold(r.session.ID())
+	defer resident.release()
+	watcher := resident.watch(topicSettled)
+	defer watcher.close()
+	for {
+		settled, err := r.settled(ctx)
+		if settled != nil {
+			result := *project(r.session.ID(), settled).Result
+			if result.Error != nil {
+				return result, result.Error
+			}
+			return result, nil
+		}
+		if err == nil {
+			_, err = watcher.next(ctx)
+		}
+		if err != nil {
+			return Result{}, err
+		}
+	}
+}
+
+// Result returns how the run stands now. The error is about reading it only.
+func (r *Run) Result(ctx context.Context) (Result, error) {
+	for {
+		settled, err := r.settled(ctx)
+		if err != nil {
+			return Result{}, err
+		}
+		if settled != nil && settled.Run == r.id {
+			return *project(r.session.ID(), settled).Result, nil
+		}
+		outcome := &event.Outcome{} // of a run that is still queued
+		err = r.session.inspect(ctx, func(_ journal.Head, f *fold.Session) {
+			if f.Run != nil && f.Run.ID == r.id {
+				outcome = f.Outcome()
+			} else if f.LastRun == r.id {
+				outcome = nil // it has ended meanwhile
+			}
+		})
+		if err != nil {
+			return Result{}, err
+		}
+		if outcome != nil {
+			return resultOf(r.session.ID(), r.id, PhaseActive, outcome), nil
+		}
+	}
+}
+
+// settled returns the event with which the run ended, or with which it or the
+// run ahead of it waits. It returns nil while there is work to do.
+func (r *Run) settled(ctx context.Context) (*event.Event, error) {
+	s := r.session
+	head, in, err := s.readInbox(ctx)
+	if err != nil {
+		return nil, err
+	}
+	key := event.EndKey(r.id)
+	if head.Run == r.id && head.Phase != journal.Idle || in.prompts(r.id) {
+		if head.Phase != journal.Waiting || in.endsWait(head.Status) {
+			return nil, nil
+		}
+		key = event.WaitKey
+	}
+	seq, err := s.agent.store.Find(ctx, s.id, key)
+	if err != nil {
+		return nil, s.describe(err)
+	}
+	if seq == 0 {
+		return nil, errorf(CodeNotFound, "session %q has no run %q", s.ID(), r.id)
+	}
+	e, err := event.At(ctx, s.agent.store, s.id, seq)
+	return e, s.describe(err)
+}
+
+// Events yields the run's events until it ends or waits. They start at the
+// prompt, answer or resumption that gave this handle, or else at the run's start.
+// The text deltas before each reply add up to that reply's text.
+func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
+	return func(yield func(Event, error) bool) {
+		f := follower{session: r.session, run: r, cursor: r.after, yield: yield}
+		f.follow(ctx)
+	}
+}

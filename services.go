@@ -1,0 +1,68 @@
+package heddle
+
+import (
+	"context"
+
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/schedule"
+)
+
+// startServices connects the plugin registry and the schedule to the agent.
+func (a *Agent) startServices() (err error) {
+	// A plugin may prompt a session as it starts, before the fields are set.
+	wired := make(chan struct{})
+	defer close(wired)
+	a.plugins, err = plugin.NewRegistry(plugin.Config{
+		AgentID: a.opts.ID, Path: a.opts.Path, Logger: a.log, Store: a.store, Settings: a.opts.PluginSettings,
+		Env: a.Env,
+		Prompt: func(ctx context.Context, prompt plugin.Prompt) (string, error) {
+			<-wired
+			return a.promptFor(ctx, prompt)
+		},
+		Stop: func(ctx context.Context, id string) error {
+			<-wired
+			return a.session(id).Stop(ctx)
+		},
+		CheckTools: a.tools.checkPluginTools,
+		OnChange:   func(name string) { a.config.change(ActionPlugins, func(*settings) []string { return []string{name} }) },
+	}, a.opts.Plugins)
+	if err != nil {
+		return err
+	}
+	config := schedule.Config{
+		AgentID: a.opts.ID, Store: a.store, Logger: a.log,
+		Ready: a.plugins.Ready, Check: a.checkJob, Run: a.runJob,
+	}
+	if a.opts.Dispatcher != nil {
+		config.Dispatch = a.opts.Dispatcher.DispatchJob
+	}
+	a.schedule = schedule.New(config)
+	return nil
+}
+
+// promptFor only stores the prompt while the agent is closing, so that what a
+// hook or a job sends in its last step is there for the next process.
+func (a *Agent) promptFor(ctx context.Context, p plugin.Prompt) (string, error) {
+	run, err := a.session(p.SessionID).prompt(ctx, Prompt{Text: p.Text, FollowUp: p.FollowUp, IdempotencyKey: p.IdempotencyKey})
+	if err != nil {
+		return "", err
+	}
+	return run.id, nil
+}
+
+func (a *Agent) checkJob(ctx context.Context, spec schedule.Spec) error {
+	if spec.SessionID == "" {
+		return a.plugins.CheckAction(spec.Plugin, spec.Action, spec.Payload)
+	}
+	_, err := a.Sessions().Get(ctx, spec.SessionID)
+	return err
+}
+
+func (a *Agent) runJob(ctx context.Context, spec schedule.Spec, key string) (err error) {
+	if spec.SessionID == "" {
+		_, err = a.plugins.RunAction(plugin.WithKey(ctx, key), spec.Plugin, spec.Action, spec.Payload)
+	} else {
+		_, err = a.promptFor(ctx, plugin.Prompt{SessionID: spec.SessionID, Text: spec.Text, FollowUp: true, IdempotencyKey: key})
+	}
+	return err
+}

@@ -1,0 +1,215 @@
+package heddle
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+)
+
+// Sessions is an agent's collection of sessions.
+type Sessions struct{ agent *Agent }
+
+// SessionOptions is what a session is created with. None of it can change later.
+type SessionOptions struct {
+	// ID has 1 to 128 printable characters. Without one, the session gets a new one.
+	ID string `json:"id,omitzero"`
+	// Meta, such as a user or a tenant, is for tools, policies, sources and lists.
+	Meta map[string]string `json:"meta,omitempty"`
+	// Instruction takes the place of the agent's.
+	Instruction string `json:"instruction,omitzero"`
+	// Tools names those of the agent's and the plugins' tools that the session has. Nil means all.
+	Tools []string `json:"tools,omitzero"`
+	// ExternalTools are further tools, which the host runs.
+	ExternalTools []model.Tool `json:"external_tools,omitempty"`
+	// Parent makes the session a child: it inherits the parent's meta and, in the
+	// same store, is deleted with it.
+	Parent SessionRef `json:"-"`
+}
+
+// SessionRef names a session of any agent in a store.
+type SessionRef struct {
+	AgentID   string `json:"agent_id"`
+	SessionID string `json:"session_id"`
+}
+
+// Create makes a session, or returns [ErrExists].
+func (s *Sessions) Create(ctx context.Context, opts SessionOptions) (*Session, error) {
+	a := s.agent
+	created, err := a.creation(ctx, opts)
+	if err != nil {
+		return nil, err
+	}
+	head := journal.Head{Parent: journal.ID{Agent: opts.Parent.AgentID, Session: opts.Parent.SessionID}}
+	return a.create(ctx, opts.ID, head, []*event.Event{{Seq: 1, At: now(), Created: created}})
+}
+
+func (a *Agent) creation(ctx context.Context, opts SessionOptions) (*event.Created, error) {
+	created := &event.Created{
+		Format: event.Format, Meta: map[string]string{}, Instruction: clip.Clean(opts.Instruction),
+		Tools: opts.Tools, CacheKey: newID(""), Config: a.describe(a.config.latest()),
+	}
+	for name, value := range opts.Meta {
+		if name == "" || clip.Clean(name+value) != name+value {
+			return nil, errorf(CodeInvalid, "meta %q must have a name, be UTF-8 and have no NUL", name)
+		}
+		created.Meta[name] = value
+	}
+	if parent := opts.Parent; parent != (SessionRef{}) {
+		head, err := a.store.Head(ctx, journal.ID{Agent: parent.AgentID, Session: parent.SessionID})
+		if err != nil {
+			return nil, sessionError(parent.SessionID, err)
+		}
+		maps.Copy(created.Meta, head.Meta)
+	}
+	var err error
+	if created.Instruction != "" {
+		_, err = a.opts.Sections.Render(created.Instruction)
+	}
+	if err == nil {
+		created.External, err = a.tools.checkExternal(opts.ExternalTools)
+	}
+	if err == nil {
+		err = a.tools.checkSubset(ctx, opts.Tools)
+	}
+	if err != nil {
+		return nil, errorf(CodeInvalid, "%w", err)
+	}
+	return created, nil
+}
+
+// create stores a session whose journal starts with events. It takes the
+// head's meta and status from their fold.
+func (a *Agent) create(ctx context.Context, id string, head journal.Head, events []*event.Event) (*Session, error) {
+	session := a.session(cmp.Or(id, newID("s_")))
+	if err := checkID("session", session.ID()); err != nil {
+		return nil, errorf(CodeInvalid, "%w", err)
+	}
+	if a.isClosing() {
+		return nil, ErrClosed
+	}
+	var folded fold.Session
+	records := make([]journal.Record, len(events))
+	for i, e := range events {
+		var err error
+		if records[i], err = e.Encode(); err == nil {
+			err = folded.Apply(e)
+		}
+		if err != nil {
+			return nil, errorf(CodeInvalid, "%w", err)
+		}
+	}
+	head.ID, head.Meta, head.Status = session.id, folded.Created.Meta, folded.Status()
+	if head.Created.IsZero() {
+		head.Created = now()
+	}
+	if err := a.store.Create(ctx, head, records); err != nil {
+		return nil, session.describe(err)
+	}
+	return session, nil
+}
+
+// Get returns a session, archived or not, or [ErrNotFound].
+func (s *Sessions) Get(ctx context.Context, id string) (*Session, error) {
+	session := s.agent.session(id)
+	if _, err := session.head(ctx); err != nil {
+		return nil, err
+	}
+	return session, nil
+}
+
+// Open returns the session with the id, and creates it if there is none.
+func (s *Sessions) Open(ctx context.Context, id string) (*Session, error) {
+	session, err := s.Get(ctx, id)
+	if errors.Is(err, ErrNotFound) {
+		session, err = s.Create(ctx, SessionOptions{ID: id})
+	}
+	if errors.Is(err, ErrExists) {
+		return s.agent.session(id), nil
+	}
+	return session, err
+}
+
+// Archive takes a session out of the list, or returns [ErrRunning] if it has an
+// unfinished run, even one that waits. It can still be read, and its id stays
+// taken. An error from [Options.ReleaseSession] is returned, and undoes nothing.
+func (s *Sessions) Archive(ctx context.Context, id string) error {
+	a := s.agent
+	head, err := a.session(id).head(ctx)
+	if err != nil || head.Archived {
+		return err
+	}
+	if err := a.store.SetArchived(ctx, head.ID, true); err != nil {
+		return sessionError(id, err)
+	}
+	a.residents.forget(id)
+	if release := a.opts.ReleaseSession; release != nil {
+		if err := safely.Do(a.log, "ReleaseSession", func() error { return release(ctx, id) }); err != nil {
+			return errorf(CodeHook, "session %q is archived, but was not released: %w", id, err)
+		}
+	}
+	return nil
+}
+
+// Unarchive brings a session back.
+func (s *Sessions) Unarchive(ctx context.Context, id string) error {
+	head, err := s.agent.session(id).head(ctx)
+	if err != nil {
+		return err
+	}
+	return sessionError(id, s.agent.store.SetArchived(ctx, head.ID, false))
+}
+
+// CleanArchive deletes every archived session for good, and returns their ids.
+// One whose child is still running is left for the next time.
+func (s *Sessions) CleanArchive(ctx context.Context) ([]string, error) {
+	removed := []string{}
+	for head, err := range s.agent.heads(ctx, journal.Query{Archived: true}) {
+		if err == nil {
+			err = s.agent.store.Delete(ctx, head.ID, true)
+		}
+		switch {
+		case err == nil:
+			removed = append(removed, head.ID.Session)
+		case !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrRunning):
+			return removed, err
+		}
+	}
+	return removed, nil
+}
+
+// Delete erases a session with its children and jobs, or returns [ErrRunning].
+func (s *Sessions) Delete(ctx context.Context, id string) error {
+	head, err := s.agent.session(id).head(ctx)
+	if err != nil {
+		return err
+	}
+	if err := s.agent.store.Delete(ctx, head.ID, false); err != nil {
+		return sessionError(id, err)
+	}
+	s.agent.residents.forget(id)
+	return nil
+}
+
+func checkID(of, id string) error {
+	unusable := func(r rune) bool { return !unicode.IsGraphic(r) }
+	if id == "" || !utf8.ValidString(id) || utf8.RuneCountInString(id) > 128 || strings.ContainsFunc(id, unusable) {
+		return fmt.Errorf("%s id %q must have 1 to 128 printable characters", of, clip.Head(id, 140))
+	}
+	return nil
+}
+
+// now is the present, at the precision that every store keeps.
+func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

@@ -1,0 +1,148 @@
+package heddle
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/journal"
+)
+
+const (
+	// eventOverhead is what folding an event costs, in bytes of snapshot that take as long to read.
+	eventOverhead = 256
+	// minUnsaved is the least backlog for which a snapshot is worth writing.
+	minUnsaved = 64 << 10
+)
+
+// worker is a session's one writer, for as long as it holds the lease. It folds
+// each event as it adds it, and stores what it has added when it commits.
+type worker struct {
+	*Session
+	*loaded
+	resident *resident
+	lease    journal.Writer
+
+	staged   []journal.Record
+	consumed []int64
+	// failed is the first error in storing. After it the fold is ahead of the
+	// journal, so nothing more is committed and the fold is thrown away.
+	failed error
+
+	inbox inbox
+	// seen is the number of the last entry that inbox takes account of.
+	seen int64
+	// mail is nudged when the inbox has grown.
+	mail chan struct{}
+
+	// stop cancels the current run, and view is its current step's.
+	stop context.CancelCauseFunc
+	view view
+}
+
+// add appends an event of the current run.
+func (w *worker) add(e event.Event) {
+	if record, ok := w.stamp(&e); ok {
+		w.staged, w.failed = append(w.staged, record), w.fold.Apply(&e)
+	}
+}
+
+func (w *worker) stamp(e *event.Event) (record journal.Record, ok bool) {
+	if w.failed != nil {
+		return record, false
+	}
+	e.Seq, e.At = w.fold.Seq+1, now()
+	if w.fold.Run != nil {
+		e.Run = w.fold.Run.ID
+	}
+	record, w.failed = e.Encode()
+	w.unsaved += len(record.Data) + eventOverhead
+	return record, w.failed == nil
+}
+
+// take removes the matching entries from the inbox, for good at the next commit.
+func (w *worker) take(match func(event.Entry) bool) (taken []event.Entry) {
+	w.inbox = slices.DeleteFunc(w.inbox, func(e event.Entry) bool {
+		if !match(e) {
+			return false
+		}
+		taken, w.consumed = append(taken, e), append(w.consumed, e.N)
+		return true
+	})
+	return taken
+}
+
+// refresh reads the inbox, and cancels the run if that holds its stop.
+func (w *worker) refresh(ctx context.Context) (journal.Head, error) {
+	head, entries, err := w.agent.store.Inbox(context.WithoutCancel(ctx), w.id)
+	if err != nil {
+		w.failed = err
+		return head, err
+	}
+	w.seen, w.inbox = head.Inbox, slices.DeleteFunc(event.DecodeInbox(entries), func(e event.Entry) bool {
+		return slices.Contains(w.consumed, e.N)
+	})
+	w.heedStop()
+	return head, nil
+}
+
+// commit stores what was added and taken, if anything.
+func (w *worker) commit(ctx context.Context) error {
+	if w.failed != nil || len(w.staged) == 0 && len(w.consumed) == 0 {
+		return w.failed
+	}
+	return w.append(ctx, journal.Commit{Records: w.staged, Status: w.fold.Status()})
+}
+
+// settle commits with the event that ends or parks the run, if any. Should the
+// inbox have grown, it stores nothing, reads the inbox and returns [journal.ErrUnread].
+func (w *worker) settle(ctx context.Context, last *event.Event) error {
+	commit := journal.Commit{Records: w.staged, Status: w.fold.Status(), Settle: true, Seen: w.seen}
+	if last != nil {
+		if record, ok := w.stamp(last); ok {
+			commit.Records, commit.Status = append(slices.Clip(w.staged), record), w.fold.StatusAfter(last)
+		}
+	}
+	if w.failed != nil {
+		return w.failed
+	}
+	err := w.append(ctx, commit)
+	if errors.Is(err, journal.ErrUnread) {
+		if _, err := w.refresh(ctx); err != nil {
+			return err
+		}
+	}
+	if err == nil && last != nil {
+		w.failed = w.fold.Apply(last)
+		return w.failed
+	}
+	return err
+}
+
+// append never gives up halfway for ctx, so that the outcome is always known.
+func (w *worker) append(ctx context.Context, commit journal.Commit) error {
+	commit.Consume = w.consumed
+	// Snapshots are spaced by their size, so they cost a fixed share of what is appended.
+	if w.unsaved > max(minUnsaved, w.saved/2) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
+		if commit.Snapshot, w.failed = w.fold.Snapshot(); w.failed != nil {
+			return w.failed
+		}
+	}
+	if err := w.lease.Append(context.WithoutCancel(ctx), commit); err != nil {
+		if !errors.Is(err, journal.ErrUnread) {
+			w.failed = err
+		}
+		return err
+	}
+	if commit.Snapshot != nil {
+		w.unsaved, w.saved = 0, len(commit.Snapshot)
+	}
+	notice := journal.Notice{Phase: commit.Status.Phase, Run: commit.Status.Run}
+	if len(commit.Records) > 0 {
+		notice.Seq = commit.Records[len(commit.Records)-1].Seq
+	}
+	w.staged, w.consumed = nil, nil
+	w.resident.notice(notice)
+	return nil
+}
