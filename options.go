@@ -71,6 +71,10 @@ type Options struct {
 	PrepareSession func(ctx context.Context, session *Session) error
 	// ReleaseSession runs after a session is archived.
 	ReleaseSession func(ctx context.Context, sessionID string) error
+	// ObserveRun is called as a run starts or resumes. The model, tools and hooks
+	// get the context that it returns. Done is told how the run stands when the
+	// work stops: terminal, waiting, or active if it was interrupted.
+	ObserveRun func(ctx context.Context, run RunInfo) (_ context.Context, done func(Result))
 
 	// Dispatcher hands runs and jobs to a queue. Without one, this process works on them.
 	Dispatcher Dispatcher
@@ -83,6 +87,13 @@ type SessionSetup struct {
 	Tools       []tool.Tool
 	Sources     []window.Source
 	Budget      window.Budget
+}
+
+// RunInfo names the run that [Options.ObserveRun] is called for.
+type RunInfo struct {
+	AgentID, SessionID, RunID string
+	// Resumed reports that the run had started before.
+	Resumed bool
 }
 
 // Limits bounds runs and sessions. Zero fields have their defaults.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -78,33 +79,22 @@ func (w *worker) tidy(ctx context.Context) error {
 }
 
 // run takes the unfinished run, or else the next, to its end or to a wait.
-func (w *worker) run(parent context.Context, watcher *watcher) error {
-	ctx, stop := context.WithCancelCause(parent)
-	var listening sync.WaitGroup
-	defer func() {
-		stop(nil)
-		listening.Wait()
-		w.stop = nil
-		w.view.release()
-	}()
-	if limit := w.agent.opts.Limits.RunTimeout; limit > 0 {
-		late := errorf(CodeTimeLimit, "the run reached its time limit of %s", limit)
-		defer time.AfterFunc(limit, func() { stop(late) }).Stop()
-	}
+func (w *worker) run(ctx context.Context, watcher *watcher) error {
 	id := w.fold.LastRun
 	if w.fold.Run == nil {
 		id = w.inbox[slices.IndexFunc(w.inbox, isPrompt)].Run
 	}
-	if w.stop = stop; w.inbox.stops(id) {
-		stop(tool.ErrStopped)
-	}
-	listening.Go(func() { w.listen(ctx, watcher, id, stop) })
+	ctx, report := w.observe(ctx, id)
+	defer report()
+	ctx, unwatch := w.supervise(ctx, watcher, id)
+	defer unwatch()
 
 	// Which slots last, and which hooks run, depends on the plugins.
 	if err := w.agent.plugins.Ready(ctx); err != nil && !endsRun(context.Cause(ctx)) {
 		return err
 	}
 	w.freeze()
+	defer w.view.release()
 	if w.fold.Run == nil {
 		w.add(event.Event{Run: id, RunStarted: &event.RunStarted{State: w.carriedState()}})
 	}
@@ -121,6 +111,42 @@ func (w *worker) run(parent context.Context, watcher *watcher) error {
 		if errors.Is(err, errWaiting) {
 			err = nil
 		}
+	}
+}
+
+// observe tells the host's observer of the run, and returns the function that reports its outcome.
+func (w *worker) observe(ctx context.Context, run string) (_ context.Context, report func()) {
+	a := w.agent
+	if a.opts.ObserveRun == nil {
+		return ctx, func() {}
+	}
+	observed, done := ctx, func(Result) {}
+	_ = safely.Do(a.log, "ObserveRun", func() error { // a panic is logged, and the run goes on
+		observed, done = a.opts.ObserveRun(ctx, RunInfo{a.opts.ID, w.ID(), run, w.fold.Run != nil})
+		return nil
+	})
+	w.settled = nil
+	return observed, func() {
+		result := resultOf(w.ID(), run, PhaseActive, &event.Outcome{})
+		if w.settled != nil {
+			result = *project(w.ID(), w.settled).Result
+		}
+		_ = safely.Do(a.log, "ObserveRun", func() error { done(result); return nil })
+	}
+}
+
+// supervise returns a context that ends when the run is stopped or out of time.
+func (w *worker) supervise(ctx context.Context, watcher *watcher, run string) (_ context.Context, done func()) {
+	ctx, stop := context.WithCancelCause(ctx)
+	if w.stop = stop; w.inbox.stops(run) {
+		stop(tool.ErrStopped)
+	}
+	var listening sync.WaitGroup
+	listening.Go(func() { w.listen(ctx, watcher, run, stop) })
+	return ctx, func() {
+		stop(nil)
+		listening.Wait()
+		w.stop = nil
 	}
 }
 
@@ -142,12 +168,19 @@ func (w *worker) heedStop() {
 	}
 }
 
-// listen watches the inbox while the worker is busy with a model or with tools.
+// listen watches the inbox and the clock while the worker is busy with a model or with tools.
 func (w *worker) listen(ctx context.Context, watcher *watcher, run string, stop context.CancelCauseFunc) {
-	var retry <-chan time.Time
+	var retry, late <-chan time.Time
+	limit := w.agent.opts.Limits.RunTimeout
+	if limit > 0 {
+		late = time.After(limit)
+	}
 	for {
 		select {
 		case <-ctx.Done():
+			return
+		case <-late:
+			stop(errorf(CodeTimeLimit, "the run reached its time limit of %s", limit))
 			return
 		case <-watcher.wake:
 		case <-retry:

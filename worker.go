@@ -39,6 +39,8 @@ type worker struct {
 	// stop cancels the current run, and view is its current step's.
 	stop context.CancelCauseFunc
 	view view
+	// settled is the event with which the run ended or began to wait.
+	settled *event.Event
 }
 
 // add appends an event of the current run.
@@ -114,7 +116,7 @@ func (w *worker) settle(ctx context.Context, last *event.Event) error {
 		}
 	}
 	if err == nil && last != nil {
-		w.failed = w.fold.Apply(last)
+		w.settled, w.failed = last, w.fold.Apply(last)
 		return w.failed
 	}
 	return err
