@@ -3,7 +3,6 @@ package provider_test
 import (
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"strings"
 	"testing"
 
@@ -11,22 +10,6 @@ import (
 	pt "github.com/heddle/heddle/internal/providertest"
 	"github.com/heddle/heddle/model"
 )
-
-var secretField = regexp.MustCompile(`"(?:signature|thoughtSignature|encrypted_content|data)": ?("[^"]+")`)
-
-// issued returns the signatures and encrypted reasoning in a recording, as JSON strings.
-func issued(stream string) (secrets []string) {
-	for line := range strings.Lines(stream) {
-		// Responses encrypts an item anew for each event. The one to return is at its end.
-		if strings.Contains(line, `"type":"response.`) && !strings.Contains(line, "response.output_item.done") {
-			continue
-		}
-		for _, match := range secretField.FindAllStringSubmatch(line, -1) {
-			secrets = append(secrets, match[1])
-		}
-	}
-	return secrets
-}
 
 // texts returns all the strings in a JSON value, joined.
 func texts(body string) (all string) {
@@ -50,7 +33,7 @@ func TestRecordedReasoningGoesBackToItsIssuerOnly(t *testing.T) {
 			if (f.name == apitest.Chat || f.name == apitest.Messages) && !strings.Contains(texts(body), got.Reasoning) {
 				t.Errorf("%s: the reasoning did not go back: %s", recording.Name, body)
 			}
-			for _, secret := range issued(recording.Stream) {
+			for _, secret := range recording.Secrets() {
 				count++
 				pt.Contains(t, body, secret)
 				pt.Contains(t, pt.Body(t, f.open(settings{name: f.model, url: "https://elsewhere.test"}), req), "!"+secret)

@@ -32,6 +32,21 @@ func (s *Server) DroppedThinking() int {
 	return s.dropped
 }
 
+// UnboundThinking counts the request's thinking blocks that were issued after another prefix.
+func (r *Request) UnboundThinking() int {
+	if r.binding == nil {
+		return 0
+	}
+	return len(r.binding.mismatched)
+}
+
+// AcceptAnySignature lets requests hold reasoning that a real provider signed.
+func (s *Server) AcceptAnySignature() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.trusting = true
+}
+
 func (s *Server) checkBinding(request *Request) error {
 	b := request.binding
 	if b == nil || len(b.mismatched) == 0 {

@@ -91,7 +91,7 @@ func (r *Request) addContent(content geminiContent) error {
 	before3, answered := strings.HasPrefix(r.Model, "gemini-2"), 0
 	for _, part := range content.Parts {
 		if s := part.ThoughtSignature; s != "" && s != sign(string(Gemini)) && s != "skip_thought_signature_validator" {
-			return errors.New("corrupted thought signature")
+			r.forged = true
 		}
 		switch call, result := part.FunctionCall, part.FunctionResponse; {
 		case call != nil:

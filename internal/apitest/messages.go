@@ -161,9 +161,7 @@ func (r *Request) addBlock(message *Message, block block, index int) error {
 		message.Calls = append(message.Calls, Call{block.ID, block.Name, string(block.Input)})
 	case "thinking":
 		prefix, valid := strings.CutPrefix(block.Signature, sign(string(Messages), block.Thinking))
-		if !valid {
-			return errors.New("invalid signature in thinking block")
-		}
+		r.forged = r.forged || !valid
 		if prefix != r.binding.prefix {
 			r.binding.mismatched = append(r.binding.mismatched, index)
 		}

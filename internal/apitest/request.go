@@ -45,6 +45,8 @@ type Request struct {
 	OutputSchema json.RawMessage
 
 	binding *binding
+	// forged is set if a signature or encrypted item is not one that this package issued.
+	forged bool
 }
 
 // Message is a message of a [Request].

@@ -76,10 +76,12 @@ func (r *Request) addItem(item responsesItem) error {
 		case "function_call":
 			reply.Calls = append(reply.Calls, Call{item.CallID, item.Name, item.Arguments})
 		case "reasoning":
-			if len(item.Summary) != 1 || item.Encrypted != sign(string(Responses), item.Summary[0].Text) {
-				return errors.New("the encrypted content could not be verified")
+			summary := ""
+			for _, part := range item.Summary {
+				summary += part.Text
 			}
-			reply.Reasoning += item.Summary[0].Text
+			reply.Reasoning += summary
+			r.forged = r.forged || item.Encrypted != sign(string(Responses), summary)
 		}
 		return nil
 	case item.Type == "function_call_output" && item.Output != nil:

@@ -83,6 +83,7 @@ type Server struct {
 	refusals []error
 	minted   int
 	binding  bool
+	trusting bool
 	dropped  int
 }
 
@@ -176,6 +177,9 @@ func (s *Server) admit(request *Request, invalid error) (reply Reply, queued boo
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.requests = append(s.requests, request)
+	if invalid == nil && request.forged && !s.trusting {
+		invalid = errors.New("a signature or encrypted reasoning could not be verified")
+	}
 	if invalid == nil && s.binding {
 		invalid = s.checkBinding(request)
 	}

@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -49,6 +50,22 @@ func Recordings(t testing.TB, folder string) (recordings []Recording) {
 		t.Fatalf("%s has no recordings in %s", root, folder)
 	}
 	return recordings
+}
+
+var secretField = regexp.MustCompile(`"(?:signature|thoughtSignature|encrypted_content|data)": ?("[^"]+")`)
+
+// Secrets returns the signatures and encrypted reasoning in the recording, as JSON strings.
+func (r Recording) Secrets() (secrets []string) {
+	for line := range strings.Lines(r.Stream) {
+		// Responses encrypts an item anew for each event. The one to return is at its end.
+		if strings.Contains(line, `"type":"response.`) && !strings.Contains(line, "response.output_item.done") {
+			continue
+		}
+		for _, match := range secretField.FindAllStringSubmatch(line, -1) {
+			secrets = append(secrets, match[1])
+		}
+	}
+	return secrets
 }
 
 // SameJSON reports whether two texts are the same JSON value.

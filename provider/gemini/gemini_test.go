@@ -31,6 +31,10 @@ func TestEndings(t *testing.T) {
 			t.Errorf("%s ends as %s", event, got)
 		}
 	}
+	called := serving(`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"f"}}]}}]}`, ending("FUNCTION_CALL"))
+	if got := pt.Succeed(t, called, pt.Hello()).Reply.Finish; got != model.FinishStop {
+		t.Errorf("an unknown reason ends as %s", got)
+	}
 	pt.Fail(t, serving(ending("MALFORMED_FUNCTION_CALL")), pt.Hello(), model.FailureUnavailable, "MALFORMED_FUNCTION_CALL")
 	pt.Fail(t, serving(ending("MISSING_THOUGHT_SIGNATURE")), pt.Hello(), model.FailureInvalid)
 }

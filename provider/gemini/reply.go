@@ -142,16 +142,17 @@ func (d *decoder) readPart(p *part) {
 func (d *decoder) finish(reason, message string) error {
 	switch reason {
 	case "", "FINISH_REASON_UNSPECIFIED":
-	case "STOP":
-		d.draft.Finish = model.FinishStop
+	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
+		"PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
+		d.draft.Finish = model.FinishRefused
 	case "MAX_TOKENS", "CONTINUATION":
 		d.draft.Finish = model.FinishLength
 	case "MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "OTHER":
 		return wire.Unavailable("the server gave up on the reply (%s)", strings.TrimSpace(reason+" "+message))
 	case "MISSING_THOUGHT_SIGNATURE":
 		return &model.Error{Failure: model.FailureInvalid, Message: strings.TrimSpace(reason + " " + message)}
-	default: // The rest are the many kinds of filter.
-		d.draft.Finish = model.FinishRefused
+	default: // STOP, or a compatible server's own word for it.
+		d.draft.Finish = model.FinishStop
 	}
 	return nil
 }
