@@ -77,8 +77,8 @@ func (r *Request) addItem(item responsesItem) error {
 			reply.Calls = append(reply.Calls, Call{item.CallID, item.Name, item.Arguments})
 		case "reasoning":
 			summary := ""
-			for _, part := range item.Summary {
-				summary += part.Text
+			if len(item.Summary) > 0 {
+				summary = item.Summary[0].Text // This server issues one part.
 			}
 			reply.Reasoning += summary
 			r.forged = r.forged || item.Encrypted != sign(string(Responses), summary)
