@@ -1,6 +1,7 @@
 package journal_test
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/heddle/heddle/journal"
@@ -12,4 +13,22 @@ func TestMemory(t *testing.T) {
 		store = journal.NewMemory()
 		return store, store
 	})
+}
+
+func BenchmarkMemoryList(b *testing.B) {
+	for _, sessions := range []int{1_000, 100_000} {
+		store := journal.NewMemory()
+		for i := range sessions {
+			if err := store.Create(b.Context(), journal.Head{ID: journal.ID{Session: fmt.Sprint(i)}}, nil); err != nil {
+				b.Fatal(err)
+			}
+		}
+		b.Run(fmt.Sprint("sessions=", sessions), func(b *testing.B) {
+			for b.Loop() {
+				if _, _, err := store.List(b.Context(), journal.Query{Limit: 50}); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }

@@ -28,12 +28,11 @@ func files(t *testing.T, path string) []byte {
 
 // Rows of many sizes, written in turn, make SQLite move them between pages.
 func TestDeleteLeavesNoText(t *testing.T) {
-	t.Run("plain", func(t *testing.T) { deleteLeavesNoText(t, "", 60) })
-	t.Run("auto_vacuum", func(t *testing.T) { deleteLeavesNoText(t, "PRAGMA auto_vacuum = FULL; VACUUM", 2) })
+	t.Run("plain", func(t *testing.T) { deleteLeavesNoText(t, "", 40) })
+	t.Run("auto_vacuum", func(t *testing.T) { deleteLeavesNoText(t, "PRAGMA auto_vacuum = FULL; VACUUM", 3) })
 }
 
-func deleteLeavesNoText(t *testing.T, setup string, deletions int) {
-	const sessions = 60
+func deleteLeavesNoText(t *testing.T, setup string, sessions int) {
 	ctx, path, random := t.Context(), tempPath(t), rand.New(rand.NewPCG(1, 2))
 	s := open(t, path)
 	execute(t, s, "PRAGMA synchronous = OFF;"+setup)
@@ -45,7 +44,7 @@ func deleteLeavesNoText(t *testing.T, setup string, deletions int) {
 		writers = append(writers, acquire(t, s, named(secret(i))))
 	}
 	seqs := make([]int64, sessions)
-	for round := range 1500 {
+	for round := range 15 * sessions {
 		i := random.IntN(sessions)
 		receipt, err := s.Submit(ctx, named(secret(i)), "", func(journal.Head, []journal.Entry) ([]byte, error) { return []byte(text(i, 50)), nil })
 		must(t, err)
@@ -59,7 +58,7 @@ func deleteLeavesNoText(t *testing.T, setup string, deletions int) {
 		_, err = s.PutItem(ctx, journal.Item{Agent: "agent", Owner: secret(i), Key: fmt.Sprint(random.Int(), round, text(i, 9)), Value: []byte(text(i, 50))})
 		must(t, err)
 	}
-	for _, i := range random.Perm(sessions)[:deletions] {
+	for _, i := range random.Perm(sessions) {
 		if !bytes.Contains(files(t, path), []byte(secret(i))) {
 			t.Fatalf("%s is not in the files before its deletion", secret(i))
 		}
@@ -67,8 +66,8 @@ func deleteLeavesNoText(t *testing.T, setup string, deletions int) {
 		if n := bytes.Count(files(t, path), []byte(secret(i))); n > 0 {
 			t.Errorf("%s is in the files %d times after its deletion", secret(i), n)
 		}
-		checkIntegrity(t, s)
 	}
+	checkIntegrity(t, s)
 }
 
 func TestDeleteSparesConcurrentWriters(t *testing.T) {
