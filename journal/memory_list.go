@@ -66,6 +66,7 @@ func (m *memory) List(ctx context.Context, query Query) (heads []Head, next stri
 	defer m.mu.RUnlock()
 	sh := m.shelves[shelfName{query.Agent, query.Archived, busy}]
 	end, _ := sh.search(below)
+	heads = make([]Head, 0, min(query.Limit, end, 500))
 	var last listing.Position
 	for _, s := range slices.Backward(sh[:end]) {
 		if !s.matches(query) || !listing.Matches(text, s.head.ID.Session, s.head.Title) {

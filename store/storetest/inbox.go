@@ -3,6 +3,8 @@ package storetest
 import (
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
 
 	"github.com/heddle/heddle/journal"
 )
@@ -116,17 +118,22 @@ func keyIsAdmittedOnce(f *fixture) {
 	w := f.acquire(id)
 	for n := int64(1); n <= 8; n++ {
 		key := fmt.Sprint("key ", n)
+		var ended atomic.Bool
+		var writing sync.Mutex
 		f.oneWins(race(4, func(i int) error {
+			defer ended.Store(true)
 			for {
 				receipt, err := f.either(i).Submit(f.ctx, id, key, admitting("x"))
 				switch {
 				case err != nil:
 					return err
 				case !receipt.Duplicate:
+					writing.Lock() // a faulty store admits two
+					defer writing.Unlock()
 					c := commit(journal.Active, record(n, key))
 					c.Consume = []int64{receipt.Entry.N}
 					return w.Append(f.ctx, c)
-				case receipt.Seq != 0 || f.Failed():
+				case receipt.Seq != 0 || ended.Load():
 					return journal.ErrExists
 				}
 			}
