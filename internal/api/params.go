@@ -1,0 +1,162 @@
+package api
+
+import (
+	"encoding/json"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/schedule"
+)
+
+// None stands for no parameters, or no result.
+type None struct{}
+
+// Lines is JSON Lines text: a whole body over HTTP, and a string over JSON-RPC.
+type Lines string
+
+// Page is part of a list.
+type Page[T any] struct {
+	Items      []T    `json:"items"`
+	NextCursor string `json:"next_cursor" doc:"The cursor of the next page, or empty on the last."`
+}
+
+// Paging selects a [Page].
+type Paging struct {
+	Cursor string `json:"cursor,omitzero" doc:"The next_cursor of the page before."`
+	Limit  int    `json:"limit,omitzero" minimum:"0" doc:"The most items to return."`
+}
+
+// Session names a session.
+type Session struct {
+	SessionID string `json:"session_id" path:"id"`
+}
+
+// Run names a run.
+type Run struct {
+	Session
+	RunID string `json:"run_id" path:"run"`
+}
+
+// Job names a scheduled job.
+type Job struct {
+	JobID string `json:"job_id" path:"job"`
+}
+
+// Waiting lets a caller wait for the run.
+type Waiting struct {
+	Wait bool `json:"wait,omitzero" doc:"Answer with the result, once the run has ended or waits."`
+}
+
+// Position is where a reader of events stands.
+type Position struct {
+	After int64 `json:"after,omitzero" minimum:"0" doc:"The sequence number of the last event that the caller has."`
+}
+
+// The parameters of the operations.
+type (
+	CreateParams struct {
+		heddle.SessionOptions `body:""`
+	}
+	ListParams struct {
+		Text  string            `json:"text,omitzero" doc:"Text in the id or the title, in either case."`
+		Phase heddle.Phase      `json:"phase,omitzero" enum:"active,waiting,terminal"`
+		Meta  map[string]string `json:"meta,omitempty" doc:"Values that a session's meta must have."`
+		Paging
+	}
+	ForkParams struct {
+		Session
+		heddle.ForkOptions `body:""`
+	}
+	ImportParams struct {
+		ID   string `json:"id,omitzero" doc:"The id to store the session under. The default is its own."`
+		Data Lines  `json:"data" body:""`
+	}
+	PromptParams struct {
+		Session
+		Prompt `body:""`
+	}
+	AnswerParams struct {
+		Session
+		PendingID     string `json:"pending_id" path:"pending"`
+		AnswerRequest `body:""`
+	}
+	ResumeParams struct {
+		Session
+		Waiting `body:""`
+	}
+	ContextParams struct {
+		Session
+		Context `body:""`
+	}
+	RangeParams struct {
+		Session
+		From int `json:"from,omitzero" minimum:"0" doc:"The first index, if there is no cursor."`
+		Paging
+	}
+	StepParams struct {
+		Session
+		Step int `json:"step" path:"n"`
+	}
+	TimelineParams struct {
+		Session
+		Position
+		Paging
+	}
+	EventsParams struct {
+		Session
+		Position
+	}
+	RunParams struct {
+		Run
+		Waiting
+	}
+	RunEventsParams struct {
+		Run
+		Position
+	}
+	SetEnvParams struct {
+		Env map[string]string `json:"env" body:""`
+	}
+	PatchEnvParams struct {
+		Env map[string]*string `json:"env" body:""`
+	}
+	InstructionParams struct {
+		Instruction `body:""`
+	}
+	ActionParams struct {
+		Plugin  string          `json:"plugin" path:"name"`
+		Action  string          `json:"action" path:"action"`
+		Payload json.RawMessage `json:"payload,omitzero" body:""`
+	}
+	AddJobParams struct {
+		schedule.Spec `body:""`
+	}
+	JobsParams struct {
+		State     schedule.State `json:"state,omitzero" enum:"pending,running,succeeded,failed,cancelled"`
+		SessionID string         `json:"session_id,omitzero"`
+		Paging
+	}
+)
+
+// Started names the run that a prompt, an answer or a resumption went to.
+type Started struct {
+	SessionID string `json:"session_id"`
+	RunID     string `json:"run_id"`
+	After     int64  `json:"after" doc:"The sequence number that the events caused by this request follow."`
+	// Result is sent in place of the rest to a caller that waited.
+	Result *heddle.Result `json:"-"`
+}
+
+// Cleaned lists the sessions that were erased.
+type Cleaned struct {
+	Removed []string `json:"removed"`
+}
+
+// Agent describes the agent.
+type Agent struct {
+	ID string `json:"id"`
+}
+
+// Instruction is the agent's instruction.
+type Instruction struct {
+	Text string `json:"text"`
+}

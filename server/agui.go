@@ -1,0 +1,4 @@
+package server
+
+// addAGUI adds the routes of the AG-UI protocol.
+func (s *Server) addAGUI() {}

@@ -1,0 +1,144 @@
+package server_test
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/server"
+)
+
+const (
+	token = "test-token"
+	// patience bounds waits that end at once unless something is broken.
+	patience = time.Minute
+)
+
+// fixture is an agent that is served on loopback.
+type fixture struct {
+	t      *testing.T
+	agent  *heddle.Agent
+	server *server.Server
+	// addr is the HTTP listener's, and url its root.
+	addr, url string
+}
+
+// serve gives the agent a model that says hello if it has none.
+func serve(t *testing.T, agentOpts heddle.Options, opts server.Options) *fixture {
+	t.Helper()
+	if agentOpts.Model == nil {
+		agentOpts.Model = heddletest.Always(heddletest.Say("hello there"))
+	}
+	agentOpts.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
+	agent, err := heddle.New(agentOpts)
+	must(t, err)
+	opts.Token = token
+	f := &fixture{t: t, agent: agent}
+	f.server, err = server.New(agent, opts)
+	must(t, err)
+	f.addr = f.listen(f.server.Serve)
+	f.url = "http://" + f.addr
+	t.Cleanup(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), patience)
+		defer cancel()
+		must(t, agent.Close(ctx))
+	})
+	return f
+}
+
+func (f *fixture) listen(serve func(context.Context, net.Listener) error) (addr string) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	must(f.t, err)
+	ctx, stop := context.WithCancel(context.Background())
+	served := make(chan error)
+	go func() { served <- serve(ctx, listener) }()
+	f.t.Cleanup(func() {
+		stop()
+		must(f.t, <-served)
+	})
+	return listener.Addr().String()
+}
+
+// reply is a response that has been read.
+type reply struct {
+	status int
+	header http.Header
+	body   string
+}
+
+// request has the token and, with a body, the JSON type. Headers come as name
+// and value, and an empty value removes one.
+func (f *fixture) request(method, path, body string, headers ...string) *http.Request {
+	f.t.Helper()
+	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
+	f.t.Cleanup(cancel)
+	req, err := http.NewRequestWithContext(ctx, method, f.url+path, strings.NewReader(body))
+	must(f.t, err)
+	req.Header.Set("Authorization", "Bearer "+token)
+	if body != "" {
+		req.Header.Set("Content-Type", "application/json")
+	}
+	for i := 0; i < len(headers); i += 2 {
+		switch name, value := headers[i], headers[i+1]; {
+		case name == "Host":
+			req.Host = value
+		case value == "":
+			req.Header.Del(name)
+		default:
+			req.Header.Set(name, value)
+		}
+	}
+	return req
+}
+
+func (f *fixture) send(req *http.Request) reply {
+	f.t.Helper()
+	resp, err := http.DefaultClient.Do(req)
+	must(f.t, err)
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	must(f.t, err)
+	return reply{resp.StatusCode, resp.Header, string(data)}
+}
+
+// want sends a request that must get the status.
+func (f *fixture) want(status int, method, path, body string, headers ...string) reply {
+	f.t.Helper()
+	got := f.send(f.request(method, path, body, headers...))
+	if got.status != status {
+		f.t.Fatalf("%s %s: got %d, want %d: %s", method, path, got.status, status, got.body)
+	}
+	return got
+}
+
+func parse[T any](t *testing.T, text string) (value T) {
+	t.Helper()
+	if err := json.Unmarshal([]byte(text), &value); err != nil {
+		t.Fatalf("%v in %.500s", err, text)
+	}
+	return value
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func contains(t *testing.T, text string, parts ...string) {
+	t.Helper()
+	for _, part := range parts {
+		if !strings.Contains(text, part) {
+			t.Errorf("%q is not in %.2000s", part, text)
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package service
+
+import (
+	"cmp"
+	"context"
+	"iter"
+	"strconv"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/state"
+)
+
+// maxPage is the default and the largest size of a page of messages, steps, events or jobs.
+const maxPage = 1000
+
+func pageSize(p api.Paging) int { return min(cmp.Or(p.Limit, maxPage), maxPage) }
+
+func (s service) state(ctx context.Context, in api.Session) (state.State, error) {
+	info, err := s.info(ctx, in)
+	return info.State, err
+}
+
+func (s service) explain(ctx context.Context, in api.StepParams) (heddle.Explanation, error) {
+	session, err := s.sessions.Get(ctx, in.SessionID)
+	if err != nil {
+		return heddle.Explanation{}, err
+	}
+	return session.Explain(ctx, in.Step, s.replayers...)
+}
+
+func (s service) messages(ctx context.Context, in api.RangeParams) (api.Page[heddle.Message], error) {
+	return readPage(ctx, s, in.Session, in.Paging, in.From, (*heddle.Session).Messages)
+}
+
+func (s service) steps(ctx context.Context, in api.RangeParams) (api.Page[heddle.Step], error) {
+	return readPage(ctx, s, in.Session, in.Paging, in.From, (*heddle.Session).Steps)
+}
+
+func (s service) timeline(ctx context.Context, in api.TimelineParams) (api.Page[api.Event], error) {
+	local, err := readPage(ctx, s, in.Session, in.Paging, in.After, (*heddle.Session).Timeline)
+	page := api.Page[api.Event]{NextCursor: local.NextCursor}
+	for _, e := range local.Items {
+		page.Items = append(page.Items, api.EventOf(e))
+	}
+	return page, err
+}
+
+// readPage reads from a list whose items are numbered without gaps. Its cursor
+// is the number of items before the page.
+func readPage[T any, N int | int64](
+	ctx context.Context, s service, in api.Session, paging api.Paging, skip N,
+	read func(*heddle.Session, context.Context, N) iter.Seq2[T, error],
+) (page api.Page[T], err error) {
+	if paging.Cursor != "" {
+		cursor, err := strconv.Atoi(paging.Cursor)
+		if err != nil || cursor < 0 {
+			return page, api.Errorf(heddle.CodeInvalid, "the cursor %.40q is not one that this list gave", paging.Cursor)
+		}
+		skip = N(cursor)
+	}
+	session, err := s.sessions.Get(ctx, in.SessionID)
+	if err != nil {
+		return page, err
+	}
+	for item, err := range read(session, ctx, skip) {
+		if err != nil {
+			return page, err
+		}
+		if len(page.Items) == pageSize(paging) {
+			page.NextCursor = strconv.Itoa(int(skip) + len(page.Items))
+			break
+		}
+		page.Items = append(page.Items, item)
+	}
+	return page, nil
+}

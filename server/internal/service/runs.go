@@ -1,0 +1,113 @@
+package service
+
+import (
+	"context"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/api"
+)
+
+func (s service) prompt(ctx context.Context, in api.PromptParams) (api.Started, error) {
+	return s.start(ctx, in.Session, in.Wait, func(session *heddle.Session) (*heddle.Run, error) {
+		return session.Prompt(ctx, in.Local())
+	})
+}
+
+func (s service) answer(ctx context.Context, in api.AnswerParams) (api.Started, error) {
+	return s.start(ctx, in.Session, in.Wait, func(session *heddle.Session) (*heddle.Run, error) {
+		return session.Answer(ctx, in.PendingID, in.Local())
+	})
+}
+
+func (s service) resume(ctx context.Context, in api.ResumeParams) (api.Started, error) {
+	return s.start(ctx, in.Session, in.Wait, func(session *heddle.Session) (*heddle.Run, error) {
+		return session.Resume(ctx)
+	})
+}
+
+func (s service) start(ctx context.Context, in api.Session, wait bool, begin func(*heddle.Session) (*heddle.Run, error)) (api.Started, error) {
+	session, err := s.sessions.Get(ctx, in.SessionID)
+	if err != nil {
+		return api.Started{}, err
+	}
+	run, err := begin(session)
+	if err != nil {
+		return api.Started{}, err
+	}
+	if wait {
+		result, err := await(ctx, run)
+		return api.Started{Result: &result}, err
+	}
+	return api.Started{SessionID: in.SessionID, RunID: run.ID(), After: run.After()}, nil
+}
+
+// await is [heddle.Run.Wait], except that a run that failed is a result like any other.
+func await(ctx context.Context, run *heddle.Run) (heddle.Result, error) {
+	result, err := run.Wait(ctx)
+	if result.Error != nil {
+		return result, nil
+	}
+	return result, err
+}
+
+func (s service) control(do func(*heddle.Session, context.Context) error) func(context.Context, api.Session) (api.None, error) {
+	return func(ctx context.Context, in api.Session) (api.None, error) {
+		session, err := s.sessions.Get(ctx, in.SessionID)
+		if err == nil {
+			err = do(session, ctx)
+		}
+		return api.None{}, err
+	}
+}
+
+func (s service) setContext(ctx context.Context, in api.ContextParams) (api.None, error) {
+	session, err := s.sessions.Get(ctx, in.SessionID)
+	if err == nil {
+		err = session.SetContext(ctx, in.Local())
+	}
+	return api.None{}, err
+}
+
+func (s service) run(ctx context.Context, in api.Run) (*heddle.Run, error) {
+	session, err := s.sessions.Get(ctx, in.SessionID)
+	if err != nil {
+		return nil, err
+	}
+	return session.Run(ctx, in.RunID)
+}
+
+func (s service) result(ctx context.Context, in api.RunParams) (heddle.Result, error) {
+	run, err := s.run(ctx, in.Run)
+	switch {
+	case err != nil:
+		return heddle.Result{}, err
+	case in.Wait:
+		return await(ctx, run)
+	default:
+		return run.Result(ctx)
+	}
+}
+
+func (s service) stopRun(ctx context.Context, in api.Run) (api.None, error) {
+	run, err := s.run(ctx, in)
+	if err == nil {
+		err = run.Stop(ctx)
+	}
+	return api.None{}, err
+}
+
+func (s service) runEvents(ctx context.Context, in api.RunEventsParams) (Events, error) {
+	run, err := s.run(ctx, in.Run)
+	if err != nil {
+		return nil, err
+	}
+	return run.EventsAfter(ctx, max(in.After, run.After())), nil
+}
+
+func (s service) events(ctx context.Context, in api.EventsParams) (Events, error) {
+	session, err := s.sessions.Get(ctx, in.SessionID)
+	if err != nil {
+		return nil, err
+	}
+	return session.Events(ctx, in.After), nil
+}

@@ -1,0 +1,100 @@
+// Package service carries out the operations of package api on an agent. It is
+// all that the transports share, and knows neither of them.
+package service
+
+import (
+	"context"
+	"iter"
+	"reflect"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/model"
+)
+
+// Operation is an operation bound to an agent. It has either Call or Follow,
+// which take a pointer to an In.
+type Operation struct {
+	api.Route
+	In, Out reflect.Type
+	Call    func(ctx context.Context, in any) (out any, err error)
+	// Follow refuses what it can at once, so that a transport can say so before it streams.
+	Follow func(ctx context.Context, in any) (Events, error)
+}
+
+// Events is a stream of events.
+type Events = iter.Seq2[heddle.Event, error]
+
+type service struct {
+	agent     *heddle.Agent
+	sessions  *heddle.Sessions
+	replayers []model.Replayer
+}
+
+// Operations returns every operation.
+func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
+	s := service{agent, agent.Sessions(), replayers}
+	return []Operation{
+		call(api.CreateSession, s.create),
+		call(api.ListSessions, list(s.sessions.List)),
+		call(api.GetSession, s.info),
+		call(api.DeleteSession, s.delete),
+		call(api.Fork, s.fork),
+		call(api.Export, s.export),
+		call(api.Import, s.importSession),
+		call(api.Archive, s.archive),
+		call(api.Unarchive, s.unarchive),
+		call(api.ListArchive, list(s.sessions.Archived)),
+		call(api.CleanArchive, s.cleanArchive),
+
+		call(api.SendPrompt, s.prompt),
+		call(api.SendAnswer, s.answer),
+		call(api.Resume, s.resume),
+		call(api.Stop, s.control((*heddle.Session).Stop)),
+		call(api.Compact, s.control((*heddle.Session).Compact)),
+		call(api.SetContext, s.setContext),
+		call(api.GetState, s.state),
+		call(api.Messages, s.messages),
+		call(api.Steps, s.steps),
+		call(api.Explain, s.explain),
+		call(api.Timeline, s.timeline),
+		follow(api.Events, s.events),
+		call(api.GetRun, s.result),
+		call(api.StopRun, s.stopRun),
+		follow(api.RunEvents, s.runEvents),
+
+		call(api.GetAgent, s.describe),
+		call(api.GetEnv, s.envNames),
+		call(api.SetEnv, s.setEnv),
+		call(api.PatchEnv, s.patchEnv),
+		call(api.GetInstruction, s.instruction),
+		call(api.SetInstruction, s.setInstruction),
+		call(api.ListPlugins, s.plugins),
+		call(api.RunAction, s.runAction),
+		call(api.AddJob, s.addJob),
+		call(api.ListJobs, s.jobs),
+		call(api.GetJob, s.job),
+		call(api.CancelJob, s.cancelJob),
+		call(api.DeleteJob, s.deleteJob),
+	}
+}
+
+func call[In, Out any](op api.Op[In, Out], do func(context.Context, In) (Out, error)) Operation {
+	return Operation{
+		Route: api.Route(op), In: reflect.TypeFor[In](), Out: reflect.TypeFor[Out](),
+		Call: func(ctx context.Context, in any) (any, error) {
+			out, err := do(ctx, *in.(*In))
+			if started, is := any(out).(api.Started); is && started.Result != nil {
+				return *started.Result, err
+			}
+			return out, err
+		},
+	}
+}
+
+func follow[In any](op api.Stream[In], open func(context.Context, In) (Events, error)) Operation {
+	return Operation{
+		Route: api.Route(op), In: reflect.TypeFor[In](), Out: reflect.TypeFor[api.Event](),
+		Follow: func(ctx context.Context, in any) (Events, error) { return open(ctx, *in.(*In)) },
+	}
+}

@@ -1,0 +1,178 @@
+package server_test
+
+import (
+	"context"
+	"encoding/json"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/google/jsonschema-go/jsonschema"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/server"
+)
+
+type openAPI struct {
+	Version    string `json:"openapi"`
+	Paths      map[string]map[string]operation
+	Components struct{ Schemas json.RawMessage }
+}
+
+type operation struct {
+	ID          string `json:"operationId"`
+	RequestBody content
+	Responses   map[string]content
+}
+
+type content struct {
+	Content map[string]struct{ Schema json.RawMessage }
+}
+
+// validate uses another validator than the server does.
+func (d openAPI) validate(t *testing.T, c content, media, text string) {
+	t.Helper()
+	described, found := c.Content[media]
+	if !found {
+		t.Fatalf("the document has no %q for %s", media, text)
+	}
+	whole := `{"allOf":[` + string(described.Schema) + `],"$defs":` + string(d.Components.Schemas) + `}`
+	schema := parse[*jsonschema.Schema](t, strings.ReplaceAll(whole, "#/components/schemas/", "#/$defs/"))
+	resolved, err := schema.Resolve(nil)
+	must(t, err)
+	values := []string{text}
+	switch media {
+	case api.MediaLines:
+		values[0] = strconv.Quote(text)
+	case api.MediaEvents:
+		values = nil
+		for _, e := range parseEvents(text) {
+			if e.name != api.StreamEnd {
+				values = append(values, e.data)
+			}
+		}
+	}
+	for _, value := range values {
+		if err := resolved.Validate(parse[any](t, value)); err != nil {
+			t.Errorf("%s does not match the document: %v", value, err)
+		}
+	}
+}
+
+type sentEvent struct{ id, name, data string }
+
+func parseEvents(text string) (events []sentEvent) {
+	for _, found := range regexp.MustCompile(`(?m)^(?:id: (.*)\n)?event: (.*)\ndata: (.*)\n\n`).FindAllStringSubmatch(text, -1) {
+		events = append(events, sentEvent{found[1], found[2], found[3]})
+	}
+	return events
+}
+
+func echoPlugin() plugin.Plugin {
+	type words struct {
+		Text string `json:"text"`
+	}
+	echo := plugin.NewAction("echo", "Repeat.", func(_ context.Context, in words) (words, error) { return in, nil })
+	return plugin.Plugin{Name: "echoes", Actions: []plugin.Action{echo}}
+}
+
+func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
+	f := serve(t, heddle.Options{
+		Model:   heddletest.NewModel(heddletest.Reply(heddletest.Call("look", map[string]int{"at": 1})), heddletest.Say("seen"), heddletest.Say("again")),
+		Plugins: []plugin.Plugin{echoPlugin()},
+	}, server.Options{})
+	doc := parse[openAPI](t, f.want(200, "GET", "/openapi.json", "", "Authorization", "").body)
+	if doc.Version != "3.1.0" {
+		t.Errorf("the version is %q", doc.Version)
+	}
+	called := map[string]bool{api.Events.Name: true} // which never ends, and has the schema of run.events
+	values := []string{"{id}", "s1", "{n}", "1", "{name}", "echoes", "{action}", "echo", "{job}", "j1"}
+	call := func(status int, route, body string, parts ...string) string {
+		t.Helper()
+		method, target, _ := strings.Cut(route, " ")
+		path, _, _ := strings.Cut(target, "?")
+		op, media := doc.Paths[path][strings.ToLower(method)], api.MediaJSON
+		if called[op.ID] = true; op.ID == api.Import.Name {
+			media = api.MediaLines
+		}
+		if body != "" {
+			doc.validate(t, op.RequestBody, media, body)
+		}
+		got := f.want(status, method, strings.NewReplacer(values...).Replace(target), body, "Content-Type", media)
+		described, found := op.Responses[strconv.Itoa(status)]
+		if status >= 400 {
+			described, found = op.Responses["default"]
+		}
+		if !found {
+			t.Fatalf("%s: the document has no status %d", route, status)
+		}
+		if got.body != "" || described.Content != nil {
+			doc.validate(t, described, got.header.Get("Content-Type"), got.body)
+		}
+		contains(t, got.body, parts...)
+		return got.body
+	}
+
+	call(200, "GET /healthz", "")
+	call(200, "GET /v1/agent", "", `"default"`)
+	call(201, "POST /v1/sessions", `{"id":"s1","meta":{"user":"u"},"instruction":"Be brief.","external_tools":[{"name":"look"}]}`, `"id":"s1"`)
+	call(409, "POST /v1/sessions", `{"id":"s1"}`, `"code":"exists"`)
+	call(204, "PUT /v1/sessions/{id}/context", `{"contributions":[{"key":"a","text":"open file"},{"key":"b","text":"B","required":false,"priority":0}]}`)
+	waiting := parse[heddle.Result](t, call(200, "POST /v1/sessions/{id}/prompt",
+		`{"input":"hi","state":{"n":[1,{"x":null}]},"images":[{"media_type":"image/png","data":"AAAA"}],"wait":true}`, `"phase":"waiting"`))
+	values = append(values, "{run}", waiting.RunID, "{pending}", waiting.Pending[0].ID)
+	call(200, "GET /v1/sessions/{id}", "", `"tool":"look"`)
+	call(409, "POST /v1/sessions/{id}/archive", "", `"code":"running"`)
+	call(202, "POST /v1/sessions/{id}/answers/{pending}", `{"result":{"a":1},"writes":{"seen":true,"gone":null},"by":"me"}`, waiting.RunID)
+	call(200, "GET /v1/sessions/{id}/runs/{run}?wait=true", "", `"text":"seen"`, `"conflicts":[]`, `"pending":[]`)
+	call(200, "GET /v1/sessions/{id}/runs/{run}/events", "", `"writes":{"gone":null,"seen":true}`, "event: end")
+	call(200, "GET /v1/sessions/{id}/timeline", "", `"required":true`, `"required":false,"priority":0`)
+	call(200, "GET /v1/sessions/{id}/state", "", `"seen":true`)
+	call(200, "GET /v1/sessions/{id}/messages?limit=3", "", `"next_cursor":"3"`)
+	call(200, "GET /v1/sessions/{id}/messages?cursor=3", "", `"items":[{"index":3`, `"next_cursor":""`)
+	call(200, "GET /v1/sessions/{id}/steps", "", `"index":1`)
+	call(200, "GET /v1/sessions/{id}/steps/{n}", "", "open file")
+	call(200, "POST /v1/sessions/{id}/prompt", `{"input":"more","wait":true}`, `"text":"again"`)
+	call(200, "POST /v1/sessions/{id}/prompt", `{"input":"the script has ended","wait":true}`, `"stop_reason":"failed"`, `"error":{"code":`)
+	call(202, "POST /v1/sessions/{id}/resume", "")
+	call(204, "POST /v1/sessions/{id}/stop", "")
+	call(204, "POST /v1/sessions/{id}/runs/{run}/stop", "")
+	call(204, "POST /v1/sessions/{id}/compact", "")
+	call(201, "POST /v1/sessions/{id}/fork", `{"id":"s2","steps":1}`, `"steps":1`)
+	call(201, "POST /v1/import?id=s3", call(200, "GET /v1/sessions/{id}/export", ""), `"id":"s3"`)
+	call(200, "GET /v1/sessions?meta[user]=u&text=s2&phase=terminal", "", `"items":[{"id":"s2"`)
+	call(200, "GET /v1/sessions?meta[user]=v", "", `"items":[]`)
+
+	call(204, "PUT /v1/env", `{"A":"secret","B":"2"}`)
+	call(204, "PATCH /v1/env", `{"B":null,"C":"3"}`)
+	call(200, "GET /v1/env", "", `{"items":["A","C"],"next_cursor":""}`)
+	call(204, "PUT /v1/instruction", `{"text":"New."}`)
+	call(200, "GET /v1/instruction", "", "New.")
+	call(200, "GET /v1/plugins", "", `"echo"`)
+	call(200, "POST /v1/plugins/{name}/actions/{action}", `{"text":"x"}`, `{"text":"x"}`)
+	call(201, "POST /v1/schedule", `{"id":"j1","session_id":"s1","text":"later","delay":"1h"}`, `"pending"`)
+	call(200, "GET /v1/schedule?state=pending", "", `"j1"`)
+	call(200, "GET /v1/schedule/{job}", "", `"later"`)
+	call(200, "POST /v1/schedule/{job}/cancel", "", `"cancelled"`)
+	call(204, "DELETE /v1/schedule/{job}", "")
+
+	call(204, "PUT /v1/sessions/{id}/context", `{"contributions":[]}`)
+	call(200, "POST /v1/sessions/{id}/archive", "", `"archived":true`)
+	call(200, "GET /v1/archive", "", `"id":"s1"`)
+	call(200, "POST /v1/sessions/{id}/unarchive", "", `"archived":false`)
+	call(204, "DELETE /v1/sessions/{id}", "")
+	f.want(200, "POST", "/v1/sessions/s2/archive", "")
+	call(200, "DELETE /v1/archive", "", `{"removed":["s2"]}`)
+
+	for path, methods := range doc.Paths {
+		for method, op := range methods {
+			if !called[op.ID] && path != "/v1/ag-ui" { // which has tests of its own
+				t.Errorf("%s %s was not called", method, path)
+			}
+		}
+	}
+}

@@ -1,0 +1,100 @@
+package server
+
+import (
+	"cmp"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle/internal/api"
+)
+
+const healthPath = "/healthz"
+
+// route is matched by hand, because [http.ServeMux] tidies and redirects paths
+// whose segments, such as "..", are good session ids.
+type route struct {
+	method   string
+	segments []string
+	serve    handler
+}
+
+// handler gets the path's values by placeholder. It returns an error only if it has written nothing.
+type handler func(w http.ResponseWriter, r *http.Request, path map[string]string) error
+
+// handle adds a route. Those under /v1/ need the token.
+func (s *Server) handle(method, pattern string, serve handler) {
+	s.routes = append(s.routes, route{method, strings.Split(pattern, "/"), serve})
+}
+
+// ServeHTTP answers one request.
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.ContentLength != 0 {
+		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.opts.ReadTimeout)) // a host's wrapper may not support it
+	}
+	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if err := s.dispatch(w, r); err != nil {
+		s.refuse(w, r, err)
+	}
+}
+
+func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
+	path := "/" + strings.TrimPrefix(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()), "/")
+	if path != healthPath { // which a load balancer asks for under any name
+		if err := s.checkHost(r); err != nil {
+			return err
+		}
+	}
+	if answered, err := s.checkOrigin(w, r); answered || err != nil {
+		return err
+	}
+	guarded := strings.HasPrefix(path+"/", "/v1/")
+	if guarded {
+		if err := s.checkToken(w, r); err != nil {
+			return err
+		}
+	}
+	var allowed []string
+	segments := strings.Split(path, "/")
+	for _, route := range s.routes {
+		values, matches := route.match(segments)
+		if matches && (route.method == r.Method || route.method == http.MethodGet && r.Method == http.MethodHead) {
+			return route.serve(w, r, values)
+		}
+		if matches {
+			allowed = append(allowed, route.method)
+		}
+	}
+	switch {
+	case allowed != nil:
+		w.Header().Set("Allow", strings.Join(allowed, ", "))
+		return api.Errorf(api.CodeMethod, "this route takes %s, not %.20s", strings.Join(allowed, ", "), r.Method)
+	case guarded:
+		return noRoute(r)
+	default:
+		return s.serveConsole(w, r)
+	}
+}
+
+func noRoute(r *http.Request) error {
+	return api.Errorf(api.CodeUnknownOperation, "there is no route %.200q: /openapi.json lists them", r.URL.Path)
+}
+
+func (r route) match(segments []string) (values map[string]string, matches bool) {
+	if len(segments) != len(r.segments) {
+		return nil, false
+	}
+	for i, pattern := range r.segments {
+		if pattern != segments[i] && (!strings.HasPrefix(pattern, "{") || segments[i] == "") {
+			return nil, false
+		}
+	}
+	values = map[string]string{}
+	for i, pattern := range r.segments {
+		if strings.HasPrefix(pattern, "{") {
+			values[strings.Trim(pattern, "{}")], _ = url.PathUnescape(segments[i]) // net/http has checked the escapes
+		}
+	}
+	return values, true
+}
