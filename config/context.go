@@ -1,0 +1,151 @@
+package config
+
+import (
+	"errors"
+	"path/filepath"
+
+	"github.com/heddle/heddle/config/internal/jinja"
+	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/window"
+)
+
+// contextFileKeys defines context.yaml.
+type contextFileKeys struct {
+	System      sectionKeys `key:"system,required" doc:"Forms the system message. It needs an enabled slot."`
+	Memory      sectionKeys `key:"memory" doc:"Fixed background that follows the system message. It queries nothing."`
+	BeforeInput sectionKeys `key:"before_current_input" doc:"Stored ahead of each run's input, once."`
+}
+
+type sectionKeys struct {
+	Slots    []slotKeys `key:"slots" doc:"The section's pieces. With none enabled, nothing is sent."`
+	Template string     `key:"template" doc:"A Jinja file that renders the slots. The default rendering is XML."`
+	MaxChars int        `key:"max_chars" min:"1" doc:"Makes a longer text an error. The default is no limit."`
+}
+
+type slotKeys struct {
+	Name       string            `key:"name,required" doc:"An XML name, unique in its section. The system slot named instructions is the agent's instruction."`
+	Content    *yamlfile.Value   `key:"content" doc:"Any value. Mappings keep their order."`
+	File       string            `key:"file" doc:"A text file, such as AGENTS.md, in place of content. It is read once, at the start."`
+	Order      int               `key:"order" default:"100" doc:"Slots sort by order, lowest first, and then by name."`
+	Attributes map[string]string `key:"attributes" format:"text" doc:"Attributes of the slot's XML element."`
+	Enabled    bool              `key:"enabled" default:"true" doc:"A slot that is not enabled is left out."`
+}
+
+// contextLoader reads one context.yaml.
+type contextLoader struct {
+	*loader
+	file *yamlfile.File
+	// folder is the absolute one of context.yaml.
+	folder string
+}
+
+func (l *loader) loadContext() {
+	if l.keys.Context == nil || l.keys.Context.Path == "" {
+		return
+	}
+	if l.yaml.Has("system") {
+		l.yaml.Report("context", "cannot be set together with system: move that text to a system slot named instructions")
+	}
+	name, path := l.display(l.keys.Context.Path), resolve(l.dir, l.keys.Context.Path)
+	text, err := l.read(path)
+	if err != nil {
+		l.yaml.Report("context.path", "%s: %s", name, explain(err))
+		return
+	}
+	file, parsed := yamlfile.Parse(name, text, l.maxBytes)
+	if parsed {
+		contextLoader{l, file, filepath.Dir(path)}.loadSections()
+	}
+	l.elsewhere = append(l.elsewhere, problemsOf(file)...)
+}
+
+func (c contextLoader) loadSections() {
+	var keys contextFileKeys
+	c.file.Decode(&keys)
+	c.base.Sections = window.Sections{
+		System:      c.loadSection("system", keys.System),
+		Memory:      c.loadSection("memory", keys.Memory),
+		BeforeInput: c.loadSection("before_current_input", keys.BeforeInput),
+	}
+	enabled := false
+	for _, slot := range c.base.Sections.System.Slots {
+		enabled = enabled || !slot.Disabled
+		if text, isText := slot.Content.(string); isText && slot.Name == "instructions" && !slot.Disabled {
+			c.base.Instruction = text
+		}
+	}
+	if !enabled && c.file.Has("system") && !c.file.Failed("system") {
+		c.file.Report("system", "needs an enabled slot")
+	}
+	for key, sections := range map[string]window.Sections{
+		"system":               {System: c.base.Sections.System},
+		"memory":               {Memory: c.base.Sections.Memory},
+		"before_current_input": {BeforeInput: c.base.Sections.BeforeInput},
+	} {
+		if !c.file.Failed(key) {
+			c.checkRendering(key, sections)
+		}
+	}
+}
+
+func (c contextLoader) loadSection(key string, keys sectionKeys) window.Section {
+	section := window.Section{MaxChars: keys.MaxChars}
+	named := map[string]bool{}
+	for i, slot := range keys.Slots {
+		slotKey := yamlfile.Index(key+".slots", i)
+		if named[slot.Name] && slot.Name != "" {
+			c.file.Report(slotKey+".name", "the section already has a slot named %q", slot.Name)
+		}
+		named[slot.Name] = true
+		section.Slots = append(section.Slots, c.loadSlot(slotKey, slot))
+	}
+	if keys.Template != "" {
+		template, err := jinja.Load(resolve(c.folder, keys.Template), c.read)
+		if err != nil {
+			c.file.Report(key+".template", "%s: %s", keys.Template, explain(err))
+			return section
+		}
+		section.Template = template.Render
+	}
+	return section
+}
+
+func (c contextLoader) loadSlot(key string, keys slotKeys) window.Slot {
+	slot := window.Slot{Name: keys.Name, Content: keys.Content.Content(), Order: &keys.Order, Attributes: keys.Attributes, Disabled: !keys.Enabled}
+	if err := checkNames(window.Slot{Name: keys.Name}); err != nil && keys.Name != "" {
+		c.file.Report(key+".name", "%v", err)
+	} else if err := checkNames(slot); err != nil && keys.Name != "" {
+		c.file.Report(key+".attributes", "%v", err)
+	}
+	switch {
+	case keys.File != "" && keys.Content != nil:
+		c.file.Report(key+".file", "cannot be set together with content")
+	case keys.File != "" && keys.Enabled:
+		text, err := c.read(resolve(c.folder, keys.File))
+		if err != nil {
+			c.file.Report(key+".file", "%s: %s", keys.File, explain(err))
+		}
+		slot.Content = text
+	}
+	return slot
+}
+
+func checkNames(slot window.Slot) error {
+	slot.Disabled = true
+	return renderError(window.Sections{Memory: window.Section{Slots: []window.Slot{slot}}})
+}
+
+// renderError returns why sections do not render, without the section's name.
+func renderError(sections window.Sections) error {
+	_, err := sections.Render("")
+	return errors.Unwrap(err)
+}
+
+func (c contextLoader) checkRendering(key string, sections window.Sections) {
+	err := renderError(sections)
+	if _, inTemplate := errors.AsType[*jinja.Error](err); inTemplate {
+		c.file.Report(key+".template", "%v", err)
+	} else if err != nil {
+		c.file.Report(key+".max_chars", "%v", err)
+	}
+}

@@ -1,0 +1,88 @@
+// Package config turns agent.yaml, with its context.yaml and templates, into an agent.
+//
+// [Load] reads and checks a file, and reports all its problems at once.
+// [File.Open] then opens the store and starts the agent. A program that wants
+// to do that itself takes [File.Options].
+//
+// An agent.yaml is code: it can name programs to run. Load only files that you trust.
+// A program whose agents use exec_command must call shell.Init first in main.
+package config
+
+import (
+	"cmp"
+	_ "embed"
+	"os"
+
+	"github.com/heddle/heddle"
+)
+
+// Template is a commented agent.yaml to start from.
+//
+//go:embed template.yaml
+var Template string
+
+// Overrides replaces values of the file, as command-line flags do.
+type Overrides struct {
+	// Model is "provider/name". With another provider than the file's, only
+	// max_tokens, tool_choice, response_format and fallbacks stay of the file's model.
+	Model   string
+	BaseURL string
+	// Workspace, if relative, starts at the current folder.
+	Workspace string
+	// Allow and Deny name "writes", "execute" or a tool. No rule of the file
+	// makes an exception to Deny.
+	Allow, Deny []string
+}
+
+// File is a checked configuration. It is safe for concurrent use.
+type File struct {
+	// path is absolute. After [Default], there need be no file at it.
+	path string
+	keys agentKeys
+	// env is the .env beside the file.
+	env map[string]string
+	// base holds the options that need neither a secret nor a store.
+	base heddle.Options
+
+	model        endpoint
+	fallbacks    []endpoint
+	summaryModel *endpoint
+	permissions  permissions
+	// sources lists the files that the configuration is made of.
+	sources  []string
+	warnings []string
+}
+
+// Load reads the agent.yaml at path and the files that it names. It changes
+// nothing, starts nothing and needs no key. Its error is an [*Error].
+//
+// Each file may have 4 MiB, or as many bytes as HEDDLE_MAX_CONFIG_BYTES says.
+func Load(path string, o Overrides) (*File, error) {
+	l, err := newLoader(path, o)
+	if err != nil {
+		return nil, err
+	}
+	return l.load()
+}
+
+// Default returns the configuration that an agent.yaml in dir would give if it
+// had only [Overrides.Model]: an agent with the read-only file tools. Its error is an [*Error].
+func Default(dir string, o Overrides) (*File, error) {
+	l, err := newLoader(resolve(dir, "agent.yaml"), o)
+	if err != nil {
+		return nil, err
+	}
+	return l.loadDefaults()
+}
+
+// Name returns the agent's id.
+func (f *File) Name() string { return f.keys.Name }
+
+// ModelName returns "provider/name".
+func (f *File) ModelName() string { return f.model.Provider + "/" + f.model.Name }
+
+// Workspace returns the absolute path of the folder that the tools work in.
+func (f *File) Workspace() string { return f.base.Workspace }
+
+// getenv looks in .env and then in the process's environment.
+func (f *File) getenv(name string) string { return cmp.Or(f.env[name], os.Getenv(name)) }

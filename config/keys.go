@@ -1,0 +1,170 @@
+package config
+
+import (
+	"time"
+
+	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+// The types in this file define agent.yaml. The reader, agent.schema.json and
+// the tables of docs/configuration.md all come from their tags.
+
+//go:generate go test -run "TestSchemaIsCurrent|TestReferenceIsCurrent" -update
+
+type agentKeys struct {
+	Name          string         `key:"name" default:"assistant" doc:"The agent's id. Sessions are kept under it, so a new name starts with none."`
+	Model         modelKeys      `key:"model,required" doc:"The model: provider/name, or a mapping."`
+	System        string         `key:"system" format:"text" doc:"The system message. Not with context."`
+	Context       *contextKeys   `key:"context" doc:"A context.yaml that builds the system message and fixed background. Not with system."`
+	Compaction    compactionKeys `key:"compaction" doc:"The token budget, and how summaries keep to it."`
+	ContextPolicy policyKeys     `key:"context_policy" doc:"Trimming, read-back and deferred tools."`
+	Limits        limitKeys      `key:"limits" doc:"Bounds on runs, calls and sessions."`
+	Guard         guardKeys      `key:"guard" doc:"Stops a model that repeats a failing call."`
+	Permissions   permissionKeys `key:"permissions" doc:"Where tools work, and which calls need approval."`
+	Command       shellKeys      `key:"command" doc:"The sandbox of exec_command."`
+	Session       sessionKeys    `key:"session" doc:"Where sessions are kept."`
+	State         stateKeys      `key:"state" doc:"The state that tools share."`
+	Tools         toolKeys       `key:"tools" doc:"What the model can call."`
+}
+
+// seconds keys have a maximum that keeps them within a [time.Duration].
+type seconds float64
+
+func (s seconds) duration() time.Duration {
+	if s == 0 {
+		return 0
+	}
+	return max(1, time.Duration(float64(s)*float64(time.Second)))
+}
+
+type modelKeys struct {
+	endpointKeys
+	ToolChoice     *yamlfile.Value `key:"tool_choice" doc:"auto, none, required or a tool's name, also in OpenAI's form {type: function, function: {name: …}}. A demand for a call holds for a run's first step."`
+	ResponseFormat *yamlfile.Value `key:"response_format" doc:"text, json_object, a JSON Schema, or OpenAI's {type: json_schema, json_schema: {schema: …}}. A reply that does not match is asked for again."`
+	Fallbacks      []endpointKeys  `key:"fallbacks" doc:"Models to try in order when a request fails. Each is provider/name or a mapping like model, and inherits nothing."`
+}
+
+type endpointKeys struct {
+	Provider             string            `key:"provider" default:"openai" doc:"openai, anthropic, gemini, or a preset: deepseek, groq, llamacpp, ollama, openrouter, qwen, vllm, xai."`
+	Name                 string            `key:"name,required,short" doc:"The provider's name for the model."`
+	APIStyle             string            `key:"api_style" enum:"chat_completions responses" doc:"OpenAI's wire format. The default is responses at OpenAI's own endpoint, else chat_completions."`
+	BaseURL              string            `key:"base_url" doc:"Another server's address, such as http://127.0.0.1:8080/v1. The key is then optional."`
+	APIKeyEnv            string            `key:"api_key_env" format:"variable" doc:"The variable, in .env or the environment, that holds the key. The default is the provider's usual one."`
+	MaxTokens            int               `key:"max_tokens" min:"1" doc:"The longest reply. The default is the provider's."`
+	Temperature          *float64          `key:"temperature" min:"0" doc:"Sent only if it is set."`
+	ReasoningEffort      string            `key:"reasoning_effort" enum:"none minimal low medium high xhigh max" doc:"How hard the model thinks. Models differ in the levels that they take."`
+	ThinkingBudgetTokens *int              `key:"thinking_budget_tokens" min:"0" doc:"Tokens for thinking, with anthropic and gemini; 0 turns it off. Not with reasoning_effort."`
+	ExtraBody            *yamlfile.Value   `key:"extra_body" doc:"A mapping merged into each request; null removes a field. It is journalled, so keep secrets out."`
+	Headers              map[string]string `key:"headers" doc:"Headers added to each request."`
+	HeadersEnv           map[string]string `key:"headers_env" format:"variable" doc:"Headers whose values are secret: each names the variable that holds it."`
+	MergeUserMessages    bool              `key:"merge_user_messages" default:"false" doc:"Joins neighbouring user messages, for servers that demand strict alternation."`
+	CacheBreakpoints     *bool             `key:"cache_breakpoints" doc:"Marks where the cacheable prefix ends. The default depends on the model. Not with gemini."`
+	PrefixBinding        *bool             `key:"prefix_binding" doc:"With anthropic, whether the model binds its thinking to all that came before. The default depends on the model."`
+	IdleTimeout          seconds           `key:"idle_timeout_seconds" default:"300" min:"0" max:"1e9" doc:"Fails an attempt when the server is silent for this long; 0 waits without end."`
+	MaxRetries           *int              `key:"max_retries" min:"0" doc:"How often a failed request is repeated. The default is 4, or 2 if the connection is refused."`
+	RetryDelay           seconds           `key:"retry_delay_seconds" default:"0.5" above:"0" max:"1e9" doc:"The wait before the first retry. It then doubles."`
+	MaxEventBytes        int               `key:"max_event_bytes" default:"33554432" min:"1" doc:"The largest event in a reply's stream."`
+}
+
+type contextKeys struct {
+	Path string `key:"path,required,short" doc:"The file."`
+}
+
+type compactionKeys struct {
+	InputBudgetTokens int           `key:"input_budget_tokens" default:"96000" min:"1" doc:"The most that a request may hold. Leave room for the reply: max_tokens is not subtracted."`
+	KeepRecentRatio   float64       `key:"keep_recent_ratio" default:"0.15" min:"0" below:"1" doc:"The share of the budget that a summary leaves verbatim."`
+	SummaryRatio      float64       `key:"summary_ratio" default:"0.05" above:"0" below:"1" doc:"The share of the budget that a summary may take."`
+	Timeout           seconds       `key:"timeout_seconds" default:"300" above:"0" max:"1e9" doc:"The time for one compaction."`
+	Model             *endpointKeys `key:"model" doc:"A model that writes the summaries: provider/name or a mapping like model. The default is the agent's."`
+}
+
+type policyKeys struct {
+	Enabled            bool `key:"enabled" default:"true" doc:"Gives the model context_search and context_read. Without them nothing is trimmed."`
+	Trim               bool `key:"trim" default:"true" doc:"Cuts old results to previews before it comes to a summary."`
+	PreserveToolGroups int  `key:"preserve_recent_tool_groups" default:"2" min:"0" doc:"How many of the latest batches of calls are never trimmed."`
+	PreviewChars       int  `key:"old_result_preview_chars" default:"512" min:"1" doc:"The size of a trimmed result."`
+	DeferredTools      bool `key:"deferred_tools" default:"false" doc:"Hides MCP tools, and tools marked deferred, until tool_search finds them."`
+	KeepSnapshots      bool `key:"keep_snapshots" default:"true" doc:"Journals each step's snapshot, which explain needs to rebuild a request exactly."`
+}
+
+type limitKeys struct {
+	MaxSteps         int     `key:"max_steps" default:"100" min:"1" doc:"The most steps in a run."`
+	MaxTokens        int     `key:"max_tokens" min:"1" doc:"Ends a run that has used this many tokens, in and out. The default is no limit."`
+	RunTimeout       seconds `key:"run_timeout_seconds" above:"0" max:"1e9" doc:"Ends a run that has worked this long since it started or resumed. The default is no limit."`
+	ToolTimeout      seconds `key:"tool_timeout_seconds" default:"120" above:"0" max:"1e9" doc:"The time for a call of a tool that has no timeout of its own."`
+	WaitTimeout      seconds `key:"wait_timeout_seconds" above:"0" max:"1e9" doc:"Rejects an approval or a question that has had no answer for this long. The default is no limit."`
+	MaxParallelCalls int     `key:"max_parallel_calls" default:"8" min:"1" doc:"How many calls of a batch run at once."`
+	MaxQueuedPrompts int     `key:"max_queued_prompts" default:"256" min:"1" doc:"How many prompts may wait in one session."`
+	MaxResultBytes   int     `key:"max_result_bytes" default:"67108864" min:"1" doc:"Where a tool's result is cut, with a notice."`
+	MaxIdleSessions  int     `key:"max_idle_sessions" default:"128" min:"1" doc:"How many sessions stay in memory after their work."`
+}
+
+type guardKeys struct {
+	Enabled bool `key:"enabled,short" default:"true" doc:"Turn it off to let the model repeat a failing call without end."`
+}
+
+type permissionKeys struct {
+	Workspace string          `key:"workspace" default:"." doc:"The folder that the file tools and exec_command work in. It must exist."`
+	Writes    tool.Permission `key:"writes" default:"confirm" enum:"allow confirm deny" doc:"For write_file and edit_file."`
+	Execute   tool.Permission `key:"execute" default:"confirm" enum:"allow confirm deny" doc:"For exec_command."`
+	Rules     ruleKeys        `key:"rules" doc:"Exceptions for single tools and commands."`
+}
+
+type ruleKeys struct {
+	Tools    map[string]tool.Permission `key:"tools" enum:"allow confirm deny" doc:"By a tool's name, or its start followed by *. The longest match replaces the tool's usual permission."`
+	Commands map[string]tool.Permission `key:"commands" enum:"allow confirm deny" doc:"For exec_command, by a command's first words, such as git status."`
+}
+
+type shellKeys struct {
+	Sandbox        string   `key:"sandbox" default:"safe" enum:"safe off" doc:"With safe, commands are confined, or else all need approval. With off, the permissions alone decide."`
+	Network        bool     `key:"network" default:"false" doc:"Lets commands open sockets."`
+	Timeout        seconds  `key:"timeout_seconds" default:"120" above:"0" max:"1e9" doc:"Ends a command and all that it started."`
+	ReadPaths      []string `key:"read_paths" doc:"More files and folders that commands may read. They must exist."`
+	WritePaths     []string `key:"write_paths" doc:"More files and folders that commands may write. They must exist."`
+	PassEnv        []string `key:"pass_env" format:"variable" doc:"Variables of the host that commands get."`
+	HideEnv        []string `key:"hide_env" format:"variable" doc:"Variables that commands never get. It replaces the default: those with the models' keys and headers and the database's URL."`
+	MaxOutputBytes int      `key:"max_output_bytes" default:"1048576" min:"1" doc:"How much output is kept, half from each end."`
+}
+
+type sessionKeys struct {
+	Backend string `key:"backend,short" default:"sqlite" enum:"none sqlite postgres" doc:"With none, sessions end with the process."`
+	Path    string `key:"path" doc:"With sqlite, the database file. The default is one for this agent.yaml under HEDDLE_HOME."`
+	URLEnv  string `key:"url_env" format:"variable" doc:"With postgres, the variable that holds the database's URL. Required there."`
+}
+
+type stateKeys struct {
+	Slots map[string]stateSlotKeys `key:"slots" doc:"Keys of the state that have a reducer, a first value or a longer life, by name."`
+}
+
+type stateSlotKeys struct {
+	Reduce string          `key:"reduce,short" default:"replace" enum:"replace append sum union merge" doc:"How a written value joins the current one."`
+	Init   *yamlfile.Value `key:"init" doc:"The first value: a list for append and union, a number for sum, a mapping for merge."`
+	Scope  state.Scope     `key:"scope" default:"run" enum:"run session" doc:"How long the value lasts."`
+}
+
+type toolKeys struct {
+	Builtin  []string          `key:"builtin" default:"[file.read, file.list, file.grep]" enum:"file.read file.list file.grep file.write file.edit exec.command human.ask" doc:"The built-in tools. An empty list gives none."`
+	Command  []commandToolKeys `key:"command" doc:"Your own programs as tools. They run in this file's folder, with no sandbox."`
+	External []declaredKeys    `key:"external" doc:"Tools that the client runs: a call waits for its answer."`
+}
+
+type declaredKeys struct {
+	Name         string          `key:"name,required" doc:"The name that the model calls."`
+	Description  string          `key:"description" format:"text" doc:"Tells the model what the tool does."`
+	Parameters   *yamlfile.Value `key:"parameters" doc:"The JSON Schema of the arguments, an object. Without one, any object does."`
+	Permission   tool.Permission `key:"permission" default:"allow" enum:"allow confirm deny" doc:"Whether a call needs approval."`
+	Serial       bool            `key:"serial" default:"false" doc:"A call runs alone, after those before it in its batch."`
+	ReturnDirect bool            `key:"return_direct" default:"false" doc:"A successful result ends the run, as its text."`
+	Deferred     bool            `key:"deferred" default:"false" doc:"Hidden until tool_search finds it, if context_policy.deferred_tools is on."`
+	KeepResults  bool            `key:"keep_results" default:"false" doc:"Its old results are never trimmed."`
+}
+
+type commandToolKeys struct {
+	declaredKeys
+	Run        []string `key:"run,required" format:"text" doc:"The program and its arguments. There is no shell."`
+	Output     string   `key:"output" default:"text" enum:"text json" doc:"Whether standard output is the result, or an object with result and writes."`
+	Idempotent bool     `key:"idempotent" default:"false" doc:"A call is safe to repeat, so it runs again after a crash."`
+	Timeout    seconds  `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds."`
+}

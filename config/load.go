@@ -1,0 +1,181 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"math"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/internal/dotenv"
+	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/window"
+)
+
+const (
+	defaultMaxBytes  = 4 << 20
+	maxBytesVariable = "HEDDLE_MAX_CONFIG_BYTES"
+)
+
+// loader builds a File and gathers its problems.
+type loader struct {
+	*File
+	overrides Overrides
+	// name is the file's path as the user gave it, and dir its absolute folder.
+	name, dir string
+	maxBytes  int64
+	yaml      *yamlfile.File
+	// elsewhere holds the problems of overrides and of other files.
+	elsewhere []Problem
+}
+
+func newLoader(name string, o Overrides) (*loader, error) {
+	path, err := filepath.Abs(name)
+	if err != nil {
+		return nil, &Error{Problems: []Problem{{File: name, Message: err.Error()}}, cause: err}
+	}
+	l := &loader{File: &File{path: path}, overrides: o, name: name, dir: filepath.Dir(path), maxBytes: defaultMaxBytes}
+	if text := os.Getenv(maxBytesVariable); text != "" {
+		if l.maxBytes, err = strconv.ParseInt(text, 10, 48); err != nil || l.maxBytes < 1 {
+			return nil, &Error{Problems: []Problem{{Key: maxBytesVariable, Message: fmt.Sprintf("must be a number of bytes, but is %q", text)}}}
+		}
+	}
+	return l, nil
+}
+
+func (l *loader) load() (*File, error) {
+	text, err := l.read(l.path)
+	if err != nil {
+		problem := Problem{File: l.name, Message: explain(err)}
+		if bad, ok := errors.AsType[*textfile.Error](err); ok {
+			problem.Line, problem.Message = bad.Line, bad.Problem
+		}
+		return nil, &Error{Problems: []Problem{problem}, cause: err}
+	}
+	var parsed bool
+	if l.yaml, parsed = yamlfile.Parse(l.name, text, l.maxBytes); !parsed {
+		return nil, &Error{Problems: problemsOf(l.yaml)}
+	}
+	l.yaml.Decode(&l.keys)
+	return l.build()
+}
+
+func (l *loader) loadDefaults() (*File, error) {
+	if l.overrides.Model == "" {
+		return nil, &Error{Problems: []Problem{{Key: "--model", Message: "is required when there is no agent.yaml"}}}
+	}
+	l.yaml, l.sources = yamlfile.New(l.name), []string{l.path}
+	yamlfile.SetDefaults(&l.keys)
+	return l.build()
+}
+
+func (l *loader) build() (*File, error) {
+	l.base = heddle.Options{
+		ID: l.keys.Name, Path: l.dir, Instruction: l.keys.System,
+		Limits: l.keys.Limits.limits(), DisableGuard: !l.keys.Guard.Enabled,
+	}
+	if name := l.keys.Name; utf8.RuneCountInString(name) > 128 || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		l.yaml.Report("name", "must have at most 128 characters, all printable")
+	}
+	l.loadEnv()
+	l.loadModels()
+	l.loadContext()
+	l.loadBudget()
+	l.loadSlots()
+	l.loadSession()
+	l.loadWorkspace()
+	l.loadTools()
+	l.loadPermissions()
+	l.loadToolChoice()
+	l.loadResponseFormat()
+	if problems := append(problemsOf(l.yaml), l.elsewhere...); len(problems) > 0 {
+		return nil, &Error{Problems: problems}
+	}
+	return l.File, nil
+}
+
+func (l *loader) loadEnv() {
+	var err error
+	if l.env, err = dotenv.Load(filepath.Join(l.dir, ".env")); err != nil {
+		problem := Problem{File: l.display(".env"), Message: explain(err)}
+		if bad, ok := errors.AsType[*textfile.Error](err); ok {
+			problem.Line, problem.Message = bad.Line, bad.Problem
+		}
+		l.elsewhere = append(l.elsewhere, problem)
+	}
+}
+
+func (k limitKeys) limits() heddle.Limits {
+	return heddle.Limits{
+		Steps: k.MaxSteps, Tokens: k.MaxTokens,
+		RunTimeout: k.RunTimeout.duration(), ToolTimeout: k.ToolTimeout.duration(), WaitTimeout: k.WaitTimeout.duration(),
+		ParallelCalls: k.MaxParallelCalls, QueuedPrompts: k.MaxQueuedPrompts,
+		ResultBytes: k.MaxResultBytes, IdleSessions: k.MaxIdleSessions,
+	}
+}
+
+func (l *loader) loadBudget() {
+	compaction, policy := l.keys.Compaction, l.keys.ContextPolicy
+	if compaction.KeepRecentRatio+compaction.SummaryRatio >= 1 {
+		l.yaml.Report("compaction", "keep_recent_ratio and summary_ratio must add up to less than 1")
+	}
+	l.base.Budget = window.Budget{
+		InputTokens: compaction.InputBudgetTokens,
+		// A Budget takes zero to mean the default.
+		KeepRecentRatio:    cmp.Or(compaction.KeepRecentRatio, math.SmallestNonzeroFloat64),
+		SummaryRatio:       compaction.SummaryRatio,
+		SummaryTimeout:     compaction.Timeout.duration(),
+		PreserveToolGroups: &policy.PreserveToolGroups,
+		PreviewChars:       policy.PreviewChars,
+		DisableTrim:        !policy.Trim,
+		DisableReadBack:    !policy.Enabled,
+		DeferTools:         policy.DeferredTools,
+		ForgetSnapshots:    !policy.KeepSnapshots,
+	}
+}
+
+// read returns the text of a file that is part of the configuration.
+func (l *loader) read(path string) (string, error) {
+	l.sources = append(l.sources, path)
+	return textfile.Read(path, l.maxBytes)
+}
+
+// display returns a path from the file as the user would type it.
+func (l *loader) display(path string) string { return resolve(filepath.Dir(l.name), path) }
+
+// reportFlag adds a problem with an override.
+func (l *loader) reportFlag(flag, format string, args ...any) {
+	l.elsewhere = append(l.elsewhere, Problem{Key: flag, Message: fmt.Sprintf(format, args...)})
+}
+
+func problemsOf(file *yamlfile.File) (problems []Problem) {
+	for _, p := range file.Problems() {
+		problems = append(problems, Problem(p))
+	}
+	return problems
+}
+
+// explain says why a file cannot be read, without its path.
+func explain(err error) string {
+	if bad, ok := errors.AsType[*textfile.Error](err); ok {
+		return bad.Error()
+	}
+	switch failure, ok := errors.AsType[*fs.PathError](err); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "there is no such file or folder"
+	case errors.Is(err, textfile.ErrTooLarge):
+		return "the file is over the size limit, which is 4 MiB unless " + maxBytesVariable + " is set"
+	case ok:
+		return failure.Err.Error()
+	default:
+		return err.Error()
+	}
+}

@@ -1,0 +1,224 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/provider/anthropic"
+	"github.com/heddle/heddle/provider/gemini"
+	"github.com/heddle/heddle/provider/openai"
+)
+
+// endpoint is one model at one server.
+type endpoint struct {
+	endpointKeys
+	// body is extra_body, over the fields that the keys for reasoning stand for.
+	body map[string]any
+}
+
+// provider is what the models of all providers can do.
+type provider interface {
+	model.Model
+	APIKeyEnv() string
+	Check(env map[string]string) error
+}
+
+func providerNames() []string {
+	names := []string{"openai", "anthropic", "gemini"}
+	for _, preset := range openai.Presets() {
+		names = append(names, preset.Name)
+	}
+	return names
+}
+
+func (l *loader) loadModels() {
+	main := l.keys.Model.endpointKeys
+	if l.yaml.Has("model") {
+		l.splitShortForm("model", &main)
+	}
+	l.model = l.loadEndpoint("model", l.overrideModel(main))
+	for i, keys := range l.keys.Model.Fallbacks {
+		key := yamlfile.Index("model.fallbacks", i)
+		l.splitShortForm(key, &keys)
+		l.fallbacks = append(l.fallbacks, l.loadEndpoint(key, keys))
+	}
+	if keys := l.keys.Compaction.Model; keys != nil {
+		l.splitShortForm("compaction.model", keys)
+		l.summaryModel = new(l.loadEndpoint("compaction.model", *keys))
+	}
+}
+
+func (l *loader) splitShortForm(key string, keys *endpointKeys) {
+	if l.yaml.Has(key+".name") || keys.Name == "" {
+		if err := checkProvider(keys.Provider); err != nil {
+			l.yaml.Report(key+".provider", "%v", err)
+		}
+		return
+	}
+	var err error
+	if keys.Provider, keys.Name, err = splitModel(keys.Name); err != nil {
+		l.yaml.Report(key, "%v", err)
+	}
+}
+
+func splitModel(text string) (provider, name string, err error) {
+	provider, name, _ = strings.Cut(strings.TrimSpace(text), "/")
+	if name == "" {
+		return "", "", fmt.Errorf(`must be provider/name, such as "openai/gpt-5", but is %q`, text)
+	}
+	return provider, name, checkProvider(provider)
+}
+
+func checkProvider(name string) error {
+	known := providerNames()
+	if slices.Contains(known, name) {
+		return nil
+	}
+	advice := "; use " + yamlfile.OneOf(known) + ". For any other compatible server, use openai with a base_url"
+	return fmt.Errorf("unknown provider %q%s", name, cmp.Or(yamlfile.Suggest(name, known), advice))
+}
+
+func (l *loader) overrideModel(keys endpointKeys) endpointKeys {
+	if l.overrides.Model != "" {
+		provider, name, err := splitModel(l.overrides.Model)
+		if err != nil {
+			l.reportFlag("--model", "%v", err)
+			return keys
+		}
+		// One provider's address, key and headers must not go to another.
+		if provider != keys.Provider {
+			keys = endpointKeys{MaxTokens: keys.MaxTokens}
+			yamlfile.SetDefaults(&keys)
+		}
+		keys.Provider, keys.Name = provider, name
+	}
+	if url := l.overrides.BaseURL; url != "" {
+		if err := refusal(endpointKeys{BaseURL: url}, nil); err != nil {
+			l.reportFlag("--base-url", "%v", err)
+			return keys
+		}
+		keys.BaseURL = url
+	}
+	return keys
+}
+
+func (l *loader) loadEndpoint(key string, keys endpointKeys) endpoint {
+	only := func(name string, set bool, providers ...string) {
+		if set && checkProvider(keys.Provider) == nil && !slices.Contains(providers, keys.Provider) {
+			l.yaml.Report(key+"."+name, "does not apply to the provider %s", keys.Provider)
+		}
+	}
+	compatible := slices.DeleteFunc(providerNames(), func(name string) bool { return name == "anthropic" || name == "gemini" })
+	only("api_style", keys.APIStyle != "", compatible...)
+	only("cache_breakpoints", keys.CacheBreakpoints != nil, append(compatible, "anthropic")...)
+	only("prefix_binding", keys.PrefixBinding != nil, "anthropic")
+	only("thinking_budget_tokens", keys.ThinkingBudgetTokens != nil, "anthropic", "gemini")
+
+	e := endpoint{keys, l.loadBody(key, keys)}
+	headerNames := map[string]string{}
+	for name := range keys.HeadersEnv {
+		headerNames[name] = "secret"
+	}
+	for name, err := range map[string]error{
+		"base_url":    refusal(endpointKeys{BaseURL: keys.BaseURL}, nil),
+		"headers":     refusal(endpointKeys{Headers: keys.Headers}, nil),
+		"headers_env": refusal(endpointKeys{Headers: headerNames}, nil),
+		"extra_body":  refusal(endpointKeys{}, e.body),
+	} {
+		if err != nil {
+			l.yaml.Report(key+"."+name, "%v", err)
+		}
+	}
+	return e
+}
+
+// refusal returns what the providers have against some options. Asking about
+// one key at a time gives each problem its line.
+func refusal(keys endpointKeys, body map[string]any) error {
+	err := openai.New(openai.Options{Model: "any", APIKey: "any", BaseURL: keys.BaseURL, Headers: keys.Headers, ExtraBody: body}).Check(nil)
+	if failure, ok := errors.AsType[*model.Error](err); ok {
+		return errors.New(failure.Message)
+	}
+	return err
+}
+
+func (e endpoint) open(getenv func(string) string) provider {
+	headers := map[string]string{}
+	maps.Copy(headers, e.Headers)
+	for name, variable := range e.HeadersEnv {
+		if value := strings.TrimSpace(getenv(variable)); value != "" {
+			headers[name] = value
+		}
+	}
+	// To the providers, zero means the default and a negative value means none.
+	idle, retries := cmp.Or(e.IdleTimeout.duration(), -1), 0
+	if e.MaxRetries != nil {
+		retries = cmp.Or(*e.MaxRetries, -1)
+	}
+	switch e.Provider {
+	case "anthropic":
+		return anthropic.New(anthropic.Options{
+			Model: e.Name, BaseURL: e.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
+			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
+			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
+			CacheBreakpoints: e.CacheBreakpoints, PrefixBinding: e.PrefixBinding,
+		})
+	case "gemini":
+		return gemini.New(gemini.Options{
+			Model: e.Name, BaseURL: e.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
+			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
+			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
+		})
+	default:
+		return openai.New(openai.Options{
+			Model: e.Name, BaseURL: e.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
+			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
+			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
+			CacheBreakpoints: e.CacheBreakpoints, Preset: e.Provider, Style: openai.Style(e.APIStyle),
+		})
+	}
+}
+
+func (f *File) endpoints() []endpoint {
+	all := append([]endpoint{f.model}, f.fallbacks...)
+	if f.summaryModel != nil {
+		all = append(all, *f.summaryModel)
+	}
+	return all
+}
+
+// CheckModel reports a variable that the model or the compaction's model needs
+// and that is set neither in .env nor in the environment. It uses no network.
+// For a fallback model, that is one of the [File.Warnings].
+func (f *File) CheckModel() error {
+	if err := f.checkEndpoint(f.model); err != nil || f.summaryModel == nil {
+		return err
+	}
+	return f.checkEndpoint(*f.summaryModel)
+}
+
+func (f *File) checkEndpoint(e endpoint) error {
+	for _, header := range slices.Sorted(maps.Keys(e.HeadersEnv)) {
+		if variable := e.HeadersEnv[header]; strings.TrimSpace(f.getenv(variable)) == "" {
+			return &model.Error{Provider: e.Provider, Failure: model.FailureMissingKey, Message: "no value for the header " + header + ": set " + variable}
+		}
+	}
+	return e.open(f.getenv).Check(f.env)
+}
+
+func (f *File) openModel() model.Model {
+	if len(f.fallbacks) == 0 {
+		return f.model.open(f.getenv)
+	}
+	var others []model.Model
+	for _, fallback := range f.fallbacks {
+		others = append(others, fallback.open(f.getenv))
+	}
+	return model.Fallback(f.model.open(f.getenv), others...)
+}

@@ -1,0 +1,124 @@
+package config
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/shell"
+)
+
+// permissions are the file's, with the overrides applied.
+type permissions struct {
+	writes, execute tool.Permission
+	// tools has names and patterns as its keys, and commands has prefixes.
+	tools, commands map[string]tool.Permission
+	// denied holds the names and patterns to which there is no exception.
+	denied []string
+}
+
+func (l *loader) loadPermissions() {
+	keys := l.keys.Permissions
+	l.permissions = permissions{writes: keys.Writes, execute: keys.Execute, tools: map[string]tool.Permission{}, commands: keys.Rules.Commands}
+	known := slices.Concat(l.toolNames(), slices.Sorted(maps.Values(builtinNames)), sortedKeys(builtinNames))
+	for _, name := range sortedKeys(keys.Rules.Tools) {
+		key, pattern := "permissions.rules.tools."+name, toolName(name)
+		if _, twice := l.permissions.tools[pattern]; twice {
+			l.yaml.Report(key, "there is a rule for this tool under its other name")
+		}
+		l.permissions.tools[pattern] = keys.Rules.Tools[name]
+		// A program may add tools of its own, so only a likely slip is an error.
+		switch suggestion := yamlfile.Suggest(name, known); {
+		case strings.Contains(strings.TrimSuffix(name, "*"), "*"):
+			l.yaml.Report(key, `a "*" can only end a name`)
+		case l.matchesTool(pattern, known):
+		case suggestion != "":
+			l.yaml.Report(key, "the agent has no such tool%s", suggestion)
+		default:
+			l.warnings = append(l.warnings, fmt.Sprintf("The rule for %q matches none of the tools that the file gives the agent.", name))
+		}
+	}
+	for _, prefix := range sortedKeys(keys.Rules.Commands) {
+		if _, err := shell.ByPrefix(tool.Confirm, map[string]tool.Permission{prefix: tool.Allow}); err != nil {
+			l.yaml.Report("permissions.rules.commands."+prefix, "%v", err)
+		}
+	}
+	l.overridePermissions(known)
+}
+
+func (l *loader) matchesTool(pattern string, known []string) bool {
+	return l.mayBeAdded(pattern) || slices.ContainsFunc(known, func(name string) bool { return matches(pattern, name) })
+}
+
+func (l *loader) overridePermissions(known []string) {
+	patterns := func(flag, name string) []string {
+		switch {
+		case name == "writes":
+			return []string{writeTool, editTool}
+		case name == "execute":
+			return []string{execTool}
+		case !l.matchesTool(toolName(name), known):
+			l.reportFlag(flag, "%q is not writes, execute or one of the agent's tools%s", name, yamlfile.Suggest(name, append(known, "writes", "execute")))
+		}
+		return []string{toolName(name)}
+	}
+	for _, name := range l.overrides.Allow {
+		for _, pattern := range patterns("--allow", name) {
+			l.permissions.tools[pattern] = tool.Allow
+		}
+	}
+	for _, name := range l.overrides.Deny {
+		l.permissions.denied = append(l.permissions.denied, patterns("--deny", name)...)
+	}
+}
+
+func matches(pattern, name string) bool {
+	start, open := strings.CutSuffix(pattern, "*")
+	return pattern == name || open && strings.HasPrefix(name, start)
+}
+
+func (p permissions) isDenied(name string) bool {
+	return slices.ContainsFunc(p.denied, func(pattern string) bool { return matches(pattern, name) })
+}
+
+// rule returns the permission of the longest rule that matches a tool.
+func (p permissions) rule(name string) (permission tool.Permission, found bool) {
+	if p.isDenied(name) {
+		return tool.Deny, true
+	}
+	permission, found = p.tools[name]
+	for end := len(name); !found && end >= 0; end-- {
+		permission, found = p.tools[name[:end]+"*"]
+	}
+	return permission, found
+}
+
+func (p permissions) ruleOr(name string, otherwise tool.Permission) tool.Permission {
+	if permission, found := p.rule(name); found {
+		return permission
+	}
+	return otherwise
+}
+
+// agentPolicy holds the rules against every tool, whoever added it.
+func (p permissions) agentPolicy(_ context.Context, call *tool.Call) (tool.Permission, error) {
+	if call.Name == execTool && len(p.commands) > 0 && !p.isDenied(execTool) {
+		return tool.Allow, nil // Its own policy knows the exceptions.
+	}
+	return p.ruleOr(call.Name, tool.Allow), nil
+}
+
+func (p permissions) writePolicy(_ context.Context, call *tool.Call) (tool.Permission, error) {
+	return p.ruleOr(call.Name, p.writes), nil
+}
+
+func (p permissions) executePolicy() (tool.Policy, error) {
+	if p.isDenied(execTool) {
+		return tool.Always(tool.Deny), nil
+	}
+	return shell.ByPrefix(p.ruleOr(execTool, p.execute), p.commands)
+}

@@ -1,0 +1,49 @@
+package config
+
+import (
+	"fmt"
+	"os/exec"
+	"path/filepath"
+	"slices"
+)
+
+// Warnings returns sentences for the operator about what will work otherwise
+// than the file suggests, on this machine. If the agent has exec_command, it
+// tries the sandbox.
+func (f *File) Warnings() []string {
+	warnings := slices.Clone(f.warnings)
+	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
+	for _, fallback := range f.fallbacks {
+		if err := f.checkEndpoint(fallback); err != nil {
+			warn("The fallback %s/%s cannot answer: %v.", fallback.Provider, fallback.Name, err)
+		}
+	}
+	if variable := f.keys.Session.URLEnv; variable != "" && f.getenv(variable) == "" {
+		warn("The store cannot be opened: set %s to the database's URL.", variable)
+	}
+	for _, keys := range f.keys.Tools.Command {
+		program := expandTilde(keys.Run[0])
+		if filepath.Base(program) != program {
+			program = resolve(f.base.Path, program)
+		}
+		if _, err := exec.LookPath(program); err != nil {
+			warn("The tool %s cannot run: %q is not a program here.", keys.Name, keys.Run[0])
+		}
+	}
+	if !f.hasShell() {
+		return warnings
+	}
+	if hidden := f.keys.Command.HideEnv; hidden != nil {
+		for _, variable := range f.secretVariables() {
+			if f.env[variable] != "" && !slices.Contains(hidden, variable) {
+				warn("Commands get %s, because command.hide_env leaves it out.", variable)
+			}
+		}
+	}
+	sh, err := f.openShell()
+	if err != nil {
+		warn("Commands cannot run: %v.", err)
+		return warnings
+	}
+	return append(warnings, sh.Status().Warnings...)
+}
