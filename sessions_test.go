@@ -1,0 +1,230 @@
+package heddle_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/schedule"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+func ids(page heddle.SessionPage) (ids []string) {
+	for _, item := range page.Items {
+		ids = append(ids, item.ID)
+	}
+	return ids
+}
+
+func TestCreateAndGetGiveTypedErrors(t *testing.T) {
+	h := start(t, heddle.Options{Store: openSQLite(t, t.TempDir())})
+	sessions := h.agent.Sessions()
+	_, err := sessions.Create(h.ctx, heddle.SessionOptions{ID: "s"})
+	equal(t, errors.Is(err, heddle.ErrExists), true)
+	_, err = sessions.Get(h.ctx, "other")
+	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	equal(t, errors.Is(sessions.Archive(h.ctx, "other"), heddle.ErrNotFound), true)
+	for _, id := range []string{"", "a\nb", "a\x00", "\xff", strings.Repeat("x", 129)} {
+		_, err = sessions.Open(h.ctx, id)
+		equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	}
+	for _, id := range []string{"../../etc/passwd", "会话 1", strings.Repeat("é", 128)} {
+		session, err := sessions.Open(h.ctx, id)
+		check(t, err)
+		equal(t, session.ID(), id)
+	}
+	_, err = sessions.Create(h.ctx, heddle.SessionOptions{Tools: []string{"typo"}})
+	contains(t, err.Error(), `no tool "typo"`)
+}
+
+func TestListsAreNewestFirstWithAStableCursorAndFilters(t *testing.T) {
+	h := start(t, heddle.Options{Model: heddletest.Always(reply(call("outside", nil))), Tools: []tool.Tool{{Name: "outside"}}})
+	h.ask("Where is my Parcel?")
+	sessions := h.agent.Sessions()
+	create := func(id string) {
+		_, err := sessions.Create(h.ctx, heddle.SessionOptions{ID: id, Meta: map[string]string{"tenant": id[:1]}})
+		check(t, err)
+	}
+	list := func(opts heddle.ListOptions) heddle.SessionPage {
+		page, err := sessions.List(h.ctx, opts)
+		check(t, err)
+		return page
+	}
+	for i := range 600 {
+		create(fmt.Sprint("a", i))
+	}
+	first := list(heddle.ListOptions{Limit: 2})
+	create("b")
+	equal(t, ids(first), []string{"a599", "a598"})
+	equal(t, ids(list(heddle.ListOptions{Limit: 1, Cursor: first.NextCursor})), []string{"a597"})
+	equal(t, len(list(heddle.ListOptions{}).Items), 50)
+	equal(t, len(list(heddle.ListOptions{Limit: 9999}).Items), 500)
+	equal(t, ids(list(heddle.ListOptions{Text: "parcel"})), []string{"s"})
+	equal(t, ids(list(heddle.ListOptions{Phase: heddle.PhaseWaiting})), []string{"s"})
+	equal(t, ids(list(heddle.ListOptions{Meta: map[string]string{"tenant": "b"}})), []string{"b"})
+	for _, bad := range []heddle.ListOptions{{Cursor: "?"}, {Phase: "odd"}, {Limit: -1}} {
+		_, err := sessions.List(h.ctx, bad)
+		equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	}
+}
+
+func TestTheArchive(t *testing.T) {
+	g := newGate()
+	var released []string
+	h := start(t, heddle.Options{
+		Model: heddletest.NewModel(reply(call("slow", nil)), say("done"), say("back")), Tools: []tool.Tool{g.tool("slow")},
+		ReleaseSession: func(_ context.Context, id string) error { released = append(released, id); return nil },
+	})
+	sessions := h.agent.Sessions()
+	run := h.send(heddle.Text("go"))
+	equal(t, errors.Is(sessions.Archive(h.ctx, "s"), heddle.ErrRunning), true)
+	equal(t, errors.Is(sessions.Delete(h.ctx, "s"), heddle.ErrRunning), true)
+	equal(t, released, nil)
+	g.open()
+	h.wait(run)
+
+	check(t, sessions.Archive(h.ctx, "s"))
+	check(t, sessions.Archive(h.ctx, "s"))
+	equal(t, released, []string{"s"})
+	live, _ := sessions.List(h.ctx, heddle.ListOptions{})
+	archived, _ := sessions.Archived(h.ctx, heddle.ListOptions{})
+	equal(t, [][]string{ids(live), ids(archived)}, [][]string{nil, {"s"}})
+	equal(t, len(h.messages()), 4)
+	_, err := h.session.Prompt(h.ctx, heddle.Text("more"))
+	equal(t, errors.Is(err, heddle.ErrArchived), true)
+	_, err = sessions.Create(h.ctx, heddle.SessionOptions{ID: "s"})
+	equal(t, errors.Is(err, heddle.ErrExists), true)
+
+	check(t, sessions.Unarchive(h.ctx, "s"))
+	h.complete("more")
+	check(t, sessions.Archive(h.ctx, "s"))
+	_, err = sessions.Open(h.ctx, "kept")
+	check(t, err)
+	removed, err := sessions.CleanArchive(h.ctx)
+	check(t, err)
+	equal(t, removed, []string{"s"})
+	_, err = sessions.Get(h.ctx, "s")
+	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+}
+
+func TestDeleteErasesChildrenJobsAndText(t *testing.T) {
+	dir := t.TempDir()
+	m := heddletest.Always(say("noted"))
+	h := start(t, heddle.Options{Model: m, Store: openSQLite(t, dir)})
+	other := start(t, heddle.Options{Model: m, Store: h.opts.Store})
+	other.complete("my passport is SECRET-1")
+	child, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{
+		Parent: heddle.SessionRef{AgentID: h.agent.ID(), SessionID: "s"}, Instruction: "SECRET-2",
+	})
+	check(t, err)
+	job, err := h.agent.Schedule().Add(h.ctx, schedule.Spec{SessionID: "s", Text: "SECRET-3", Delay: schedule.Duration(time.Hour)})
+	check(t, err)
+
+	check(t, h.agent.Sessions().Delete(h.ctx, "s"))
+	_, err = child.Info(h.ctx)
+	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	_, err = h.agent.Schedule().Get(h.ctx, job.ID)
+	equal(t, errors.Is(err, schedule.ErrNotFound), true)
+	for _, name := range []string{"journal.db", "journal.db-wal"} {
+		data, err := os.ReadFile(filepath.Join(dir, name))
+		check(t, err)
+		equal(t, bytes.Contains(data, []byte("SECRET")), false)
+	}
+
+	// The other agent still has the old session in memory, and must not mistake the new one for it.
+	_, err = h.agent.Sessions().Open(h.ctx, "s")
+	check(t, err)
+	other.complete("hello")
+	equal(t, len(m.Requests()[1].Messages), 1)
+}
+
+func TestAgentsOnOneStoreDoNotSeeEachOther(t *testing.T) {
+	a := start(t, heddle.Options{ID: "a", Model: heddletest.Always(say("hi"))})
+	b := start(t, heddle.Options{ID: "b", Store: a.opts.Store})
+	a.complete("hello")
+	_, err := a.agent.Schedule().Add(a.ctx, schedule.Spec{SessionID: "s", Text: "later", Cron: "@daily"})
+	check(t, err)
+	jobs, err := b.agent.Schedule().List(b.ctx, schedule.Query{})
+	check(t, err)
+	equal(t, len(jobs)+len(b.messages()), 0)
+}
+
+func TestASessionHasItsOwnInstructionToolsAndInheritedMeta(t *testing.T) {
+	m := heddletest.NewModel(reply(call("b", nil)), say("done"))
+	h := start(t, heddle.Options{Model: m, Instruction: "the agent's", Tools: []tool.Tool{{Name: "a"}, {Name: "b"}}, Budget: window.Budget{DisableReadBack: true}})
+	_, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ID: "parent", Meta: map[string]string{"tenant": "t1"}})
+	check(t, err)
+	h.session, err = h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{
+		Instruction: "its own", Tools: []string{"a"}, Meta: map[string]string{"tenant": "t2", "task": "x"},
+		Parent: heddle.SessionRef{AgentID: "default", SessionID: "parent"},
+	})
+	check(t, err)
+	check(t, h.agent.SetInstruction("changed"))
+	h.complete("go")
+	equal(t, m.Requests()[0].System, "its own")
+	contains(t, h.results()[0].Text(), "The tools are: a.")
+	info, err := h.session.Info(h.ctx)
+	check(t, err)
+	equal(t, info.Meta, map[string]string{"tenant": "t1", "task": "x"})
+}
+
+func TestAForkCopiesWholeStepsAndGoesItsOwnWay(t *testing.T) {
+	var runs atomic.Int32
+	m := heddletest.NewModel(reply(call("read", nil)), say("one"), reply(call("pay", nil)), say("fork 1"), say("fork 2"), say("fork 3"))
+	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{counted("read", &runs, nil), counted("pay", &runs, tool.Always(tool.Confirm))}})
+	h.complete("first")
+	h.ask("second")
+	h.send(heddle.Text("queued"))
+	for steps, messages := range []int{4, 3, 4} {
+		fork := *h
+		var err error
+		fork.session, err = h.session.Fork(h.ctx, heddle.ForkOptions{Steps: steps})
+		check(t, err)
+		equal(t, fork.messages(), h.messages()[:messages])
+		fork.complete("go on")
+		equal(t, len(fork.messages()), messages+2)
+	}
+	_, err := h.session.Fork(h.ctx, heddle.ForkOptions{Steps: 3})
+	contains(t, err.Error(), "has 2 that are finished")
+	equal(t, runs.Load(), 1)
+}
+
+func TestAnExportImportsWholeOrNotAtAll(t *testing.T) {
+	var runs atomic.Int32
+	m := heddletest.NewModel(reply(call("pay", nil)), say("done"))
+	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{counted("pay", &runs, tool.Always(tool.Confirm))}})
+	pending := h.ask("go").Pending[0]
+	h.send(heddle.Text("queued"))
+	var export strings.Builder
+	check(t, h.session.Export(h.ctx, &export))
+
+	h.opts.Store = openSQLite(t, t.TempDir())
+	there := start(t, h.opts)
+	lines := strings.SplitAfter(export.String(), "\n")
+	swapped := slices.Clone(lines)
+	swapped[2], swapped[3] = swapped[3], swapped[2]
+	for want, text := range map[string]string{
+		"not whole": strings.Join(lines[:3], ""), "not the header": "{}\n", "damaged": strings.Join(swapped, ""),
+		"format 2": strings.Replace(export.String(), `"heddle_format":1`, `"heddle_format":2`, 1),
+	} {
+		_, err := there.agent.Sessions().Import(h.ctx, strings.NewReader(text), "copy")
+		contains(t, err.Error(), want)
+	}
+	var err error
+	there.session, err = there.agent.Sessions().Import(h.ctx, strings.NewReader(strings.ReplaceAll(export.String(), "\n", "\r\n")), "copy")
+	check(t, err)
+	equal(t, there.messages(), h.messages())
+	equal(t, there.answer(pending, approve).Text, "done")
+	equal(t, m.Requests()[1].Messages[3].Text(), "queued")
+}

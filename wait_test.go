@@ -1,0 +1,213 @@
+package heddle_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+var approve = tool.Answer{Decision: tool.Approve, By: "manager"}
+
+// counted returns a tool that counts its runs, adds 1 to "n" and returns its arguments.
+func counted(name string, runs *atomic.Int32, policy tool.Policy) tool.Tool {
+	t := simple(name, func(_ context.Context, call *tool.Call) (string, error) {
+		runs.Add(1)
+		call.Write(state.Put("n", 1))
+		return string(call.Arguments), nil
+	})
+	t.Policy, t.Parameters = policy, []byte(`{"type":"object","properties":{"amount":{"type":"integer"}}}`)
+	return t
+}
+
+var counter = []state.Declaration{state.NewSlot("n", state.Sum[int]())}
+
+func TestAnApprovalWaitsDurablyAndSiblingsRunOnce(t *testing.T) {
+	var reads, refunds atomic.Int32
+	refund := counted("refund", &refunds, tool.Always(tool.Confirm))
+	refund.Preview = func(context.Context, *tool.Call) string { return "refund 5" }
+	m := heddletest.NewModel(reply(call("refund", `{"amount":5}`), call("read", nil)), say("done"))
+	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{refund, counted("read", &reads, nil)}, Slots: counter, Store: openSQLite(t, t.TempDir())})
+
+	waiting := h.ask("go")
+	equal(t, waiting.Phase, heddle.PhaseWaiting)
+	equal(t, waiting.State.String(), "{}") // the merge follows the last call
+	pending := waiting.Pending[0]
+	equal(t, []string{pending.Tool, string(pending.Arguments), pending.Prompt}, []string{"refund", `{"amount":5}`, "refund 5"})
+	equal(t, h.ask("this queues").Pending, waiting.Pending)
+	equal(t, h.wait(h.send(heddle.Prompt{Text: "so does this", FollowUp: true})).Phase, heddle.PhaseWaiting)
+	equal(t, errors.Is(h.agent.Sessions().Archive(h.ctx, "s"), heddle.ErrRunning), true)
+
+	h = h.restart()
+	equal(t, h.resume().Pending, waiting.Pending)
+	result := h.answer(pending, approve)
+	equal(t, result.State.String(), `{"n":2}`)
+	equal(t, []int32{reads.Load(), refunds.Load()}, []int32{1, 1})
+	equal(t, m.Requests()[1].Messages[3].Text(), "this queues")
+	equal(t, h.events(heddle.EventAnswered)[0].Answer.By, "manager")
+
+	_, err := h.session.Answer(h.ctx, pending.ID, approve)
+	equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeAnswered}), true)
+	_, err = h.session.Answer(h.ctx, "w_unknown", approve)
+	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+}
+
+func TestPolicyIsAskedAgainAndTheStrictestWins(t *testing.T) {
+	var runs atomic.Int32
+	capped := func(_ context.Context, call *tool.Call) (tool.Permission, error) {
+		switch string(call.Arguments) {
+		case `{"amount":1000}`:
+			return tool.Deny, nil
+		case `{"amount":-1}`:
+			return tool.Allow, errors.New("the ledger is down")
+		case `{"amount":-2}`:
+			panic("boom")
+		}
+		return tool.Allow, nil
+	}
+	var calls []model.Part
+	for _, amount := range []int{1, 2, 3, 1000, -1, -2} {
+		calls = append(calls, call("pay", map[string]int{"amount": amount}))
+	}
+	h := start(t, heddle.Options{
+		Model: heddletest.NewModel(reply(calls...), say("done")), Policy: capped,
+		Tools: []tool.Tool{counted("pay", &runs, tool.Always(tool.Confirm))},
+	})
+	pending := h.ask("go").Pending
+	equal(t, len(pending), 3)
+	for _, mistake := range []tool.Answer{
+		{}, {Decision: "maybe"}, tool.TextAnswer("yes"),
+		{Decision: tool.Approve, Arguments: []byte(`{"amount":"all"}`)}, {Decision: tool.Approve, Arguments: []byte(`[`)},
+	} {
+		_, err := h.session.Answer(h.ctx, pending[0].ID, mistake)
+		equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	}
+	equal(t, h.answer(pending[0], tool.Answer{Decision: tool.Approve, Arguments: []byte(`{"amount": 9}`)}).Pending, pending[1:])
+	h.answer(pending[1], tool.Answer{Decision: tool.Approve, Arguments: []byte(`{"amount":1000}`)})
+	ended(t, h.answer(pending[2], tool.Answer{Decision: tool.Reject, Error: "too dear"}), heddle.StopCompleted, "")
+
+	equal(t, runs.Load(), 1)
+	for i, want := range []string{`changed the arguments to {"amount":9}`, "denied", "too dear", "denied", "ledger is down", "denied"} {
+		contains(t, h.results()[i].Text(), want)
+	}
+}
+
+func TestApprovingAlwaysCoversTheSameCallOnly(t *testing.T) {
+	var runs atomic.Int32
+	pay := func(amount string) heddletest.Turn { return reply(call("pay", amount)) }
+	h := start(t, heddle.Options{
+		Model: heddletest.NewModel(pay(`{"amount":1}`), say("paid"), pay(`{ "amount": 1 }`), pay(`{"amount":2}`)),
+		Tools: []tool.Tool{counted("pay", &runs, tool.Always(tool.Confirm))},
+	})
+	h.answer(h.ask("one").Pending[0], tool.Answer{Decision: tool.ApproveAlways})
+	equal(t, string(h.restart().ask("two").Pending[0].Arguments), `{"amount":2}`)
+	equal(t, runs.Load(), 2)
+}
+
+func TestCallsOrderedBehindAWaitDoNotOvertakeIt(t *testing.T) {
+	var edits, reads atomic.Int32
+	edit, read := counted("edit", &edits, tool.Always(tool.Confirm)), counted("read", &reads, nil)
+	edit.Resource = func(json.RawMessage) string { return "file" }
+	read.Resource = edit.Resource
+	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("edit", nil), call("read", nil)), say("done")), Tools: []tool.Tool{edit, read}})
+	pending := h.ask("go").Pending[0]
+	equal(t, reads.Load(), 0)
+	h.answer(pending, approve)
+	equal(t, reads.Load(), 1)
+}
+
+func TestAnApprovalIsHeededWhileASiblingStillRuns(t *testing.T) {
+	g := newGate()
+	opener := simple("opener", func(context.Context, *tool.Call) (string, error) { g.open(); return "", nil })
+	opener.Policy = tool.Always(tool.Confirm)
+	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("slow", nil), call("opener", nil)), say("done")), Tools: []tool.Tool{g.tool("slow"), opener}})
+	h.send(heddle.Text("go"))
+	g.reached(t)
+	equal(t, h.answer(*h.events(heddle.EventCallWaiting)[0].Pending, approve).Text, "done")
+}
+
+func TestAWaitExpiresAlsoAcrossARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var runs atomic.Int32
+		h := start(t, heddle.Options{
+			Model: heddletest.NewModel(reply(call("pay", nil)), reply(call("pay", nil)), say("gave up")),
+			Tools: []tool.Tool{counted("pay", &runs, tool.Always(tool.Confirm))}, Limits: heddle.Limits{WaitTimeout: 10 * time.Second},
+		})
+		first := h.ask("go").Pending[0]
+		time.Sleep(11 * time.Second)
+		_, err := h.session.Answer(h.ctx, first.ID, approve)
+		equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeAnswered}), true)
+
+		h = h.restart()
+		check(t, h.agent.Recover(h.ctx))
+		time.Sleep(11 * time.Second)
+		equal(t, h.events(heddle.EventRunEnded)[0].Result.Text, "gave up")
+		contains(t, h.results()[1].Text(), "nobody answered in time")
+		equal(t, runs.Load(), 0)
+	})
+}
+
+func TestASuspendedToolIsEnteredAgainWithItsAnswer(t *testing.T) {
+	interview := simple("interview", func(_ context.Context, call *tool.Call) (string, error) {
+		call.Write(state.Put("n", 1))
+		switch {
+		case call.Answer == nil:
+			return "", &tool.Suspension{Prompt: "Name?"}
+		case call.Payload == nil:
+			return "", &tool.Suspension{Prompt: "Town?", Payload: call.Answer.Result}
+		}
+		return string(call.Payload) + " of " + call.Answer.Text(), nil
+	})
+	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("interview", nil)), say("done")), Tools: []tool.Tool{interview}, Slots: counter})
+	first := h.ask("go").Pending[0]
+	equal(t, first.Kind, tool.WaitQuestion)
+	second := h.answer(first, tool.TextAnswer("Ann")).Pending[0]
+	equal(t, second.Prompt, "Town?")
+	h = h.restart()
+	equal(t, h.answer(second, tool.TextAnswer("Leeds")).State.String(), `{"n":1}`)
+	equal(t, h.results()[0].Text(), `"Ann" of Leeds`)
+}
+
+func TestTheHostRunsExternalTools(t *testing.T) {
+	m := heddletest.NewModel(reply(call("agents", nil), call("sessions", nil), call("runs", nil)), say("done"), say("later"))
+	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{{Name: "agents"}}, Slots: counter})
+	var err error
+	h.session, err = h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ExternalTools: []model.Tool{{Name: "sessions"}}})
+	check(t, err)
+	pending := h.wait(h.send(heddle.Prompt{Text: "go", ExternalTools: []model.Tool{{Name: "runs"}}})).Pending
+	equal(t, pending[2].Kind, tool.WaitExternal)
+
+	writes := []state.Write{state.Put("n", 2)}
+	h.answer(pending[2], tool.Answer{Result: []byte(`{"ok": true}`), Writes: writes})
+	h.answer(pending[1], tool.Answer{Error: "offline", Writes: writes})
+	equal(t, h.answer(pending[0], tool.TextAnswer("")).State.String(), `{"n":2}`)
+	results := h.results()
+	equal(t, []string{results[0].Text(), results[1].Text(), results[2].Text()}, []string{"", "offline", `{"ok":true}`})
+	equal(t, results[1].IsError, true)
+	h.complete("the run's own tool is gone")
+	equal(t, len(m.Requests()[2].Tools), len(m.Requests()[0].Tools)-1)
+}
+
+func TestStopEndsAWaitingRun(t *testing.T) {
+	var runs atomic.Int32
+	h := start(t, heddle.Options{
+		Model: heddletest.NewModel(reply(call("pay", nil)), say("fine")), Tools: []tool.Tool{counted("pay", &runs, tool.Always(tool.Confirm))},
+	})
+	pending := h.ask("go").Pending[0]
+	h = h.restart()
+	check(t, h.session.Stop(h.ctx))
+	_, err := h.session.Answer(h.ctx, pending.ID, approve)
+	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	ended(t, h.resume(), heddle.StopCancelled, heddle.CodeCancelled)
+	h.complete("again")
+	equal(t, runs.Load(), 0)
+}
