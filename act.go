@@ -29,9 +29,11 @@ func (w *worker) act(ctx context.Context) (err error) {
 	running := make([]bool, len(calls))
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	// closed is set once a call has to be left for the next process.
+	var closed error
 	for {
 		var ready []*fold.Call
-		if ctx.Err() == nil {
+		if ctx.Err() == nil && closed == nil {
 			w.takeAnswers()
 			ready = w.admit(ctx, running)
 		}
@@ -47,12 +49,16 @@ func (w *worker) act(ctx context.Context) (err error) {
 			batch.Start(ctx, w.job(call), func(outcome batch.Outcome) { finished <- finishedCall{call, outcome} })
 		}
 		if !slices.Contains(running, true) {
-			return cmp.Or(err, context.Cause(ctx), errWaiting)
+			return cmp.Or(err, context.Cause(ctx), closed, errWaiting)
 		}
 		select {
 		case done := <-finished:
 			running[done.call.Index] = false
-			w.record(ctx, done.call, done.Outcome)
+			if done.call.Idempotent && errors.Is(done.Err, ErrClosed) && w.agent.isClosing() {
+				closed = ErrClosed // what it depends on, such as a sub-agent, closed first
+			} else {
+				w.record(ctx, done.call, done.Outcome)
+			}
 		case <-w.mail:
 			_, _ = w.refresh(ctx) // the next commit reports a failure
 		}

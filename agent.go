@@ -29,6 +29,7 @@ type Agent struct {
 	plugins   *plugin.Registry
 	schedule  *schedule.Schedule
 	residents residents
+	parents   parents
 
 	// ctx ends when Close runs out of patience.
 	ctx    context.Context

@@ -35,6 +35,9 @@ func (w *worker) endUnknown(call *fold.Call, why string, counts bool) {
 		Result:  errorResult(why + " Its outcome is unknown: it may or may not have taken effect. Check before you repeat it."),
 		Unknown: true,
 	}
+	if call.Wait != nil {
+		ended.Usage = call.Wait.Pending.Usage
+	}
 	if counts {
 		w.guard(call, ended)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/heddle/heddle/internal/batch"
 	"github.com/heddle/heddle/internal/clip"
@@ -63,12 +64,7 @@ func (w *worker) authorise(ctx context.Context, call *fold.Call, t *batch.Tool) 
 		return false
 	}
 	view := w.callView(call)()
-	permission, err := safely.Get(w.agent.log, "the policy", func() (tool.Permission, error) {
-		return tool.Strictest(w.agent.opts.Policy, t.Policy)(ctx, view)
-	})
-	if err == nil && permission != tool.Deny {
-		err = plugin.ToolCall.Run(ctx, w.view.plugins, view)
-	}
+	permission, err := tool.Strictest(w.agent.policy(w.view.plugins, t.Policy), w.inheritedPolicy)(ctx, view)
 	switch {
 	case ctx.Err() != nil: // an interrupted policy has not answered
 	case err != nil:
@@ -90,11 +86,24 @@ func (w *worker) authorise(ctx context.Context, call *fold.Call, t *batch.Tool) 
 	return false
 }
 
+// policy joins the agent's policy, a tool's own and the plugins' guards.
+func (a *Agent) policy(plugins *plugin.View, own tool.Policy) tool.Policy {
+	return func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
+		permission, err := safely.Get(a.log, "the policy", func() (tool.Permission, error) {
+			return tool.Strictest(a.opts.Policy, own)(ctx, call)
+		})
+		if err == nil && permission != tool.Deny {
+			err = plugin.ToolCall.Run(ctx, plugins, call)
+		}
+		return permission, err
+	}
+}
+
 func (w *worker) suspend(ctx context.Context, call *fold.Call, s *tool.Suspension) {
-	pending := tool.Pending{Kind: tool.WaitQuestion, Prompt: s.Prompt, Payload: s.Payload}
+	pending := tool.Pending{Kind: tool.WaitQuestion, Prompt: s.Prompt, Payload: s.Payload, Usage: s.Usage}
 	if r := s.Relay; r != nil {
 		pending.Kind, pending.Tool, pending.Arguments, pending.Key = r.Kind, r.Tool, r.Arguments, r.Key
-		pending.Prompt, pending.ExpiresAt = cmp.Or(s.Prompt, r.Prompt), r.ExpiresAt
+		pending.Prompt, pending.ExpiresAt, pending.RelayedID = cmp.Or(s.Prompt, r.Prompt), r.ExpiresAt, r.ID
 	}
 	for _, value := range [...]json.RawMessage{pending.Payload, pending.Arguments} {
 		if value != nil && jsonx.Check(value) != nil {
@@ -111,7 +120,7 @@ func (w *worker) wait(call *fold.Call, pending tool.Pending, suspended bool) {
 	if pending.Tool == "" {
 		pending.Tool, pending.Arguments, pending.Key = call.Name, json.RawMessage(call.Arguments), call.Key
 	}
-	if limit := w.agent.opts.Limits.WaitTimeout; limit > 0 && pending.ExpiresAt.IsZero() {
+	if limit := w.agent.opts.Limits.WaitTimeout; limit > 0 && (pending.ExpiresAt.IsZero() || time.Until(pending.ExpiresAt) > limit) {
 		pending.ExpiresAt = now().Add(limit)
 	}
 	w.add(event.Event{CallWaiting: &event.CallWaiting{Call: call.Index, Pending: pending, Suspended: suspended}})
@@ -145,6 +154,7 @@ func (w *worker) callView(call *fold.Call) func() *tool.Call {
 		}
 		if c.Suspended() && c.Answer != nil {
 			view.Answer, view.Payload = new(*c.Answer), slices.Clone(c.Wait.Pending.Payload)
+			view.RelayedID = c.Wait.Pending.RelayedID
 		}
 		return view
 	}

@@ -50,6 +50,7 @@ type loaded struct {
 	fold *fold.Session
 	// created tells the session from a deleted one of the same id.
 	created time.Time
+	parent  journal.ID
 	// unsaved is about how many bytes of events the stored snapshot lacks, and saved its own size.
 	unsaved, saved int
 
@@ -180,7 +181,7 @@ func (r *resident) load(ctx context.Context, head journal.Head) (*loaded, error)
 	var err error
 	var from int64
 	if l == nil || !l.created.Equal(head.Created) {
-		l = &loaded{created: head.Created}
+		l = &loaded{created: head.Created, parent: head.Parent}
 		l.fold, from, err = fold.Load(ctx, r.agent.store, r.id)
 	} else if from = l.fold.Seq; from < head.Seq {
 		err = l.fold.CatchUp(ctx, r.agent.store, r.id)

@@ -7,6 +7,18 @@ import (
 	"github.com/heddle/heddle/schedule"
 )
 
+type agentKey struct{}
+
+// AgentFrom returns a plugin's agent, given the context of the plugin's Start, or
+// else nil. It is for what a [plugin.Host] does not offer, such as reading sessions.
+// Start must not wait for a run or for [Agent.Ready], since those wait for Start.
+func AgentFrom(ctx context.Context) *Agent {
+	if agent, ok := ctx.Value(agentKey{}).(func() *Agent); ok {
+		return agent()
+	}
+	return nil
+}
+
 // startServices connects the plugin registry and the schedule to the agent.
 func (a *Agent) startServices() (err error) {
 	// A plugin may prompt a session as it starts, before the fields are set.
@@ -15,6 +27,10 @@ func (a *Agent) startServices() (err error) {
 	a.plugins, err = plugin.NewRegistry(plugin.Config{
 		AgentID: a.opts.ID, Path: a.opts.Path, Logger: a.log, Store: a.store, Settings: a.opts.PluginSettings,
 		Env: a.Env,
+		Context: context.WithValue(context.Background(), agentKey{}, func() *Agent {
+			<-wired
+			return a
+		}),
 		Prompt: func(ctx context.Context, prompt plugin.Prompt) (string, error) {
 			<-wired
 			return a.promptFor(ctx, prompt)

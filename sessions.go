@@ -34,8 +34,9 @@ type SessionOptions struct {
 	Tools []string `json:"tools,omitzero"`
 	// ExternalTools are further tools, which the host runs.
 	ExternalTools []model.Tool `json:"external_tools,omitempty"`
-	// Parent makes the session a child: it inherits the parent's meta and, in the
-	// same store, is deleted with it.
+	// Parent makes the session a child: it inherits the parent's meta, has no more
+	// permissions than the parent and, in the same store, is deleted with it. If
+	// the parent is another agent's, see [Agent.Adopt].
 	Parent SessionRef `json:"-"`
 }
 
@@ -68,9 +69,9 @@ func (a *Agent) creation(ctx context.Context, opts SessionOptions) (*event.Creat
 		created.Meta[name] = value
 	}
 	if parent := opts.Parent; parent != (SessionRef{}) {
-		head, err := a.store.Head(ctx, journal.ID{Agent: parent.AgentID, Session: parent.SessionID})
+		head, err := a.parentHead(ctx, journal.ID{Agent: parent.AgentID, Session: parent.SessionID})
 		if err != nil {
-			return nil, sessionError(parent.SessionID, err)
+			return nil, err
 		}
 		maps.Copy(created.Meta, head.Meta)
 	}
@@ -201,6 +202,12 @@ func (s *Sessions) Delete(ctx context.Context, id string) error {
 	}
 	s.agent.residents.forget(id)
 	return nil
+}
+
+// Idle reports whether every run has ended and no prompt is queued.
+func (s *Session) Idle(ctx context.Context) (bool, error) {
+	head, in, err := s.readInbox(ctx)
+	return err == nil && head.Phase == journal.Idle && !in.has(isPrompt), err
 }
 
 func checkID(of, id string) error {

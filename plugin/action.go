@@ -27,6 +27,8 @@ type Action struct {
 	// ReadOnly declares that the action changes nothing. The model can then run it
 	// through plugin_read, which is repeated after a crash.
 	ReadOnly bool `json:"read_only,omitzero"`
+	// HostOnly keeps the action from the model, which can neither see nor run it.
+	HostOnly bool `json:"host_only,omitzero"`
 	// Policy is asked, beside the agent's, when the model runs the action. The
 	// call's arguments have the members plugin, action and payload.
 	Policy tool.Policy `json:"-"`
@@ -65,6 +67,12 @@ func NewAction[In, Out any](name, description string, run func(context.Context, 
 // AsReadOnly returns the action with ReadOnly set.
 func (a Action) AsReadOnly() Action {
 	a.ReadOnly = true
+	return a
+}
+
+// AsHostOnly returns the action with HostOnly set.
+func (a Action) AsHostOnly() Action {
+	a.HostOnly = true
 	return a
 }
 
@@ -135,11 +143,12 @@ func (a *Action) accept(payload json.RawMessage) (json.RawMessage, error) {
 	return payload, nil
 }
 
-func (e *entry) action(name string) (*Action, error) {
-	names := make([]string, len(e.Actions))
-	for i := range e.Actions {
-		if names[i] = e.Actions[i].Name; names[i] == name {
-			return &e.Actions[i], nil
+// action finds the named one among some of the plugin's actions.
+func (e *entry) action(among []Action, name string) (*Action, error) {
+	names := make([]string, len(among))
+	for i := range among {
+		if names[i] = among[i].Name; names[i] == name {
+			return &among[i], nil
 		}
 	}
 	return nil, fmt.Errorf("%w %q: plugin %q has [%s]", ErrUnknownAction, name, e.Name, strings.Join(names, ", "))
@@ -176,7 +185,7 @@ func (r *Registry) CheckAction(plugin, action string, payload json.RawMessage) e
 	if err != nil {
 		return err
 	}
-	found, err := e.action(action)
+	found, err := e.action(e.Actions, action)
 	if err != nil {
 		return err
 	}
@@ -206,7 +215,7 @@ func (r *Registry) RunAction(ctx context.Context, plugin, action string, payload
 		}
 		return nil, fmt.Errorf("%w: %s", ErrNotReady, status.whyNotReady())
 	}
-	found, err := e.action(action)
+	found, err := e.action(e.Actions, action)
 	if err != nil {
 		return nil, err
 	}

@@ -27,12 +27,17 @@ type request struct {
 	Payload json.RawMessage `json:"payload"`
 }
 
-// catalog is the plugins of one view that have actions.
+// catalog is the plugins of one view that offer the model actions.
 type catalog roster
+
+// offered returns the actions that the model may know of.
+func (e *entry) offered() []Action {
+	return slices.DeleteFunc(slices.Clone(e.Actions), func(a Action) bool { return a.HostOnly })
+}
 
 // actionTools returns the tools through which the model reaches the plugins' actions.
 func actionTools(entries roster) []tool.Tool {
-	c := catalog(slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return len(e.Actions) == 0 }))
+	c := catalog(slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return len(e.offered()) == 0 }))
 	if len(c) == 0 {
 		return nil
 	}
@@ -58,8 +63,9 @@ func actionTools(entries roster) []tool.Tool {
 func (c catalog) summary() string {
 	var text strings.Builder
 	for _, e := range c {
-		names := make([]string, len(e.Actions))
-		for i, action := range e.Actions {
+		actions := e.offered()
+		names := make([]string, len(actions))
+		for i, action := range actions {
 			if names[i] = action.Name; action.ReadOnly {
 				names[i] += " (read-only)"
 			}
@@ -87,7 +93,7 @@ func (c catalog) route(call *tool.Call) (*entry, *Action, json.RawMessage, error
 	if e == nil {
 		return nil, nil, nil, fmt.Errorf("%w %q; these have actions:%s", ErrUnknownPlugin, req.Plugin, c.summary())
 	}
-	action, err := e.action(req.Action)
+	action, err := e.action(e.offered(), req.Action)
 	if err == nil && reads && !action.ReadOnly {
 		err = fmt.Errorf("action %q is not read-only: run it with %s, or leave out the action to see its schema", req.Action, callTool)
 	}
@@ -142,7 +148,7 @@ func (c catalog) describe(ctx context.Context) (tool.Result, error) {
 	}
 	all := make([]description, len(c))
 	for i, e := range c {
-		all[i] = description{e.Name, e.Description, e.availability(ctx), e.Actions}
+		all[i] = description{e.Name, e.Description, e.availability(ctx), e.offered()}
 	}
 	text, err := encode(all)
 	return tool.Text(string(text)), err

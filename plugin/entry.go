@@ -60,7 +60,7 @@ func (r *Registry) newEntry(p Plugin) (*entry, error) {
 		}
 	}
 	e.host = r.newHost(p.Name, e)
-	e.life, e.cancel = context.WithCancel(context.WithValue(context.Background(), lifeKey{}, e))
+	e.life, e.cancel = context.WithCancel(context.WithValue(r.config.Context, lifeKey{}, e))
 	return e, nil
 }
 

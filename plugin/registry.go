@@ -16,6 +16,8 @@ import (
 // stands alone, which is enough to test a plugin.
 type Config struct {
 	AgentID, Path string
+	// Context gives its values, and not its end, to the context that Start gets.
+	Context context.Context
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// Store keeps the plugins' [Data]. The default is memory.
@@ -60,6 +62,7 @@ type Registry struct {
 // NewRegistry checks the initial plugins, then starts them all at once in the background.
 func NewRegistry(config Config, initial []Plugin) (*Registry, error) {
 	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.Context = context.WithoutCancel(cmp.Or(config.Context, context.Background()))
 	if config.Store == nil {
 		config.Store = journal.NewMemory()
 	}

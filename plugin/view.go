@@ -96,8 +96,8 @@ func (e *entry) collect(ctx context.Context, scope window.Scope) (contributions 
 // Names returns the plugins' names.
 func (v *View) Names() []string { return slices.Clip(v.names) }
 
-// Tools returns the plugins' tools. If any plugin has actions, plugin_read and
-// plugin_call follow, and act on this view.
+// Tools returns the plugins' tools. If any plugin has actions for the model,
+// plugin_read and plugin_call follow, and act on this view.
 func (v *View) Tools() []tool.Tool { return slices.Clip(v.tools) }
 
 // Slots returns the plugins' state slots.

@@ -36,9 +36,10 @@ type Call struct {
 	State state.State `json:"state"`
 
 	// Answer is set when the tool is entered again after a [Suspension], and
-	// Payload is then that suspension's.
-	Answer  *Answer         `json:"answer,omitzero"`
-	Payload json.RawMessage `json:"payload,omitzero"`
+	// Payload and RelayedID are then that suspension's.
+	Answer    *Answer         `json:"answer,omitzero"`
+	Payload   json.RawMessage `json:"payload,omitzero"`
+	RelayedID string          `json:"relayed_id,omitzero"`
 
 	mu     sync.Mutex
 	writes []state.Write

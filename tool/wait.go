@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"time"
 
+	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 )
 
@@ -17,7 +18,11 @@ type Suspension struct {
 	// Payload is shown with the question and comes back as [Call.Payload].
 	Payload json.RawMessage
 	// Relay shows another session's wait, such as a sub-agent's, as this call's.
+	// Its id comes back as [Call.RelayedID].
 	Relay *Pending
+	// Usage is what the call has spent so far. It counts only if the run ends
+	// during the wait: otherwise the call's result reports the whole.
+	Usage model.Usage
 }
 
 func (s *Suspension) Error() string { return "the call waits for an answer" }
@@ -50,6 +55,10 @@ type Pending struct {
 	Payload json.RawMessage `json:"payload,omitzero"`
 	// ExpiresAt, if set, is when the wait is rejected.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
+	// RelayedID is the id of the other session's wait that this one stands for.
+	RelayedID string `json:"relayed_id,omitzero"`
+	// Usage is [Suspension.Usage].
+	Usage model.Usage `json:"usage,omitzero"`
 }
 
 // Decision approves or rejects a call.
