@@ -1,0 +1,92 @@
+package todo_test
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/plugintest"
+	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/toolkit/todo"
+)
+
+func writes(items ...todo.Item) heddletest.Turn {
+	return heddletest.Reply(heddletest.Call("todo_write", map[string]todo.List{"items": items}))
+}
+
+func open(t *testing.T, store journal.Store, m model.Model) *heddle.Session {
+	return plugintest.Session(t, plugintest.Agent(t, heddle.Options{Store: store, Model: m, Plugins: []plugin.Plugin{todo.New()}}))
+}
+
+func Example() {
+	ctx := context.Background()
+	agent, _ := heddle.New(heddle.Options{
+		Model:   heddletest.NewModel(writes(todo.Item{Text: "Read the report", Status: todo.Completed}), heddletest.Say("Done.")),
+		Plugins: []plugin.Plugin{todo.New()},
+	})
+	defer agent.Close(ctx)
+	session, _ := agent.Sessions().Open(ctx, "s1")
+	run, _ := session.Prompt(ctx, heddle.Text("Go through the report."))
+	result, _ := run.Wait(ctx)
+	fmt.Println(todo.From(result.State))
+	// Output: [x] Read the report
+}
+
+func TestOneReminderWhileItemsAreOpen(t *testing.T) {
+	m := heddletest.NewModel(writes(todo.Item{Text: "test", Status: todo.Pending}), heddletest.Say("done"), heddletest.Say("I need your help"))
+	result := plugintest.Run(t, open(t, nil, m), "work")
+	if result.Text != "I need your help" || todo.From(result.State).Open() != 1 {
+		t.Fatalf("got %+v", result)
+	}
+	if last := plugintest.Last(m.Requests()[2]); !strings.Contains(last, "open items") {
+		t.Fatalf("the model was told %q", last)
+	}
+}
+
+func TestListOutlivesACompactionAndARestart(t *testing.T) {
+	store := journal.NewMemory()
+	first := open(t, store, heddletest.NewModel(
+		writes(todo.Item{Text: "feed  the\nokapi", Status: todo.InProgress}), heddletest.Say("a"), heddletest.Say("b")))
+	plugintest.Run(t, first, "plan")
+
+	m := heddletest.Always(heddletest.Say("noted"))
+	session := open(t, store, m)
+	for range 6 {
+		plugintest.Run(t, session, strings.Repeat("A long story. ", 1500))
+	}
+	tooltest.Must(t, session.Compact(t.Context()))
+	before := len(m.Requests())
+	plugintest.Run(t, session, "what is left?")
+	request := m.Requests()[before]
+	for _, message := range request.Messages {
+		for range message.Calls() {
+			t.Fatal("the call that wrote the list was not compacted")
+		}
+	}
+	if !strings.Contains(request.Snapshot, "[~] feed the okapi") {
+		t.Fatalf("the snapshot is %q", request.Snapshot)
+	}
+}
+
+func TestABadListChangesNothingAndAnEmptyOneClears(t *testing.T) {
+	kept := todo.Item{Text: "kept", Status: todo.Completed}
+	for want, items := range map[string]todo.List{
+		`status "done"`: {{Text: "a", Status: "done"}},
+		"item 2 needs":  {kept, {Text: " ", Status: todo.Pending}},
+		"item 1 needs":  {{Text: strings.Repeat("x", 501), Status: todo.Pending}},
+		"101 items":     make(todo.List, 101),
+	} {
+		m := heddletest.NewModel(writes(kept), writes(items...), writes(), heddletest.Say("ok"))
+		plugintest.Run(t, open(t, nil, m), "work")
+		refused, cleared := m.Requests()[2], m.Requests()[3]
+		if !strings.Contains(plugintest.Last(refused), want) || !strings.Contains(refused.Snapshot, "[x] kept") || cleared.Snapshot != "" {
+			t.Errorf("%s: got %q, with the snapshots %q and %q", want, plugintest.Last(refused), refused.Snapshot, cleared.Snapshot)
+		}
+	}
+}
