@@ -1,0 +1,169 @@
+// Package cluster spreads an agent's runs and scheduled jobs over any number of
+// processes that share a PostgreSQL store.
+//
+// Each process makes a [Node], gives it to its agent as the dispatcher, and
+// starts it. Any node then takes input for any session, and one with a free
+// worker does the run. The queue is River's. It holds only hints that there is
+// work: the journal is the record, a lease keeps each session to one writer,
+// and a sweep finds whatever a dead node or a lost hint left behind.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/jackc/pgx/v5"
+	"github.com/riverqueue/river"
+	"github.com/riverqueue/river/riverdriver/riverpgxv5"
+	"github.com/riverqueue/river/rivertype"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/store/postgres"
+)
+
+const (
+	defaultWorkers = 512
+	// firingWorkers are apart from those for runs, so that a full node keeps its schedule.
+	firingWorkers = 64
+	// closeGrace is how long Close waits for the queue once the agent has closed.
+	closeGrace = 5 * time.Second
+)
+
+// Options configures a [Node]. The zero value works.
+type Options struct {
+	// AgentID is the agent's [heddle.Options.ID], and has the same default.
+	AgentID string
+	// Workers is how many sessions this node works on at once, from 1 to 10,000.
+	// A run that waits for an answer holds no worker. The default is 512.
+	Workers int
+	// Logger receives warnings and errors. The default is [slog.Default].
+	Logger *slog.Logger
+}
+
+// Node is one process's part in a cluster. It is safe for concurrent use.
+// One that is never started hands all work to the others.
+type Node struct {
+	agentID string
+	store   *postgres.Store
+	log     *slog.Logger
+	client  *river.Client[pgx.Tx]
+	// runs and firings name the agent's queues.
+	runs, firings string
+	sweepInterval time.Duration
+
+	// mu orders Start and Close. Workers read agent without it, since they start later.
+	mu    sync.Mutex
+	agent *heddle.Agent
+	// open ends when the node takes no more work, and stopped is closed when all of it has ended.
+	open    context.Context
+	shut    context.CancelFunc
+	stopped chan struct{}
+}
+
+var _ heddle.Dispatcher = (*Node)(nil)
+
+// New creates or upgrades River's tables beside the store's, and returns a node
+// for [heddle.Options.Dispatcher]. The agent must use the same store.
+func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error) {
+	if store == nil {
+		return nil, errors.New("cluster: the store is nil")
+	}
+	if opts.Workers < 0 || opts.Workers > river.QueueNumWorkersMax {
+		return nil, fmt.Errorf("cluster: Workers is %d, and must be from 1 to %d", opts.Workers, river.QueueNumWorkersMax)
+	}
+	n := &Node{
+		agentID:       cmp.Or(opts.AgentID, "default"),
+		store:         store,
+		log:           cmp.Or(opts.Logger, slog.Default()),
+		sweepInterval: time.Second,
+		stopped:       make(chan struct{}),
+	}
+	n.runs, n.firings = queueName("runs", n.agentID), queueName("firings", n.agentID)
+	riverLog := slog.New(warnings{n.log.Handler()})
+	if err := migrate(ctx, store.Pool(), riverLog); err != nil {
+		return nil, fmt.Errorf("cluster: set up the queue's tables: %w", err)
+	}
+	workers := river.NewWorkers()
+	river.AddWorker(workers, river.WorkFunc(n.work))
+	var err error
+	n.client, err = river.NewClient(riverpgxv5.New(store.Pool()), &river.Config{
+		Queues: map[string]river.QueueConfig{
+			n.runs:    {MaxWorkers: cmp.Or(opts.Workers, defaultWorkers)},
+			n.firings: {MaxWorkers: firingWorkers},
+		},
+		Workers:           workers,
+		Logger:            riverLog,
+		FetchCooldown:     river.FetchCooldownMin,
+		FetchPollInterval: pollInterval,
+		JobTimeout:        -1,
+		MaxAttempts:       1,
+		Hooks:             []rivertype.Hook{river.HookInsertBeginFunc(makeAvailable)},
+		// Nothing is left for a leader to schedule, rescue or clean, so its death delays nothing.
+		LeaderElectionDisabled: true,
+	})
+	if err != nil {
+		return nil, fmt.Errorf("cluster: %w", err)
+	}
+	n.open, n.shut = context.WithCancel(context.Background())
+	return n, nil
+}
+
+// Start has the node work for the agent, in the background, until Close. That
+// includes what earlier processes left unfinished, so [heddle.Agent.Recover] is not needed.
+func (n *Node) Start(agent *heddle.Agent) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	switch {
+	case agent == nil:
+		return errors.New("cluster: the agent is nil")
+	case agent.ID() != n.agentID:
+		return fmt.Errorf("cluster: the node was made for agent %q, not %q: set Options.AgentID", n.agentID, agent.ID())
+	case n.open.Err() != nil:
+		return errors.New("cluster: the node is closed")
+	case n.agent != nil:
+		return errors.New("cluster: the node has already started")
+	}
+	n.agent = agent
+	if err := n.client.Start(context.Background()); err != nil {
+		n.agent = nil
+		return fmt.Errorf("cluster: start the queue: %w", err)
+	}
+	go func() {
+		defer close(n.stopped)
+		n.sweepUntilShut()
+		_ = n.client.Stop(context.Background()) // it fails only when its context ends
+	}()
+	return nil
+}
+
+// Close takes no more work and closes the agent that Start was given, as
+// [heddle.Agent.Close] does. Each unfinished run goes to another node as soon as
+// its step has ended. Close may be called twice, and leaves the store open.
+func (n *Node) Close(ctx context.Context) error {
+	n.mu.Lock()
+	n.shut()
+	agent := n.agent
+	n.mu.Unlock()
+	if agent == nil {
+		return nil
+	}
+	err := agent.Close(ctx)
+	select {
+	case <-n.stopped:
+	case <-time.After(closeGrace):
+		err = errors.Join(err, errors.New("cluster: the queue did not stop in time: other nodes will find what it had left"))
+	}
+	return err
+}
+
+// warnings keeps River's running commentary out of the log.
+type warnings struct{ slog.Handler }
+
+func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
+	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
+}
