@@ -2,15 +2,16 @@ package heddle
 
 import (
 	"context"
+	"errors"
 	"fmt"
-	"maps"
-	"slices"
+	"iter"
 
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/internal/plan"
 	"github.com/heddle/heddle/internal/summary"
+	"github.com/heddle/heddle/internal/tokens"
 	"github.com/heddle/heddle/model"
 )
 
@@ -22,6 +23,9 @@ func (w *worker) compact(ctx context.Context, p plan.Plan, history fold.Window) 
 	job := &summary.Job{
 		Window: history, Span: *p.Summary, Limits: limits, Gauge: gauge,
 		Last: w.request(), Memory: w.frame.memoryMessage, FixedTokens: w.fixedTokens().Total(),
+		Stored: func(ctx context.Context, from int) iter.Seq2[fold.Stored, error] {
+			return fold.History(ctx, w.agent.store, w.id, from)
+		},
 	}
 	route := event.RouteCached
 	if budget.SummaryModel != nil {
@@ -48,32 +52,21 @@ func (w *worker) compact(ctx context.Context, p plan.Plan, history fold.Window) 
 		err = context.Cause(limited)
 	}
 	done := &event.Compacted{
-		Text: clip.Clean(text), Until: p.Summary.Until, Pinned: p.Summary.Pinned, Before: p.Size, Model: writer.Name(), Usage: job.Usage,
+		Text: clip.Clean(text), Until: p.Summary.Until, Pinned: p.Summary.Pinned, Withdrawn: p.Summary.Withdrawn,
+		Before: p.Size, Model: writer.Name(), Usage: job.Usage,
 	}
 	if err == nil {
-		after := w.fold.Window.Summarised(done)
-		p.Tokens.Summary, p.Tokens.History = after.SummaryTokens, after.Tokens
-		done.After, done.Withdrawn = gauge.Size(p.Tokens.Total()), w.unusedTools(after, done.Until)
+		done.After = gauge.Size(p.Summary.Stays + tokens.Message(fold.UserMessage(done.Text)))
 		if done.After >= done.Before || done.After > p.Summary.Target {
 			err = fmt.Errorf("with the summary the request has %d tokens, and it must have under %d", done.After, min(done.Before, p.Summary.Target+1))
 		}
 	}
 	if err != nil {
-		w.add(event.Event{Aborted: &event.Aborted{Error: clip.Clean(err.Error()), Interrupted: ctx.Err() != nil, Usage: job.Usage}})
+		// A summary that outlasts the run's time limit would do so again.
+		interrupted := ctx.Err() != nil && !errors.Is(context.Cause(ctx), &Error{Code: CodeTimeLimit})
+		w.add(event.Event{Aborted: &event.Aborted{Error: clip.Clean(err.Error()), Interrupted: interrupted, Usage: job.Usage}})
 		return errorf(CodeCompaction, "the compaction failed: %w", err)
 	}
 	w.add(event.Event{Compacted: done})
 	return nil
-}
-
-// unusedTools lists the revealed tools that the kept history neither found nor calls.
-func (w *worker) unusedTools(kept fold.Window, keptFrom int) []string {
-	unused := maps.Clone(w.fold.Revealed)
-	maps.DeleteFunc(unused, func(_ string, foundIn int) bool { return foundIn >= keptFrom })
-	for _, entry := range kept.Entries {
-		for call := range entry.Message.Calls() {
-			delete(unused, call.Name)
-		}
-	}
-	return slices.Sorted(maps.Keys(unused))
 }

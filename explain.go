@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"iter"
 	"math"
+	"slices"
 	"time"
 
 	"github.com/heddle/heddle/internal/event"
@@ -49,17 +50,21 @@ type Tokens struct {
 	Schema   int `json:"schema"`
 }
 
-func stepOf(e *event.Event) Step {
-	s := e.Step
-	t, total := Tokens(s.Tokens), max(s.Tokens.Total(), 1)
-	// The correction of the whole is spread over the parts.
-	t.History = s.Size
+// corrected scales the parts of an estimate so that they add up to size.
+func corrected(estimate event.Tokens, size int) Tokens {
+	t, total := Tokens(estimate), max(estimate.Total(), 1)
+	t.History = size
 	for _, part := range [...]*int{&t.Tools, &t.System, &t.Memory, &t.Summary, &t.Snapshot, &t.Schema} {
-		*part = int(float64(*part) * float64(s.Size) / float64(total))
+		*part = int(float64(*part) * float64(size) / float64(total))
 		t.History -= *part
 	}
+	return t
+}
+
+func stepOf(e *event.Event) Step {
+	s := e.Step
 	return Step{
-		Index: s.Index, RunID: e.Run, At: e.At, Model: cmp.Or(s.Answered, s.Model), Tokens: t, Estimate: s.Size,
+		Index: s.Index, RunID: e.Run, At: e.At, Model: cmp.Or(s.Answered, s.Model), Tokens: corrected(s.Tokens, s.Size), Estimate: s.Size,
 		Budget: s.Budget, PressureLine: plan.PressureLine(s.Budget), Usage: s.Usage, UsageEstimated: s.Estimated, Dropped: s.Dropped,
 	}
 }
@@ -142,7 +147,11 @@ func (s *Session) Explain(ctx context.Context, step int, encoders ...model.Repla
 		return x, errorf(CodeNotFound, "session %q has no step %d: it has %d, counted from 0", s.ID(), step, folded.Steps)
 	}
 	if len(x.Dropped) > 0 {
-		x.Relief = append(x.Relief, Relief{Stage: "drop", Reason: "the request was over the pressure line after trimming", Items: x.Dropped})
+		at := len(x.Relief)
+		if at > 0 && x.Relief[at-1].Stage == "summary" && x.Relief[at-1].Until > 0 {
+			at-- // the drop was tried first
+		}
+		x.Relief = slices.Insert(x.Relief, at, Relief{Stage: "drop", Reason: "trimming did not bring the request under the pressure line", Items: x.Dropped})
 	}
 	if err := x.rebuild(&folded, manifest, blobs); err != nil {
 		return x, err

@@ -21,6 +21,8 @@ const (
 	maxCorrection = 6
 )
 
+const hostAsked = "the host asked for it"
+
 func isCompact(e event.Entry) bool { return e.Compact }
 
 // fitAndAsk makes the step's request. If the provider finds it too large, it
@@ -31,14 +33,15 @@ func (w *worker) fitAndAsk(ctx context.Context, contributions []window.Contribut
 	}
 	force := ""
 	if len(w.take(isCompact)) > 0 {
-		force = "the host asked for it"
+		force = hostAsked
 	}
 	for retried := false; ; retried = true {
 		fitted, err := w.fit(ctx, contributions, force)
 		if err != nil {
 			return err
 		}
-		if t, budget := fitted.Tokens, w.setup.budget.InputTokens; fitted.Size > budget {
+		if budget := w.setup.budget.InputTokens; fitted.Size > budget {
+			t := corrected(fitted.Tokens, fitted.Size)
 			return errorf(CodeOverBudget, "the request needs about %d tokens, the budget is %d, and nothing more can be summarised: "+
 				"tools %d, system %d, memory %d, summary %d, history %d, snapshot %d, output schema %d",
 				fitted.Size, budget, t.Tools, t.System, t.Memory, t.Summary, t.History, t.Snapshot, t.Schema)
@@ -63,7 +66,7 @@ func (w *worker) fit(ctx context.Context, contributions []window.Contribution, f
 	p := plan.Fit(plan.Input{
 		Limits: w.limits(), Window: w.fold.Window, Fixed: w.fixedTokens(), Contributions: contributions,
 		Gauge: w.gauge(), Run: w.runID(), Force: force,
-		Keeps: func(name string) bool { return w.toolbox.callable[name] != nil && w.toolbox.callable[name].KeepResults },
+		Keeps: w.toolbox.keepsResults, Revealed: w.fold.Revealed, ToolTokens: w.toolbox.tokensOf,
 	})
 	// The summary is of the history as it was sent, which is cached and has more detail.
 	untrimmed := w.fold.Window
@@ -103,7 +106,7 @@ func (w *worker) compactIdle(ctx context.Context) error {
 		err = w.equip()
 	}
 	if err == nil {
-		_, err = w.fit(ctx, nil, "the host asked for it")
+		_, err = w.fit(ctx, nil, hostAsked)
 	}
 	if ctx.Err() != nil {
 		return errors.Join(w.commit(ctx), context.Cause(ctx))
@@ -131,7 +134,9 @@ func (w *worker) gauge() fold.Gauge {
 	if w.view.model == nil {
 		return fold.Gauge{}
 	}
-	return w.fold.Gauge.For(w.view.model.Name())
+	gauge := w.fold.Gauge.For(w.view.model.Name())
+	gauge.Reasoning = w.fold.Window.Reasoning
+	return gauge
 }
 
 // limits is the session's budget, lowered if the model has proved smaller.

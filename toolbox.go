@@ -1,6 +1,7 @@
 package heddle
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -184,6 +185,19 @@ func (w *worker) revealed(callable batch.Set) []model.Tool {
 		_, found := w.fold.Revealed[t.Name]
 		return !found
 	})
+}
+
+func (b *toolbox) keepsResults(name string) bool {
+	t := cmp.Or(b.callable[name], b.hidden[name])
+	return t != nil && t.KeepResults
+}
+
+// tokensOf estimates the definition of a tool that a summary could hide again.
+func (b *toolbox) tokensOf(name string) int {
+	if t := b.callable[name]; t == nil || !t.Deferred {
+		return 0
+	}
+	return tokens.Tools(batch.Set{name: b.callable[name]}.Definitions())
 }
 
 // missing tells the model why it cannot call a tool.

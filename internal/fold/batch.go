@@ -175,5 +175,5 @@ func (s *Session) merge(merged *event.Merged) (err error) {
 	if s.State, err = s.State.Replay(merged.Changes); err != nil {
 		return err
 	}
-	return s.Window.cut(merged.Cuts)
+	return s.Window.Preview(merged.Cuts)
 }

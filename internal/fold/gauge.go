@@ -5,6 +5,8 @@ package fold
 type Gauge struct {
 	Model              string
 	Estimate, Reported int
+	// Reasoning is the part of the present request that a provider may rightly leave out.
+	Reasoning int `json:"-"`
 }
 
 // For returns the gauge if it was read from the model, and otherwise the zero one.
@@ -32,6 +34,7 @@ func (g Gauge) Size(estimate int) int {
 // Plausible reports whether a count can be that of a whole request with the
 // estimate. A server that truncates its input counts far less, or stops growing.
 func (g Gauge) Plausible(estimate, reported int) bool {
-	stalled := g.Estimate > 0 && estimate > g.Estimate+200 && reported <= g.Reported && reported < estimate
-	return reported > 0 && reported >= estimate/2 && !stalled
+	least, grown := estimate-g.Reasoning, estimate-g.Estimate
+	stalled := g.Estimate > 0 && grown > 0 && reported-g.Reported <= grown/4 && reported < least*9/10
+	return reported > 0 && reported >= least/2 && !stalled
 }

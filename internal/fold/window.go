@@ -2,6 +2,7 @@ package fold
 
 import (
 	"slices"
+	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/tokens"
@@ -14,8 +15,8 @@ type Window struct {
 	Summary       *model.Message `json:",omitzero"`
 	SummaryTokens int
 	Entries       []Entry `json:",omitzero"`
-	// Tokens is the estimated size of Entries.
-	Tokens int
+	// Tokens is the estimated size of Entries, of which Reasoning is a part.
+	Tokens, Reasoning int
 	// Sent is the number of the first message that the last request did not
 	// hold. It is zero if the window has been rewritten since.
 	Sent int
@@ -34,14 +35,25 @@ type Entry struct {
 	Run    string       `json:",omitzero"`
 	// Snapshot is the hash of the snapshot that led to a reply.
 	Snapshot string `json:",omitzero"`
-	// Cut lists the parts that are shortened.
+	// Cut lists the parts that are trimmed, and so never change again.
 	Cut []int `json:",omitzero"`
+	// Whole gives the length of each result that was too long to show, by part.
+	Whole map[int]int `json:",omitzero"`
 }
 
 func (w *Window) add(entry Entry) {
 	entry.Tokens = tokens.Message(entry.Message)
+	w.keep(entry)
+}
+
+func (w *Window) keep(entry Entry) {
 	w.Entries = append(w.Entries, entry)
 	w.Tokens += entry.Tokens
+	for _, part := range entry.Message.Parts {
+		if part.Kind == model.KindReasoning {
+			w.Reasoning += tokens.Text(part.Text)
+		}
+	}
 }
 
 func (w *Window) keepSnapshot(blob event.Blob) {
@@ -61,6 +73,24 @@ func (w Window) Trimmed(cuts []event.Cut) Window {
 		_ = w.cut(cuts) // they name its own parts
 	}
 	return w
+}
+
+// Preview shortens the oversized results of the last message. Unlike a cut, a
+// preview may be trimmed later.
+func (w *Window) Preview(cuts []event.Cut) error {
+	if len(cuts) == 0 {
+		return nil
+	}
+	last := &w.Entries[len(w.Entries)-1]
+	whole := last.Message.Parts
+	if slices.ContainsFunc(cuts, func(c event.Cut) bool { return c.Message != last.N }) || w.cut(cuts) != nil {
+		return errOutOfPlace
+	}
+	last.Cut, last.Whole = nil, map[int]int{}
+	for _, cut := range cuts {
+		last.Whole[cut.Part] = utf8.RuneCountInString(whole[cut.Part].Result.Text())
+	}
+	return nil
 }
 
 // cut replaces messages, since requests in flight and providers' caches share them.
@@ -99,8 +129,7 @@ func (w Window) Summarised(c *event.Compacted) Window {
 	next.SummaryTokens = tokens.Message(next.Summary)
 	for _, entry := range w.Entries {
 		if entry.N >= c.Until || slices.Contains(c.Pinned, entry.N) {
-			next.Entries = append(next.Entries, entry)
-			next.Tokens += entry.Tokens
+			next.keep(entry)
 			next.keepSnapshot(event.Blob{Hash: entry.Snapshot, Text: w.Snapshots[entry.Snapshot]})
 		}
 	}

@@ -34,7 +34,7 @@ func Oversized(results *model.Message, n int, limits Limits, gauge fold.Gauge) [
 		if limits.ReadBack {
 			ref = readback.ResultRef(n, i)
 		}
-		if text := previewResult(results.Parts[i].Result, chars, ref); text != "" {
+		if text := previewResult(results.Parts[i].Result, 0, chars, ref); text != "" {
 			size := tokens.Text(text)
 			shown[i], sizes[i], total = text, size, total+size-sizes[i]
 		}

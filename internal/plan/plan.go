@@ -3,7 +3,9 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
@@ -13,9 +15,10 @@ import (
 const (
 	// pressurePercent is the share of the budget at which relief starts.
 	pressurePercent = 80
+
 	// settledPercent is the most that a trim may leave. Above it the cache would
 	// break again within a few steps, so the planner goes on to a summary.
-	settledPercent = 60
+	settledPercent = 55
 )
 
 // PressureLine returns the size at which relief starts.
@@ -40,6 +43,10 @@ type Input struct {
 	Run string
 	// Keeps reports whether a tool's results are exempt from trimming.
 	Keeps func(tool string) bool
+	// Revealed gives the message in which each deferred tool was found, and
+	// ToolTokens the size of a tool's definition.
+	Revealed   map[string]int
+	ToolTokens func(tool string) int
 	// Force, if set, is the reason for a summary whatever the size.
 	Force string
 }
@@ -70,15 +77,11 @@ func Fit(in Input) Plan {
 		return p
 	}
 
-	reason := fmt.Sprintf("the request has reached the pressure line of %d tokens", line)
-	if in.Force != "" {
-		reason = in.Force
-	}
-	if cuts := trim(in); len(cuts) > 0 {
-		in.Window = in.Window.Trimmed(cuts)
-		p.Tokens.History = in.Window.Tokens
-		p.Size = in.Gauge.Size(p.Tokens.Total())
-		p.Trim = &event.Trimmed{Cuts: cuts, Reason: reason, Before: p.Before, After: p.Size}
+	reason := cmp.Or(in.Force, fmt.Sprintf("the request has reached the pressure line of %d tokens", line))
+	var cuts []event.Cut
+	if p.Size >= line {
+		cuts = Cuts(in)
+		p.trim(in, cuts, reason)
 	}
 	for kept := in.Contributions; p.Size >= line; {
 		var dropped string
@@ -88,14 +91,32 @@ func Fit(in Input) Plan {
 		p.Dropped = append(p.Dropped, dropped)
 		p.show(kept, in.Gauge)
 	}
+	why := reason
 	if in.Force == "" && p.Size < line {
 		if p.Trim == nil || p.Size <= in.Budget*settledPercent/100 {
 			return p
 		}
-		reason = "trimming left the request close to the pressure line"
+		why = "trimming left the request close to the pressure line"
 	}
-	if p.Summary = span(in, p.Tokens); p.Summary != nil {
-		p.Summary.Reason = reason
+
+	// What a summary keeps stays verbatim, so only the cuts before it are made.
+	recent, summarised := recentStart(in), p
+	cuts = slices.DeleteFunc(slices.Clone(cuts), func(c event.Cut) bool { return c.Message >= in.Window.Entries[recent].N })
+	in.Window = summarised.trim(in, cuts, reason)
+	if summarised.Summary = span(in, summarised.Tokens, recent, p.Size); summarised.Summary == nil {
+		return p
 	}
-	return p
+	summarised.Summary.Reason = why
+	return summarised
+}
+
+// trim makes the cuts the plan's only ones, and returns the window that they leave.
+func (p *Plan) trim(in Input, cuts []event.Cut, reason string) fold.Window {
+	trimmed := in.Window.Trimmed(cuts)
+	p.Tokens.History, p.Trim = trimmed.Tokens, nil
+	p.Size = in.Gauge.Size(p.Tokens.Total())
+	if len(cuts) > 0 {
+		p.Trim = &event.Trimmed{Cuts: cuts, Reason: reason, Before: p.Before, After: p.Size}
+	}
+	return trimmed
 }

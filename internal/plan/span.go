@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/heddle/heddle/internal/event"
@@ -16,67 +17,86 @@ const framingTokens = 80
 type Span struct {
 	Until  int
 	Pinned []int
-	// Target is the most that the request may take afterwards.
-	Target int
-	Reason string
+	// Withdrawn lists the revealed tools that the kept history neither found nor calls.
+	Withdrawn []string
+	// Stays is the uncorrected estimate of the request afterwards, without the summary.
+	Stays int
+	// Target is the most that the request may then take, and Room the most that
+	// the summary's own text may, for the request to shrink and meet Target.
+	Target, Room int
+	Reason       string
 }
 
-// span chooses what to summarise, or returns nil if no summary would help. It
-// keeps as much verbatim as leaves room for a summary of full size: first the
-// recent groups and earlier prompts, then the last group only, then nothing but
-// the run's input.
-func span(in Input, now event.Tokens) *Span {
+// span chooses what to summarise, or returns nil if no summary would help a
+// request that is otherwise of size unaided. It keeps as much verbatim as leaves
+// room for a summary of full size: first the entries from index recent on and
+// earlier prompts, then the last group only, then nothing but the run's input.
+func span(in Input, now event.Tokens, recent, unaided int) *Span {
 	entries := in.Window.Entries
 	if len(entries) == 0 {
 		return nil
 	}
-	size, line := in.Gauge.Size(now.Total()), PressureLine(in.Budget)
-	room := in.Summary + in.Summary/8 + framingTokens // estimates of the summary may run high
-	last := groupBefore(entries, len(entries))
+	line, last := PressureLine(in.Budget), groupBefore(entries, len(entries))
+	full := in.Summary + in.Summary/8 + framingTokens // estimates of the summary may run high
 
-	// choose also returns the size of all that stays, and of all that goes.
-	choose := func(keepFrom, earlierPrompts int) (s *Span, stays, goes int) {
+	var (
+		s                *Span
+		stays, frees     int
+		replacesAnything bool
+	)
+	choose := func(keepFrom, earlierPrompts int) {
 		s = &Span{Until: entries[len(entries)-1].N + 1, Target: line}
 		if keepFrom < len(entries) {
 			s.Until = entries[keepFrom].N
 		}
-		removed := 0
-		s.Pinned, removed = pin(in, entries[:keepFrom], earlierPrompts)
-		stays = in.Gauge.Size(now.Total() - removed - now.Summary)
-		if stays+room > line {
-			s.Target = in.Budget
-		}
-		if removed == 0 {
-			return nil, stays, 0
-		}
-		return s, stays, size - stays
+		var history, tools int
+		s.Pinned, history = pin(in, entries[:keepFrom], earlierPrompts)
+		s.Withdrawn, tools = withdraw(in, entries[keepFrom:], s.Until)
+		s.Stays = now.Total() - now.Summary - history - tools
+		stays, replacesAnything = in.Gauge.Size(s.Stays), history > 0
+		frees = unaided - stays
 	}
+	if choose(recent, in.Summary); stays+full > line || frees <= full || !replacesAnything {
+		choose(last, in.Summary)
+	}
+	if stays+full > line {
+		choose(last, 0)
+	}
+	if stays+full > in.Budget && unaided > in.Budget {
+		choose(len(entries), 0)
+	}
+	if stays+full > line {
+		s.Target = in.Budget
+	}
+	s.Room = min(in.Summary, min(frees, s.Target-stays)-framingTokens)
 
-	s, stays, goes := choose(recent(in, last), in.Summary)
-	if stays+room > line || goes <= room {
-		s, stays, goes = choose(last, in.Summary)
-	}
-	if stays+room > line {
-		s, stays, goes = choose(last, 0)
-	}
-	if size > in.Budget {
-		if stays+room > in.Budget {
-			s, stays, _ = choose(len(entries), 0)
-		}
-		if stays+framingTokens >= in.Budget {
-			return nil
-		}
-		return s
-	}
-	// The request could be sent as it is, so a summary must be worth its price.
-	worth := room + in.Budget/20
-	if in.Force != "" {
+	// A request that could be sent as it is has a summary only if that is worth its price.
+	worth := full + in.Budget/20
+	switch {
+	case unaided > in.Budget:
+		worth = 0
+	case in.Force != "":
 		worth = 3 * framingTokens
 	}
-	if goes < worth {
+	if !replacesAnything || s.Room <= 0 || frees < worth {
 		return nil
 	}
 	return s
+}
+
+// withdraw returns the revealed tools that the kept entries do not use, and their estimate.
+func withdraw(in Input, kept []fold.Entry, keptFrom int) (names []string, estimate int) {
+	unused := maps.Clone(in.Revealed)
+	maps.DeleteFunc(unused, func(_ string, foundIn int) bool { return foundIn >= keptFrom })
+	for _, entry := range kept {
+		for call := range entry.Message.Calls() {
+			delete(unused, call.Name)
+		}
+	}
+	for name := range unused {
+		estimate += in.ToolTokens(name)
+	}
+	return slices.Sorted(maps.Keys(unused)), estimate
 }
 
 // groupBefore returns the start of the group that ends before index end. A
@@ -88,10 +108,14 @@ func groupBefore(entries []fold.Entry, end int) int {
 	return end - 1
 }
 
-// recent extends the last group backwards over the groups that fit the share to keep.
-func recent(in Input, last int) int {
+// recentStart returns the index from which the last group, and those before it, fit the share to keep.
+func recentStart(in Input) int {
 	entries := in.Window.Entries
-	start, kept := last, estimate(entries[last:])
+	if len(entries) == 0 {
+		return 0
+	}
+	start := groupBefore(entries, len(entries))
+	kept := estimate(entries[start:])
 	for start > 0 {
 		earlier := groupBefore(entries, start)
 		if kept += estimate(entries[earlier:start]); in.Gauge.Size(kept) > in.KeepRecent {
@@ -117,7 +141,7 @@ func pin(in Input, old []fold.Entry, allowance int) (pinned []int, removed int) 
 		current := entry.Run == in.Run && (entry.Origin == event.FromPrompt || entry.Origin == event.FromBackground)
 		switch {
 		case current:
-		case entry.Origin == event.FromPrompt && in.Gauge.Size(earlier+entry.Tokens) <= allowance && allowance > 0:
+		case entry.Origin == event.FromPrompt && in.Gauge.Size(earlier+entry.Tokens) <= allowance:
 			earlier += entry.Tokens
 		default:
 			removed += entry.Tokens

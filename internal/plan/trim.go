@@ -19,8 +19,8 @@ import (
 // markerChars is about the length of a gap marker. Text is cut only where that saves more.
 const markerChars = 80
 
-// trim cuts all that is old enough at once, so that the cache breaks only once.
-func trim(in Input) []event.Cut {
+// Cuts shortens all that is old enough, oldest first. Made at once, they break the cache only once.
+func Cuts(in Input) []event.Cut {
 	if !in.Trim {
 		return nil
 	}
@@ -42,7 +42,7 @@ func trim(in Input) []event.Cut {
 				if same := latest[text]; same != "" && i < recent && len(text) > 2*markerChars && !hasImage(result) {
 					shortened = fmt.Sprintf("[Same as the later %s. This is %s.]", same, ref)
 				} else if i < recent {
-					shortened = previewResult(result, in.PreviewChars, ref)
+					shortened = previewResult(result, entry.Whole[index], in.PreviewChars, ref)
 				}
 				if latest[text] == "" {
 					latest[text] = ref
@@ -72,10 +72,11 @@ func hasImage(result *model.ToolResult) bool {
 	return slices.ContainsFunc(result.Content, func(p model.Part) bool { return p.Image != nil })
 }
 
-// previewResult returns a short stand-in for a result, or "" if it is short already.
-func previewResult(result *model.ToolResult, chars int, ref string) string {
+// previewResult returns a short stand-in for a result, or "" if it is short
+// already. If the result is itself a preview, whole is the length of the original.
+func previewResult(result *model.ToolResult, whole, chars int, ref string) string {
 	text := result.Text()
-	shortened := preview(text, chars, ref)
+	shortened := preview(text, whole, chars, ref)
 	switch {
 	case !hasImage(result):
 		return shortened
@@ -87,14 +88,15 @@ func previewResult(result *model.ToolResult, chars int, ref string) string {
 
 // preview returns the head and tail of text around a marker, or "" if text is
 // short already. Without a ref, the marker offers no way to read the rest.
-func preview(text string, chars int, ref string) string {
+func preview(text string, whole, chars int, ref string) string {
 	if len(text) <= chars+markerChars {
 		return ""
 	}
-	omitted := utf8.RuneCountInString(text) - chars
-	if omitted <= markerChars {
+	length := utf8.RuneCountInString(text)
+	if length <= chars+markerChars {
 		return ""
 	}
+	omitted := max(whole, length) - chars
 	if ref != "" {
 		ref = "; " + readback.ReadName + " " + ref
 	}
@@ -118,7 +120,7 @@ func shortenStrings(arguments string, chars int, ref string) string {
 		}
 		container, length := decoder.StackIndex(decoder.StackDepth())
 		if isName := container == '{' && length%2 == 1; token.Kind() == '"' && !isName {
-			if shortened := preview(token.String(), chars, ref); shortened != "" {
+			if shortened := preview(token.String(), 0, chars, ref); shortened != "" {
 				token, changed = jsontext.String(shortened), true
 			}
 		}

@@ -24,7 +24,14 @@ const (
 
 // inBatches sends the span as text, in pieces that fit the budget, each with the summary so far.
 func (j *Job) inBatches(ctx context.Context) (string, error) {
-	rest, soFar := strings.Join(j.lines(func(text string) string { return text }), "\n\n"), j.previous()
+	entries, err := j.untrimmed(ctx)
+	if err != nil {
+		return "", err
+	}
+	rest, soFar := strings.Join(j.lines(entries, func(text string) string { return text }), "\n\n"), j.previous()
+	if j.Gauge.Size(tokens.Text(soFar)) > j.Limits.Budget/2 { // it was written under a larger budget
+		rest, soFar = opening+soFar+closing+rest, ""
+	}
 	// The margin is for estimates that no report has corrected.
 	for budget := j.Limits.Budget * 9 / 10; rest != ""; {
 		lead := ""
@@ -47,26 +54,54 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 	return soFar, nil
 }
 
+// span returns the entries that the summary stands for.
+func (j *Job) span() []fold.Entry {
+	entries := j.Window.Entries
+	return entries[:sort.Search(len(entries), func(i int) bool { return entries[i].N >= j.Span.Until })]
+}
+
+// untrimmed returns the span with its stored text, except for the results that were never shown whole.
+func (j *Job) untrimmed(ctx context.Context) ([]fold.Entry, error) {
+	entries := slices.Clone(j.span())
+	at := slices.IndexFunc(entries, func(e fold.Entry) bool { return len(e.Cut) > 0 })
+	if at < 0 || j.Stored == nil {
+		return entries, nil
+	}
+	for stored, err := range j.Stored(ctx, entries[at].N) {
+		if err != nil {
+			return nil, err
+		}
+		if entry := &entries[at]; entry.N == stored.N {
+			parts := slices.Clone(stored.Message.Parts)
+			for part := range entry.Whole {
+				parts[part] = entry.Message.Parts[part]
+			}
+			entry.Message = &model.Message{Role: stored.Message.Role, Parts: parts}
+			if at++; at == len(entries) {
+				break
+			}
+		}
+	}
+	return entries, nil
+}
+
 // digest needs no model: it keeps the start of the last summary, and a line for each of the latest messages.
 func (j *Job) digest() string {
 	within := func(share int) func(int) bool {
-		return func(estimate int) bool { return j.Gauge.Size(estimate) <= j.Limits.Summary/share }
+		return func(estimate int) bool { return j.Gauge.Size(estimate) <= j.Span.Room/share }
 	}
 	lead := strings.TrimLeft(longestHead(j.previous(), within(2))+"\nNo summary could be written. The latest messages began:\n", "\n")
-	lines := j.lines(func(text string) string { return clip.Line(text, digestChars) })
+	lines := j.lines(j.span(), func(text string) string { return clip.Line(text, digestChars) })
 	first := sort.Search(len(lines), func(i int) bool { return within(1)(tokens.Text(lead + strings.Join(lines[i:], "\n"))) })
 	return lead + strings.Join(lines[first:], "\n")
 }
 
-// lines describes each part of the span, with its ref.
-func (j *Job) lines(show func(text string) string) (lines []string) {
+// lines describes each part of the entries, with its ref.
+func (j *Job) lines(entries []fold.Entry, show func(text string) string) (lines []string) {
 	add := func(ref, label, text string) {
 		lines = append(lines, fmt.Sprintf("[%s] %s: %s", ref, label, show(text)))
 	}
-	for _, entry := range j.Window.Entries {
-		if entry.N >= j.Span.Until {
-			break
-		}
+	for _, entry := range entries {
 		ref, role := readback.MessageRef(entry.N), string(entry.Message.Role)
 		if slices.Contains(j.Span.Pinned, entry.N) {
 			role += " (stays verbatim)"
@@ -91,7 +126,11 @@ func (j *Job) lines(show func(text string) string) (lines []string) {
 
 // longestHead returns as much of text as has an estimate that fits.
 func longestHead(text string, fits func(estimate int) bool) string {
-	end := sort.Search(len(text), func(n int) bool { return !fits(tokens.Text(text[:n+1])) })
+	limit := min(len(text), 4096) // doubling it first keeps the cost to the size of the head
+	for limit < len(text) && fits(tokens.Text(text[:limit])) {
+		limit = min(len(text), 2*limit)
+	}
+	end := sort.Search(limit, func(n int) bool { return !fits(tokens.Text(text[:n+1])) })
 	for end > 0 && end < len(text) && !utf8.RuneStart(text[end]) {
 		end--
 	}

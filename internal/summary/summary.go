@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"strings"
 
 	"github.com/heddle/heddle/internal/event"
@@ -32,6 +33,9 @@ type Job struct {
 	Last        model.Request
 	Memory      *model.Message
 	FixedTokens int
+	// Stored yields the session's messages as they were before any trim. Without
+	// it, batches are made of the window's text.
+	Stored func(ctx context.Context, from int) iter.Seq2[fold.Stored, error]
 	// Ask sends a request to the model that writes.
 	Ask func(context.Context, *model.Request) (*model.Reply, error)
 
@@ -79,7 +83,7 @@ func (j *Job) previous() string {
 }
 
 func (j *Job) instruction() string {
-	return fmt.Sprintf("%s Use at most %d words.", Instruction, max(j.Limits.Summary/3, 10))
+	return fmt.Sprintf("%s Use at most %d words.", Instruction, max(j.Span.Room/3, 10))
 }
 
 // sent is the end of what the cached request holds: all that was last sent, and all that is replaced.
@@ -99,7 +103,9 @@ func (j *Job) FitsOneRequest() bool {
 // fromCache repeats the last request, so that the provider reads it from its cache.
 func (j *Job) fromCache(ctx context.Context) (string, error) {
 	req := j.Last
-	req.ToolChoice, req.OutputSchema = model.ToolChoiceAuto, nil
+	if req.OutputSchema = nil; req.ToolChoice != model.ToolChoiceNone {
+		req.ToolChoice = model.ToolChoiceAuto
+	}
 	j.Window.Fill(&req, j.Memory, j.sent())
 	req.Messages = append(req.Messages, fold.UserMessage(j.instruction()))
 	return j.ask(ctx, &req)
