@@ -1,0 +1,77 @@
+package skills
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/internal/textfile"
+)
+
+const (
+	maxFileBytes   = 1 << 20
+	maxListedFiles = 100
+)
+
+// readInside returns the text of a file that neither leaves the folder nor is hidden.
+func readInside(folder, name string) (string, error) {
+	name = path.Clean(filepath.ToSlash(name))
+	if !filepath.IsLocal(name) {
+		return "", errors.New("the path must be relative and stay inside the skill's folder")
+	}
+	if slices.ContainsFunc(strings.Split(name, "/"), hidden) {
+		return "", errors.New("hidden files cannot be read")
+	}
+	root, err := os.OpenRoot(folder)
+	if err != nil {
+		return "", withoutPath(err)
+	}
+	defer root.Close()
+	switch info, err := root.Stat(name); {
+	case err != nil:
+		return "", withoutPath(err)
+	case !info.Mode().IsRegular():
+		return "", errors.New("it is not a regular file")
+	case info.Size() > maxFileBytes:
+		return "", fmt.Errorf("the file is larger than %d bytes", maxFileBytes)
+	}
+	data, err := root.ReadFile(name)
+	if err != nil {
+		return "", withoutPath(err)
+	}
+	return textfile.Decode(data)
+}
+
+// otherFiles lists what can be listed of a skill's folder.
+func otherFiles(folder string) (names []string) {
+	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil || name == "." || name == skillFile:
+		case entry.IsDir() && (hidden(entry.Name()) || entry.Name() == "node_modules"):
+			return fs.SkipDir
+		case entry.IsDir() || hidden(entry.Name()):
+		case len(names) == maxListedFiles:
+			names = append(names, "(and more)")
+			return fs.SkipAll
+		default:
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names
+}
+
+func hidden(name string) bool { return name != "." && strings.HasPrefix(name, ".") }
+
+// withoutPath is for errors whose reader is told the path anyway.
+func withoutPath(err error) error {
+	if failure, ok := errors.AsType[*fs.PathError](err); ok {
+		return failure.Err
+	}
+	return err
+}
