@@ -1,0 +1,67 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+func (l *link) reachURL() (sdk.Transport, error) {
+	origin, err := url.Parse(l.target.URL)
+	if err != nil {
+		return nil, err
+	}
+	pool := &http.Transport{Proxy: http.ProxyFromEnvironment, ForceAttemptHTTP2: true}
+	l.release = func() error {
+		pool.CloseIdleConnections()
+		return nil
+	}
+	client := &http.Client{Transport: &courier{pool, origin, l.target.Headers}}
+	if l.target.SSE {
+		return &sdk.SSEClientTransport{Endpoint: l.target.URL, HTTPClient: client}, nil
+	}
+	// With more retries, a call would wait long for a server that has died.
+	return &sdk.StreamableClientTransport{Endpoint: l.target.URL, HTTPClient: client, MaxRetries: 2, MaxEventSize: maxMessageBytes}, nil
+}
+
+// courier adds the server's headers to requests, and lets none go elsewhere.
+type courier struct {
+	next    http.RoundTripper
+	origin  *url.URL
+	headers map[string]string
+}
+
+func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.URL.Scheme != c.origin.Scheme || request.URL.Host != c.origin.Host {
+		if request.Body != nil {
+			request.Body.Close()
+		}
+		return nil, errors.New("it redirects to another origin, which is not followed")
+	}
+	request = request.Clone(request.Context())
+	for name, value := range c.headers {
+		if request.Header.Get(name) == "" { // the protocol's own headers stay
+			request.Header.Set(name, value)
+		}
+	}
+	response, err := c.next.RoundTrip(request)
+	expired, watched := request.Context().Value(expiryKey{}).(*atomic.Bool)
+	if watched && err == nil && request.Method == http.MethodPost && response.StatusCode == http.StatusNotFound {
+		expired.Store(request.Header.Get("Mcp-Session-Id") != "")
+	}
+	return response, err
+}
+
+type expiryKey struct{}
+
+// watchExpiry returns a flag that is set if the server turns a request away
+// because it has forgotten the session. The SDK's error does not tell that from a
+// session that was lost after the call began.
+func watchExpiry(ctx context.Context) (context.Context, *atomic.Bool) {
+	expired := new(atomic.Bool)
+	return context.WithValue(ctx, expiryKey{}, expired), expired
+}

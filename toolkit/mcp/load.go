@@ -1,0 +1,204 @@
+package mcp
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/tailscale/hujson"
+
+	"github.com/heddle/heddle/internal/textfile"
+)
+
+const maxFileBytes = 4 << 20
+
+// Load reads the servers of an mcpServers file, as Claude Desktop, Cursor and
+// other clients write it. It allows comments and trailing commas, ignores keys
+// that it does not know, and leaves out servers that are disabled.
+//
+// The error joins all of the file's problems, each as "path:line: problem". The
+// servers that have none are returned with it.
+func Load(path string) ([]Server, error) {
+	text, err := textfile.Read(path, maxFileBytes)
+	if err != nil {
+		return nil, err
+	}
+	project, err := filepath.Abs(filepath.Dir(path))
+	if err != nil {
+		return nil, err
+	}
+	if name := filepath.Base(project); name == ".cursor" || name == ".vscode" {
+		project = filepath.Dir(project)
+	}
+	f := &file{path: path, text: text, project: project}
+	servers := f.servers()
+	return servers, errors.Join(f.problems...)
+}
+
+type file struct {
+	path, text, project string
+	problems            []error
+}
+
+func (f *file) place(of hujson.Value) string {
+	return fmt.Sprintf("%s:%d", f.path, 1+strings.Count(f.text[:of.StartOffset], "\n"))
+}
+
+func (f *file) report(at hujson.Value, format string, args ...any) {
+	f.problems = append(f.problems, fmt.Errorf("%s: %s", f.place(at), fmt.Sprintf(format, args...)))
+}
+
+func (f *file) servers() (servers []Server) {
+	root, err := parse(f.text)
+	if err != nil {
+		f.problems = append(f.problems, fmt.Errorf("%s:%w", f.path, err))
+		return nil
+	}
+	list := cmp.Or(root.Find("/mcpServers"), root.Find("/servers"))
+	if list == nil {
+		f.report(root, `there is no "mcpServers" object`)
+		return nil
+	}
+	var names []string
+	for _, member := range f.members("mcpServers", *list) {
+		name, before := nameOf(member), len(f.problems)
+		if slices.Contains(names, name) {
+			f.report(member.Name, "two servers are named %q", name)
+		}
+		names = append(names, name)
+		server, disabled := f.server(member)
+		if disabled {
+			f.problems = f.problems[:before]
+		} else if len(f.problems) == before {
+			servers = append(servers, server)
+		}
+	}
+	return servers
+}
+
+// parse gives an error that starts with the line and quotes none of the text, which may be a key.
+func parse(text string) (hujson.Value, error) {
+	const maxBrackets = 100_000 // the parser recurses
+	if strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
+		return hujson.Value{}, fmt.Errorf("1: the file has more than %d lists and objects", maxBrackets)
+	}
+	root, err := hujson.Parse([]byte(text + "\n"))
+	if err == nil {
+		return root, nil
+	}
+	line, column := 1, 1
+	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column) // without a place, the start will do
+	_, cause, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": ")
+	if strings.HasPrefix(cause, "invalid literal") {
+		cause = `text needs double quotes, and a backslash in it is written \\`
+	}
+	return root, fmt.Errorf("%d: invalid JSON at column %d: %s", line, column, cause)
+}
+
+func (f *file) server(entry hujson.ObjectMember) (s Server, disabled bool) {
+	s = Server{Name: nameOf(entry), place: f.place(entry.Name), project: f.project}
+	before, transport := len(f.problems), ""
+	for _, member := range f.members(s.Name, entry.Value) {
+		key, value := s.Name+"."+nameOf(member), member.Value
+		if value.Value.Kind() == 'n' {
+			continue
+		}
+		switch nameOf(member) {
+		case "command":
+			s.Command = f.scalar(key, value)
+		case "args":
+			s.Args = f.list(key, value)
+		case "env":
+			s.Env = f.table(key, value)
+		case "envFile":
+			s.EnvFile = f.scalar(key, value)
+		case "cwd":
+			s.Dir = f.scalar(key, value)
+		case "url", "serverUrl", "httpUrl":
+			s.URL = f.scalar(key, value)
+		case "headers":
+			s.Headers = f.table(key, value)
+		case "type":
+			transport = f.transport(key, value)
+		case "disabled":
+			disabled = f.is(key, value, true) || disabled
+		case "enabled":
+			disabled = f.is(key, value, false) || disabled
+		}
+	}
+	endpoint, _, _ := strings.Cut(s.URL, "?")
+	s.SSE = transport == "sse" || transport == "" && strings.HasSuffix(strings.TrimSuffix(endpoint, "/"), "/sse")
+	if err := s.checkShape(); err != nil && len(f.problems) == before {
+		f.problems = append(f.problems, s.blame(err))
+	}
+	return s, disabled
+}
+
+func (f *file) transport(key string, value hujson.Value) string {
+	name := strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(f.scalar(key, value)))
+	if !slices.Contains([]string{"", "stdio", "http", "streamablehttp", "sse"}, name) {
+		f.report(value, `%s must be "stdio", "http" or "sse"`, key)
+	}
+	return name
+}
+
+// is reports whether a value is that boolean.
+func (f *file) is(key string, value hujson.Value, want bool) bool {
+	kind := value.Value.Kind()
+	if kind != 't' && kind != 'f' {
+		f.report(value, "%s must be true or false", key)
+		return false
+	}
+	return (kind == 't') == want
+}
+
+// scalar also takes a number or a boolean, as people write ports and switches.
+func (f *file) scalar(key string, value hujson.Value) (text string) {
+	literal, ok := value.Value.(hujson.Literal)
+	if !ok || literal.Kind() == 'n' {
+		f.report(value, "%s must be a string", key)
+	} else if json.Unmarshal(literal, &text) != nil {
+		return string(literal)
+	}
+	return text
+}
+
+func (f *file) list(key string, value hujson.Value) (texts []string) {
+	array, ok := value.Value.(*hujson.Array)
+	if !ok {
+		f.report(value, "%s must be a list of strings", key)
+		return nil
+	}
+	for i, element := range array.Elements {
+		texts = append(texts, f.scalar(fmt.Sprintf("%s[%d]", key, i), element))
+	}
+	return texts
+}
+
+func (f *file) table(key string, value hujson.Value) map[string]string {
+	texts := map[string]string{}
+	for _, member := range f.members(key, value) {
+		if member.Value.Value.Kind() != 'n' {
+			texts[nameOf(member)] = f.scalar(key+"."+nameOf(member), member.Value)
+		}
+	}
+	return texts
+}
+
+func (f *file) members(key string, value hujson.Value) []hujson.ObjectMember {
+	object, ok := value.Value.(*hujson.Object)
+	if !ok {
+		f.report(value, "%s must be an object", key)
+		return nil
+	}
+	return object.Members
+}
+
+func nameOf(member hujson.ObjectMember) string {
+	name, _ := member.Name.Value.(hujson.Literal) // the parser allows nothing else
+	return name.String()
+}

@@ -1,0 +1,133 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"time"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/process"
+)
+
+const (
+	// exitGrace is how long a program has to end by itself once its input is closed.
+	exitGrace = time.Second
+	// lastWordsChars is how much of its standard error a failure quotes.
+	lastWordsChars = 500
+)
+
+// findProgram searches the child's PATH, where [exec.LookPath] would search ours.
+// It returns "" if there is no such program.
+func findProgram(command, dir, searchPath string) string {
+	folders := filepath.SplitList(searchPath)
+	if filepath.Base(command) != command {
+		folders = []string{dir}
+	}
+	for _, folder := range folders {
+		if found, err := exec.LookPath(within(folder, command)); err == nil && filepath.IsAbs(found) {
+			return found
+		}
+	}
+	return ""
+}
+
+// startProgram runs the server in a process group that is killed when the link ends.
+func (l *link) startProgram() (sdk.Transport, error) {
+	stdin, requests, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	replies, stdout := io.Pipe()
+	cmd := exec.Command(l.target.Command, l.target.Args...)
+	cmd.Dir, cmd.Stdin, cmd.Env = l.target.Dir, stdin, []string{}
+	for name, value := range l.target.Env {
+		cmd.Env = append(cmd.Env, name+"="+value)
+	}
+
+	running, kill := context.WithCancel(context.WithoutCancel(l.life))
+	exited := make(chan struct{})
+	var exit error
+	go func() {
+		defer close(exited)
+		stderr := &errorLog{logger: l.logger}
+		err := process.Run(running, cmd, process.Options{Stdout: &messageFilter{to: stdout}, Stderr: stderr})
+		if running.Err() == nil {
+			exit = describeExit(err, stderr.tail)
+		}
+		stdin.Close()
+		stdout.Close()
+	}()
+	l.watching.Go(func() {
+		defer kill()
+		<-l.life.Done()
+		requests.Close()
+		replies.Close()
+		select {
+		case <-exited:
+		case <-time.After(exitGrace):
+		}
+	})
+	l.release = func() error {
+		<-exited
+		return exit
+	}
+	return &sdk.IOTransport{Reader: replies, Writer: requests, MaxLineLength: maxMessageBytes}, nil
+}
+
+func describeExit(err error, stderr string) error {
+	text := "the program ended"
+	if err != nil {
+		text += fmt.Sprintf(" (%v)", err)
+	}
+	if words := strings.Join(strings.Fields(stderr), " "); words != "" {
+		text += "; its last output: " + words
+	}
+	return errors.New(text)
+}
+
+// errorLog logs a program's standard error and keeps its end.
+type errorLog struct {
+	logger *slog.Logger
+	tail   string
+}
+
+func (e *errorLog) Write(data []byte) (int, error) {
+	text := clip.Clean(string(data))
+	e.logger.Debug("MCP server output", "text", strings.TrimSpace(text))
+	e.tail = clip.Tail(e.tail+text, lastWordsChars)
+	return len(data), nil
+}
+
+// messageFilter passes on the lines that start a JSON object. Many servers print
+// a banner on standard output, which would end the connection.
+type messageFilter struct {
+	to io.Writer
+	// decided reports that the current line has had a first character, and passing what that was.
+	decided, passing bool
+}
+
+// Write never fails, so that a program that is being stopped is not held up.
+func (f *messageFilter) Write(data []byte) (int, error) {
+	for line := range bytes.Lines(data) {
+		ends := line[len(line)-1] == '\n'
+		if !f.decided {
+			line = bytes.TrimLeft(line, " \t\ufeff")
+			f.decided, f.passing = len(line) > 0, bytes.HasPrefix(line, []byte("{"))
+		}
+		if f.passing {
+			_, _ = f.to.Write(line)
+		}
+		f.decided = f.decided && !ends
+	}
+	return len(data), nil
+}
