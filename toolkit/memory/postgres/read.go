@@ -1,0 +1,84 @@
+package postgres
+
+import (
+	"context"
+	"strings"
+
+	"github.com/jackc/pgx/v5"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/toolkit/memory"
+	"github.com/heddle/heddle/toolkit/memory/internal/fulltext"
+)
+
+// Find implements [memory.Index].
+func (x *Index) Find(ctx context.Context, space memory.Space, query memory.Query) ([]memory.Item, error) {
+	spaceKey := fulltext.SpaceKey(space)
+	switch {
+	case query.ID != "":
+		rows, err := x.rows(ctx, `space = $1 AND id = $2`, spaceKey, clip.Clean(query.ID))
+		return fulltext.Items(rows), err
+	case query.Text != "":
+		return fulltext.Search(ctx, searcher{x}, spaceKey, query)
+	default:
+		rows, err := x.rows(ctx, `space = $1 ORDER BY number DESC LIMIT nullif($2::bigint, 0)`, spaceKey, max(query.Limit, 0))
+		return fulltext.Items(rows), err
+	}
+}
+
+// Erasures implements [memory.Index].
+func (x *Index) Erasures(ctx context.Context, space memory.Space) (count int, err error) {
+	err = patiently(ctx, func() error {
+		return x.pool.QueryRow(ctx, `SELECT coalesce(max(count), 0) FROM heddle_memory_erasures WHERE space = $1`, fulltext.SpaceKey(space)).Scan(&count)
+	})
+	return count, err
+}
+
+func (x *Index) rows(ctx context.Context, condition string, args ...any) (found []fulltext.Row, err error) {
+	err = x.read(ctx, func(rows pgx.Rows) (err error) {
+		found, err = pgx.CollectRows(rows, func(from pgx.CollectableRow) (row fulltext.Row, err error) {
+			err = from.Scan(&row.Number, &row.ID, &row.Text, &row.Created, &row.Updated)
+			row.Created, row.Updated = row.Created.UTC(), row.Updated.UTC()
+			return row, err
+		})
+		return err
+	}, `SELECT number, id, text, created, updated FROM heddle_memory_items WHERE `+condition, args...)
+	return found, err
+}
+
+// read runs a query on the indexes. Left to itself the planner may scan the
+// table, for the sake of a limit or because it was small when the plan was made.
+func (x *Index) read(ctx context.Context, collect func(pgx.Rows) error, query string, args ...any) error {
+	return patiently(ctx, func() error {
+		var batch pgx.Batch
+		batch.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`)
+		batch.Queue(query, args...).Query(collect)
+		return x.pool.SendBatch(ctx, &batch).Close()
+	})
+}
+
+// searcher is the index as a [fulltext.Database].
+type searcher struct{ *Index }
+
+// Match looks at the latest items apart: GIN yields rows in no useful order, and
+// sorting all matches of a common word would read most of the table.
+func (s searcher) Match(ctx context.Context, spaceKey string, sets [][]string, limit int) (matches [][]int64, err error) {
+	queries := make([]string, len(sets))
+	for i, keys := range sets {
+		queries[i] = strings.Join(keys, " & ")
+	}
+	err = s.read(ctx, func(rows pgx.Rows) (err error) {
+		matches, err = pgx.CollectRows(rows, pgx.RowTo[[]int64])
+		return err
+	}, `WITH latest AS MATERIALIZED (SELECT number, keys FROM heddle_memory_items WHERE space = $1 ORDER BY number DESC LIMIT 500)
+		SELECT array(
+			(SELECT number FROM heddle_memory_items WHERE keys @@ query LIMIT $3)
+			UNION SELECT number FROM latest WHERE keys @@ query)
+		FROM unnest($2::text[]::tsquery[]) WITH ORDINALITY AS queries (query, position) ORDER BY position`, spaceKey, queries, limit)
+	return matches, err
+}
+
+func (s searcher) Load(ctx context.Context, spaceKey string, numbers []int64) ([]fulltext.Row, error) {
+	// IS NOT DISTINCT FROM keeps the planner from scanning the space.
+	return s.rows(ctx, `space IS NOT DISTINCT FROM $1 AND number = ANY ($2)`, spaceKey, numbers)
+}
