@@ -1,4 +1,58 @@
 package server
 
-// addAGUI adds the routes of the AG-UI protocol.
-func (s *Server) addAGUI() {}
+import (
+	"context"
+	"net/http"
+
+	"github.com/danielgtaylor/huma/v2"
+
+	"github.com/heddle/heddle/internal/agui"
+	"github.com/heddle/heddle/internal/api"
+)
+
+// addAGUI adds the route of the AG-UI protocol, whose schemas are the protocol's to define.
+func (s *Server) addAGUI() {
+	const path = "/v1/ag-ui"
+	s.handle(http.MethodPost, path, s.serveAGUI)
+	object := func(media, name string) map[string]*huma.MediaType {
+		return map[string]*huma.MediaType{media: {Schema: &huma.Schema{Type: huma.TypeObject, Description: name + " of AG-UI 1.0"}}}
+	}
+	s.document.AddOperation(&huma.Operation{
+		OperationID: "agui.run", Method: http.MethodPost, Path: path, Tags: []string{"agui"},
+		Summary:     "Run a thread by the AG-UI protocol",
+		RequestBody: &huma.RequestBody{Required: true, Content: object(api.MediaJSON, "RunAgentInput")},
+		Responses: map[string]*huma.Response{
+			"200":     {Description: "Server-sent events", Content: object(api.MediaEvents, "An event")},
+			"default": s.document.refusal(),
+		},
+	})
+}
+
+func (s *Server) serveAGUI(w http.ResponseWriter, r *http.Request, _ map[string]string) error {
+	data, err := s.readJSON(w, r)
+	if err != nil {
+		return err
+	}
+	input, err := agui.Decode(data)
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithCancel(r.Context())
+	defer cancel()
+	events, err := agui.Start(ctx, s.agent, input)
+	if err != nil {
+		return err
+	}
+	stream := s.openStream(w, cancel)
+	defer stream.close()
+	for e, err := range events {
+		if err != nil {
+			p := s.problem(ctx, err)
+			e = agui.Failure(p.Code, p.Detail)
+		}
+		if stream.send("", 0, e) != nil {
+			break
+		}
+	}
+	return nil
+}

@@ -1,0 +1,193 @@
+// Package agui speaks the AG-UI protocol, version 1.0, for an agent.
+//
+// A thread is a session. The client sends its whole conversation each time, but
+// the journal is the record, so only what is new is taken: the user's last
+// messages, results of the client's tools, and answers to interrupts. One of the
+// protocol's runs lasts until the session's run ends or waits.
+package agui
+
+import (
+	"context"
+	"errors"
+	"iter"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/tool"
+)
+
+// Start stores what is new in a request, and returns the events that answer it.
+// They end with an error if the run cannot be followed, as when ctx ends. The run goes on.
+func Start(ctx context.Context, agent *heddle.Agent, in *Input) (iter.Seq2[Event, error], error) {
+	t, err := in.turn()
+	if err != nil {
+		return nil, err
+	}
+	open := agent.Sessions().Open
+	if len(in.Resume) > 0 {
+		open = agent.Sessions().Get
+	}
+	session, err := open(ctx, in.ThreadID)
+	if err != nil {
+		return nil, err
+	}
+	r := &request{Input: in, session: session}
+	if r.before, err = session.Info(ctx); err != nil {
+		return nil, err
+	}
+	if err := r.store(ctx, t); err != nil {
+		return nil, err
+	}
+	return func(yield func(Event, error) bool) {
+		s := newStream(in, func(e Event) bool { return yield(e, nil) })
+		s.send(Event{Type: "RUN_STARTED", ThreadID: in.ThreadID, RunID: in.RunID, ProtocolVersion: "1.0"})
+		err := r.follow(ctx, s)
+		if s.withdraw(); err == nil {
+			s.finish()
+		} else if !s.gone {
+			yield(Event{}, err)
+		}
+	}, nil
+}
+
+var errAnswered = &heddle.Error{Code: heddle.CodeAnswered}
+
+type request struct {
+	*Input
+	session *heddle.Session
+	before  heddle.SessionInfo
+	// runID is the run that the request started or fed, if any.
+	runID string
+	// continues reports that the client has had that run's events so far.
+	continues bool
+}
+
+// store submits the context, the prompt and the answers in that order, so that
+// a waiting run has all three when it goes on.
+func (r *request) store(ctx context.Context, t turn) error {
+	answers, err := r.answers(ctx, len(t.fresh) > 0)
+	if err != nil || len(answers) == 0 && len(t.fresh) == 0 {
+		return err
+	}
+	if contributions := r.contributions(); len(contributions) > 0 || r.before.Messages > 0 {
+		if err := r.session.SetContext(ctx, contributions); err != nil {
+			return err
+		}
+	}
+	if len(t.fresh) > 0 {
+		prompt, err := r.prompt(ctx, t, r.session, r.before.Messages)
+		if err != nil {
+			return err
+		}
+		run, err := r.session.Prompt(ctx, prompt)
+		if err != nil {
+			return err
+		}
+		r.runID = run.ID()
+		r.continues = slices.ContainsFunc(r.Messages, func(m message) bool { return strings.HasPrefix(m.ID, r.runID) })
+	}
+	for id, answer := range answers {
+		run, err := r.session.Answer(ctx, id, answer)
+		if err == nil {
+			r.runID, r.continues = run.ID(), true
+		} else if !errors.Is(err, errAnswered) {
+			return err
+		}
+	}
+	return nil
+}
+
+// answers returns the request's answers to the open waits, by id. It passes
+// over an interrupt that has been answered, and refuses one that never was.
+func (r *request) answers(ctx context.Context, movedOn bool) (map[string]tool.Answer, error) {
+	answers := map[string]tool.Answer{}
+	for _, wait := range r.before.Pending {
+		answer, err := r.answerTo(wait, movedOn)
+		if err != nil {
+			return nil, err
+		}
+		if answer != nil {
+			answers[wait.ID] = *answer
+		}
+	}
+	for _, entry := range r.Resume {
+		if _, open := answers[entry.InterruptID]; !open {
+			// An empty answer ends no wait, so this only asks what became of it.
+			if _, err := r.session.Answer(ctx, entry.InterruptID, tool.Answer{}); !errors.Is(err, errAnswered) {
+				return nil, err
+			}
+		}
+	}
+	return answers, nil
+}
+
+// follow streams the run from its start, which gives the state and the message
+// ids, and keeps quiet about what the client already has.
+func (r *request) follow(ctx context.Context, s *stream) error {
+	if r.continues {
+		s.known = r.before.Seq
+	}
+	if r.runID == "" {
+		if err := r.restore(ctx, s); err != nil || r.runID == "" {
+			return err
+		}
+	}
+	run, err := r.session.Run(ctx, r.runID)
+	if err != nil {
+		return err
+	}
+	for e, err := range run.Events(ctx) {
+		if err == nil {
+			err = s.translate(e)
+		}
+		if err != nil || s.gone {
+			return err
+		}
+	}
+	return nil
+}
+
+// restore answers a request that has nothing new, as after a reload or a lost
+// connection: the client gets the stored conversation, and rejoins an unfinished run.
+func (r *request) restore(ctx context.Context, s *stream) error {
+	past := newStream(&Input{}, func(Event) bool { return true })
+	for e, err := range r.session.Timeline(ctx, 0) {
+		if err == nil {
+			err = past.translate(e)
+		}
+		if err != nil {
+			return err
+		}
+		if e.Type == heddle.EventInput && e.Message.Origin == originPrompt {
+			past.messages = append(past.messages, message{ID: inputID(e), Role: roleUser, Content: contentOf(e.Message.Parts)})
+		}
+	}
+	if past.runID == "" {
+		return nil
+	}
+	r.runID, s.known = past.runID, past.seq
+	s.messages = splice(s.messages, past.messages)
+	s.sendMessages()
+	if past.result != nil && past.result.Phase == heddle.PhaseTerminal {
+		return nil
+	}
+	_, err := r.session.Resume(ctx)
+	return err
+}
+
+// splice continues the client's messages with the stored ones, from the last that
+// both have. What comes before stays the client's, since a client orders a
+// snapshot by the ids that it knows.
+func splice(held, stored []message) []message {
+	positions := make(map[string]int, len(held))
+	for i, m := range held {
+		positions[m.ID] = i
+	}
+	for i, m := range slices.Backward(stored) {
+		if at, shared := positions[m.ID]; shared {
+			return append(held[:at], stored[i:]...)
+		}
+	}
+	return append(slices.DeleteFunc(held, func(m message) bool { return !m.instructs() }), stored...)
+}

@@ -1,0 +1,189 @@
+package agui_test
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"iter"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testenv"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/server"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/ask"
+)
+
+const token = "secret"
+
+// puppet does what the last line of the last prompt says. "call a {…}; b {…}"
+// calls tools, and the reply to their results repeats them.
+type puppet struct {
+	// release lets a reply that was told to hold go on.
+	release chan struct{}
+}
+
+func (puppet) Name() string { return "puppet" }
+
+func (p puppet) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
+	return func(yield func(model.Chunk, error) bool) {
+		last := req.Messages[len(req.Messages)-1]
+		order := last.Text()[strings.LastIndex(last.Text(), "\n")+1:]
+		turn := heddletest.Say("heard " + last.Text())
+		switch verb, rest, _ := strings.Cut(order, " "); {
+		case last.Role == model.RoleTool:
+			var results []string
+			for _, part := range last.Parts {
+				results = append(results, part.Result.Text())
+			}
+			turn = heddletest.Say("got " + strings.Join(results, " | "))
+		case verb == "call":
+			parts := []model.Part{{Kind: model.KindReasoning, Text: "A tool is needed."}, model.TextPart("Calling.")}
+			for call := range strings.SplitSeq(rest, "; ") {
+				name, arguments, _ := strings.Cut(call, " ")
+				parts = append(parts, heddletest.Call(name, arguments))
+			}
+			turn = heddletest.Reply(parts...)
+		case verb == "show":
+			shown, _ := json.Marshal(map[string]any{"snapshot": req.Snapshot, "messages": req.Messages})
+			turn = heddletest.Say(string(shown))
+		case verb == "fail":
+			turn = heddletest.Fail(&model.Error{Provider: "puppet", Failure: model.FailureInvalid, Message: "told to fail"})
+		case verb == "hold":
+			yield(model.Chunk{Text: "first "}, nil)
+			select {
+			case <-p.release:
+			case <-ctx.Done():
+				yield(model.Chunk{}, ctx.Err())
+				return
+			}
+			text := "first second"
+			if rest == "retry" {
+				text = "another"
+				yield(model.Chunk{Reset: true}, nil)
+			}
+			yield(model.Chunk{Reply: &model.Reply{Parts: []model.Part{model.TextPart(text)}, Finish: model.FinishStop}}, nil)
+			return
+		}
+		heddletest.NewModel(turn).Stream(ctx, req)(yield)
+	}
+}
+
+func shopTools() []tool.Tool {
+	type item struct {
+		Name string `json:"name"`
+	}
+	type payment struct {
+		Amount int `json:"amount"`
+	}
+	add := tool.New("add", "", func(_ context.Context, call *tool.Call, in item) (string, error) {
+		cart.Write(call, []string{in.Name})
+		call.Write(state.Delete("coupon"))
+		call.Write(state.Put("last/added", in.Name))
+		return "added " + in.Name, nil
+	})
+	pay := tool.New("pay", "", func(_ context.Context, _ *tool.Call, in payment) (payment, error) { return in, nil })
+	pay.Policy = tool.Always(tool.Confirm)
+	broken := tool.New("broken", "", func(context.Context, *tool.Call, struct{}) (string, error) { return "", errors.New("it broke") })
+	return []tool.Tool{add, pay, broken, ask.New()}
+}
+
+var cart = state.NewSlot("cart", state.Append[string]())
+
+func serve(t *testing.T) (*heddle.Agent, string) {
+	t.Helper()
+	p := puppet{release: make(chan struct{}, 1)}
+	agent, err := heddle.New(heddle.Options{Model: p, Tools: shopTools(), Slots: []state.Declaration{cart}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	handler, err := server.New(agent, server.Options{Token: token})
+	if err != nil {
+		t.Fatal(err)
+	}
+	mux := http.NewServeMux()
+	mux.Handle("/", handler)
+	mux.HandleFunc("/release", func(http.ResponseWriter, *http.Request) { p.release <- struct{}{} })
+	web := httptest.NewServer(mux)
+	t.Cleanup(func() {
+		_ = agent.Close(t.Context()) // which has ended, so held replies are cancelled
+		web.Close()
+	})
+	return agent, web.URL
+}
+
+func TestTheReferenceClient(t *testing.T) {
+	node := testenv.Program(t, "node")
+	modules := testenv.Variable(t, "HEDDLE_NODE_MODULES", "a node_modules folder with @ag-ui/client")
+	_, url := serve(t)
+	script := exec.CommandContext(t.Context(), node, "--test-reporter=spec", "testdata/client.cjs")
+	script.Env = append(os.Environ(), "NODE_PATH="+modules, "HEDDLE_URL="+url, "HEDDLE_TOKEN="+token)
+	output, err := script.CombinedOutput()
+	if t.Logf("%s", output); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func post(t *testing.T, url, body string) (status int, text string) {
+	t.Helper()
+	req, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, url+"/v1/ag-ui", strings.NewReader(body))
+	req.Header = http.Header{"Authorization": {"Bearer " + token}, "Content-Type": {"application/json"}}
+	resp, err := http.DefaultClient.Do(req)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer resp.Body.Close()
+	data, err := io.ReadAll(resp.Body)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return resp.StatusCode, string(data)
+}
+
+func TestARunIsStreamedInOrder(t *testing.T) {
+	_, url := serve(t)
+	_, text := post(t, url, `{"threadId":"t","runId":"r","messages":[{"id":"u","role":"user","content":"call add {\"name\":\"tea\"}"}]}`)
+	var types []string
+	for _, piece := range strings.Split(text, `data: {"type":"`)[1:] {
+		name, _, _ := strings.Cut(piece, `"`)
+		types = append(types, name)
+	}
+	const message = "TEXT_MESSAGE_START TEXT_MESSAGE_CONTENT TEXT_MESSAGE_END "
+	want := "RUN_STARTED STATE_SNAPSHOT REASONING_START REASONING_MESSAGE_START REASONING_MESSAGE_CONTENT REASONING_MESSAGE_END REASONING_END " +
+		message + "TOOL_CALL_START TOOL_CALL_ARGS TOOL_CALL_END TOOL_CALL_RESULT STATE_DELTA " + message + "RUN_FINISHED"
+	if got := strings.Join(slices.Compact(types), " "); got != want {
+		t.Errorf("got  %s\nwant %s", got, want)
+	}
+}
+
+func TestBadRequestsAreRefusedAndCreateNothing(t *testing.T) {
+	agent, url := serve(t)
+	const head = `{"threadId":"t","runId":"r",`
+	for body, want := range map[string]string{
+		``:                      "threadId",
+		`[]`:                    "the request cannot be a JSON array",
+		`{"threadId":"t"}`:      "runId",
+		head + `"messages":{}}`: "messages cannot be a JSON object",
+		head + `"state":[1]}`:   "state must be a JSON object",
+		head + `"messages":[{"id":"u","role":"user","content":7}]}`:                                          "neither text nor a list",
+		head + `"messages":[{"id":"u","role":"user","content":[{"type":"image","source":{"type":"url"}}]}]}`: "an image as data",
+		head + `"resume":[{"interruptId":"w","status":"resolved"}]}`:                                         "not_found",
+	} {
+		if status, text := post(t, url, body); status/100 != 4 || !strings.Contains(text, want) {
+			t.Errorf("%s: got %d %s, want %q", body, status, text, want)
+		}
+	}
+	if page, err := agent.Sessions().List(t.Context(), heddle.ListOptions{}); err != nil || len(page.Items) > 0 {
+		t.Errorf("the sessions are %v, %v", page.Items, err)
+	}
+}

@@ -1,0 +1,185 @@
+package agui
+
+import (
+	"cmp"
+	"encoding/base64"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/window"
+)
+
+// Input is the protocol's RunAgentInput.
+type Input struct {
+	ThreadID string          `json:"threadId"`
+	RunID    string          `json:"runId"`
+	State    json.RawMessage `json:"state"`
+	Messages []message       `json:"messages"`
+	Tools    []model.Tool    `json:"tools"`
+	Context  []contextItem   `json:"context"`
+	Resume   []resumeEntry   `json:"resume"`
+}
+
+// Decode reads a request from well-formed JSON. It passes over fields that it does not know.
+func Decode(data []byte) (*Input, error) {
+	in := new(Input)
+	err := json.Unmarshal(data, in)
+	if wrong, is := errors.AsType[*json.UnmarshalTypeError](err); is {
+		return nil, invalid("%s cannot be a JSON %s", cmp.Or(wrong.Field, "the request"), wrong.Value)
+	}
+	if err != nil || in.ThreadID == "" || in.RunID == "" {
+		return nil, invalid("the request needs threadId and runId")
+	}
+	return in, nil
+}
+
+type contextItem struct {
+	Description string `json:"description"`
+	Value       string `json:"value"`
+}
+
+// The roles of messages.
+const (
+	roleUser      = "user"
+	roleAssistant = "assistant"
+	roleTool      = "tool"
+	roleReasoning = "reasoning"
+	roleSystem    = "system"
+	roleDeveloper = "developer"
+)
+
+type message struct {
+	ID   string `json:"id"`
+	Role string `json:"role"`
+	// Content is a string or a list of parts.
+	Content    json.RawMessage `json:"content,omitzero"`
+	ToolCalls  []toolCall      `json:"toolCalls,omitempty"`
+	ToolCallID string          `json:"toolCallId,omitzero"`
+	Error      string          `json:"error,omitzero"`
+	// sent is the message as the client sent it, so that it goes back with every field.
+	sent json.RawMessage
+}
+
+type messageFields message
+
+func (m *message) UnmarshalJSON(data []byte) error {
+	m.sent = slices.Clone(data)
+	return json.Unmarshal(data, (*messageFields)(m))
+}
+
+func (m message) MarshalJSON() ([]byte, error) {
+	if m.sent != nil {
+		return m.sent, nil
+	}
+	return json.Marshal(messageFields(m))
+}
+
+func (m message) instructs() bool { return m.Role == roleSystem || m.Role == roleDeveloper }
+
+type toolCall struct {
+	ID       string   `json:"id"`
+	Type     string   `json:"type"`
+	Function function `json:"function"`
+}
+
+type function struct {
+	Name      string `json:"name"`
+	Arguments string `json:"arguments"`
+}
+
+type part struct {
+	Type   string `json:"type"`
+	Text   string `json:"text,omitzero"`
+	Source source `json:"source,omitzero"`
+}
+
+type source struct {
+	Type     string `json:"type"`
+	Value    string `json:"value"`
+	MimeType string `json:"mimeType"`
+}
+
+// read returns the message's text and images. On an error, the text is still whole.
+func (m message) read() (text string, images []model.Image, err error) {
+	var parts []part
+	if m.Content == nil || json.Unmarshal(m.Content, &text) == nil {
+		return text, nil, nil
+	}
+	if json.Unmarshal(m.Content, &parts) != nil {
+		return "", nil, invalid("the content of message %q is neither text nor a list of parts", m.ID)
+	}
+	var texts []string
+	for _, p := range parts {
+		switch {
+		case p.Type == "text":
+			texts = append(texts, p.Text)
+		case p.Type != "image" || p.Source.Type != "data":
+			err = invalid("message %q has a part of type %q with source %q: send text, or an image as data", m.ID, p.Type, p.Source.Type)
+		default:
+			data, bad := base64.StdEncoding.DecodeString(p.Source.Value)
+			if bad != nil {
+				err = invalid("an image in message %q is not base64", m.ID)
+			}
+			images = append(images, model.Image{MediaType: p.Source.MimeType, Data: data})
+		}
+	}
+	return strings.Join(texts, "\n\n"), images, err
+}
+
+// contentOf encodes text and image parts: as a string, unless there is an image.
+func contentOf(parts []model.Part) json.RawMessage {
+	var (
+		list     []part
+		text     strings.Builder
+		hasImage bool
+	)
+	for _, p := range parts {
+		if p.Image != nil {
+			hasImage = true
+			list = append(list, part{Type: "image", Source: source{"data", base64.StdEncoding.EncodeToString(p.Image.Data), p.Image.MediaType}})
+		} else if p.Kind == model.KindText && p.Text != "" {
+			text.WriteString(p.Text)
+			list = append(list, part{Type: "text", Text: p.Text})
+		}
+	}
+	if !hasImage {
+		return quote(text.String())
+	}
+	content, _ := json.Marshal(list) // strings always encode
+	return content
+}
+
+func quote(text string) json.RawMessage {
+	quoted, _ := json.Marshal(text) // a string always encodes
+	return quoted
+}
+
+func (in *Input) holds(id string) bool {
+	return slices.ContainsFunc(in.Messages, func(m message) bool { return m.ID == id })
+}
+
+// contributions returns the client's context, and its system and developer messages.
+func (in *Input) contributions() (all []window.Contribution) {
+	add := func(text string) {
+		all = append(all, window.Contribution{Key: fmt.Sprintf("ag-ui-%d", len(all)+1), Text: text})
+	}
+	for _, m := range in.Messages {
+		if m.instructs() {
+			text, _, _ := m.read()
+			add(text)
+		}
+	}
+	for _, item := range in.Context {
+		add(item.Description + ":\n" + item.Value)
+	}
+	return all
+}
+
+func invalid(format string, args ...any) error {
+	return &heddle.Error{Code: heddle.CodeInvalid, Message: fmt.Sprintf(format, args...)}
+}

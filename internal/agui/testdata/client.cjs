@@ -1,0 +1,199 @@
+// @ts-check
+// Drives the server that agui_test.go starts with the protocol's reference client.
+const assert = require("node:assert/strict");
+const { afterEach, test } = require("node:test");
+const { randomUUID } = require("node:crypto");
+const { HttpAgent } = require("@ag-ui/client");
+const { EventSchemas } = require("@ag-ui/core/schemas");
+
+/** @typedef {import("@ag-ui/client").RunAgentParameters} RunParameters */
+/** @typedef {import("@ag-ui/core").BaseEvent & Record<string, unknown>} Event */
+
+const base = process.env.HEDDLE_URL;
+const headers = { Authorization: `Bearer ${process.env.HEDDLE_TOKEN}` };
+const locate = { name: "locate", description: "Say where the user is.", parameters: { type: "object" } };
+
+/** The client warns of what it has to strip or repair. @type {unknown[]} */
+const warnings = [];
+console.warn = (...words) => warnings.push(words);
+console.error = () => {};
+afterEach(() => assert.deepEqual(warnings.splice(0), []));
+
+class Thread extends HttpAgent {
+  /** @type {Event[]} */
+  events = [];
+
+  /** @param {Partial<import("@ag-ui/client").HttpAgentConfig>} [config] */
+  constructor(config) {
+    super({ url: `${base}/v1/ag-ui`, headers, ...config });
+  }
+
+  /**
+   * Runs the thread, checks each event, and returns the last.
+   * @param {RunParameters} [parameters]
+   * @param {() => unknown} [onText] is called at the first piece of text
+   */
+  async go(parameters, onText) {
+    this.events = [];
+    await this.runAgent(parameters, {
+      onEvent: ({ event }) => void this.events.push(event),
+      onTextMessageContentEvent: () => void ([onText] = [undefined, onText?.()]),
+    });
+    for (const event of this.events) EventSchemas.parse(event);
+    assert.doesNotMatch(JSON.stringify(this.events), /conversation-id|call-id|tool-guard/);
+    return this.events[this.events.length - 1];
+  }
+
+  /**
+   * @param {import("@ag-ui/core").UserMessage["content"]} content
+   * @param {RunParameters} [parameters]
+   * @param {() => unknown} [onText]
+   */
+  say(content, parameters, onText) {
+    this.addMessage({ id: randomUUID(), role: "user", content });
+    return this.go(parameters, onText);
+  }
+
+  /** @param {unknown} payload answers each open interrupt */
+  resolve(payload) {
+    return { resume: this.pendingInterrupts.map(({ id }) => ({ interruptId: id, status: /** @type {const} */ ("resolved"), payload })) };
+  }
+
+  get lastText() {
+    return String(this.messages.at(-1)?.content);
+  }
+
+  get transcript() {
+    return this.messages.map((m) => `${m.role}: ${m.content}`);
+  }
+
+  /** @param {string} name */
+  callOf(name) {
+    const calls = this.messages.flatMap((m) => (m.role === "assistant" && m.toolCalls) || []);
+    return calls.findLast((call) => call.function.name === name)?.id ?? assert.fail(`${name} was not called`);
+  }
+
+  /** Returns how many messages the server has stored. */
+  async stored() {
+    const response = await fetch(`${base}/v1/sessions/${this.threadId}`, { headers });
+    return /** @type {{messages: number}} */ (await response.json()).messages;
+  }
+}
+
+const release = () => fetch(`${base}/release`);
+
+test("a tool call, a tool of the client, state and an approval in one run", async () => {
+  const thread = new Thread({ initialState: { coupon: "TEN", theme: "dark", "conversation-id": "forged" } });
+  await thread.say(`call add {"name":"tea"}; broken {}; locate {}; pay {"amount":3}`, { tools: [locate] });
+  assert.deepEqual(thread.pendingInterrupts.map((i) => [i.reason, i.toolCallId]), [["tool_call", thread.callOf("pay")]]);
+
+  const paid = await thread.go({ tools: [locate], ...thread.resolve({ approved: true, editedArgs: { amount: 2 } }) });
+  assert.deepEqual(paid.outcome, { type: "success", pendingToolCallIds: [thread.callOf("locate")] });
+
+  thread.addMessage({ id: "result", role: "tool", toolCallId: thread.callOf("locate"), content: "Oslo" });
+  assert.deepEqual((await thread.go({ tools: [locate] })).outcome, { type: "success" });
+  assert.match(thread.lastText, /^got added tea \| .*it broke \| Oslo \| {"amount":2}/);
+  assert.deepEqual(thread.state, { cart: ["tea"], theme: "dark", "last/added": "tea" });
+  assert.ok(thread.events.some((e) => e.type === "STATE_DELTA"));
+  assert.deepEqual(thread.transcript.slice(1, 3), ["reasoning: A tool is needed.", "assistant: Calling."]);
+  assert.deepEqual(thread.messages.slice(3).map((m) => m.role), ["tool", "tool", "tool", "tool", "assistant"]);
+
+  await thread.say(`call add {"name":"jam"}`);
+  assert.deepEqual(thread.state.cart, ["tea", "jam"]);
+});
+
+test("a wrong answer leaves the interrupt open, and a rejection reaches the model", async () => {
+  const thread = new Thread();
+  await thread.say(`call pay {"amount":3}`);
+  await assert.rejects(thread.go(thread.resolve("yes")), /waits for approval/);
+  await assert.rejects(thread.go(thread.resolve({ approved: true, editedArgs: { amount: "all" } })), /invalid arguments/);
+  await thread.go(thread.resolve({ approved: false, reason: "too dear" }));
+  assert.match(thread.lastText, /rejected: too dear/);
+});
+
+test("a question is answered or cancelled", async () => {
+  const thread = new Thread();
+  const order = `call ask_question {"question":"Which?","options":["a","b"]}`;
+  await thread.say(order);
+  const [{ reason, message, metadata }] = thread.pendingInterrupts;
+  assert.deepEqual([reason, message, metadata?.payload], ["input_required", "Which?", { options: ["a", "b"] }]);
+  await thread.go(thread.resolve("b"));
+  assert.equal(thread.lastText, "got b");
+  await thread.say(order);
+  await thread.go({ resume: [{ interruptId: thread.pendingInterrupts[0].id, status: "cancelled" }] });
+  assert.match(thread.lastText, /did not answer/);
+});
+
+test("a client's tool may fail, or be left behind", async () => {
+  const thread = new Thread();
+  await thread.say("call locate {}", { tools: [locate] });
+  thread.addMessage({ id: "result", role: "tool", toolCallId: thread.callOf("locate"), content: "", error: "no signal" });
+  await thread.go();
+  assert.match(thread.lastText, /no signal/);
+  await thread.say("call locate {}", { tools: [locate] });
+  await thread.say("never mind");
+  assert.equal(thread.lastText, "heard never mind");
+});
+
+test("context is current, and earlier messages and images reach the model", async () => {
+  const thread = new Thread({
+    initialMessages: [{ id: "s", role: "system", content: "Be brief." }, { id: "a", role: "assistant", content: "Welcome." }],
+  });
+  await thread.say(
+    [{ type: "text", text: "show" }, { type: "image", source: { type: "data", value: "AAEC", mimeType: "image/png" } }],
+    { context: [{ description: "Page", value: "/checkout" }] },
+  );
+  assert.match(JSON.parse(thread.lastText).snapshot, /Be brief.*Page:\n\/checkout/s);
+  assert.match(thread.lastText, /assistant: Welcome.*"data":"AAEC"/);
+  await thread.say("show");
+  assert.doesNotMatch(JSON.parse(thread.lastText).snapshot, /checkout/);
+});
+
+test("a failed run is an error with a code, and its message is not stored twice", async () => {
+  const thread = new Thread();
+  const failed = await thread.say("fail");
+  assert.equal(failed.type, "RUN_ERROR");
+  assert.match(`${failed.code} ${failed.message}`, /^model_.*told to fail/);
+  await thread.say("hello");
+  assert.equal(thread.lastText, "heard hello");
+  assert.equal(await thread.stored(), 3);
+});
+
+test("a repeated request starts nothing and gives the same conversation", async () => {
+  const first = new Thread({ initialMessages: [{ id: "u", role: "user", content: `call pay {"amount":3}` }] });
+  const second = new Thread({ threadId: first.threadId, initialMessages: first.messages });
+  for (const thread of [first, second]) await thread.go({ runId: "one" });
+  assert.deepEqual([second.messages, second.pendingInterrupts], [first.messages, first.pendingInterrupts]);
+  for (const thread of [first, second]) await thread.go({ runId: "two", ...thread.resolve(true) });
+  assert.deepEqual(second.transcript, first.transcript);
+  assert.equal(await first.stored(), 4);
+});
+
+test("a client with no messages gets the conversation, the state and the open interrupt", async () => {
+  const first = new Thread();
+  await first.say(`call add {"name":"tea"}`);
+  await first.say(`call pay {"amount":3}`);
+  const second = new Thread({ threadId: first.threadId });
+  await second.go();
+  assert.deepEqual([second.transcript, second.state, second.pendingInterrupts], [first.transcript, first.state, first.pendingInterrupts]);
+});
+
+test("a client that lost its connection rejoins the run", async () => {
+  const first = new Thread();
+  await first.say("hold", {}, () => first.abortRun()).catch(() => {});
+  const second = new Thread({ threadId: first.threadId, initialMessages: first.messages });
+  await second.go({}, release);
+  assert.deepEqual(second.transcript, ["user: hold", "assistant: first second"]);
+});
+
+test("text of a failed attempt is taken back", async () => {
+  const thread = new Thread();
+  await thread.say("hold retry", {}, release);
+  assert.deepEqual(thread.transcript, ["user: hold retry", "assistant: another"]);
+});
+
+test("a stopped run is cancelled, and keeps its text", async () => {
+  const thread = new Thread();
+  const end = await thread.say("hold", {}, () => fetch(`${base}/v1/sessions/${thread.threadId}/stop`, { method: "POST", headers }));
+  assert.deepEqual([end.outcome, thread.lastText], [{ type: "cancelled" }, "first "]);
+});
