@@ -1,0 +1,175 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/terminal"
+)
+
+// app is what all commands share: the global flags and the standard streams.
+type app struct {
+	configPath string
+	overrides  config.Overrides
+	json       bool
+	events     bool
+	session    string
+	latest     bool
+	verbose    bool
+
+	// neverAsk keeps questions off the terminal.
+	neverAsk bool
+
+	stdin          *os.File
+	stdout, stderr *output
+	// style suits stderr.
+	style terminal.Style
+}
+
+func newApp() *app {
+	return &app{
+		stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: &output{file: os.Stderr},
+		style: terminal.StyleOf(os.Stderr),
+	}
+}
+
+// printsResult annotates a command whose JSON is a run's result, even for an error.
+const printsResult = "result"
+
+// Annotations by which a command accepts the global flags that only some can use.
+const takesContinue, takesEvents = "continue", "events"
+
+func annotate(names ...string) map[string]string {
+	annotations := map[string]string{}
+	for _, name := range names {
+		annotations[name] = "yes"
+	}
+	return annotations
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "heddle",
+		Short: "Run long-lived, tool-using LLM agents",
+		Example: `  heddle demo                          see it work, with no key
+  heddle init                          write an agent.yaml
+  heddle run "What is in this folder?"
+  heddle -m ollama/qwen3 chat          no file needed`,
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			for _, flag := range []string{takesContinue, takesEvents} {
+				if cmd.Flags().Changed(flag) && cmd.Annotations[flag] == "" {
+					return usagef("%s does not take --%s", cmd.CommandPath(), flag)
+				}
+			}
+			return nil
+		},
+	}
+	flags := root.PersistentFlags()
+	flags.StringVarP(&a.configPath, "config", "c", "", "the agent's `FILE` (default agent.yaml, in a trusted folder)")
+	flags.StringVarP(&a.overrides.Model, "model", "m", "", "the model, as `PROVIDER/NAME`")
+	flags.StringVar(&a.overrides.BaseURL, "base-url", "", "the `URL` of the model's server")
+	flags.StringVar(&a.overrides.Workspace, "workspace", "", "the `FOLDER` that the tools work in")
+	flags.StringArrayVar(&a.overrides.Allow, "allow", nil, "allow a `TOOL`, or all \"writes\" or \"execute\", without asking (repeatable)")
+	flags.StringArrayVar(&a.overrides.Deny, "deny", nil, "refuse a `TOOL`, or all \"writes\" or \"execute\" (repeatable)")
+	flags.BoolVar(&a.json, "json", false, "print JSON")
+	flags.BoolVar(&a.events, takesEvents, false, "print events as JSON Lines")
+	flags.BoolVar(&a.latest, takesContinue, false, "use the session that was active last")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "log to stderr")
+	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
+	_ = root.MarkPersistentFlagDirname("workspace")
+
+	root.AddCommand(
+		a.runCommand(),
+		a.resumeCommand(),
+		a.demoCommand(),
+		a.initCommand(),
+		a.checkCommand(),
+		a.trustCommand(),
+		a.sessionsCommand(),
+		a.explainCommand(),
+	)
+	root.SetOut(a.stdout)
+	root.SetErr(a.stderr)
+	root.InitDefaultCompletionCmd()
+	refuseUnknownCommands(root)
+	return root
+}
+
+// refuseUnknownCommands makes each group of commands fail on a name that it
+// lacks, where cobra would print its help and succeed.
+func refuseUnknownCommands(group *cobra.Command) {
+	if !group.HasSubCommands() {
+		return
+	}
+	group.Args, group.SuggestionsMinimumDistance = cobra.ArbitraryArgs, 2
+	group.RunE = func(cmd *cobra.Command, args []string) error {
+		if len(args) == 0 {
+			return cmd.Help()
+		}
+		if similar := cmd.SuggestionsFor(args[0]); len(similar) > 0 {
+			return usagef("unknown command %q; did you mean %q?", args[0], similar[0])
+		}
+		return usagef("unknown command %q; see %s --help", args[0], cmd.CommandPath())
+	}
+	for _, cmd := range group.Commands() {
+		refuseUnknownCommands(cmd)
+	}
+}
+
+// execute runs a command line and returns the exit code.
+func (a *app) execute(ctx context.Context, args []string) int {
+	root := a.rootCommand()
+	root.SetArgs(args)
+	parsed, preRun := false, root.PersistentPreRunE
+	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+		parsed = true
+		return preRun(cmd, args)
+	}
+	cmd, err := root.ExecuteContextC(ctx)
+	if err != nil && !parsed {
+		a.json = a.json || slices.Contains(args, "--json") // parsing may have ended before it
+		err = usagef("%w; see %s --help", err, cmd.CommandPath())
+	}
+	if lost := a.stdout.lost(); err == nil && lost != nil {
+		err = lost
+	}
+	return a.report(cmd, err)
+}
+
+// logger is silent without --verbose, since commands report what matters themselves.
+func (a *app) logger() *slog.Logger {
+	if !a.verbose {
+		return slog.New(slog.DiscardHandler)
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+}
+
+// print writes value with --json, and otherwise text, which it makes safe.
+func (a *app) print(value any, text string) error {
+	if a.json {
+		return terminal.WriteJSON(a.stdout, value)
+	}
+	_, err := fmt.Fprint(a.stdout, terminal.Safe(text))
+	return err
+}
+
+func (a *app) warnf(format string, args ...any) {
+	fmt.Fprintln(a.stderr, a.style.Yellow("warning:"), terminal.Safe(fmt.Sprintf(format, args...)))
+}
+
+func version() string {
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
+		return info.Main.Version
+	}
+	return "(devel)"
+}

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/display"
+	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+)
+
+// checkReport is what check finds out.
+type checkReport struct {
+	Name      string     `json:"name"`
+	Model     string     `json:"model"`
+	Workspace string     `json:"workspace"`
+	Store     string     `json:"store"`
+	Tools     []toolCost `json:"tools"`
+	// Tokens is a first request less its prompt, and FixedTokens its sum.
+	Tokens       heddle.Tokens `json:"tokens"`
+	FixedTokens  int           `json:"fixed_tokens"`
+	Budget       int           `json:"budget"`
+	PressureLine int           `json:"pressure_line"`
+	Warnings     []string      `json:"warnings"`
+}
+
+type toolCost struct {
+	Name   string `json:"name"`
+	Tokens int    `json:"tokens"`
+}
+
+func (a *app) checkCommand() *cobra.Command {
+	return &cobra.Command{
+		Use:   "check",
+		Short: "Validate the configuration, and show its fixed token cost",
+		Long: `Validate the configuration, and show the tokens that every request starts with.
+It starts the plugins, MCP servers included, but asks no model and stores nothing.`,
+		Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			file, opts, err := a.load(config.OpenOptions{})
+			if err != nil {
+				return err
+			}
+			report := checkReport{
+				Name: file.Name(), Model: file.ModelName(), Workspace: file.Workspace(), Store: file.StoreLocation(),
+				Tools: []toolCost{}, Warnings: append([]string{}, file.Warnings()...),
+			}
+			if err := file.CheckModel(); err != nil {
+				report.Warnings = append(report.Warnings, fmt.Sprintf("The model cannot answer yet: %v.", err))
+			}
+			if err := report.measure(cmd.Context(), file, opts); err != nil {
+				return configFailure(err)
+			}
+			if err := a.print(report, report.String()); err != nil || a.json {
+				return err
+			}
+			for _, warning := range report.Warnings {
+				a.warnf("%s", warning)
+			}
+			return nil
+		},
+	}
+}
+
+// measure has the real agent make a first request, in memory and to a stand-in
+// model, so that what its plugins add is counted too.
+func (r *checkReport) measure(ctx context.Context, file *config.File, opts config.OpenOptions) error {
+	options, err := file.Options()
+	if err == nil && opts.Customize != nil {
+		err = opts.Customize(&options)
+	}
+	if err != nil {
+		return err
+	}
+	standIn := heddletest.Always(heddletest.Say("."))
+	options.Model, options.Logger, options.Limits.Steps = standIn, opts.Logger, 1
+	agent, err := heddle.New(options)
+	if err != nil {
+		return err
+	}
+	defer agent.Close(ctx) //nolint:errcheck // it holds nothing worth keeping
+	step, err := firstStep(ctx, agent)
+	if err != nil {
+		return err
+	}
+	request := standIn.Requests()[0]
+	prompt := tokens.Message(request.Messages[len(request.Messages)-1])
+	step.Tokens.History = max(step.Tokens.History-prompt, 0)
+	r.Tokens, r.FixedTokens, r.Budget, r.PressureLine = step.Tokens, step.Estimate-prompt, step.Budget, step.PressureLine
+	for _, t := range request.Tools {
+		r.Tools = append(r.Tools, toolCost{t.Name, tokens.Tools([]model.Tool{t})})
+	}
+	if r.FixedTokens > r.PressureLine/2 {
+		r.Warnings = append(r.Warnings, "The fixed cost leaves little room for a conversation: raise compaction.input_budget_tokens.")
+	}
+	r.Warnings = append(r.Warnings, pluginProblems(ctx, agent)...)
+	return nil
+}
+
+func firstStep(ctx context.Context, agent *heddle.Agent) (heddle.Step, error) {
+	session, err := agent.Sessions().Create(ctx, heddle.SessionOptions{})
+	if err != nil {
+		return heddle.Step{}, err
+	}
+	run, err := session.Prompt(ctx, heddle.Text("."))
+	if err != nil {
+		return heddle.Step{}, err
+	}
+	_, failed := run.Wait(ctx) // only a failure before the first step matters
+	for step, err := range session.Steps(ctx, 0) {
+		return step, err
+	}
+	return heddle.Step{}, fmt.Errorf("no request can be sent: %w", failed)
+}
+
+func (r *checkReport) String() string {
+	var text strings.Builder
+	text.WriteString("The configuration is valid.\n\n")
+	text.WriteString(table{{"agent", r.Name}, {"model", r.Model}, {"workspace", r.Workspace}, {"sessions", r.Store}}.String())
+	text.WriteString("\nTokens in every request, estimated:\n")
+	for line := range strings.Lines(tokenLines(r.Tokens)) {
+		text.WriteString(strings.Replace(line, "history", "background", 1))
+		if strings.HasSuffix(line, "tools\n") {
+			for _, t := range r.Tools {
+				fmt.Fprintf(&text, "%16s  %s\n", display.Number(t.Tokens), t.Name)
+			}
+		}
+	}
+	fmt.Fprintf(&text, "%9s  in all, %.1f%% of the budget of %s\n",
+		display.Number(r.FixedTokens), 100*float64(r.FixedTokens)/float64(r.Budget), display.Number(r.Budget))
+	return text.String()
+}
+
+// pluginProblems waits for the plugins to start, and describes those that cannot do all their work.
+func pluginProblems(ctx context.Context, agent *heddle.Agent) (problems []string) {
+	_ = agent.Ready(ctx) // the snapshots tell what failed
+	for _, snapshot := range agent.Plugins().Snapshots() {
+		if snapshot.State == plugin.StateError {
+			problems = append(problems, fmt.Sprintf("The plugin %s failed to start: %s", snapshot.Name, snapshot.LastError))
+		} else if availability, err := agent.Plugins().Availability(ctx, snapshot.Name); err == nil {
+			for _, reason := range availability.Reasons {
+				problems = append(problems, fmt.Sprintf("The plugin %s reports: %s", snapshot.Name, reason))
+			}
+		}
+	}
+	return problems
+}

@@ -1,0 +1,101 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/terminal"
+	"github.com/heddle/heddle/model"
+)
+
+// The exit codes.
+const (
+	exitFailed      = 1
+	exitUsage       = 2
+	exitWaiting     = 3
+	exitInterrupted = 130
+)
+
+// The codes that the binary adds to the library's.
+const (
+	codeUsage       heddle.Code = "usage"
+	codeConfig      heddle.Code = "config"
+	codeUntrusted   heddle.Code = "untrusted"
+	codeInterrupted heddle.Code = "interrupted"
+	codeFailed      heddle.Code = "failed"
+	codeMissingKey              = heddle.Code("model_" + model.FailureMissingKey)
+)
+
+// failure is an error as the user sees it.
+type failure struct {
+	Code    heddle.Code `json:"code"`
+	Message string      `json:"message"`
+	exit    int
+}
+
+func (f *failure) Error() string { return f.Message }
+
+// exitCode ends a command that has already said all that it had to.
+type exitCode int
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
+
+func usagef(format string, args ...any) error {
+	return &failure{codeUsage, fmt.Errorf(format, args...).Error(), exitUsage}
+}
+
+func configFailure(err error) error { return &failure{codeConfig, err.Error(), exitUsage} }
+
+func classify(err error) *failure {
+	if known, ok := errors.AsType[*failure](err); ok {
+		return &failure{known.Code, err.Error(), known.exit}
+	}
+	if _, ok := errors.AsType[*config.Error](err); ok {
+		return &failure{codeConfig, err.Error(), exitUsage}
+	}
+	if refusal, ok := errors.AsType[*heddle.Error](err); ok {
+		return &failure{refusal.Code, err.Error(), exitOf(refusal.Code)}
+	}
+	return &failure{codeFailed, err.Error(), exitFailed}
+}
+
+// exitOf tells a mistake in the command or the configuration from any other end.
+func exitOf(code heddle.Code) int {
+	switch code {
+	case heddle.CodeInvalid, heddle.CodeNotFound, heddle.CodeExists, heddle.CodeArchived,
+		heddle.CodeAnswered, heddle.CodeNoModel, codeMissingKey:
+		return exitUsage
+	default:
+		return exitFailed
+	}
+}
+
+// report prints a command's error, if it has one, and returns the exit code.
+func (a *app) report(cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	f := classify(err)
+	a.complain(f.Message)
+	var value any = map[string]*failure{"error": f}
+	if a.events {
+		value = map[string]any{"type": "error", "error": f}
+	} else if cmd.Annotations[printsResult] != "" {
+		value = emptyResult(a.session, &heddle.Error{Code: f.Code, Message: f.Message})
+	}
+	if a.json || a.events {
+		_ = terminal.WriteJSON(a.stdout, value) // the exit code already says that it failed
+	}
+	return f.exit
+}
+
+func (a *app) complain(message string) {
+	fmt.Fprintln(a.stderr, a.style.Red("heddle:"), terminal.Safe(message))
+}

@@ -1,0 +1,53 @@
+package main
+
+import (
+	"errors"
+	"os"
+	"strings"
+	"sync"
+	"syscall"
+	"text/tabwriter"
+)
+
+// output is a standard stream that never fails, so that a reader who leaves
+// cannot cut a command's work short. It drops all that follows an error.
+type output struct {
+	file *os.File
+
+	mu  sync.Mutex
+	err error
+}
+
+func (o *output) Write(data []byte) (int, error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.err == nil {
+		_, o.err = o.file.Write(data)
+	}
+	return len(data), nil
+}
+
+// lost returns the error that cost output, unless the reader had closed its pipe.
+func (o *output) lost() error {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if errors.Is(o.err, syscall.EPIPE) {
+		return nil
+	}
+	return o.err
+}
+
+// table aligns rows of cells in columns.
+type table [][]string
+
+func (t *table) add(cells ...string) { *t = append(*t, cells) }
+
+func (t table) String() string {
+	var text strings.Builder
+	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		_, _ = columns.Write([]byte(strings.TrimRight(strings.Join(row, "\t"), "\t") + "\n"))
+	}
+	_ = columns.Flush() // a strings.Builder does not fail
+	return text.String()
+}

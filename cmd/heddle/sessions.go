@@ -1,0 +1,254 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/display"
+	"github.com/heddle/heddle/internal/terminal"
+)
+
+// maxPage is the most sessions that one page holds.
+const maxPage = 500
+
+// readOnly opens an agent for a command that runs nothing.
+var readOnly = config.OpenOptions{ReadOnly: true}
+
+func (a *app) sessionsCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "sessions", Short: "List, inspect, copy and remove sessions"}
+	cmd.AddCommand(
+		a.listCommand("list", "List the sessions, newest first", (*heddle.Sessions).List),
+		a.listCommand("archived", "List the archived sessions", (*heddle.Sessions).Archived),
+		a.showCommand(),
+		a.exportCommand(),
+		a.importCommand(),
+		a.forkCommand(),
+		a.changeCommand("archive", "Take sessions out of the list; they can still be read", (*heddle.Sessions).Archive),
+		a.changeCommand("unarchive", "Bring archived sessions back", (*heddle.Sessions).Unarchive),
+		a.changeCommand("delete", "Erase sessions for good, with their children and jobs", (*heddle.Sessions).Delete),
+		a.cleanCommand(),
+		a.stopCommand(),
+	)
+	return cmd
+}
+
+type lister func(*heddle.Sessions, context.Context, heddle.ListOptions) (heddle.SessionPage, error)
+
+func (a *app) listCommand(name, short string, list lister) *cobra.Command {
+	var opts heddle.ListOptions
+	cmd := &cobra.Command{
+		Use: name, Short: short, Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
+				page, err := list(host.Agent.Sessions(), ctx, opts)
+				if err != nil {
+					return err
+				}
+				if err := a.print(page, sessionTable(page.Items)); err != nil || a.json {
+					return err
+				}
+				if len(page.Items) == 0 {
+					fmt.Fprintln(a.stderr, "No sessions.")
+				} else if page.NextCursor != "" {
+					fmt.Fprintln(a.stderr, "There are more: add --cursor", quote(page.NextCursor))
+				}
+				return nil
+			})
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&opts.Text, "search", "", "only those with `TEXT` in the id or the title")
+	flags.StringVar((*string)(&opts.Phase), "phase", "", "only those in this `PHASE`: active, waiting or terminal")
+	flags.StringToStringVar(&opts.Meta, "meta", nil, "only those with this meta value, as `KEY=VALUE` (repeatable)")
+	flags.IntVar(&opts.Limit, "limit", 50, "list `N` sessions at most, up to 500")
+	flags.StringVar(&opts.Cursor, "cursor", "", "go on from the `CURSOR` of the page before")
+	return cmd
+}
+
+func sessionTable(sessions []heddle.SessionSummary) string {
+	if len(sessions) == 0 {
+		return ""
+	}
+	rows := table{{"ID", "PHASE", "UPDATED", "TITLE"}}
+	for _, s := range sessions {
+		rows.add(s.ID, string(s.Phase), localTime(s.UpdatedAt), terminal.Line(s.Title, 60))
+	}
+	return rows.String()
+}
+
+func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+
+// changeCommand makes a command that does one thing to each session named.
+func (a *app) changeCommand(verb, short string, change func(*heddle.Sessions, context.Context, string) error) *cobra.Command {
+	return &cobra.Command{
+		Use: verb + " SESSION...", Short: short, Args: needs("a session's id", 1, math.MaxInt), ValidArgsFunction: a.completeSessions,
+		RunE: func(cmd *cobra.Command, ids []string) error {
+			return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
+				for _, id := range ids {
+					if _, err := a.findSession(ctx, host, id); err != nil {
+						return err
+					}
+				}
+				done := strings.TrimSuffix(verb, "e") + "ed"
+				for i, id := range ids {
+					err := change(host.Agent.Sessions(), ctx, id)
+					if errors.Is(err, heddle.ErrRunning) {
+						err = fmt.Errorf("%w; end its run with %s", err, a.commandLine("sessions", "stop", id))
+					}
+					if err != nil && i > 0 {
+						err = fmt.Errorf("%w (already %s: %s)", err, done, strings.Join(ids[:i], ", "))
+					}
+					if err != nil {
+						return err
+					}
+				}
+				return a.print(map[string][]string{done: ids}, done+" "+strings.Join(ids, ", ")+"\n")
+			})
+		},
+	}
+}
+
+func (a *app) cleanCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "clean", Short: "Erase every archived session for good", Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
+				removed, err := host.Agent.Sessions().CleanArchive(ctx)
+				if err != nil {
+					return err
+				}
+				text := "removed " + display.Count(len(removed), "archived session")
+				if len(removed) > 0 {
+					text += ": " + strings.Join(removed, ", ")
+				}
+				return a.print(map[string][]string{"removed": append([]string{}, removed...)}, text+"\n")
+			})
+		},
+	}
+}
+
+func (a *app) stopCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "stop SESSION", Short: "Cancel a session's unfinished run, in whichever process",
+		Args: needs("a session's id", 1, 1), ValidArgsFunction: a.completeSessions,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			// Not read-only: if no process has the run, this one must write its end.
+			return a.withAgent(cmd.Context(), config.OpenOptions{}, func(ctx context.Context, host *host) error {
+				session, err := a.findSession(ctx, host, args[0])
+				if err != nil {
+					return err
+				}
+				stopped, err := stop(ctx, session)
+				if err != nil {
+					return err
+				}
+				text := "there is no run to stop\n"
+				if stopped {
+					text = "stopped\n"
+				}
+				return a.print(map[string]bool{"stopped": stopped}, text)
+			})
+		},
+	}
+}
+
+// stop ends the session's unfinished run, and reports whether it had one.
+func stop(ctx context.Context, session *heddle.Session) (bool, error) {
+	before, err := session.Info(ctx)
+	if err == nil {
+		err = session.Stop(ctx)
+	}
+	if err != nil {
+		return false, err
+	}
+	run, err := session.Resume(ctx)
+	if before.Phase != heddle.PhaseTerminal {
+		run, err = session.Run(ctx, before.RunID)
+	}
+	if errors.Is(err, heddle.ErrNotFound) {
+		return false, nil
+	} else if err != nil {
+		return false, err
+	}
+	result, err := run.Wait(ctx)
+	if result.Phase == "" {
+		return false, err
+	}
+	return before.Phase != heddle.PhaseTerminal || run.ID() != before.RunID, nil
+}
+
+// onSession makes cmd call do with the session that its first argument or
+// --continue names, and with up to extra further arguments.
+func (a *app) onSession(cmd *cobra.Command, extra int, do func(ctx context.Context, session *heddle.Session, args []string) error) *cobra.Command {
+	cmd.Annotations = annotate(slices.AppendSeq([]string{takesContinue}, maps.Keys(cmd.Annotations))...)
+	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, cobra.ShellCompDirectiveNoFileComp
+		}
+		return a.completeSessions(cmd, args, prefix)
+	}
+	cmd.Args = func(cmd *cobra.Command, args []string) error {
+		if a.latest {
+			return needs("", 0, extra)(cmd, args)
+		}
+		return needs("a session's id, or --continue for the latest", 1, 1+extra)(cmd, args)
+	}
+	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		id := ""
+		if !a.latest {
+			id, args = args[0], args[1:]
+		}
+		return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
+			session, err := a.findSession(ctx, host, id)
+			if err != nil {
+				return err
+			}
+			return do(ctx, session, args)
+		})
+	}
+	return cmd
+}
+
+var noArgs = needs("", 0, 0)
+
+// needs checks the number of arguments, and says what is missing or too much.
+func needs(what string, least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		if len(args) < least {
+			return fmt.Errorf("%s needs %s", cmd.Name(), what)
+		}
+		if len(args) > most {
+			return fmt.Errorf("unexpected argument %q", args[most])
+		}
+		return nil
+	}
+}
+
+// completeSessions offers session ids to the shell, and nothing in a folder that is not trusted.
+func (a *app) completeSessions(cmd *cobra.Command, _ []string, prefix string) (ids []string, _ cobra.ShellCompDirective) {
+	a.neverAsk = true
+	list := (*heddle.Sessions).List
+	if cmd.Name() == "unarchive" {
+		list = (*heddle.Sessions).Archived
+	}
+	_ = a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
+		page, err := list(host.Agent.Sessions(), ctx, heddle.ListOptions{Text: prefix})
+		for _, s := range page.Items {
+			if strings.HasPrefix(s.ID, prefix) {
+				ids = append(ids, cobra.CompletionWithDesc(s.ID, terminal.Line(s.Title, 60)))
+			}
+		}
+		return err
+	})
+	return ids, cobra.ShellCompDirectiveNoFileComp
+}

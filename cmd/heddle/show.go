@@ -1,0 +1,86 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/display"
+	"github.com/heddle/heddle/internal/terminal"
+)
+
+func (a *app) showCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "show SESSION", Short: "Show a session's conversation, state and open waits",
+		Annotations: annotate(takesEvents),
+	}
+	return a.onSession(cmd, 0, func(ctx context.Context, session *heddle.Session, _ []string) error {
+		if a.events {
+			return a.showEvents(ctx, session)
+		}
+		info, err := session.Info(ctx)
+		if err != nil {
+			return err
+		}
+		if a.json {
+			return a.showJSON(ctx, session, info)
+		}
+		return a.showText(ctx, session, info)
+	})
+}
+
+func (a *app) showEvents(ctx context.Context, session *heddle.Session) error {
+	for event, err := range session.Timeline(ctx, 0) {
+		if err == nil {
+			err = terminal.WriteJSON(a.stdout, event)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (a *app) showJSON(ctx context.Context, session *heddle.Session, info heddle.SessionInfo) error {
+	history, err := collect(session.Messages(ctx, 0))
+	if err != nil {
+		return err
+	}
+	return terminal.WriteJSON(a.stdout, struct {
+		heddle.SessionInfo
+		History []heddle.Message `json:"history"`
+	}{info, history})
+}
+
+func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle.SessionInfo) error {
+	phase := string(info.Phase)
+	if info.Archived {
+		phase += ", archived"
+	}
+	facts := table{
+		{"session", info.ID}, {"phase", phase}, {"created", localTime(info.CreatedAt)}, {"updated", localTime(info.UpdatedAt)},
+		{"usage", display.Totals(info.Steps, info.Usage, info.CompactionUsage)},
+	}
+	for _, key := range slices.Sorted(maps.Keys(info.Meta)) {
+		facts.add("meta", key+"="+info.Meta[key])
+	}
+	for line := range strings.Lines(display.State(info.State)) {
+		facts.add("state", strings.TrimSuffix(line, "\n"))
+	}
+	fmt.Fprint(a.stdout, terminal.Safe(facts.String()))
+
+	printer := display.NewPrinter(a.stdout, a.stdout, terminal.StyleOf(a.stdout.file))
+	for event, err := range session.Timeline(ctx, 0) {
+		if err != nil {
+			return err
+		}
+		printer.Replay(event)
+	}
+	a.showWaits(printer, info.ID, info.Pending)
+	return nil
+}

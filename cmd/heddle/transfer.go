@@ -1,0 +1,94 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/terminal"
+)
+
+func (a *app) exportCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "export SESSION", Short: "Write a session's journal to stdout, as JSON Lines"}
+	return a.onSession(cmd, 0, func(ctx context.Context, session *heddle.Session, _ []string) error {
+		return a.printExact(func(to io.Writer) error { return session.Export(ctx, to) })
+	})
+}
+
+// printExact lets write put JSON on stdout byte for byte. Only a terminal gets
+// it with escapes for the characters that would steer it.
+func (a *app) printExact(write func(io.Writer) error) error {
+	if !terminal.Is(a.stdout.file) {
+		return write(a.stdout)
+	}
+	var exact bytes.Buffer
+	if err := write(&exact); err != nil {
+		return err
+	}
+	_, err := a.stdout.Write(terminal.SafeJSON(exact.Bytes()))
+	return err
+}
+
+func (a *app) importCommand() *cobra.Command {
+	var id string
+	cmd := &cobra.Command{
+		Use:     "import [FILE]",
+		Short:   "Store an exported session, from a file or stdin",
+		Example: "  heddle -c old.yaml sessions export s1 | heddle -c new.yaml sessions import",
+		Args:    needs("", 0, 1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			from := a.stdin
+			if len(args) == 1 && args[0] != "-" {
+				file, err := os.Open(args[0])
+				if err != nil {
+					return usagef("%w", err)
+				}
+				defer file.Close()
+				from = file
+			} else if len(args) == 0 && terminal.Is(from) {
+				return usagef("import needs a file, or an export on stdin")
+			}
+			return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
+				session, err := host.Agent.Sessions().Import(ctx, from, id)
+				if err != nil {
+					return err
+				}
+				return a.printNew(ctx, session)
+			})
+		},
+	}
+	cmd.Flags().StringVar(&id, "id", "", "store it under this `ID` instead of its own")
+	return cmd
+}
+
+func (a *app) forkCommand() *cobra.Command {
+	var opts heddle.ForkOptions
+	cmd := &cobra.Command{Use: "fork SESSION [NEW_ID]", Short: "Copy a session, up to the end of a step"}
+	cmd.Flags().IntVar(&opts.Steps, "steps", 0, "keep the first `N` steps (default all that are finished)")
+	return a.onSession(cmd, 1, func(ctx context.Context, session *heddle.Session, args []string) error {
+		if cmd.Flags().Changed("steps") && opts.Steps < 1 {
+			return usagef("--steps must be at least 1")
+		}
+		if len(args) > 0 {
+			opts.ID = args[0]
+		}
+		fork, err := session.Fork(ctx, opts)
+		if err != nil {
+			return err
+		}
+		return a.printNew(ctx, fork)
+	})
+}
+
+// printNew prints a new session's id alone, for a script to take.
+func (a *app) printNew(ctx context.Context, session *heddle.Session) error {
+	info, err := session.Info(ctx)
+	if err != nil {
+		return err
+	}
+	return a.print(info, info.ID+"\n")
+}

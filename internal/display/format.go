@@ -1,0 +1,117 @@
+package display
+
+import (
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/terminal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+// Number writes n with thousands separators.
+func Number(n int) string { return humanize.Comma(int64(n)) }
+
+// Count writes n with a noun whose plural adds an s.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return Number(n) + " " + noun
+}
+
+// Usage describes token counts.
+func Usage(usage model.Usage) string {
+	cached := ""
+	if usage.CachedTokens > 0 {
+		cached = " (" + Number(usage.CachedTokens) + " cached)"
+	}
+	return fmt.Sprintf("%s in%s, %s out", Count(usage.InputTokens, "token"), cached, Number(usage.OutputTokens))
+}
+
+// Totals describes what a run or a session has spent.
+func Totals(steps int, usage, compaction model.Usage) string {
+	text := Count(steps, "step") + ", " + Usage(usage)
+	if compaction != (model.Usage{}) {
+		text += "; compaction " + Usage(compaction)
+	}
+	return text
+}
+
+// Arguments returns the start of a call's arguments on one line, or nothing if it has none.
+func Arguments(arguments string) string {
+	if arguments == "{}" {
+		return ""
+	}
+	return terminal.Line(arguments, lineChars)
+}
+
+// Outline describes content on one line: its start, and its size if there is more.
+func Outline(content []model.Part) string {
+	text := strings.TrimSpace((&model.Message{Parts: content}).Text())
+	first, _, _ := strings.Cut(text, "\n")
+	outline := terminal.Line(first, lineChars)
+	if lines := strings.Count(text, "\n") + 1; lines > 1 {
+		outline += " … (" + Count(lines, "line") + ")"
+	}
+	for _, part := range content {
+		if part.Image != nil {
+			outline += " [" + terminal.Line(part.Image.MediaType, lineChars) + "]"
+		}
+	}
+	if outline == "" {
+		return "(empty)"
+	}
+	return strings.TrimSpace(outline)
+}
+
+// Change describes one change of state.
+func Change(change state.Change) string {
+	return terminal.Line(fmt.Sprintf("%s %s %s", change.Op, change.Key, change.Value), lineChars)
+}
+
+// Relief describes what was done to keep a request within the budget, without the reason.
+func Relief(relief heddle.Relief) string {
+	sizes := fmt.Sprintf(", %s → %s tokens", Number(relief.Before), Number(relief.After))
+	switch relief.Stage {
+	case "trim":
+		return "trimmed " + Count(len(relief.Items), "old item") + sizes
+	case "preview":
+		return "the model sees a preview of " + Count(len(relief.Items), "large result")
+	case "drop":
+		return "dropped " + terminal.Line(strings.Join(relief.Items, ", "), lineChars)
+	case "overflow":
+		return "the request overflowed the model's window"
+	case "summary":
+		if relief.Until == 0 {
+			return "no summary was made"
+		}
+		return "summarised " + Count(relief.Until, "message") + sizes
+	}
+	return relief.Stage
+}
+
+// Options returns the answers that a question suggests.
+func Options(question tool.Pending) []string {
+	var payload struct {
+		Options []string `json:"options"`
+	}
+	if json.Unmarshal(question.Payload, &payload) != nil {
+		return nil // a tool's payload may be any JSON
+	}
+	return payload.Options
+}
+
+// State lists a state's values, one a line.
+func State(values state.State) string {
+	var lines strings.Builder
+	for key, value := range values.Shown().All() {
+		fmt.Fprintf(&lines, "%s = %s\n", terminal.Line(key, lineChars), terminal.SafeJSON(value))
+	}
+	return lines.String()
+}
