@@ -56,7 +56,7 @@ func (w *worker) compact(ctx context.Context, p plan.Plan, history fold.Window) 
 		Before: p.Size, Model: writer.Name(), Usage: job.Usage,
 	}
 	if err == nil {
-		done.After = gauge.Size(p.Summary.Stays + tokens.Message(fold.UserMessage(done.Text)))
+		done.After = gauge.AfterSummary().Size(p.Summary.Stays + tokens.Message(fold.UserMessage(done.Text)))
 		if done.After >= done.Before || done.After > p.Summary.Target {
 			err = fmt.Errorf("with the summary the request has %d tokens, and it must have under %d", done.After, min(done.Before, p.Summary.Target+1))
 		}

@@ -135,6 +135,9 @@ func (w *worker) gauge() fold.Gauge {
 		return fold.Gauge{}
 	}
 	gauge := w.fold.Gauge.For(w.view.model.Name())
+	if w.fold.Window.Sent == 0 {
+		gauge = gauge.AfterSummary()
+	}
 	gauge.Reasoning = w.fold.Window.Reasoning
 	return gauge
 }

@@ -17,6 +17,15 @@ func (g Gauge) For(model string) Gauge {
 	return g
 }
 
+// AfterSummary returns the gauge for a history that has been replaced. A count far
+// below the estimate was of what the provider left out, which may now be gone.
+func (g Gauge) AfterSummary() Gauge {
+	if g.Reported < g.Estimate*3/4 {
+		return Gauge{}
+	}
+	return g
+}
+
 // Size returns what the provider would count for a request with the estimate.
 func (g Gauge) Size(estimate int) int {
 	if g.Estimate <= 0 {
@@ -25,10 +34,15 @@ func (g Gauge) Size(estimate int) int {
 	if estimate <= g.Estimate {
 		return int(float64(estimate) * float64(g.Reported) / float64(g.Estimate))
 	}
+	return g.Reported + g.Part(estimate-g.Estimate)
+}
+
+// Part returns what the provider would count for content that it has not seen.
+// That is never below the estimate: a low count may mean that it left something out.
+func (g Gauge) Part(estimate int) int {
 	// A small request is mostly the provider's own framing, and says little of its tokenizer.
 	const prior = 1000
-	scale := float64(g.Reported+prior) / float64(g.Estimate+prior)
-	return g.Reported + int(float64(estimate-g.Estimate)*scale)
+	return int(float64(estimate) * max(1, float64(g.Reported+prior)/float64(g.Estimate+prior)))
 }
 
 // Plausible reports whether a count can be that of a whole request with the

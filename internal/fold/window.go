@@ -18,7 +18,7 @@ type Window struct {
 	// Tokens is the estimated size of Entries, of which Reasoning is a part.
 	Tokens, Reasoning int
 	// Sent is the number of the first message that the last request did not
-	// hold. It is zero if the window has been rewritten since.
+	// hold. It is zero from a summary until the next request.
 	Sent int
 	// Snapshots holds the text of the entries' snapshots, by hash.
 	Snapshots map[string]string `json:",omitzero"`
@@ -116,9 +116,6 @@ func (w *Window) cut(cuts []event.Cut) error {
 		entry.Cut = append(slices.Clip(entry.Cut), cut.Part)
 		size := tokens.Message(entry.Message)
 		w.Tokens, entry.Tokens = w.Tokens+size-entry.Tokens, size
-		if cut.Message < w.Sent {
-			w.Sent = 0
-		}
 	}
 	return nil
 }

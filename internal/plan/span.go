@@ -37,7 +37,8 @@ func span(in Input, now event.Tokens, recent, unaided int) *Span {
 		return nil
 	}
 	line, last := PressureLine(in.Budget), groupBefore(entries, len(entries))
-	full := in.Summary + in.Summary/8 + framingTokens // estimates of the summary may run high
+	framing := in.Gauge.Part(framingTokens)
+	full := in.Summary + in.Summary/8 + framing // estimates of the summary may run high
 
 	var (
 		s                *Span
@@ -53,7 +54,7 @@ func span(in Input, now event.Tokens, recent, unaided int) *Span {
 		s.Pinned, history = pin(in, entries[:keepFrom], earlierPrompts)
 		s.Withdrawn, tools = withdraw(in, entries[keepFrom:], s.Until)
 		s.Stays = now.Total() - now.Summary - history - tools
-		stays, replacesAnything = in.Gauge.Size(s.Stays), history > 0
+		stays, replacesAnything = in.Gauge.AfterSummary().Size(s.Stays), history > 0
 		frees = unaided - stays
 	}
 	if choose(recent, in.Summary); stays+full > line || frees <= full || !replacesAnything {
@@ -68,7 +69,7 @@ func span(in Input, now event.Tokens, recent, unaided int) *Span {
 	if stays+full > line {
 		s.Target = in.Budget
 	}
-	s.Room = min(in.Summary, min(frees, s.Target-stays)-framingTokens)
+	s.Room = min(in.Summary, min(frees, s.Target-stays)-framing)
 
 	// A request that could be sent as it is has a summary only if that is worth its price.
 	worth := full + in.Budget/20
@@ -76,7 +77,7 @@ func span(in Input, now event.Tokens, recent, unaided int) *Span {
 	case unaided > in.Budget:
 		worth = 0
 	case in.Force != "":
-		worth = 3 * framingTokens
+		worth = 3 * framing
 	}
 	if !replacesAnything || s.Room <= 0 || frees < worth {
 		return nil
@@ -118,7 +119,7 @@ func recentStart(in Input) int {
 	kept := estimate(entries[start:])
 	for start > 0 {
 		earlier := groupBefore(entries, start)
-		if kept += estimate(entries[earlier:start]); in.Gauge.Size(kept) > in.KeepRecent {
+		if kept += estimate(entries[earlier:start]); in.Gauge.Part(kept) > in.KeepRecent {
 			break
 		}
 		start = earlier
@@ -141,7 +142,7 @@ func pin(in Input, old []fold.Entry, allowance int) (pinned []int, removed int) 
 		current := entry.Run == in.Run && (entry.Origin == event.FromPrompt || entry.Origin == event.FromBackground)
 		switch {
 		case current:
-		case entry.Origin == event.FromPrompt && in.Gauge.Size(earlier+entry.Tokens) <= allowance:
+		case entry.Origin == event.FromPrompt && in.Gauge.Part(earlier+entry.Tokens) <= allowance:
 			earlier += entry.Tokens
 		default:
 			removed += entry.Tokens
