@@ -84,7 +84,7 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 		stopped:       make(chan struct{}),
 	}
 	n.runs, n.firings = queueName("runs", n.agentID), queueName("firings", n.agentID)
-	riverLog := slog.New(warnings{n.log.Handler()})
+	riverLog := quieten(n.log)
 	if err := migrate(ctx, store.Pool(), riverLog); err != nil {
 		return nil, fmt.Errorf("cluster: set up the queue's tables: %w", err)
 	}
@@ -156,14 +156,7 @@ func (n *Node) Close(ctx context.Context) error {
 	select {
 	case <-n.stopped:
 	case <-time.After(closeGrace):
-		err = errors.Join(err, errors.New("cluster: the queue did not stop in time: other nodes will find what it had left"))
+		n.log.Warn("cluster: the queue did not stop in time, so what is unfinished is left to the sweep")
 	}
 	return err
-}
-
-// warnings keeps River's running commentary out of the log.
-type warnings struct{ slog.Handler }
-
-func (w warnings) Enabled(ctx context.Context, level slog.Level) bool {
-	return level >= slog.LevelWarn && w.Handler.Enabled(ctx, level)
 }

@@ -2,7 +2,6 @@ package cluster_test
 
 import (
 	"context"
-	"encoding/json"
 	"fmt"
 	"iter"
 	"strings"
@@ -62,18 +61,19 @@ func TestAnotherNodeStreamsLiveTextAndStopsTheRun(t *testing.T) {
 	t.Error("the events ended early")
 }
 
-// confirming returns options whose model calls a tool that needs approval, and then says "done".
+// callsOnce returns a model that calls a tool, and then says "done".
+func callsOnce(name, arguments string) model.Model {
+	return heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+		if len(req.Messages) == 1 {
+			return reply(call(name, arguments))(ctx, req)
+		}
+		return say("done")(ctx, req)
+	})
+}
+
+// confirming returns options whose model calls a tool that needs approval.
 func confirming(do func()) heddle.Options {
-	return heddle.Options{
-		Tools:  []tool.Tool{action("act", do)},
-		Policy: tool.Always(tool.Confirm),
-		Model: heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
-			if len(req.Messages) == 1 {
-				return reply(call("act", "{}"))(ctx, req)
-			}
-			return say("done")(ctx, req)
-		}),
-	}
+	return heddle.Options{Tools: []tool.Tool{action("act", do)}, Policy: tool.Always(tool.Confirm), Model: callsOnce("act", "{}")}
 }
 
 func TestARunThatWaitsHoldsNoWorker(t *testing.T) {
@@ -119,9 +119,7 @@ func TestContextPushedOnAnotherNodeReachesTheModel(t *testing.T) {
 	far := join(t, url, setup{role: front})
 	check(t, far.session("s").SetContext(far.ctx, []window.Contribution{{Key: "page", Text: "the checkout page"}}))
 	far.expect(far.send("s", "where am I?"), "done")
-	sent, err := json.Marshal(scripted.Requests()[0].Snapshot)
-	check(t, err)
-	if !strings.Contains(string(sent), "the checkout page") {
+	if sent := scripted.Requests()[0].Snapshot; !strings.Contains(sent, "the checkout page") {
 		t.Errorf("the model got %s", sent)
 	}
 }
