@@ -52,9 +52,6 @@ func (w *worker) checkpoint(ctx context.Context) error {
 	if w.agent.isClosing() {
 		return ErrClosed
 	}
-	if _, err := w.refresh(ctx); err != nil || ctx.Err() != nil {
-		return errors.Join(err, context.Cause(ctx))
-	}
 	w.freeze()
 	w.takePushed()
 	if w.fold.Run.Batch == nil { // nothing may come between calls and their results

@@ -38,6 +38,9 @@ func (w *worker) conclude(ctx context.Context) (output json.RawMessage, complete
 		if output, complete, err = w.review(ctx); complete || err != nil {
 			return output, complete, err
 		}
+		if _, err := w.refresh(ctx); err != nil { // for what came during the reply
+			return nil, false, err
+		}
 	}
 	if run.Steps >= limits.Steps {
 		return nil, false, errorf(CodeStepLimit, "the run reached its limit of %d steps", limits.Steps)

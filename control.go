@@ -66,9 +66,7 @@ func (s *Session) SetContext(ctx context.Context, contributions []window.Contrib
 	if err := checkContributions(contributions); err != nil {
 		return errorf(CodeInvalid, "%w", err)
 	}
-	_, err := s.submit(ctx, "", func(journal.Head, inbox) (*event.Entry, error) {
-		return &event.Entry{Pushed: &event.Pushed{Contributions: contributions}}, nil
-	})
+	_, err := s.deliver(ctx, &event.Entry{Pushed: &event.Pushed{Contributions: contributions}})
 	return err
 }
 
@@ -76,34 +74,45 @@ func (s *Session) SetContext(ctx context.Context, contributions []window.Contrib
 // at the next step, and Compact returns at once. An idle session is compacted
 // before it returns. A history too short to gain from a summary is left alone.
 func (s *Session) Compact(ctx context.Context) error {
-	r := s.agent.residents.hold(s.ID())
-	defer r.release()
-	watcher := r.watch(topicSettled)
-	defer watcher.close()
-	var before journal.Head
-	receipt, err := s.submit(ctx, "", func(head journal.Head, _ inbox) (*event.Entry, error) {
-		before = head
-		return &event.Entry{Compact: true}, nil
-	})
-	for pending := true; pending; {
-		if err != nil {
-			return err
-		}
-		head, in, readErr := s.readInbox(ctx)
-		if readErr != nil || head.Phase != journal.Idle {
-			return readErr
-		}
-		if pending = in.has(func(e event.Entry) bool { return e.N == receipt.Entry.N }); pending {
-			_, err = watcher.next(ctx)
-		}
+	before, err := s.deliver(ctx, &event.Entry{Compact: true})
+	if err != nil {
+		return err
 	}
-	for e, err := range event.Read(ctx, s.agent.store, s.id, before.Seq) {
+	for e, err := range event.Read(ctx, s.agent.store, s.id, before) {
 		if err != nil {
 			return s.describe(err)
 		}
-		if e.Aborted != nil {
+		if e.Aborted != nil && e.Run == "" {
 			return errorf(CodeCompaction, "the compaction failed: %s", e.Aborted.Error)
 		}
 	}
 	return nil
+}
+
+// deliver submits an entry and, for as long as the session is idle, waits until
+// it is consumed. It returns the last sequence number before the entry.
+func (s *Session) deliver(ctx context.Context, entry *event.Entry) (before int64, err error) {
+	if s.agent.isClosing() {
+		return 0, ErrClosed
+	}
+	receipt, err := s.submit(ctx, "", func(head journal.Head, _ inbox) (*event.Entry, error) {
+		before = head.Seq
+		return entry, nil
+	})
+	if err != nil {
+		return 0, err
+	}
+	r := s.agent.residents.hold(s.ID())
+	defer r.release()
+	watcher := r.watch(topicSettled)
+	defer watcher.close()
+	for {
+		head, in, err := s.readInbox(ctx)
+		if err != nil || head.Phase != journal.Idle || !in.has(func(e event.Entry) bool { return e.N == receipt.Entry.N }) {
+			return before, err
+		}
+		if _, err := watcher.next(ctx); err != nil {
+			return before, err
+		}
+	}
 }

@@ -19,8 +19,8 @@ const (
 	topicSettled
 )
 
-// feed is what a resident knows of its session's changes. It holds no events:
-// watchers are only woken, and read for themselves.
+// feed is what a resident knows of its session's changes. Watchers are only
+// woken, and read for themselves, so a slow one costs nothing.
 type feed struct {
 	watchers []*watcher
 	unwatch  func()
@@ -28,7 +28,14 @@ type feed struct {
 	seq, inbox int64
 	run        string
 	draft      *draft
+	// recent holds this process's latest records, so that a reader who keeps up need not ask the store.
+	recent []journal.Record
+	// withheld is the store's last report of records that the local writer had not reported yet.
+	withheld journal.Notice
 }
+
+// keptRecent is about three steps.
+const keptRecent = 16
 
 // watcher is one goroutine's interest in a session.
 type watcher struct {
@@ -93,17 +100,61 @@ func (w *watcher) next(ctx context.Context) (topic, error) {
 	return topic(w.changed.Swap(0)), nil
 }
 
-// notice takes a report from the store, or from the local writer.
+// notice takes a report from the store.
 func (r *resident) notice(n journal.Notice) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if n.Live != nil {
+	switch {
+	case n.Live != nil:
 		r.receive(n.Live)
-		return
+	case r.working && n.Seq > r.seq: // the writer is about to report this itself, with the records
+		r.advance(journal.Notice{Inbox: n.Inbox, Phase: journal.Active, Run: r.run})
+		r.withheld = n
+	default:
+		r.advance(n)
 	}
+}
+
+// committed takes the local writer's report.
+func (r *resident) committed(commit journal.Commit) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	n := journal.Notice{Phase: commit.Status.Phase, Run: commit.Status.Run}
+	if count := len(commit.Records); count > 0 {
+		n.Seq = commit.Records[count-1].Seq
+		if len(r.recent) > 0 && r.recent[len(r.recent)-1].Seq+1 != commit.Records[0].Seq {
+			r.recent = nil
+		}
+		r.recent = append(r.recent[max(0, len(r.recent)-keptRecent):], commit.Records...)
+	}
+	r.advance(n)
+}
+
+// setWorking marks the time for which this process is the session's writer.
+func (r *resident) setWorking(working bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.working = working; r.withheld.Seq > r.seq { // it was not this writer's after all
+		r.advance(r.withheld)
+	}
+	r.withheld = journal.Notice{}
+}
+
+// recordsAfter returns all the known records that follow a sequence number, if recent has them.
+func (r *resident) recordsAfter(seq int64) ([]journal.Record, bool) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if len(r.recent) == 0 || seq+1 < r.recent[0].Seq || seq > r.seq || r.recent[len(r.recent)-1].Seq != r.seq {
+		return nil, false
+	}
+	return r.recent[seq+1-r.recent[0].Seq:], true
+}
+
+// advance wakes the watchers of whatever is new in a notice. The caller holds r.mu.
+func (r *resident) advance(n journal.Notice) {
 	var changed topic
 	if n.Deleted {
-		r.seq, r.inbox, changed = 0, 0, topicRecords|topicSettled
+		r.seq, r.inbox, r.recent, changed = 0, 0, nil, topicRecords|topicSettled
 	}
 	if n.Seq > r.seq {
 		r.seq, changed = n.Seq, changed|topicRecords

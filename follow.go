@@ -75,7 +75,11 @@ func (f *follower) catchUp(ctx context.Context, r *resident, changed topic) (err
 		}
 	}
 	if changed&topicRecords != 0 || settled != nil {
-		for e, err := range event.Read(ctx, f.session.agent.store, f.session.id, f.cursor) {
+		unread := event.Read(ctx, f.session.agent.store, f.session.id, f.cursor)
+		if recent, whole := r.recordsAfter(f.cursor); whole && changed&topicSettled == 0 && settled == nil {
+			unread = event.DecodeAll(recent)
+		}
+		for e, err := range unread {
 			if err == nil {
 				err = f.showStored(e)
 			}

@@ -34,7 +34,7 @@ func (w *worker) loop(ctx context.Context) (json.RawMessage, error) {
 				return nil, err
 			}
 			w.merge()
-			if err := w.commit(ctx); err != nil {
+			if err := w.endStep(ctx); err != nil {
 				return nil, err
 			}
 		}

@@ -132,9 +132,16 @@ func (r *Run) settled(ctx context.Context) (*event.Event, error) {
 // Events yields the run's events until it ends or waits. They start at the
 // prompt, answer or resumption that gave this handle, or else at the run's start.
 // The text deltas before each reply add up to that reply's text.
-func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] {
+func (r *Run) Events(ctx context.Context) iter.Seq2[Event, error] { return r.EventsAfter(ctx, r.after) }
+
+// After returns the sequence number that [Run.Events] follows.
+func (r *Run) After() int64 { return r.after }
+
+// EventsAfter is like [Run.Events], but follows the given sequence number. It
+// lets a reader that was cut off go on where it stopped.
+func (r *Run) EventsAfter(ctx context.Context, after int64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		f := follower{session: r.session, run: r, cursor: r.after, yield: yield}
+		f := follower{session: r.session, run: r, cursor: max(after, 0), yield: yield}
 		f.follow(ctx)
 	}
 }

@@ -228,3 +228,13 @@ func TestAnExportImportsWholeOrNotAtAll(t *testing.T) {
 	equal(t, there.answer(pending, approve).Text, "done")
 	equal(t, m.Requests()[1].Messages[3].Text(), "queued")
 }
+
+func TestPushedContextDoesNotKeepAnIdleSessionFromTheArchive(t *testing.T) {
+	h := start(t, heddle.Options{Store: openSQLite(t, t.TempDir())})
+	for range 10 {
+		check(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "checkout"}}))
+		check(t, h.agent.Sessions().Archive(h.ctx, "s"))
+		check(t, h.agent.Sessions().Unarchive(h.ctx, "s"))
+	}
+	equal(t, len(h.events(heddle.EventContextSet)), 10)
+}

@@ -99,6 +99,7 @@ func (w *worker) run(ctx context.Context, watcher *watcher) error {
 		w.add(event.Event{Run: id, RunStarted: &event.RunStarted{State: w.carriedState()}})
 	}
 	err := w.prepare(ctx)
+	_, _ = w.refresh(ctx) // for what came during the hooks; the loop reports a failure
 	for {
 		var output []byte
 		if err == nil {

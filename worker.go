@@ -97,6 +97,15 @@ func (w *worker) commit(ctx context.Context) error {
 	return w.append(ctx, journal.Commit{Records: w.staged, Status: w.fold.Status()})
 }
 
+// endStep commits a step, and leaves the inbox as it is at that moment. Usually
+// the commit itself shows that nothing has come, which saves a read.
+func (w *worker) endStep(ctx context.Context) error {
+	if err := w.settle(ctx, nil); !errors.Is(err, journal.ErrUnread) {
+		return err
+	}
+	return w.commit(ctx)
+}
+
 // settle commits with the event that ends or parks the run, if any. Should the
 // inbox have grown, it stores nothing, reads the inbox and returns [journal.ErrUnread].
 func (w *worker) settle(ctx context.Context, last *event.Event) error {
@@ -140,11 +149,7 @@ func (w *worker) append(ctx context.Context, commit journal.Commit) error {
 	if commit.Snapshot != nil {
 		w.unsaved, w.saved = 0, len(commit.Snapshot)
 	}
-	notice := journal.Notice{Phase: commit.Status.Phase, Run: commit.Status.Run}
-	if len(commit.Records) > 0 {
-		notice.Seq = commit.Records[len(commit.Records)-1].Seq
-	}
 	w.staged, w.consumed = nil, nil
-	w.resident.notice(notice)
+	w.resident.committed(commit)
 	return nil
 }
