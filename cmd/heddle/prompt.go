@@ -113,6 +113,9 @@ func (f *promptFlags) initialState() (values state.State, err error) {
 	if err == nil {
 		err = json.Unmarshal(object, &values)
 	}
+	for key := range values.All() {
+		err = errors.Join(err, state.Delete(key).Check())
+	}
 	return values, err
 }
 

@@ -1,0 +1,52 @@
+package main
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/bintest"
+)
+
+func TestInitWritesAFileThatChecksAndRuns(t *testing.T) {
+	t.Parallel()
+	p := bintest.NewProject(t)
+	p.Run("init", "-m", "nowhere/m").Expect(2, "nowhere")
+	p.Run("init").Expect(0, "heddle check")
+	p.Run("check").Expect(0, "valid", "read_file", "warning:", "OPENAI_API_KEY")
+	equal(t, "check made a store", exists(filepath.Join(p.Home, "stores")), false)
+
+	server := echo()
+	defer server.Close()
+	if err := os.Remove(filepath.Join(p.Dir, "agent.yaml")); err != nil {
+		t.Fatal(err)
+	}
+	p.Run("init", "-m", "llamacpp/org/m:7b", "--base-url", server.URL).Expect(0)
+	p.Run("run", "hi").Expect(0, "echo hi")
+	equal(t, "the model", server.Requests()[0].Model, "org/m:7b")
+}
+
+func TestCheckStatesWhatAFirstRequestCosts(t *testing.T) {
+	f := newFixture(t, echo(), "system: "+strings.Repeat("Be brief. ", 50)+effectTools(t))
+	report := bintest.JSON[checkReport](f.Run("check", "--json").Expect(0))
+	equal(t, "requests", len(f.server.Requests()), 0)
+	equal(t, "warnings", strings.Join(report.Warnings, " "), "")
+
+	f.Run("run", "-s", "s1", "hi").Expect(0)
+	step := bintest.JSON[heddle.Explanation](f.Run("explain", "s1", "0", "--json").Expect(0))
+	equal(t, "the fixed cost", report.FixedTokens, step.Tokens.Tools+step.Tokens.System)
+	equal(t, "tools", len(report.Tools), len(f.lastRequest().Tools))
+
+	f.configure("compaction: {input_budget_tokens: 1000}\nsystem: " + strings.Repeat("Be brief. ", 500))
+	f.Run("check").Expect(2, "no request can be sent")
+}
+
+func TestVersionAndCompletionNeedNoConfiguration(t *testing.T) {
+	t.Parallel()
+	p := bintest.NewProject(t)
+	p.Run("--version").Expect(0, "heddle version ")
+	p.Run("completion", "bash").Expect(0, "__start_heddle")
+	p.Run("completion", "tcsh").Expect(2)
+}

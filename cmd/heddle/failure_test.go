@@ -1,0 +1,98 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/bintest"
+)
+
+func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {
+	f := newFixture(t, echo(), "")
+	gone := apitest.New()
+	gone.Close()
+	f.Write("typo.yaml", "model: llamacpp/m\nsytem: hello\n")
+	// The proxy is the closed port, in case a request were sent without a key.
+	f.Write("keyless.yaml", "model: anthropic/m\n")
+	f.Env = append(f.Env, "HTTPS_PROXY="+strings.TrimSuffix(gone.URL, "/v1"))
+	for _, c := range []struct {
+		args    string
+		exit    int
+		code    heddle.Code
+		message string
+	}{
+		{"run -c typo.yaml hi", 2, "config", `typo.yaml:2: sytem`},
+		{"check -c typo.yaml", 2, "config", `"system"`},
+		{"run -c absent.yaml hi", 2, "config", "absent.yaml"},
+		{"run -c keyless.yaml hi", 2, "model_missing_key", "ANTHROPIC_API_KEY"},
+		{"run -s unreachable --base-url " + gone.URL + " hi", 1, "model_unavailable", "cannot reach " + gone.URL},
+		{"resume -s nobody", 2, "not_found", `"nobody" does not exist`},
+		{"sessions show nobody", 2, "not_found", `"nobody" does not exist`},
+		{"explain nobody 0", 2, "not_found", `"nobody" does not exist`},
+		{"explain unreachable 99", 2, "not_found", "no step 99"},
+		{"explain unreachable first", 2, "usage", "a step is a number"},
+		{"run", 2, "usage", "the prompt is empty"},
+		{"run --session= hi", 2, "usage", "id is empty"},
+		{"run --colour hi", 2, "usage", "unknown flag: --colour"},
+		{"run -s a --continue hi", 2, "usage", "not both"},
+		{"run --state [1] hi", 2, "usage", "not a JSON object"},
+		{`run --state {"conversation-id":"x"} hi`, 2, "usage", "conversation-id"},
+		{`run --schema {"type":7} hi`, 2, "usage", "--schema"},
+		{"run --attach absent.png hi", 2, "usage", "absent.png"},
+		{"run --idempotency-key k hi", 2, "usage", "name one with -s"},
+		{"resume", 2, "usage", "name a session"},
+		{"rnu", 2, "usage", `did you mean "run"`},
+		{"sessions frobnicate", 2, "usage", "unknown command"},
+		{"sessions delete", 2, "usage", "needs a session's id"},
+		{"check --continue", 2, "usage", "does not take --continue"},
+		{"init", 2, "usage", "already exists"},
+	} {
+		args := strings.Fields(c.args)
+		out := f.Run(args...).Expect(c.exit, c.message)
+		if out.Stdout != "" || !strings.HasPrefix(out.Stderr, "heddle: ") || strings.Count(out.Stderr, "\n") != 1 {
+			t.Errorf("not one message: %s", out)
+		}
+		result := resultOf(f.Run(append(args, "--json")...).Expect(c.exit))
+		if result.Error == nil || result.Error.Code != c.code || !strings.Contains(result.Error.Message, c.message) {
+			t.Errorf("%s --json gives the error %+v", c.args, result.Error)
+		}
+		equal(t, c.args+" gives a whole result", result.StopReason == heddle.StopFailed, args[0] == "run" || args[0] == "resume")
+	}
+	equal(t, "sessions left by mistakes", len(f.list("list")), 1)
+	equal(t, "sessions left without a key", len(f.list("list", "-c", "keyless.yaml")), 0)
+}
+
+func TestAFoundFileNeedsATrustedFolder(t *testing.T) {
+	f := newFixture(t, echo(), "")
+	f.Run("trust", "--revoke").Expect(0)
+	for _, args := range []string{"run hi", "check", "sessions list", "-m llamacpp/m run hi"} {
+		f.Pipe("y\n", strings.Fields(args)...).Expect(2, "not a trusted folder", "heddle trust", "-c agent.yaml")
+	}
+	equal(t, "requests", len(f.server.Requests()), 0)
+	f.Run("run", "-c", "agent.yaml", "hi").Expect(0)
+	f.Run("run", "hi").Expect(2)
+	f.Run("trust").Expect(0)
+	f.Run("run", "hi").Expect(0)
+
+	f.Write("cloned/agent.yaml", f.Read("agent.yaml"))
+	inside := f.Command("run", "hi")
+	inside.Dir += "/cloned"
+	f.Launch(inside).Wait().Expect(2, "not a trusted folder")
+}
+
+func TestAFoundDotEnvNeedsATrustedFolder(t *testing.T) {
+	t.Parallel()
+	server, p := echo(), bintest.NewProject(t)
+	defer server.Close()
+	p.Run("run", "hi").Expect(2, "no agent.yaml", "heddle init")
+	p.Env = append(p.Env, "OPENAI_API_KEY=mine")
+	p.Write(".env", "OPENAI_API_KEY=planted\n")
+	run := []string{"-m", "openai/m", "--base-url", server.URL, "run", "hi"}
+	p.Run(run...).Expect(0, ".env is not used")
+	p.Run("trust").Expect(0)
+	p.Run(run...).Expect(0)
+	equal(t, "the untrusted key", server.Requests()[0].Header.Get("Authorization"), "Bearer mine")
+	equal(t, "the trusted key", server.Requests()[1].Header.Get("Authorization"), "Bearer planted")
+}

@@ -1,0 +1,63 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/apitest"
+)
+
+func waitingFixture(t *testing.T) fixture {
+	return newFixture(t, apitest.New(apitest.Reply{Calls: []apitest.Call{
+		{Name: "write_file", Arguments: `{"path":"yes.txt","content":"approved\n"}`},
+		{Name: "write_file", Arguments: `{"path":"no.txt","content":"rejected\n"}`},
+		{Name: "ask_question", Arguments: `{"question":"Which colour?","options":["red","blue"]}`},
+	}}, apitest.Text("All settled.")), effectTools(t))
+}
+
+func TestResumeChecksEveryAnswerBeforeItSendsAny(t *testing.T) {
+	f := waitingFixture(t)
+	waiting := resultOf(f.Run("run", "-s", "s1", "--json", "go").Expect(3))
+	equal(t, "phase", waiting.Phase, heddle.PhaseWaiting)
+	yes, no, question := waiting.Pending[0].ID, waiting.Pending[1].ID, waiting.Pending[2].ID
+
+	for mistake, message := range map[string]string{
+		"--approve unknown": "no open wait", "--reject " + yes: "answered twice", "--approve " + question: "use --answer",
+		"--answer " + no + "=ok": "use --approve", "--answer " + question: "ID=TEXT",
+	} {
+		f.Run(append([]string{"resume", "-s", "s1", "--approve", yes}, strings.Fields(mistake)...)...).Expect(2, message)
+	}
+	equal(t, "open waits", len(resultOf(f.Run("resume", "-s", "s1", "--json").Expect(3)).Pending), 3)
+
+	out := f.Run("resume", "-s", "s1", "--approve", yes, "--reject", no+"=not that one", "--answer", question+"=a=b, then c").Expect(0)
+	equal(t, "stdout", out.Stdout, "All settled.\n")
+	equal(t, "the approved file", f.Read("yes.txt"), "approved\n")
+	equal(t, "the rejected file", f.Read("no.txt"), "")
+	results := f.lastRequest().Messages[2:]
+	equal(t, "the reason reaches the model", strings.Contains(results[1].Text, "not that one"), true)
+	equal(t, "the answer", results[2].Text, "a=b, then c")
+	f.Run("resume", "-s", "s1", "--approve", yes).Expect(2, "it waits for nothing")
+}
+
+func TestAWaitingRunPrintsCommandsThatWork(t *testing.T) {
+	f := waitingFixture(t)
+	f.Write("sub/other.yaml", f.Read("agent.yaml"))
+	out := f.Run("-c", "sub/other.yaml", "--workspace", ".", "run", "go").Expect(3, "+approved", "Which colour?", "2. blue")
+	for left := 2; left >= 0; left-- {
+		_, command, _ := strings.Cut(out.Stderr, "  heddle ")
+		command, _, _ = strings.Cut(command, "\n")
+		out = f.Run(strings.Fields(command)...).Expect(min(left, 1) * exitWaiting)
+	}
+	equal(t, "stdout", out.Stdout, "All settled.\n")
+	equal(t, "the file", f.Read("yes.txt"), "approved\n")
+}
+
+func TestAllowAndDenyOverrideTheFile(t *testing.T) {
+	write := apitest.Calling("write_file", `{"path":"a.txt","content":"a"}`)
+	f := newFixture(t, apitest.New(write, apitest.Text("denied"), write, apitest.Text("written")), effectTools(t))
+	f.Run("run", "--deny", "writes", "go").Expect(0, "✗ write_file")
+	equal(t, "after --deny", f.Read("a.txt"), "")
+	f.Run("run", "--allow", "write_file", "go").Expect(0)
+	equal(t, "after --allow", f.Read("a.txt"), "a")
+}

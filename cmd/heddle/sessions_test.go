@@ -1,0 +1,70 @@
+package main
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/bintest"
+)
+
+// list returns the ids that a command of "sessions" lists.
+func (f fixture) list(args ...string) (ids []string) {
+	for _, s := range bintest.JSON[heddle.SessionPage](f.Run(append([]string{"sessions", "--json"}, args...)...).Expect(0)).Items {
+		ids = append(ids, s.ID)
+	}
+	return ids
+}
+
+func TestSessionsAreListedArchivedAndErased(t *testing.T) {
+	f := newFixture(t, echo(), "")
+	listed := func(args ...string) string { return strings.Join(f.list(args...), " ") }
+	for _, id := range []string{"a", "b", "c"} {
+		f.Run("run", "-s", id, "about "+id+id).Expect(0)
+	}
+	equal(t, "all", listed("list"), "c b a")
+	equal(t, "found", listed("list", "--search", "bb"), "b")
+	_, cursor, _ := strings.Cut(f.Run("sessions", "list", "--limit", "2").Expect(0, "about cc").Stderr, "--cursor ")
+	equal(t, "the next page", listed("list", "--cursor", strings.Trim(cursor, "'\n")), "a")
+	f.Run("sessions", "show", "a").Expect(0, "> about aa\necho about aa\n")
+	f.Run("__complete", "resume", "-s", "b").Expect(0, "b\tabout bb")
+
+	f.Run("sessions", "delete", "a", "nobody").Expect(2, "nobody")
+	f.Run("sessions", "archive", "a", "b").Expect(0, "archived a, b")
+	equal(t, "archived", listed("archived"), "b a")
+	f.Run("run", "-s", "a", "hi").Expect(2, "archived")
+	f.Run("sessions", "unarchive", "b").Expect(0)
+	equal(t, "clean", f.Run("sessions", "clean", "--json").Expect(0).Stdout, `{"removed":["a"]}`+"\n")
+	f.Run("sessions", "delete", "c").Expect(0, "deleted c")
+	equal(t, "left", listed("list")+listed("archived"), "b")
+}
+
+func TestAWaitingSessionIsStoppedBeforeItIsDeleted(t *testing.T) {
+	f := waitingFixture(t)
+	f.Run("run", "-s", "s1", "go").Expect(3)
+	f.Run("sessions", "show", "s1").Expect(0, "waiting", "heddle resume -s s1 --approve")
+	f.Run("sessions", "delete", "s1").Expect(1, "heddle sessions stop s1")
+	f.Run("sessions", "stop", "s1").Expect(0, "stopped")
+	f.Run("sessions", "stop", "s1").Expect(0, "no run to stop")
+	f.Run("sessions", "delete", "s1").Expect(0)
+}
+
+func TestCopiesOfASessionSendTheSameHistory(t *testing.T) {
+	f := newFixture(t, echo(), "")
+	f.Write("other.yaml", f.Read("agent.yaml"))
+	f.Run("run", "-s", "s1", "one").Expect(0)
+	f.Run("run", "-s", "s1", "two").Expect(0)
+	export := f.Run("sessions", "export", "s1").Expect(0).Stdout
+	f.Write("s1.jsonl", export)
+
+	f.Run("sessions", "import", "s1.jsonl").Expect(2, "already exists")
+	f.Pipe(export[:len(export)/2], "sessions", "import", "--id", "half").Expect(2)
+	equal(t, "the imported id", f.Pipe(export, "-c", "other.yaml", "sessions", "import").Expect(0).Stdout, "s1\n")
+	equal(t, "the fork's id", f.Run("sessions", "fork", "s1", "early", "--steps", "1").Expect(0).Stdout, "early\n")
+	equal(t, "the fork's messages", f.show("early").Messages, 2)
+
+	f.Run("run", "-s", "s1", "three").Expect(0)
+	original := string(f.lastRequest().Body)
+	f.Run("-c", "other.yaml", "run", "-s", "s1", "three").Expect(0)
+	equal(t, "the import's next request", string(f.lastRequest().Body), original)
+}
