@@ -20,7 +20,7 @@ func (l *link) reachURL() (sdk.Transport, error) {
 		pool.CloseIdleConnections()
 		return nil
 	}
-	client := &http.Client{Transport: &courier{pool, origin, l.target.Headers}}
+	client := &http.Client{Transport: &courier{l.life, pool, origin, l.target.Headers}}
 	if l.target.SSE {
 		return &sdk.SSEClientTransport{Endpoint: l.target.URL, HTTPClient: client}, nil
 	}
@@ -30,17 +30,18 @@ func (l *link) reachURL() (sdk.Transport, error) {
 
 // courier adds the server's headers to requests, and lets none go elsewhere.
 type courier struct {
+	life    context.Context
 	next    http.RoundTripper
 	origin  *url.URL
 	headers map[string]string
 }
 
 func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Scheme != c.origin.Scheme || request.URL.Host != c.origin.Host {
+	if err := c.refusal(request); err != nil {
 		if request.Body != nil {
 			request.Body.Close()
 		}
-		return nil, errors.New("it redirects to another origin, which is not followed")
+		return nil, err
 	}
 	request = request.Clone(request.Context())
 	for name, value := range c.headers {
@@ -54,6 +55,17 @@ func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
 		expired.Store(request.Header.Get("Mcp-Session-Id") != "")
 	}
 	return response, err
+}
+
+func (c *courier) refusal(request *http.Request) error {
+	switch {
+	case request.URL.Scheme != c.origin.Scheme || request.URL.Host != c.origin.Host:
+		return errors.New("it redirects to another origin, which is not followed")
+	case request.Method == http.MethodDelete: // the goodbye, once the link has ended
+		return nil
+	default:
+		return c.life.Err()
+	}
 }
 
 type expiryKey struct{}
