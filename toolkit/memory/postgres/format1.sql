@@ -9,6 +9,9 @@ CREATE TABLE heddle_memory_items (
     UNIQUE (space, id)
 );
 
+-- A search reads the keys of the latest items, so they stay in the row.
+ALTER TABLE heddle_memory_items ALTER keys SET STORAGE MAIN;
+
 CREATE INDEX heddle_memory_latest ON heddle_memory_items (space, number);
 
 -- With fastupdate, every search would also read a list of pending entries.

@@ -46,12 +46,12 @@ func (x *Index) rows(ctx context.Context, condition string, args ...any) (found 
 	return found, err
 }
 
-// read runs a query on the indexes. Left to itself the planner may scan the
-// table, for the sake of a limit or because it was small when the plan was made.
+// read runs a query on the indexes. Left to itself the planner may scan or sort
+// a whole space, for the sake of a limit or because its statistics are behind.
 func (x *Index) read(ctx context.Context, collect func(pgx.Rows) error, query string, args ...any) error {
 	return patiently(ctx, func() error {
 		var batch pgx.Batch
-		batch.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('jit', 'off', true)`)
+		batch.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`)
 		batch.Queue(query, args...).Query(collect)
 		return x.pool.SendBatch(ctx, &batch).Close()
 	})
@@ -60,8 +60,8 @@ func (x *Index) read(ctx context.Context, collect func(pgx.Rows) error, query st
 // searcher is the index as a [fulltext.Database].
 type searcher struct{ *Index }
 
-// Match looks at the latest items apart: GIN yields rows in no useful order, and
-// sorting all matches of a common word would read most of the table.
+// Match looks at the latest items first, and asks GIN only if too few of them match.
+// GIN finds every match before it yields one, and yields them in no useful order.
 func (s searcher) Match(ctx context.Context, spaceKey string, sets [][]string, limit int) (matches [][]int64, err error) {
 	queries := make([]string, len(sets))
 	for i, keys := range sets {
@@ -70,11 +70,12 @@ func (s searcher) Match(ctx context.Context, spaceKey string, sets [][]string, l
 	err = s.read(ctx, func(rows pgx.Rows) (err error) {
 		matches, err = pgx.CollectRows(rows, pgx.RowTo[[]int64])
 		return err
-	}, `WITH latest AS MATERIALIZED (SELECT number, keys FROM heddle_memory_items WHERE space = $1 ORDER BY number DESC LIMIT 500)
-		SELECT array(
-			(SELECT number FROM heddle_memory_items WHERE keys @@ query LIMIT $3)
-			UNION SELECT number FROM latest WHERE keys @@ query)
-		FROM unnest($2::text[]::tsquery[]) WITH ORDINALITY AS queries (query, position) ORDER BY position`, spaceKey, queries, limit)
+	}, `WITH latest AS MATERIALIZED (SELECT number, keys FROM heddle_memory_items WHERE space = $1 ORDER BY number DESC LIMIT 1000)
+		SELECT CASE WHEN cardinality(recent) = $3 THEN recent ELSE array(
+			SELECT unnest(recent) UNION (SELECT number FROM heddle_memory_items WHERE keys @@ query LIMIT $3)) END
+		FROM unnest($2::text[]::tsquery[]) WITH ORDINALITY AS queries (query, position),
+			LATERAL (SELECT array(SELECT number FROM latest WHERE keys @@ query LIMIT $3) OFFSET 0) AS matches (recent)
+		ORDER BY position`, spaceKey, queries, limit)
 	return matches, err
 }
 

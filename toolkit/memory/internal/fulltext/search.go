@@ -15,11 +15,11 @@ const (
 	defaultLimit = 10
 	// common is the most matches that are read of one term. Scoring every match of
 	// a word that half the items have would cost far more than all else.
-	common = 1000
+	common = 300
 	// combinations is how many sets of terms are looked up together, and
 	// combinedMatches the most matches that are read of each.
 	combinations    = 4
-	combinedMatches = 100
+	combinedMatches = 50
 	// spare is how many more items are scored in full than were asked for.
 	spare = 40
 

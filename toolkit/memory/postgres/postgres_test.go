@@ -1,0 +1,72 @@
+package postgres_test
+
+import (
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/heddle/heddle/internal/pgtest"
+	"github.com/heddle/heddle/internal/tooltest"
+	pgstore "github.com/heddle/heddle/store/postgres"
+	"github.com/heddle/heddle/toolkit/memory"
+	"github.com/heddle/heddle/toolkit/memory/internal/indextest"
+	"github.com/heddle/heddle/toolkit/memory/postgres"
+)
+
+func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
+
+func storePool(t testing.TB, url string) *pgxpool.Pool {
+	t.Helper()
+	store, err := pgstore.Open(t.Context(), url, pgstore.Options{})
+	tooltest.Must(t, err)
+	t.Cleanup(func() { store.Close() })
+	return store.Pool()
+}
+
+func open(t testing.TB, url string) *postgres.Index {
+	t.Helper()
+	index, err := postgres.Open(t.Context(), storePool(t, url))
+	tooltest.Must(t, err)
+	return index
+}
+
+func TestIndex(t *testing.T) { indextest.Run(t, open(t, pgtest.URL(t))) }
+
+func BenchmarkSearch(b *testing.B) { indextest.Benchmark(b, open(b, pgtest.URL(b))) }
+
+func TestNodesStartTogether(t *testing.T) {
+	url := pgtest.URL(t)
+	pools := []*pgxpool.Pool{storePool(t, url), storePool(t, url), storePool(t, url), storePool(t, url)}
+	var nodes sync.WaitGroup
+	for _, pool := range pools {
+		nodes.Go(func() {
+			if _, err := postgres.Open(t.Context(), pool); err != nil {
+				t.Error(err)
+			}
+		})
+	}
+	nodes.Wait()
+
+	_, err := pools[0].Exec(t.Context(), `INSERT INTO heddle_memory_format VALUES (99)`)
+	tooltest.Must(t, err)
+	if _, err := postgres.Open(t.Context(), pools[0]); err == nil || !strings.Contains(err.Error(), "format 99") {
+		t.Errorf("opening a newer format: %v", err)
+	}
+}
+
+func TestCallsOutlastARestart(t *testing.T) {
+	server := pgtest.Start(t)
+	index, space := open(t, server.Database(t)), memory.Space{Agent: "agent", Namespace: "project"}
+	tooltest.Must(t, index.Add(t.Context(), space, "before", "a fact"))
+	server.Stop()
+	added := make(chan error, 1)
+	go func() { added <- index.Add(t.Context(), space, "during", "a fact") }()
+	server.Restart(t)
+	tooltest.Must(t, <-added)
+	if items, err := index.Find(t.Context(), space, memory.Query{Text: "facts"}); len(items) != 2 {
+		t.Errorf("found %v, %v; want both", items, err)
+	}
+}
