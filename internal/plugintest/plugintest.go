@@ -3,6 +3,7 @@ package plugintest
 
 import (
 	"context"
+	"strings"
 	"testing"
 	"time"
 
@@ -82,13 +83,13 @@ func AwaitIdle(t testing.TB, session *heddle.Session) {
 // Last returns the text of a request's last message, with that of its results.
 func Last(req *model.Request) string {
 	message := req.Messages[len(req.Messages)-1]
-	text := message.Text()
+	texts := []string{message.Text()}
 	for _, part := range message.Parts {
 		if part.Result != nil {
-			text += part.Result.Text()
+			texts = append(texts, part.Result.Text())
 		}
 	}
-	return text
+	return strings.Join(texts, "")
 }
 
 // Costing makes a turn report that it used so many tokens, one of them for output.
