@@ -36,7 +36,8 @@ type contextLoader struct {
 	*loader
 	file *yamlfile.File
 	// folder is the absolute one of context.yaml.
-	folder string
+	folder    string
+	templates []*jinja.Template
 }
 
 func (l *loader) loadContext() {
@@ -54,12 +55,12 @@ func (l *loader) loadContext() {
 	}
 	file, parsed := yamlfile.Parse(name, text, l.maxBytes)
 	if parsed {
-		contextLoader{l, file, filepath.Dir(path)}.loadSections()
+		(&contextLoader{loader: l, file: file, folder: filepath.Dir(path)}).loadSections()
 	}
 	l.elsewhere = append(l.elsewhere, problemsOf(file)...)
 }
 
-func (c contextLoader) loadSections() {
+func (c *contextLoader) loadSections() {
 	var keys contextFileKeys
 	c.file.Decode(&keys)
 	c.base.Sections = window.Sections{
@@ -86,9 +87,12 @@ func (c contextLoader) loadSections() {
 			c.checkRendering(key, sections)
 		}
 	}
+	for _, template := range c.templates {
+		c.sources = append(c.sources, template.Files()...)
+	}
 }
 
-func (c contextLoader) loadSection(key string, keys sectionKeys) window.Section {
+func (c *contextLoader) loadSection(key string, keys sectionKeys) window.Section {
 	section := window.Section{MaxChars: keys.MaxChars}
 	named := map[string]bool{}
 	for i, slot := range keys.Slots {
@@ -100,17 +104,17 @@ func (c contextLoader) loadSection(key string, keys sectionKeys) window.Section 
 		section.Slots = append(section.Slots, c.loadSlot(slotKey, slot))
 	}
 	if keys.Template != "" {
-		template, err := jinja.Load(resolve(c.folder, keys.Template), c.read)
+		template, err := jinja.Load(resolve(c.folder, keys.Template), c.maxBytes)
 		if err != nil {
 			c.file.Report(key+".template", "%s: %s", keys.Template, explain(err))
 			return section
 		}
-		section.Template = template.Render
+		section.Template, c.templates = template.Render, append(c.templates, template)
 	}
 	return section
 }
 
-func (c contextLoader) loadSlot(key string, keys slotKeys) window.Slot {
+func (c *contextLoader) loadSlot(key string, keys slotKeys) window.Slot {
 	slot := window.Slot{Name: keys.Name, Content: keys.Content.Content(), Order: &keys.Order, Attributes: keys.Attributes, Disabled: !keys.Enabled}
 	if err := checkNames(window.Slot{Name: keys.Name}); err != nil && keys.Name != "" {
 		c.file.Report(key+".name", "%v", err)
@@ -141,7 +145,7 @@ func renderError(sections window.Sections) error {
 	return errors.Unwrap(err)
 }
 
-func (c contextLoader) checkRendering(key string, sections window.Sections) {
+func (c *contextLoader) checkRendering(key string, sections window.Sections) {
 	err := renderError(sections)
 	if _, inTemplate := errors.AsType[*jinja.Error](err); inTemplate {
 		c.file.Report(key+".template", "%v", err)
