@@ -50,7 +50,7 @@ func (l *loader) loadContext() {
 	name, path := l.display(l.keys.Context.Path), resolve(l.dir, l.keys.Context.Path)
 	text, err := l.read(path)
 	if err != nil {
-		l.yaml.Report("context.path", "%s: %s", name, explain(err))
+		l.reportUnreadable("context.path", name, err)
 		return
 	}
 	file, parsed := yamlfile.Parse(name, text, l.maxBytes)

@@ -14,6 +14,7 @@ import (
 	"os"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/toolkit/mcp"
 )
 
 // Template is a commented agent.yaml to start from.
@@ -39,7 +40,7 @@ type File struct {
 	// path is absolute. After [Default], there need be no file at it.
 	path string
 	keys agentKeys
-	// env is the .env beside the file.
+	// env is the .env beside the file, over that of the parent.
 	env map[string]string
 	// base holds the options that need neither a secret nor a store.
 	base heddle.Options
@@ -48,6 +49,10 @@ type File struct {
 	fallbacks    []endpoint
 	summaryModel *endpoint
 	permissions  permissions
+	servers      []mcp.Server
+	// parent is set in a sub-agent's File.
+	parent    *File
+	subagents []subagentFile
 	// sources lists the files that the configuration is made of.
 	sources  []string
 	warnings []string

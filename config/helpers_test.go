@@ -5,10 +5,14 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
+	"reflect"
+	"strconv"
 	"testing"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/pgtest"
 	"github.com/heddle/heddle/toolkit/shell"
 )
 
@@ -16,7 +20,7 @@ const minimal = "model: ollama/m\n"
 
 func TestMain(m *testing.M) {
 	shell.Init()
-	os.Exit(m.Run())
+	os.Exit(pgtest.Main(m))
 }
 
 // project writes files to a new current folder, and gives the test its own HEDDLE_HOME.
@@ -78,4 +82,55 @@ func open(t *testing.T, file *config.File, o config.OpenOptions) *config.Runtime
 	must(t, err)
 	t.Cleanup(func() { must(t, runtime.Close(context.Background())) })
 	return runtime
+}
+
+func equal[T any](t *testing.T, what string, got, want T) {
+	t.Helper()
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
+	}
+}
+
+func toolNames(options heddle.Options) (names []string) {
+	for _, tool := range options.Tools {
+		names = append(names, tool.Name)
+	}
+	return names
+}
+
+// serve starts a model server, and returns it with the model key that uses it.
+func serve(t *testing.T, replies ...apitest.Reply) (server *apitest.Server, modelKey string) {
+	server = apitest.New(replies...)
+	t.Cleanup(func() {
+		server.Close()
+		must(t, server.Err())
+	})
+	return server, "model: {name: m, base_url: " + server.URL + "}\n"
+}
+
+func prompt(t *testing.T, agent *heddle.Agent) (heddle.Result, error) {
+	t.Helper()
+	session, err := agent.Sessions().Open(t.Context(), "s1")
+	must(t, err)
+	run, err := session.Prompt(t.Context(), heddle.Text("hi"))
+	must(t, err)
+	return run.Wait(t.Context())
+}
+
+// run opens the file and prompts it once.
+func run(t *testing.T, text string) heddle.Result {
+	t.Helper()
+	result, err := prompt(t, open(t, load(t, text, config.Overrides{}), config.OpenOptions{}).Agent)
+	must(t, err)
+	return result
+}
+
+// lastText returns the last message of a server's i-th request.
+func lastText(server *apitest.Server, i int) string {
+	messages := server.Requests()[i].Messages
+	return messages[len(messages)-1].Text
+}
+
+func writing(path string) apitest.Reply {
+	return apitest.Calling("write_file", `{"content":"new","path":`+strconv.Quote(path)+"}")
 }

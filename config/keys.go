@@ -27,6 +27,12 @@ type agentKeys struct {
 	Session       sessionKeys    `key:"session" doc:"Where sessions are kept."`
 	State         stateKeys      `key:"state" doc:"The state that tools share."`
 	Tools         toolKeys       `key:"tools" doc:"What the model can call."`
+	MCP           *mcpKeys       `key:"mcp" doc:"Tools from MCP servers."`
+	Memory        memoryKeys     `key:"memory" doc:"Knowledge that is kept across sessions and looked up on demand."`
+	Todo          todoKeys       `key:"todo" doc:"A checklist that the model keeps for each session."`
+	Goal          goalKeys       `key:"goal" doc:"A standing objective that starts further runs."`
+	Skills        skillKeys      `key:"skills" doc:"Instructions that the model loads on demand."`
+	Subagents     []subagentKeys `key:"subagents" doc:"Other agents, each as a tool."`
 }
 
 // seconds keys have a maximum that keeps them within a [time.Duration].
@@ -129,9 +135,10 @@ type shellKeys struct {
 }
 
 type sessionKeys struct {
-	Backend string `key:"backend,short" default:"sqlite" enum:"none sqlite postgres" doc:"With none, sessions end with the process."`
-	Path    string `key:"path" doc:"With sqlite, the database file. The default is one for this agent.yaml under HEDDLE_HOME."`
-	URLEnv  string `key:"url_env" format:"variable" doc:"With postgres, the variable that holds the database's URL. Required there."`
+	Backend string  `key:"backend,short" default:"sqlite" enum:"none sqlite postgres" doc:"With none, sessions end with the process."`
+	Path    string  `key:"path" doc:"With sqlite, the database file. The default is one for this agent.yaml under HEDDLE_HOME."`
+	URLEnv  string  `key:"url_env" format:"variable" doc:"With postgres, the variable that holds the database's URL. Required there."`
+	Lease   seconds `key:"lease_seconds" default:"8" min:"0.1" max:"1e9" doc:"With postgres, how long a dead process keeps its sessions from the others."`
 }
 
 type stateKeys struct {
@@ -167,4 +174,42 @@ type commandToolKeys struct {
 	Output     string   `key:"output" default:"text" enum:"text json" doc:"Whether standard output is the result, or an object with result and writes."`
 	Idempotent bool     `key:"idempotent" default:"false" doc:"A call is safe to repeat, so it runs again after a crash."`
 	Timeout    seconds  `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds."`
+}
+
+type mcpKeys struct {
+	Path         string   `key:"path,required,short" doc:"An mcpServers file, as other MCP clients read it."`
+	Allow        []string `key:"allow" doc:"What runs without approval: server, or server/tool, with * as a wildcard."`
+	Timeout      seconds  `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds."`
+	ReadyTimeout seconds  `key:"ready_timeout_seconds" default:"10" above:"0" max:"1e9" doc:"How long the agent waits for the servers. The tools of a slower one appear later."`
+	StartTimeout seconds  `key:"start_timeout_seconds" default:"60" above:"0" max:"1e9" doc:"How long a server may take to start before it is tried again."`
+}
+
+type memoryKeys struct {
+	Enabled       bool   `key:"enabled,short" default:"false" doc:"Gives the model the memory tools. Memories are kept by the session backend."`
+	Namespace     string `key:"namespace" doc:"The namespace that all sessions share. The default is project."`
+	MetaKey       string `key:"meta_key" doc:"In place of namespace: a key of a session's meta, such as user, whose every value has a namespace."`
+	OverviewItems int    `key:"overview_items" default:"10" min:"0" doc:"How many of the latest memories the system message shows."`
+	MaxChars      int    `key:"max_chars" default:"4000" min:"1" doc:"The longest memory."`
+}
+
+type todoKeys struct {
+	Enabled bool `key:"enabled,short" default:"false" doc:"Gives the model todo_write."`
+}
+
+type goalKeys struct {
+	Enabled   bool `key:"enabled,short" default:"false" doc:"Lets the host set a goal, and gives the model goal_report."`
+	MaxRounds int  `key:"max_rounds" default:"20" min:"1" doc:"The most runs that a goal starts, unless it has a limit of its own."`
+	MaxTokens int  `key:"max_tokens" min:"1" doc:"No further run starts once a goal has used this many tokens. The default is no limit."`
+}
+
+type skillKeys struct {
+	Enabled bool     `key:"enabled,short" default:"false" doc:"Lists the skills in the system message, and gives the model skill_load."`
+	Paths   []string `key:"paths" default:"[skills]" doc:"Folders that hold a SKILL.md, or hold folders that do."`
+}
+
+type subagentKeys struct {
+	Path        string          `key:"path,required,short" doc:"Its agent file."`
+	Name        string          `key:"name" doc:"The tool's name. The default is the name in its file, or else the file's."`
+	Description string          `key:"description" format:"text" doc:"Tells the model what it is good for."`
+	Permission  tool.Permission `key:"permission" default:"allow" enum:"allow confirm deny" doc:"Whether handing over a task needs approval."`
 }

@@ -23,6 +23,7 @@ import (
 const (
 	defaultMaxBytes  = 4 << 20
 	maxBytesVariable = "HEDDLE_MAX_CONFIG_BYTES"
+	maxIDLength      = 128
 )
 
 // loader builds a File and gathers its problems.
@@ -35,6 +36,8 @@ type loader struct {
 	yaml      *yamlfile.File
 	// elsewhere holds the problems of overrides and of other files.
 	elsewhere []Problem
+	// subagentCount is shared by the loaders of a file and of all its sub-agents.
+	subagentCount *int
 }
 
 func newLoader(name string, o Overrides) (*loader, error) {
@@ -42,7 +45,7 @@ func newLoader(name string, o Overrides) (*loader, error) {
 	if err != nil {
 		return nil, &Error{Problems: []Problem{{File: name, Message: err.Error()}}, cause: err}
 	}
-	l := &loader{File: &File{path: path}, overrides: o, name: name, dir: filepath.Dir(path), maxBytes: defaultMaxBytes}
+	l := &loader{File: &File{path: path}, overrides: o, name: name, dir: filepath.Dir(path), maxBytes: defaultMaxBytes, subagentCount: new(0)}
 	if text := os.Getenv(maxBytesVariable); text != "" {
 		if l.maxBytes, err = strconv.ParseInt(text, 10, 48); err != nil || l.maxBytes < 1 {
 			return nil, &Error{Problems: []Problem{{Key: maxBytesVariable, Message: fmt.Sprintf("must be a number of bytes, but is %q", text)}}}
@@ -54,11 +57,7 @@ func newLoader(name string, o Overrides) (*loader, error) {
 func (l *loader) load() (*File, error) {
 	text, err := l.read(l.path)
 	if err != nil {
-		problem := Problem{File: l.name, Message: explain(err)}
-		if bad, ok := errors.AsType[*textfile.Error](err); ok {
-			problem.Line, problem.Message = bad.Line, bad.Problem
-		}
-		return nil, &Error{Problems: []Problem{problem}, cause: err}
+		return nil, &Error{Problems: []Problem{unreadable(l.name, err)}, cause: err}
 	}
 	var parsed bool
 	if l.yaml, parsed = yamlfile.Parse(l.name, text, l.maxBytes); !parsed {
@@ -82,16 +81,21 @@ func (l *loader) build() (*File, error) {
 		ID: l.keys.Name, Path: l.dir, Instruction: l.keys.System,
 		Limits: l.keys.Limits.limits(), DisableGuard: !l.keys.Guard.Enabled,
 	}
-	if name := l.keys.Name; utf8.RuneCountInString(name) > 128 || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
-		l.yaml.Report("name", "must have at most 128 characters, all printable")
+	if name := l.keys.Name; utf8.RuneCountInString(name) > maxIDLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+		l.yaml.Report("name", "must have at most %d characters, all printable", maxIDLength)
 	}
 	l.loadEnv()
+	l.inherit()
 	l.loadModels()
 	l.loadContext()
 	l.loadBudget()
 	l.loadSlots()
 	l.loadSession()
 	l.loadWorkspace()
+	l.checkWithinParent()
+	l.loadMCP()
+	l.loadPlugins()
+	l.loadSubagents()
 	l.loadTools()
 	l.loadPermissions()
 	l.loadToolChoice()
@@ -105,11 +109,7 @@ func (l *loader) build() (*File, error) {
 func (l *loader) loadEnv() {
 	var err error
 	if l.env, err = dotenv.Load(filepath.Join(l.dir, ".env")); err != nil {
-		problem := Problem{File: l.display(".env"), Message: explain(err)}
-		if bad, ok := errors.AsType[*textfile.Error](err); ok {
-			problem.Line, problem.Message = bad.Line, bad.Problem
-		}
-		l.elsewhere = append(l.elsewhere, problem)
+		l.elsewhere = append(l.elsewhere, unreadable(l.display(".env"), err))
 	}
 }
 
@@ -163,6 +163,13 @@ func problemsOf(file *yamlfile.File) (problems []Problem) {
 	return problems
 }
 
+func unreadable(name string, err error) Problem {
+	if bad, ok := errors.AsType[*textfile.Error](err); ok {
+		return Problem{File: name, Line: bad.Line, Message: bad.Problem}
+	}
+	return Problem{File: name, Message: explain(err)}
+}
+
 // explain says why a file cannot be read, without its path.
 func explain(err error) string {
 	if bad, ok := errors.AsType[*textfile.Error](err); ok {
@@ -177,5 +184,14 @@ func explain(err error) string {
 		return failure.Err.Error()
 	default:
 		return err.Error()
+	}
+}
+
+// reportUnreadable blames the file for its encoding, and the key that names it for anything else.
+func (l *loader) reportUnreadable(key, name string, err error) {
+	if _, inText := errors.AsType[*textfile.Error](err); inText {
+		l.elsewhere = append(l.elsewhere, unreadable(name, err))
+	} else {
+		l.yaml.Report(key, "%s: %s", name, explain(err))
 	}
 }

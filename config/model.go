@@ -193,14 +193,22 @@ func (f *File) endpoints() []endpoint {
 	return all
 }
 
-// CheckModel reports a variable that the model or the compaction's model needs
-// and that is set neither in .env nor in the environment. It uses no network.
-// For a fallback model, that is one of the [File.Warnings].
+// CheckModel names a variable, such as an API key's, that is needed and is set
+// neither in .env nor in the environment. It covers the model, the compaction's
+// and those of sub-agents, and leaves fallbacks to [File.Warnings]. It uses no network.
 func (f *File) CheckModel() error {
-	if err := f.checkEndpoint(f.model); err != nil || f.summaryModel == nil {
-		return err
+	for _, member := range f.family() {
+		err := member.checkEndpoint(member.model)
+		if err == nil && member.summaryModel != nil {
+			err = member.checkEndpoint(*member.summaryModel)
+		}
+		if err != nil && member != f {
+			return fmt.Errorf("sub-agent %s: %w", member.base.ID, err)
+		} else if err != nil {
+			return err
+		}
 	}
-	return f.checkEndpoint(*f.summaryModel)
+	return nil
 }
 
 func (f *File) checkEndpoint(e endpoint) error {

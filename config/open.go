@@ -4,82 +4,159 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/memory"
+	"github.com/heddle/heddle/toolkit/subagent"
 )
 
 // OpenOptions configures [File.Open]. The zero value works.
 type OpenOptions struct {
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
-	// ReadOnly is for looking at and tidying sessions. The agent starts no
-	// plugin, works on no run and fires no scheduled job.
+	// ReadOnly is for looking at and tidying sessions and memories. The agent
+	// starts no plugin, works on no run and fires no scheduled job.
 	ReadOnly bool
 	// Customize may change the final options, just before the agent is made.
+	// It is not applied to sub-agents.
 	Customize func(*heddle.Options) error
 }
 
 // Runtime is a running agent and what was opened for it.
+//
+// A session's checklist and goal need nothing more: see todo.From and goal.Of.
 type Runtime struct {
 	Agent *heddle.Agent
 	Store journal.Store
+	// Memory has the agent's index, and says which part of it a session uses.
+	// It is nil unless the file enables memory.
+	Memory *memory.Options
 
-	closeStore func() error
+	parts *parts
 }
 
 // Open opens the store, creating it if need be, and starts the agent. A missing
 // API key is no error until there is a prompt: see [File.CheckModel].
-func (f *File) Open(ctx context.Context, o OpenOptions) (_ *Runtime, err error) {
-	store, closeStore, err := f.openStore(ctx, o.Logger)
+func (f *File) Open(ctx context.Context, o OpenOptions) (*Runtime, error) {
+	options, parts, err := f.assemble(ctx, f.Backend(), o)
 	if err != nil {
 		return nil, err
-	}
-	r := &Runtime{closeStore: sync.OnceValue(closeStore)}
-	defer func() {
-		if err != nil {
-			err = errors.Join(err, r.closeStore())
-		}
-	}()
-	options, err := f.Options()
-	if err != nil {
-		return nil, err
-	}
-	options.Store, options.Logger = store, o.Logger
-	if o.ReadOnly {
-		options.Plugins, options.Dispatcher = nil, idleDispatcher{}
 	}
 	if o.Customize != nil {
-		if err := o.Customize(&options); err != nil {
-			return nil, err
-		}
+		err = o.Customize(&options)
 	}
-	r.Store = options.Store
-	if r.Agent, err = heddle.New(options); err != nil {
-		return nil, err
+	r := &Runtime{Store: options.Store, parts: parts}
+	if err == nil {
+		r.Agent, err = heddle.New(options)
+	}
+	if err != nil {
+		return nil, errors.Join(err, parts.close(ctx))
+	}
+	if f.keys.Memory.Enabled {
+		r.Memory = new(f.memoryOptions(parts.index))
 	}
 	return r, nil
 }
 
-// Close closes the agent, as [heddle.Agent.Close] does, and then the store. It may be called twice.
+// Close closes the agent, as [heddle.Agent.Close] does, then its sub-agents and
+// the store. It may be called twice.
 func (r *Runtime) Close(ctx context.Context) error {
-	return errors.Join(r.Agent.Close(ctx), r.closeStore())
+	return errors.Join(r.Agent.Close(ctx), r.parts.close(ctx))
 }
 
-// Options returns fresh options for [heddle.New], with no Store. It opens nothing.
+// Options returns options for one call of [heddle.New]. They touch no file or
+// database: sessions and memories last as long as the agent, as with the
+// backend none. Sub-agents start now, and closing the agent closes them.
 func (f *File) Options() (heddle.Options, error) {
-	options := f.base
-	options.Slots = slices.Clone(options.Slots)
-	options.Model, options.Policy = f.openModel(), f.permissions.agentPolicy
+	options, parts, err := f.assemble(context.Background(), "none", OpenOptions{})
+	if err == nil && (parts.index != nil || len(parts.subagents) > 0) {
+		closer := plugin.Plugin{Name: "config", Description: "Closes the memory and the sub-agents.", Stop: parts.close}
+		options.Plugins = slices.Insert(options.Plugins, 0, closer)
+	}
+	return options, err
+}
+
+// parts is what an agent's options refer to and someone must close.
+type parts struct {
+	*storage
+	// subagents has each agent before its parent.
+	subagents []*heddle.Agent
+
+	closeOnce sync.Once
+	closeErr  error
+}
+
+func (p *parts) close(ctx context.Context) error {
+	p.closeOnce.Do(func() {
+		for _, agent := range slices.Backward(p.subagents) {
+			p.closeErr = errors.Join(p.closeErr, agent.Close(ctx))
+		}
+		p.closeErr = errors.Join(p.closeErr, p.storage.close())
+	})
+	return p.closeErr
+}
+
+func (f *File) assemble(ctx context.Context, backend string, o OpenOptions) (heddle.Options, *parts, error) {
+	storage, err := f.openStorage(ctx, backend, o.Logger)
+	if err != nil {
+		return heddle.Options{}, nil, err
+	}
+	p := &parts{storage: storage}
+	options, err := f.options(p, o)
+	if err != nil {
+		return heddle.Options{}, nil, errors.Join(err, p.close(ctx))
+	}
+	return options, p, nil
+}
+
+func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err error) {
+	options = f.base
+	options.Slots, options.Env = slices.Clone(options.Slots), maps.Clone(options.Env)
+	options.Store, options.Logger = p.store, o.Logger
+	options.Model, options.Policy = f.openModel(), f.permissions.policy
 	if f.summaryModel != nil {
 		options.Budget.SummaryModel = f.summaryModel.open(f.getenv)
 	}
-	var err error
-	options.Tools, err = f.openTools()
+	if options.Tools, err = f.openTools(); err != nil {
+		return options, err
+	}
+	if o.ReadOnly {
+		options.Dispatcher = idleDispatcher{}
+		return options, nil
+	}
+	if options.Plugins, err = f.plugins(p.index); err != nil || len(f.subagents) == 0 {
+		return options, err
+	}
+	team, err := f.startSubagents(p, o)
+	options.Plugins = append(options.Plugins, team)
 	return options, err
+}
+
+func (f *File) startSubagents(p *parts, o OpenOptions) (plugin.Plugin, error) {
+	var children []subagent.Child
+	for _, child := range f.subagents {
+		options, err := child.file.options(p, o)
+		if err != nil {
+			return plugin.Plugin{}, err
+		}
+		agent, err := heddle.New(options)
+		if err != nil {
+			return plugin.Plugin{}, err
+		}
+		p.subagents = append(p.subagents, agent)
+		children = append(children, subagent.Child{
+			Name: child.Name, Description: child.Description, Agent: agent,
+			Policy: tool.Always(f.permissions.ruleOr(child.Name, child.Permission)),
+		})
+	}
+	return subagent.New(children...), nil
 }
 
 // idleDispatcher leaves runs and jobs in the store, for another process.

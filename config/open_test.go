@@ -1,17 +1,142 @@
 package config_test
 
 import (
+	"errors"
+	"os"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
 	"testing"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/pgtest"
+	"github.com/heddle/heddle/toolkit/memory"
 )
 
-func TestTemplateOpens(t *testing.T) {
-	project(t, nil)
-	if id := open(t, load(t, config.Template, config.Overrides{}), config.OpenOptions{}).Agent.ID(); id != "assistant" {
-		t.Errorf("id = %q", id)
-	}
-	file, err := config.Default(".", config.Overrides{Model: "ollama/m"})
+func TestTemplateLoadsWithAndWithoutItsComments(t *testing.T) {
+	project(t, map[string]string{"mcp.json": `{"mcpServers": {}}`, "reviewer.yaml": minimal, "skills/.keep": ""})
+	equal(t, "id", open(t, load(t, config.Template, config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant")
+
+	setting := regexp.MustCompile(`(?m)^( *)# ( *(?:- )?[a-z_]+:(?: |$))`)
+	text := setting.ReplaceAllString(strings.Replace(config.Template, "model: openai/gpt-5", "", 1), "$1$2")
+	equal(t, "model", load(t, text, config.Overrides{}).ModelName(), "openai/my-model")
+}
+
+func TestDefaultNeedsOnlyAModel(t *testing.T) {
+	project(t, map[string]string{"a.txt": "alpha"})
+	server, _ := serve(t, apitest.Calling("read_file", `{"path":"a.txt"}`), apitest.Text("done"))
+	file, err := config.Default(".", config.Overrides{Model: "llamacpp/m", BaseURL: server.URL})
 	must(t, err)
-	open(t, file, config.OpenOptions{ReadOnly: true})
+	_, err = prompt(t, open(t, file, config.OpenOptions{}).Agent)
+	must(t, err)
+	if got := lastText(server, 1); !strings.Contains(got, "alpha") {
+		t.Errorf("read_file gave %q", got)
+	}
+	equal(t, "store of a later agent.yaml", load(t, minimal, config.Overrides{}).StoreLocation(), file.StoreLocation())
+	if _, err := config.Default(".", config.Overrides{}); err == nil {
+		t.Error("no model gave no error")
+	}
+}
+
+func TestEachFileHasItsOwnPrivateStore(t *testing.T) {
+	dir := project(t, map[string]string{"other.yaml": minimal})
+	file := load(t, minimal, config.Overrides{})
+	location := func(path string) string {
+		file, err := config.Load(path, config.Overrides{})
+		must(t, err)
+		return file.StoreLocation()
+	}
+	if got := file.StoreLocation(); !strings.HasPrefix(got, os.Getenv("HEDDLE_HOME")) || got == location("other.yaml") {
+		t.Errorf("the store is at %s", got)
+	}
+	if link := filepath.Join(t.TempDir(), "link"); os.Symlink(dir, link) == nil {
+		equal(t, "through a link", location(filepath.Join(link, "agent.yaml")), file.StoreLocation())
+	}
+	open(t, file, config.OpenOptions{})
+	for _, path := range []string{file.StoreLocation(), filepath.Dir(file.StoreLocation())} {
+		info, err := os.Stat(path)
+		must(t, err)
+		if runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+	}
+}
+
+func TestHome(t *testing.T) {
+	state := t.TempDir()
+	t.Setenv("HEDDLE_HOME", "")
+	t.Setenv("XDG_STATE_HOME", state)
+	home, err := config.Home()
+	must(t, err)
+	equal(t, "home", home, filepath.Join(state, "heddle"))
+}
+
+func TestStoreLocationHasNoPassword(t *testing.T) {
+	project(t, nil)
+	for url, want := range map[string]string{
+		"postgres://me:SECRET@db.example:6543/shop?password=SECRET": "postgres://db.example:6543/shop",
+		"host=db.example port=6543 password=SECRET dbname=shop":     "postgres://db.example:6543/shop",
+		"SECRET": "$DB",
+	} {
+		t.Setenv("DB", url)
+		equal(t, url, load(t, minimal+"session: {backend: postgres, url_env: DB}", config.Overrides{}).StoreLocation(), want)
+	}
+}
+
+func TestSessionsAndMemoriesLastAsTheBackendDoes(t *testing.T) {
+	for backend, want := range map[string]int{"none": 0, "sqlite": 1, "{backend: postgres, url_env: DB, lease_seconds: 30}": 1} {
+		t.Run(backend, func(t *testing.T) {
+			project(t, nil)
+			if strings.Contains(backend, "postgres") {
+				write(t, ".env", "DB='"+pgtest.URL(t)+"'")
+			}
+			_, model := serve(t, apitest.Calling("memory_remember", `{"text":"Ships on Fridays."}`), apitest.Text("done"))
+			file := load(t, model+"memory: {enabled: true, namespace: team}\nsession: "+backend, config.Overrides{})
+			first := open(t, file, config.OpenOptions{})
+			_, err := prompt(t, first.Agent)
+			must(t, errors.Join(err, first.Close(t.Context())))
+
+			second := open(t, file, config.OpenOptions{ReadOnly: true})
+			_, err = second.Agent.Sessions().Get(t.Context(), "s1")
+			equal(t, "session found", err == nil, want == 1)
+			space, err := second.Memory.Space(file.Name(), nil)
+			must(t, err)
+			items, err := second.Memory.Index.Find(t.Context(), space, memory.Query{Text: "friday"})
+			must(t, err)
+			equal(t, "memories in "+space.Namespace, len(items), want)
+		})
+	}
+}
+
+func TestPluginsAreOfferedUnlessReadOnly(t *testing.T) {
+	project(t, map[string]string{"skills/pdf/SKILL.md": "---\nname: pdf\ndescription: Reads forms.\n---\nSteps.", "helper.yaml": minimal})
+	server, model := serve(t, apitest.Text("a"), apitest.Text("b"))
+	file := load(t, model+"tools: {builtin: []}\ncontext_policy: {enabled: false}\nmemory: true\ntodo: true\ngoal: true\nskills: true\nsubagents: [helper.yaml]", config.Overrides{})
+	_, err := prompt(t, open(t, file, config.OpenOptions{}).Agent)
+	must(t, err)
+	options, err := file.Options()
+	must(t, err)
+	plain, err := heddle.New(options)
+	must(t, err)
+	_, err = prompt(t, plain)
+	must(t, errors.Join(err, plain.Close(t.Context())))
+	for _, request := range server.Requests() {
+		equal(t, "tools", slices.Sorted(slices.Values(request.Tools)), []string{
+			"goal_report", "helper", "memory_fetch", "memory_forget", "memory_remember", "memory_search", "memory_update", "skill_load", "todo_write",
+		})
+		equal(t, "the skill is listed", strings.Contains(request.System, "Reads forms."), true)
+	}
+
+	open(t, file, config.OpenOptions{ReadOnly: true, Customize: func(o *heddle.Options) error {
+		equal(t, "plugins, dispatcher and store", []any{len(o.Plugins), o.Dispatcher != nil, o.Store != nil}, []any{0, true, true})
+		return nil
+	}})
+	refusal := errors.New("no")
+	if _, err := file.Open(t.Context(), config.OpenOptions{Customize: func(*heddle.Options) error { return refusal }}); !errors.Is(err, refusal) {
+		t.Errorf("Open gave %v", err)
+	}
 }

@@ -14,17 +14,21 @@ import (
 
 // permissions are the file's, with the overrides applied.
 type permissions struct {
-	writes, execute tool.Permission
-	// tools has names and patterns as its keys, and commands has prefixes.
-	tools, commands map[string]tool.Permission
+	writes  tool.Permission
+	execute tool.Policy
+	// tools has names and patterns as its keys.
+	tools map[string]tool.Permission
 	// denied holds the names and patterns to which there is no exception.
 	denied []string
 }
 
 func (l *loader) loadPermissions() {
 	keys := l.keys.Permissions
-	l.permissions = permissions{writes: keys.Writes, execute: keys.Execute, tools: map[string]tool.Permission{}, commands: keys.Rules.Commands}
-	known := slices.Concat(l.toolNames(), slices.Sorted(maps.Values(builtinNames)), sortedKeys(builtinNames))
+	l.permissions = permissions{writes: keys.Writes, tools: map[string]tool.Permission{}}
+	known := slices.Concat(slices.Sorted(maps.Values(builtinNames)), sortedKeys(builtinNames))
+	for _, member := range l.family() {
+		known = append(known, member.toolNames()...)
+	}
 	for _, name := range sortedKeys(keys.Rules.Tools) {
 		key, pattern := "permissions.rules.tools."+name, toolName(name)
 		if _, twice := l.permissions.tools[pattern]; twice {
@@ -35,7 +39,7 @@ func (l *loader) loadPermissions() {
 		switch suggestion := yamlfile.Suggest(name, known); {
 		case strings.Contains(strings.TrimSuffix(name, "*"), "*"):
 			l.yaml.Report(key, `a "*" can only end a name`)
-		case l.matchesTool(pattern, known):
+		case matchesTool(pattern, known):
 		case suggestion != "":
 			l.yaml.Report(key, "the agent has no such tool%s", suggestion)
 		default:
@@ -48,10 +52,14 @@ func (l *loader) loadPermissions() {
 		}
 	}
 	l.overridePermissions(known)
+	var err error
+	if l.permissions.execute, err = shell.ByPrefix(l.permissions.ruleOr(execTool, keys.Execute), keys.Rules.Commands); err != nil && !l.yaml.Failed("permissions") {
+		l.yaml.Report("permissions.rules.commands", "%v", err)
+	}
 }
 
-func (l *loader) matchesTool(pattern string, known []string) bool {
-	return l.mayBeAdded(pattern) || slices.ContainsFunc(known, func(name string) bool { return matches(pattern, name) })
+func matchesTool(pattern string, known []string) bool {
+	return isMCP(pattern) || slices.ContainsFunc(known, func(name string) bool { return matches(pattern, name) })
 }
 
 func (l *loader) overridePermissions(known []string) {
@@ -61,13 +69,14 @@ func (l *loader) overridePermissions(known []string) {
 			return []string{writeTool, editTool}
 		case name == "execute":
 			return []string{execTool}
-		case !l.matchesTool(toolName(name), known):
+		case !matchesTool(toolName(name), known):
 			l.reportFlag(flag, "%q is not writes, execute or one of the agent's tools%s", name, yamlfile.Suggest(name, append(known, "writes", "execute")))
 		}
 		return []string{toolName(name)}
 	}
 	for _, name := range l.overrides.Allow {
 		for _, pattern := range patterns("--allow", name) {
+			maps.DeleteFunc(l.permissions.tools, func(ruled string, _ tool.Permission) bool { return matches(pattern, ruled) })
 			l.permissions.tools[pattern] = tool.Allow
 		}
 	}
@@ -104,21 +113,15 @@ func (p permissions) ruleOr(name string, otherwise tool.Permission) tool.Permiss
 	return otherwise
 }
 
-// agentPolicy holds the rules against every tool, whoever added it.
-func (p permissions) agentPolicy(_ context.Context, call *tool.Call) (tool.Permission, error) {
-	if call.Name == execTool && len(p.commands) > 0 && !p.isDenied(execTool) {
-		return tool.Allow, nil // Its own policy knows the exceptions.
+// policy judges a call of any tool, whoever added it. That includes the calls of
+// sub-agents, which may have tools that this agent lacks.
+func (p permissions) policy(ctx context.Context, call *tool.Call) (tool.Permission, error) {
+	switch {
+	case call.Name == writeTool || call.Name == editTool:
+		return p.ruleOr(call.Name, p.writes), nil
+	case call.Name == execTool && !p.isDenied(execTool):
+		return p.execute(ctx, call)
+	default:
+		return p.ruleOr(call.Name, tool.Allow), nil
 	}
-	return p.ruleOr(call.Name, tool.Allow), nil
-}
-
-func (p permissions) writePolicy(_ context.Context, call *tool.Call) (tool.Permission, error) {
-	return p.ruleOr(call.Name, p.writes), nil
-}
-
-func (p permissions) executePolicy() (tool.Policy, error) {
-	if p.isDenied(execTool) {
-		return tool.Always(tool.Deny), nil
-	}
-	return shell.ByPrefix(p.ruleOr(execTool, p.execute), p.commands)
 }

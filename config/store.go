@@ -3,12 +3,15 @@ package config
 import (
 	"context"
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -16,6 +19,9 @@ import (
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/postgres"
 	"github.com/heddle/heddle/store/sqlite"
+	"github.com/heddle/heddle/toolkit/memory"
+	postgresindex "github.com/heddle/heddle/toolkit/memory/postgres"
+	sqliteindex "github.com/heddle/heddle/toolkit/memory/sqlite"
 )
 
 // storesFolder, under [Home], holds the stores that have no path of their own.
@@ -23,14 +29,16 @@ const storesFolder = "stores"
 
 func (l *loader) loadSession() {
 	session := &l.keys.Session
-	if l.yaml.Failed("session") {
+	if l.parent != nil || l.yaml.Failed("session") {
 		return
 	}
 	if session.Path != "" && session.Backend != "sqlite" {
 		l.yaml.Report("session.path", "applies only to the backend sqlite")
 	}
-	if session.URLEnv != "" && session.Backend != "postgres" {
-		l.yaml.Report("session.url_env", "applies only to the backend postgres")
+	for _, key := range []string{"session.url_env", "session.lease_seconds"} {
+		if l.yaml.Has(key) && session.Backend != "postgres" {
+			l.yaml.Report(key, "applies only to the backend postgres")
+		}
 	}
 	if session.URLEnv == "" && session.Backend == "postgres" {
 		l.yaml.Report("session.url_env", "is required with the backend postgres: name the variable that holds the URL")
@@ -39,6 +47,7 @@ func (l *loader) loadSession() {
 		session.Path = resolve(l.dir, session.Path)
 		if info, err := os.Stat(session.Path); err == nil && info.IsDir() {
 			l.yaml.Report("session.path", "%s is a folder: name a file, such as sessions.db", session.Path)
+			session.Path = ""
 		}
 	} else if session.Backend == "sqlite" {
 		var err error
@@ -83,27 +92,75 @@ func (f *File) StoreLocation() string {
 	}
 }
 
-func (f *File) openStore(ctx context.Context, logger *slog.Logger) (_ journal.Store, closeStore func() error, _ error) {
-	switch session := f.keys.Session; session.Backend {
+// storage is where an agent and its sub-agents keep things.
+type storage struct {
+	store journal.Store
+	// index is nil if none of them has a memory.
+	index   memory.Index
+	closers []func() error
+}
+
+func (f *File) openStorage(ctx context.Context, backend string, logger *slog.Logger) (*storage, error) {
+	s := &storage{}
+	err := f.openStore(ctx, s, backend, logger)
+	if err == nil && slices.ContainsFunc(f.family(), func(member *File) bool { return member.keys.Memory.Enabled }) {
+		err = f.openIndex(ctx, s)
+	}
+	if err != nil {
+		return nil, errors.Join(err, s.close())
+	}
+	return s, nil
+}
+
+func (f *File) openStore(ctx context.Context, s *storage, backend string, logger *slog.Logger) error {
+	switch session := f.keys.Session; backend {
 	case "sqlite":
 		store, err := sqlite.Open(ctx, session.Path)
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
-		return store, store.Close, nil
+		s.store, s.closers = store, append(s.closers, store.Close)
 	case "postgres":
 		url := f.getenv(session.URLEnv)
 		if url == "" {
-			return nil, nil, &Error{Problems: []Problem{{File: f.path, Key: "session.url_env", Message: "no database URL: set " + session.URLEnv}}}
+			return &Error{Problems: []Problem{{File: f.path, Key: "session.url_env", Message: "no database URL: set " + session.URLEnv}}}
 		}
-		store, err := postgres.Open(ctx, url, postgres.Options{Logger: logger})
+		store, err := postgres.Open(ctx, url, postgres.Options{LeaseTTL: session.Lease.duration(), Logger: logger})
 		if err != nil {
-			return nil, nil, err
+			return err
 		}
-		return store, store.Close, nil
+		s.store, s.closers = store, append(s.closers, store.Close)
 	default:
-		return journal.NewMemory(), func() error { return nil }, nil
+		s.store = journal.NewMemory()
 	}
+	return nil
+}
+
+func (f *File) openIndex(ctx context.Context, s *storage) (err error) {
+	var index *sqliteindex.Index
+	switch store := s.store.(type) {
+	case *postgres.Store:
+		s.index, err = postgresindex.Open(ctx, store.Pool())
+		return err
+	case *sqlite.Store:
+		index, err = sqliteindex.Open(ctx, indexPath(f.keys.Session.Path))
+	default:
+		index, err = sqliteindex.OpenInMemory(ctx)
+	}
+	if err == nil {
+		s.index, s.closers = index, append(s.closers, index.Close)
+	}
+	return err
+}
+
+// indexPath returns "sessions.memory.db" for "sessions.db".
+func indexPath(store string) string { return strings.TrimSuffix(store, ".db") + ".memory.db" }
+
+func (s *storage) close() (err error) {
+	for _, closeOne := range slices.Backward(s.closers) {
+		err = errors.Join(err, closeOne())
+	}
+	return err
 }
 
 // hidden lists what no tool may see: this store, and those of other agents.
@@ -111,8 +168,8 @@ func (f *File) hidden() (paths []string) {
 	if home, err := Home(); err == nil {
 		paths = append(paths, filepath.Join(home, storesFolder))
 	}
-	if path := f.keys.Session.Path; path != "" {
-		paths = append(paths, path)
+	if path := f.root().keys.Session.Path; path != "" {
+		paths = append(paths, path, indexPath(path))
 	}
 	return paths
 }

@@ -39,6 +39,14 @@ tools:
 # limits:
 #   max_steps: 100
 
+# More that the agent can have:
+# memory: {enabled: true}
+# todo: {enabled: true}
+# goal: {enabled: true}
+# skills: {enabled: true, paths: [skills]}
+# mcp: {path: mcp.json}
+# subagents: [reviewer.yaml]
+
 # Sessions go to a SQLite file under HEDDLE_HOME. The other backends are none and postgres.
 # session:
 #   backend: sqlite

@@ -2,18 +2,14 @@ package config
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/hostpath"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/ask"
 	"github.com/heddle/heddle/toolkit/command"
 	"github.com/heddle/heddle/toolkit/files"
-	"github.com/heddle/heddle/toolkit/shell"
 )
 
 const (
@@ -31,37 +27,6 @@ var builtinNames = map[string]string{
 // toolName accepts either name of a built-in tool.
 func toolName(name string) string { return cmp.Or(builtinNames[name], name) }
 
-func (l *loader) loadWorkspace() {
-	report := func(err error) { l.yaml.Report("permissions.workspace", "%v", err) }
-	l.base.Workspace = resolve(l.dir, l.keys.Permissions.Workspace)
-	if override := l.overrides.Workspace; override != "" {
-		report = func(err error) { l.reportFlag("--workspace", "%v", err) }
-		var err error
-		if l.base.Workspace, err = filepath.Abs(expandTilde(override)); err != nil {
-			report(err)
-		}
-	}
-	hidden, err := hostpath.ResolveAll(l.hidden())
-	if err == nil {
-		_, err = hostpath.Workspace(l.base.Workspace, hidden)
-	}
-	if err != nil {
-		report(err)
-	}
-	l.resolvePaths("command.read_paths", l.keys.Command.ReadPaths)
-	l.resolvePaths("command.write_paths", l.keys.Command.WritePaths)
-}
-
-// resolvePaths makes paths absolute, and reports those that lead nowhere.
-func (l *loader) resolvePaths(key string, paths []string) {
-	for i, path := range paths {
-		paths[i] = resolve(l.dir, path)
-		if _, err := os.Stat(paths[i]); err != nil {
-			l.yaml.Report(yamlfile.Index(key, i), "%s: %s", l.display(path), explain(err))
-		}
-	}
-}
-
 func (l *loader) loadTools() {
 	taken := map[string]bool{}
 	for _, name := range l.suppliedToolNames() {
@@ -75,6 +40,9 @@ func (l *loader) loadTools() {
 	}
 	for i, builtin := range l.keys.Tools.Builtin {
 		claim(yamlfile.Index("tools.builtin", i), builtinNames[builtin])
+	}
+	for _, child := range l.subagents {
+		claim(child.key, child.Name)
 	}
 	for i, keys := range l.keys.Tools.Command {
 		key := yamlfile.Index("tools.command", i)
@@ -137,29 +105,39 @@ func (f *File) toolNames() []string {
 	for _, builtin := range f.keys.Tools.Builtin {
 		names = append(names, builtinNames[builtin])
 	}
+	for _, child := range f.subagents {
+		names = append(names, child.Name)
+	}
 	for _, declared := range f.base.Tools {
 		names = append(names, declared.Name)
 	}
 	return names
 }
 
-// suppliedToolNames lists the tools that come with other keys than tools.
+// suppliedToolNames lists the tools that come with the context policy and with plugins.
 func (f *File) suppliedToolNames() (names []string) {
-	if f.keys.ContextPolicy.Enabled {
-		names = append(names, "context_search", "context_read")
+	add := func(enabled bool, tools ...string) {
+		if enabled {
+			names = append(names, tools...)
+		}
 	}
-	if f.keys.ContextPolicy.DeferredTools {
-		names = append(names, "tool_search")
-	}
+	add(f.keys.ContextPolicy.Enabled, "context_search", "context_read")
+	add(f.keys.ContextPolicy.DeferredTools, "tool_search")
+	add(f.keys.Memory.Enabled, "memory_remember", "memory_search", "memory_fetch", "memory_update", "memory_forget")
+	add(f.keys.Todo.Enabled, "todo_write")
+	add(f.keys.Goal.Enabled, "goal_report")
+	add(f.keys.Skills.Enabled, "skill_load")
 	return names
 }
 
-// mayBeAdded reports whether a tool of that name could appear once the agent runs.
-func (f *File) mayBeAdded(name string) bool { return strings.HasPrefix(name, "mcp__") }
+// isMCP reports whether a name or a pattern is of the kind that only a running server can confirm.
+func isMCP(name string) bool {
+	return strings.HasPrefix(name, "mcp__") || name == "mcp*" || name == "mcp_*"
+}
 
 func (f *File) openTools() ([]tool.Tool, error) {
 	workspace, err := files.New(files.Options{
-		Workspace: f.Workspace(), Hidden: f.hidden(), Protected: f.protected(), WritePolicy: f.permissions.writePolicy,
+		Workspace: f.Workspace(), Hidden: f.hidden(), Protected: f.protected(), WritePolicy: f.permissions.policy,
 	})
 	if err != nil {
 		return nil, err
@@ -183,48 +161,4 @@ func (f *File) openTools() ([]tool.Tool, error) {
 		tools = append(tools, declared)
 	}
 	return tools, nil
-}
-
-func (f *File) hasShell() bool { return slices.Contains(f.keys.Tools.Builtin, "exec.command") }
-
-func (f *File) openShell() (*shell.Shell, error) {
-	policy, err := f.permissions.executePolicy()
-	if err != nil {
-		return nil, err
-	}
-	keys := f.keys.Command
-	if keys.HideEnv == nil {
-		keys.HideEnv = f.secretVariables()
-	}
-	return shell.New(shell.Options{
-		Workspace: f.Workspace(), ReadPaths: keys.ReadPaths, WritePaths: keys.WritePaths, Hidden: f.hidden(), Protected: f.sources,
-		Network: keys.Network, NoSandbox: keys.Sandbox == "off", PassEnv: keys.PassEnv, HideEnv: keys.HideEnv,
-		Policy: policy, Timeout: keys.Timeout.duration(), MaxOutputBytes: keys.MaxOutputBytes,
-	})
-}
-
-// secretVariables lists the variables that the file names for keys, headers and the database.
-func (f *File) secretVariables() (names []string) {
-	for _, e := range f.endpoints() {
-		names = append(names, e.open(f.getenv).APIKeyEnv())
-		for _, variable := range e.HeadersEnv {
-			names = append(names, variable)
-		}
-	}
-	if variable := f.keys.Session.URLEnv; variable != "" {
-		names = append(names, variable)
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
-// protected lists what the file tools may not write: the configuration, and
-// Heddle's own state, unless the agent was told to work there.
-func (f *File) protected() []string {
-	if home, err := Home(); err == nil {
-		if paths, err := hostpath.ResolveAll([]string{f.Workspace(), home}); err == nil && !hostpath.Within(paths[0], paths[1]) {
-			return append(slices.Clone(f.sources), home)
-		}
-	}
-	return f.sources
 }

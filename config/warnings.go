@@ -11,6 +11,18 @@ import (
 // than the file suggests, on this machine. If the agent has exec_command, it
 // tries the sandbox.
 func (f *File) Warnings() []string {
+	warnings := f.ownWarnings()
+	for _, member := range f.family()[1:] {
+		for _, warning := range member.ownWarnings() {
+			if !slices.Contains(warnings, warning) {
+				warnings = append(warnings, "Sub-agent "+member.base.ID+": "+warning)
+			}
+		}
+	}
+	return warnings
+}
+
+func (f *File) ownWarnings() []string {
 	warnings := slices.Clone(f.warnings)
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	for _, fallback := range f.fallbacks {
@@ -18,7 +30,7 @@ func (f *File) Warnings() []string {
 			warn("The fallback %s/%s cannot answer: %v.", fallback.Provider, fallback.Name, err)
 		}
 	}
-	if variable := f.keys.Session.URLEnv; variable != "" && f.getenv(variable) == "" {
+	if variable := f.keys.Session.URLEnv; variable != "" && f.parent == nil && f.getenv(variable) == "" {
 		warn("The store cannot be opened: set %s to the database's URL.", variable)
 	}
 	for _, keys := range f.keys.Tools.Command {
@@ -33,11 +45,9 @@ func (f *File) Warnings() []string {
 	if !f.hasShell() {
 		return warnings
 	}
-	if hidden := f.keys.Command.HideEnv; hidden != nil {
-		for _, variable := range f.secretVariables() {
-			if f.env[variable] != "" && !slices.Contains(hidden, variable) {
-				warn("Commands get %s, because command.hide_env leaves it out.", variable)
-			}
+	for _, variable := range f.secretVariables() {
+		if f.env[variable] != "" && !slices.Contains(f.hiddenVariables(), variable) {
+			warn("Commands get %s, because command.hide_env leaves it out.", variable)
 		}
 	}
 	sh, err := f.openShell()

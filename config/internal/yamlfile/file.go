@@ -118,8 +118,9 @@ func hint(line, message string) string {
 func (f *File) Has(key string) bool { return f.lines[key] > 0 }
 
 // Failed reports whether the key, or one within it, has a problem already.
+// Once checking has stopped, any key may.
 func (f *File) Failed(key string) bool {
-	return slices.ContainsFunc(f.problems, func(p Problem) bool {
+	return f.full() || slices.ContainsFunc(f.problems, func(p Problem) bool {
 		rest, found := strings.CutPrefix(p.Key, key)
 		return found && (rest == "" || rest[0] == '.' || rest[0] == '[')
 	})

@@ -1,0 +1,35 @@
+package config_test
+
+import (
+	"context"
+	"net/http"
+	"net/http/httptest"
+	"testing"
+
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/apitest"
+)
+
+func TestMCPCallsNeedApprovalUnlessAllowed(t *testing.T) {
+	remote := sdk.NewServer(&sdk.Implementation{Name: "shop"}, nil)
+	sdk.AddTool(remote, &sdk.Tool{Name: "ping"}, func(context.Context, *sdk.CallToolRequest, struct{}) (*sdk.CallToolResult, any, error) {
+		return &sdk.CallToolResult{Content: []sdk.Content{&sdk.TextContent{Text: "pong"}}}, nil, nil
+	})
+	host := httptest.NewServer(sdk.NewStreamableHTTPHandler(func(*http.Request) *sdk.Server { return remote }, nil))
+	t.Cleanup(host.Close)
+
+	for keys, allowed := range map[string]bool{
+		"}": false, ", allow: [shop]}": true, "}\npermissions: {rules: {tools: {mcp__shop__*: allow}}}": true,
+	} {
+		t.Run(keys, func(t *testing.T) {
+			project(t, map[string]string{"mcp.json": `{"mcpServers": {"shop": {"url": "` + host.URL + `"}}}`})
+			server, model := serve(t, apitest.Calling("mcp__shop__ping", "{}"), apitest.Text("done"))
+			result := run(t, model+"mcp: {path: mcp.json, ready_timeout_seconds: 120"+keys)
+			if equal(t, "waits", result.Phase == heddle.PhaseWaiting, !allowed); allowed {
+				equal(t, "result", lastText(server, 1), "pong")
+			}
+		})
+	}
+}

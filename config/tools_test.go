@@ -1,0 +1,163 @@
+package config_test
+
+import (
+	"encoding/json"
+	"os"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/tool"
+)
+
+func needShell(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the commands are for a POSIX shell")
+	}
+}
+
+func TestPermissions(t *testing.T) {
+	needShell(t)
+	project(t, nil)
+	const text = minimal + `
+command: {sandbox: off}
+permissions:
+  execute: deny
+  rules:
+    tools: {file.edit: allow, "pay*": confirm, "pay_s*": allow, pay_secretly: deny, grep_search: confirm}
+    commands: {git status: allow, git push: deny}
+tools:
+  builtin: [file.read, file.grep, file.write, file.edit, exec.command]
+  external: [{name: plain}, {name: careful, permission: confirm}, {name: pay_big}, {name: pay_small, permission: deny}, {name: pay_secretly}]
+`
+	const allow, confirm, deny = tool.Allow, tool.Confirm, tool.Deny
+	for _, c := range []struct {
+		overrides config.Overrides
+		want      map[string]tool.Permission
+	}{
+		{config.Overrides{}, map[string]tool.Permission{
+			"read_file": allow, "grep_search": confirm, "write_file": confirm, "edit_file": allow,
+			"exec_command ls": deny, "exec_command git status": allow,
+			"plain": allow, "careful": confirm, "pay_big": confirm, "pay_small": allow, "pay_secretly": deny,
+		}},
+		{config.Overrides{Allow: []string{"writes", "execute", "careful", "pay*"}}, map[string]tool.Permission{
+			"write_file": allow, "exec_command ls": allow, "exec_command git push": deny, "careful": allow, "pay_big": allow, "pay_secretly": allow,
+		}},
+		{config.Overrides{Allow: []string{"writes"}, Deny: []string{"writes", "execute", "file.read", "pay*"}}, map[string]tool.Permission{
+			"write_file": deny, "edit_file": deny, "exec_command git status": deny, "read_file": deny, "pay_small": deny, "plain": allow,
+		}},
+	} {
+		options, err := load(t, text, c.overrides).Options()
+		must(t, err)
+		for call, want := range c.want {
+			name, command, _ := strings.Cut(call, " ")
+			arguments := `{"path":"a.txt","command":` + strconv.Quote(command) + "}"
+			own := options.Tools[slices.Index(toolNames(options), name)].Policy
+			got, err := tool.Strictest(options.Policy, own)(t.Context(), &tool.Call{Name: name, Arguments: json.RawMessage(arguments)})
+			if got != want {
+				t.Errorf("with %+v, %s got %s (%v), want %s", c.overrides, call, got, err, want)
+			}
+		}
+	}
+}
+
+func TestFileToolsSpareTheStoreAndTheConfiguration(t *testing.T) {
+	guarded := map[string]string{
+		"context.yaml": "system: {template: t/main.j2, slots: [{name: a, file: AGENTS.md}]}", "t/main.j2": `{% include "part.j2" %}`, "t/part.j2": "x",
+		"AGENTS.md": "x", "mcp.json": `{"mcpServers": {}}`, "child.yaml": minimal, "skills/a/SKILL.md": "---\nname: a\ndescription: b\n---\nc",
+		"home/trusted": "x",
+	}
+	dir := project(t, guarded)
+	t.Setenv("HEDDLE_HOME", filepath.Join(dir, "home"))
+	write(t, "home/stores/other/sessions.db", "x")
+	server, model := serve(t)
+	var calls []apitest.Call
+	for path := range guarded {
+		calls = append(calls, writing(path).Calls...)
+	}
+	calls = append(append(calls, writing("agent.yaml").Calls...), writing("free.txt").Calls...)
+	server.Enqueue(apitest.Reply{Calls: calls}, apitest.Calling("list_files", `{"recursive":true}`), apitest.Text("done"))
+	text := model + `
+context: context.yaml
+mcp: mcp.json
+skills: true
+memory: true
+subagents: [child.yaml]
+session: {path: data/s.db}
+permissions: {writes: allow}
+tools: {builtin: [file.write, file.list]}`
+	run(t, text)
+
+	guarded["agent.yaml"], guarded["free.txt"] = text, "new"
+	for path, want := range guarded {
+		got, err := os.ReadFile(path)
+		must(t, err)
+		equal(t, path, string(got), want)
+	}
+	if listing := lastText(server, 2); strings.Contains(listing, ".db") || !strings.Contains(listing, "free.txt") {
+		t.Errorf("list_files gave\n%s", listing)
+	}
+}
+
+func TestCommandsDoNotGetTheModelsKey(t *testing.T) {
+	needShell(t)
+	for keys, want := range map[string]string{"": "[][open][]", ", hide_env: [OTHER], pass_env: [FROM_HOST]": "[k1][][host]"} {
+		project(t, map[string]string{".env": "OPENAI_API_KEY=k1\nOTHER=open"})
+		t.Setenv("FROM_HOST", "host")
+		server, model := serve(t, apitest.Calling("exec_command", `{"command":"printf '[%s]' \"$OPENAI_API_KEY\" \"$OTHER\" \"$FROM_HOST\""}`), apitest.Text("done"))
+		run(t, model+"tools: {builtin: [exec.command]}\npermissions: {execute: allow}\ncommand: {sandbox: off"+keys+"}")
+		equal(t, keys, lastText(server, 1), want)
+	}
+}
+
+func TestCommandToolRunsInTheFilesFolderAndWritesSlots(t *testing.T) {
+	needShell(t)
+	project(t, map[string]string{"shop/answer.json": `{"result": "added", "writes": {"cart": ["b"], "total": 2}}`})
+	server, model := serve(t, apitest.Calling("add", "{}"))
+	write(t, "shop/agent.yaml", model+`
+state:
+  slots:
+    cart: {reduce: append, init: [a], scope: session}
+    total: sum
+tools:
+  builtin: []
+  command:
+    - {name: add, description: Adds., run: [cat, answer.json], output: json, return_direct: true,
+       idempotent: true, serial: true, deferred: true, keep_results: true, timeout_seconds: 90}`)
+	file, err := config.Load("shop/agent.yaml", config.Overrides{})
+	must(t, err)
+	result, err := prompt(t, open(t, file, config.OpenOptions{}).Agent)
+	must(t, err)
+	equal(t, "result", result.Text+result.State.String(), `added{"cart":["a","b"],"total":2}`)
+	equal(t, "requests", len(server.Requests()), 1)
+
+	options, err := file.Options()
+	must(t, err)
+	add := options.Tools[0]
+	equal(t, "tool", []any{add.Description, add.Idempotent, add.Serial, add.Deferred, add.KeepResults, add.Timeout}, []any{"Adds.", true, true, true, true, 90 * time.Second})
+	equal(t, "scope", string(options.Slots[0].Scope()), "session")
+}
+
+func TestWarnings(t *testing.T) {
+	project(t, map[string]string{".env": "OLLAMA_API_KEY=k"})
+	equal(t, "a plain file", load(t, minimal, config.Overrides{}).Warnings(), nil)
+	for text, want := range map[string]string{
+		"model: {name: m, fallbacks: [{name: b, api_key_env: ABSENT_KEY}]}":     "set ABSENT_KEY",
+		minimal + "tools: {command: [{name: a, run: [./gone]}]}":                `"./gone" is not a program`,
+		minimal + "permissions: {rules: {tools: {made_in_go: deny}}}":           `"made_in_go" matches none`,
+		minimal + "memory: {namespace: a}":                                      "until memory.enabled is true",
+		minimal + "session: {backend: postgres, url_env: ABSENT_URL}":           "set ABSENT_URL",
+		minimal + "tools: {builtin: [exec.command]}\ncommand: {hide_env: []}":   "Commands get OLLAMA_API_KEY",
+		minimal + "tools: {builtin: [exec.command]}\ncommand: {sandbox: 'off'}": "sandbox",
+	} {
+		if got := load(t, text, config.Overrides{}).Warnings(); !strings.Contains(strings.Join(got, "\n"), want) {
+			t.Errorf("%s\ngave %q, want %q", text, got, want)
+		}
+	}
+}
