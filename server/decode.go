@@ -18,14 +18,15 @@ import (
 	"github.com/heddle/heddle/internal/jsonx"
 )
 
-// checkJSON requires one well-formed value that is nested no deeper than maxDepth.
-func checkJSON(data []byte, maxDepth int) error {
+// checkJSON requires one well-formed value that is nested no deeper than
+// maxDepth, not counting the levels of an envelope.
+func checkJSON(data []byte, maxDepth, envelope int) error {
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
 	for more := true; more; more = tokens.StackDepth() > 0 {
 		if _, err := tokens.ReadToken(); err != nil {
 			return api.Errorf(api.CodeMalformed, "the JSON is malformed: %s", clip.Head(strings.TrimPrefix(err.Error(), "jsontext: "), 300))
 		}
-		if tokens.StackDepth() > maxDepth {
+		if tokens.StackDepth()-envelope > maxDepth {
 			return api.Errorf(api.CodeTooDeep, "the JSON is nested deeper than the limit of %d", maxDepth)
 		}
 	}

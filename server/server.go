@@ -62,6 +62,7 @@ type Server struct {
 	operations []service.Operation
 	routes     []route
 	document   *document
+	methods    map[string]method
 }
 
 // New checks the options and returns a server. It opens no port.
@@ -77,6 +78,7 @@ func New(agent *heddle.Agent, opts Options) (*Server, error) {
 	s.handle(http.MethodGet, "/openapi.json", s.serveDocument)
 	s.addOperations()
 	s.addAGUI()
+	s.addMethods()
 	return s, nil
 }
 

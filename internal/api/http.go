@@ -57,7 +57,7 @@ func LayoutOf(params reflect.Type) (l Layout) {
 }
 
 // inQuery, as a segment of a path, says that its value is in the query. That is
-// how "", "." and ".." get past the browsers and proxies that tidy paths.
+// how "." and "..", and ids with slashes, get past browsers and proxies that tidy paths.
 const inQuery = "-"
 
 // URL returns the path and the query for params.

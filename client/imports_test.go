@@ -1,0 +1,19 @@
+package client_test
+
+import (
+	"os/exec"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle/internal/testenv"
+)
+
+func TestLinksNoServerCode(t *testing.T) {
+	imports := string(ok(exec.Command(testenv.Program(t, "go"), "list", "-deps", ".").Output())(t))
+	equal(t, strings.Contains(imports, "heddle/internal/api"), true)
+	for _, name := range []string{"huma", "jrpc2", "heddle/server", "sqlite"} {
+		if strings.Contains(imports, name) {
+			t.Errorf("the client links %s", name)
+		}
+	}
+}

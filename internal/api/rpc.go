@@ -1,0 +1,51 @@
+package api
+
+import "encoding/json"
+
+// The methods that only JSON-RPC has.
+const (
+	// MethodAuth must be a connection's first call. It takes an [Auth].
+	MethodAuth = "auth"
+	// MethodCancel takes a [Request], and ends that call.
+	MethodCancel = "cancel"
+	// MethodEvent is the server's notification of a [Notice].
+	MethodEvent = "event"
+	// MethodHeartbeat is the server's sign of life while a call is open.
+	MethodHeartbeat = "heartbeat"
+)
+
+// Auth holds the token.
+type Auth struct {
+	Token string `json:"token,omitzero"`
+}
+
+// Request names an open call by its JSON-RPC id.
+type Request struct {
+	ID json.RawMessage `json:"request"`
+}
+
+// Notice is one event of the stream that a call opened.
+type Notice struct {
+	Request
+	Event Event `json:"event"`
+}
+
+// Message is a JSON-RPC 2.0 message whose params have the type P.
+type Message[P any] struct {
+	Version string          `json:"jsonrpc"`
+	ID      json.RawMessage `json:"id,omitzero"`
+	Method  string          `json:"method,omitzero"`
+	Params  P               `json:"params,omitzero"`
+	Result  json.RawMessage `json:"result,omitzero"`
+	Error   *Failure        `json:"error,omitzero"`
+}
+
+// Version is that of JSON-RPC.
+const Version = "2.0"
+
+// Failure is the error in a [Message].
+type Failure struct {
+	Code    int     `json:"code"`
+	Message string  `json:"message"`
+	Data    Problem `json:"data"`
+}

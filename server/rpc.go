@@ -1,0 +1,201 @@
+package server
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"net"
+	"reflect"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/creachadair/jrpc2"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/server/internal/service"
+)
+
+// method is an operation as JSON-RPC has it.
+type method struct {
+	service.Operation
+	params shape
+}
+
+func (s *Server) addMethods() {
+	registry := newRegistry()
+	s.methods = map[string]method{}
+	for _, op := range append([]service.Operation{cancelOperation()}, s.operations...) {
+		s.methods[op.Name] = method{op, shapeIn(registry, op.In)}
+	}
+}
+
+func cancelOperation() service.Operation {
+	return service.Operation{
+		Route: api.Route{Name: api.MethodCancel}, In: reflect.TypeFor[api.Request](),
+		Call: func(ctx context.Context, in any) (any, error) {
+			jrpc2.ServerFromContext(ctx).CancelRequest(string(in.(*api.Request).ID))
+			return api.None{}, nil
+		},
+	}
+}
+
+// ServeRPC answers JSON-RPC 2.0, one message a line, on the listener. It ends
+// as [Server.Serve] does.
+func (s *Server) ServeRPC(ctx context.Context, listener net.Listener) error {
+	var connections sync.WaitGroup
+	defer connections.Wait()
+	serving, stop := context.WithCancel(ctx)
+	defer stop()
+	defer listener.Close()
+	context.AfterFunc(serving, func() { _ = listener.Close() })
+	for {
+		conn, err := listener.Accept()
+		var passing interface{ Temporary() bool }
+		switch {
+		case err == nil:
+			connections.Go(func() { s.serveConnection(serving, conn) })
+		case ctx.Err() != nil:
+			return nil
+		case errors.As(err, &passing) && passing.Temporary(): // such as too many open files
+			s.log.Warn("cannot accept a connection", "error", err)
+			time.Sleep(100 * time.Millisecond)
+		default:
+			return err
+		}
+	}
+}
+
+func (s *Server) serveConnection(serving context.Context, conn net.Conn) {
+	calls, cutOff := context.WithCancelCause(context.WithoutCancel(serving))
+	defer cutOff(nil)
+	lines := newLineChannel(serving, conn, &s.opts, func() { cutOff(nil) })
+	defer lines.Close()
+	defer context.AfterFunc(serving, func() {
+		lines.interrupt()
+		time.AfterFunc(finishGrace, func() { cutOff(heddle.ErrClosed) })
+		time.AfterFunc(2*finishGrace, func() { _ = lines.Close() })
+	})()
+	if err := s.authenticate(lines); err != nil {
+		return
+	}
+	// Streams and waits stay open, so calls must not queue behind each other.
+	opts := &jrpc2.ServerOptions{Concurrency: math.MaxInt32, DisableBuiltin: true, NewContext: func() context.Context { return calls }}
+	_ = jrpc2.NewServer(caller{s, lines}, opts).Start(lines).Wait() // however a connection ends, it is the client's affair
+}
+
+// authenticate reads the first call by itself, so that those sent right behind it find the token checked.
+func (s *Server) authenticate(lines *lineChannel) error {
+	line, err := lines.first()
+	if err == nil {
+		err = checkJSON(line, s.opts.MaxDepth, 1)
+	}
+	if err != nil {
+		lines.refuseAll(nil, err)
+		return err
+	}
+	var call api.Message[api.Auth]
+	switch err = jsonx.Unmarshal(line, &call); {
+	case err != nil || call.Method != api.MethodAuth:
+		err = errNoAuth
+	case !s.acceptsToken(call.Params.Token):
+		err = errWrongToken
+	case call.ID == nil:
+		return nil
+	default:
+		return lines.send(api.Message[api.None]{Version: api.Version, ID: call.ID, Result: json.RawMessage("{}")})
+	}
+	lines.refuseAll(call.ID, err)
+	return err
+}
+
+var errNoAuth = api.Errorf(api.CodeUnauthorized, `the first call must be "auth", with the params {"token": TOKEN}`)
+
+// caller carries out the calls of one connection.
+type caller struct {
+	*Server
+	lines *lineChannel
+}
+
+// Assign takes every method, so that an unknown one gets a code too.
+func (c caller) Assign(context.Context, string) jrpc2.Handler { return c.answer }
+
+func (c caller) answer(ctx context.Context, req *jrpc2.Request) (any, error) {
+	out, err := c.call(ctx, req)
+	var data json.RawMessage
+	if err == nil {
+		data, err = jsonx.Marshal(out)
+	}
+	if err != nil {
+		failure := failureOf(c.problem(ctx, err))
+		return nil, (&jrpc2.Error{Code: jrpc2.Code(failure.Code), Message: failure.Message}).WithData(failure.Data)
+	}
+	return data, nil
+}
+
+func (c caller) call(ctx context.Context, req *jrpc2.Request) (_ any, err error) {
+	defer func() { // as net/http does
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
+		}
+	}()
+	if req.Method() == api.MethodAuth {
+		return nil, api.Errorf(heddle.CodeInvalid, "the connection is already authenticated")
+	}
+	m, known := c.methods[req.Method()]
+	if !known {
+		return nil, api.Errorf(api.CodeUnknownOperation, "there is no method %.100q", req.Method())
+	}
+	params := reflect.New(m.In).Interface()
+	if err := m.params.decode([]byte(req.ParamString()), params); err != nil {
+		return nil, err
+	}
+	if m.Call != nil {
+		return m.Call(ctx, params)
+	}
+	if req.IsNotification() {
+		return nil, nil // events would have no call to name
+	}
+	events, err := m.Follow(ctx, params)
+	if err != nil {
+		return nil, err
+	}
+	return api.None{}, c.notify(api.Request{ID: json.RawMessage(req.ID())}, events)
+}
+
+func (c caller) notify(request api.Request, events service.Events) error {
+	for e, err := range events {
+		if err == nil {
+			notice := api.Notice{Request: request, Event: api.EventOf(e)}
+			err = c.lines.send(api.Message[api.Notice]{Version: api.Version, Method: api.MethodEvent, Params: notice})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// codeRefused is the number of the errors for which JSON-RPC has none.
+const codeRefused jrpc2.Code = -32000
+
+func failureOf(p api.Problem) *api.Failure {
+	code := codeRefused
+	switch p.Code {
+	case api.CodeMalformed:
+		code = jrpc2.ParseError
+	case api.CodeTooDeep, api.CodeTooLarge:
+		code = jrpc2.InvalidRequest
+	case api.CodeUnknownOperation:
+		code = jrpc2.MethodNotFound
+	case heddle.CodeInvalid:
+		code = jrpc2.InvalidParams
+	case api.CodeInternal:
+		code = jrpc2.InternalError
+	}
+	return &api.Failure{Code: int(code), Message: p.Detail, Data: p}
+}
