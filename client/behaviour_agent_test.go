@@ -28,9 +28,9 @@ func (s subject[S, R]) keepsOddIDsApart(t *testing.T, ctx context.Context) {
 	}
 	for _, id := range []string{"a\x00b", "a\nb", "\xff", strings.Repeat("x", 129)} {
 		is(t, errOf(s.sessions.Open(ctx, id)), heddle.ErrInvalid)
-		is(t, errOf(s.sessions.Get(ctx, id)), heddle.ErrNotFound)
+		is(t, errOf(s.sessions.Get(ctx, id)), heddle.ErrInvalid)
 	}
-	is(t, errOf(s.sessions.Get(ctx, "")), heddle.ErrNotFound)
+	is(t, errOf(s.sessions.Get(ctx, "")), heddle.ErrInvalid)
 	equal(t, len(ok(s.sessions.List(ctx, heddle.ListOptions{}))(t).Items), 0)
 }
 

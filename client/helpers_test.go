@@ -83,7 +83,9 @@ func newAgent(t *testing.T, opts heddle.Options) (_ *heddle.Agent, release func(
 	release = sync.OnceFunc(func() { close(p.gate) })
 	t.Cleanup(func() {
 		release()
-		must(t, agent.Close(context.Background()))
+		if err := agent.Close(context.Background()); !errors.Is(err, context.Canceled) { // as a test closed it
+			must(t, err)
+		}
 	})
 	return agent, release
 }

@@ -42,6 +42,9 @@ func (s *Sessions) Create(ctx context.Context, opts heddle.SessionOptions) (*Ses
 
 // Get is [heddle.Sessions.Get].
 func (s *Sessions) Get(ctx context.Context, id string) (*Session, error) {
+	if err := checkID(id); err != nil {
+		return nil, err
+	}
 	return s.handle(call(ctx, s.agent, api.GetSession, api.Session{SessionID: id}))
 }
 
@@ -51,12 +54,9 @@ func (s *Sessions) Open(ctx context.Context, id string) (*Session, error) {
 	if !errors.Is(err, heddle.ErrNotFound) {
 		return session, err
 	}
-	if err := checkID(id); err != nil {
-		return nil, err
-	}
 	var info heddle.SessionInfo
 	params := api.CreateParams{SessionOptions: heddle.SessionOptions{ID: id}}
-	err = s.agent.retry(ctx, id != "", func(ctx context.Context, _ func()) error {
+	err = s.agent.retry(ctx, true, func(ctx context.Context, _ func()) error {
 		return s.agent.transport.call(ctx, api.Route(api.CreateSession), params, &info)
 	})
 	if errors.Is(err, heddle.ErrExists) {

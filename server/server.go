@@ -82,6 +82,9 @@ func New(agent *heddle.Agent, opts Options) (*Server, error) {
 	return s, nil
 }
 
+// Check reports what [New] would refuse, before there is an agent.
+func (o Options) Check() error { return o.complete() }
+
 func (o *Options) complete() (err error) {
 	switch {
 	case (o.Token == "") != o.DisableAuth:

@@ -97,6 +97,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.trustCommand(),
 		a.sessionsCommand(),
 		a.explainCommand(),
+		a.serveCommand(),
 	)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

@@ -1,0 +1,93 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cluster"
+	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/store/postgres"
+)
+
+func (a *app) serveCommand() *cobra.Command {
+	var (
+		flags   serveFlags
+		workers int
+	)
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the agent over HTTP and JSON-RPC",
+		Long: `Serve the agent over HTTP and, with --rpc, JSON-RPC. Callers need the token in
+HEDDLE_TOKEN; without one, a token is generated and printed.
+
+Runs that an earlier process left unfinished are resumed. With the postgres
+backend, every server on the database shares the work. SIGTERM or Ctrl-C lets
+the steps in flight finish, and a second one does not wait.`,
+		Example: `  heddle serve
+  heddle serve --http :5314 --allow-host agent.example.com --rpc 127.0.0.1:15314`,
+		Args: noArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			if workers < 1 || workers > 10_000 {
+				return usagef("--workers must be from 1 to 10000")
+			}
+			endpoints, err := flags.listen()
+			if err != nil {
+				return err
+			}
+			defer endpoints.close()
+			return a.serveConfigured(cmd.Context(), endpoints, workers)
+		},
+	}
+	flags.register(cmd)
+	cmd.Flags().IntVar(&workers, "workers", 512, "with the postgres backend, work on `N` sessions at once")
+	return cmd
+}
+
+func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers int) error {
+	var node *cluster.Node
+	joinCluster := func(options *heddle.Options) (err error) {
+		if store, shared := options.Store.(*postgres.Store); shared {
+			node, err = cluster.New(ctx, store, cluster.Options{AgentID: options.ID, Workers: workers, Logger: options.Logger})
+			options.Dispatcher = node
+		}
+		return err
+	}
+	opts := config.OpenOptions{Logger: a.serverLogger(), Customize: joinCluster}
+	return a.withAgent(ctx, opts, func(ctx context.Context, host *host) error {
+		ctx, release := untilSignal(ctx)
+		defer release()
+		for _, warning := range host.file.Warnings() {
+			a.warnf("%s", warning)
+		}
+		// A run that is taken up without a key would fail, and could then not be resumed.
+		keyless := host.checkModel()
+		drain := host.Agent.Close
+		var err error
+		switch {
+		case node != nil && keyless != nil:
+			err = keyless
+		case node != nil:
+			err, drain = node.Start(host.Agent), node.Close
+		case keyless != nil:
+			a.warnf("%v; until then prompts fail, and unfinished runs are left as they are", keyless)
+		default:
+			err = host.Agent.Recover(ctx)
+		}
+		if err != nil && !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return a.serve(ctx, endpoints, host.Agent, drain)
+	})
+}
+
+// serverLogger shows warnings even without --verbose, since nobody else would report them.
+func (a *app) serverLogger() *slog.Logger {
+	if a.verbose {
+		return a.logger()
+	}
+	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
+}

@@ -1,0 +1,165 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"runtime"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/client"
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/bintest"
+)
+
+// served is a running heddle serve.
+type served struct {
+	*bintest.Process
+	announcement
+}
+
+// serve starts a server on free ports, unless args name others.
+func (f fixture) serve(t *testing.T, args ...string) served {
+	t.Helper()
+	s := served{Process: f.Start(append([]string{"serve", "--json", "--http", "0", "--rpc", "0"}, args...)...)}
+	s.Await("}\n")
+	if err := json.Unmarshal([]byte(s.Stdout()), &s.announcement); err != nil || s.RPC == "" {
+		t.Fatalf("the server printed %q and %q", s.Stdout(), s.Stderr())
+	}
+	return s
+}
+
+func (s served) terminate(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no SIGTERM")
+	}
+	s.Signal(syscall.SIGTERM)
+}
+
+// remoteSession opens the session s1, and returns it with a context that bounds the test.
+func remoteSession(t *testing.T, address, token string) (context.Context, *client.Session) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
+	t.Cleanup(cancel)
+	agent := succeeds(client.Dial(ctx, address, client.Options{Token: token, RetryFor: 3 * time.Minute}))(t)
+	t.Cleanup(func() { _ = agent.Close() })
+	return ctx, succeeds(agent.Sessions().Open(ctx, "s1"))(t)
+}
+
+func succeeds[T any](value T, err error) func(*testing.T) T {
+	return func(t *testing.T) T {
+		t.Helper()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return value
+	}
+}
+
+func TestServeAnswersOnBothTransports(t *testing.T) {
+	f := newFixture(t, echo(), "")
+	s := f.serve(t)
+	for step, address := range []string{s.HTTP, s.RPC} {
+		ctx, session := remoteSession(t, address, s.Token)
+		run := succeeds(session.Prompt(ctx, heddle.Text(address)))(t)
+		equal(t, "the reply", succeeds(run.Wait(ctx))(t).Text, "echo "+address)
+		equal(t, "the explained body", succeeds(session.Explain(ctx, step))(t).Body, string(f.lastRequest().Body))
+	}
+	s.terminate(t)
+	s.Wait().Expect(0)
+	equal(t, "the stored messages", f.show("s1").Messages, 4)
+}
+
+func TestServeKeepsAGivenTokenToItself(t *testing.T) {
+	f := newFixture(t, echo(), "")
+	f.Env = append(f.Env, "HEDDLE_TOKEN=chosen-token")
+	process := f.Start("serve", "--http", "127.0.0.1:0")
+	process.Await("\n")
+	address := strings.TrimSpace(strings.TrimPrefix(strings.SplitN(process.Stdout(), "\n", 2)[0], "HTTP:"))
+	if _, err := client.Dial(t.Context(), address, client.Options{Token: "another"}); !errors.Is(err, client.ErrUnauthorized) {
+		t.Errorf("another token gave %v", err)
+	}
+	agent := succeeds(client.Dial(t.Context(), address, client.Options{Token: "chosen-token"}))(t)
+	defer agent.Close()
+	shown := process.Stdout() + process.Stderr() + strings.Join(succeeds(agent.EnvNames(t.Context()))(t), " ")
+	if strings.Contains(shown, "chosen-token") || strings.Contains(shown, tokenVariable) {
+		t.Errorf("the token is in the output, or in the tools' env: %s", shown)
+	}
+}
+
+func TestServeDrainsAndTheNextStartResumes(t *testing.T) {
+	model := apitest.New(apitest.Calling("effect", `{"name":"a","gate":"go"}`), apitest.Text("done"))
+	f := newFixture(t, model, effectTools(t))
+	f.Env = append(f.Env, "HEDDLE_TOKEN=t")
+	first := f.serve(t, "--drain-timeout", "5m")
+	ctx, session := remoteSession(t, first.HTTP, "t")
+	run := succeeds(session.Prompt(ctx, heddle.Text("work")))(t)
+	var seq int64 = 1
+	for e, err := range run.Events(ctx) {
+		succeeds(e, err)(t)
+		if e.Seq != 0 {
+			seq++
+			equal(t, "the next event", e.Seq, seq)
+		}
+		switch e.Type {
+		case heddle.EventCallStarted:
+			first.terminate(t)
+			first.Await("Stopping")
+			f.Write("go", "")
+		case heddle.EventCallEnded:
+			equal(t, "the drained call's result", e.Call.Result.Text(), "did a")
+			first.Wait().Expect(0)
+			equal(t, "the requests before the restart", len(model.Requests()), 1)
+			f.serve(t, "--http", strings.TrimPrefix(first.HTTP, "http://"))
+		}
+	}
+	equal(t, "the reply", succeeds(run.Wait(ctx))(t).Text, "done")
+	equal(t, "the last event", seq, succeeds(session.Info(ctx))(t).Seq)
+	equal(t, "the effects", strings.Count(f.Read("effects"), "\n"), 1)
+}
+
+func TestServeCutsAStepShortAtASecondSignalOrTheTimeout(t *testing.T) {
+	for name, timeout := range map[string]string{"signal": "5m", "timeout": "1ms"} {
+		t.Run(name, func(t *testing.T) {
+			model := apitest.New(apitest.Reply{Text: "half", Hold: make(chan struct{})}, apitest.Text("whole"))
+			f := newFixture(t, model, "")
+			s := f.serve(t, "--drain-timeout", timeout)
+			ctx, session := remoteSession(t, s.RPC, s.Token)
+			succeeds(session.Prompt(ctx, heddle.Text("work")))(t)
+			bintest.Eventually(t, "the request", func() bool { return len(model.Requests()) == 1 })
+			s.terminate(t)
+			if s.Await("Stopping"); name == "signal" {
+				s.terminate(t)
+			}
+			s.Wait().Expect(0, "cut short")
+
+			s = f.serve(t)
+			bintest.Eventually(t, "the run to resume unasked", func() bool { return len(model.Requests()) == 2 })
+			ctx, session = remoteSession(t, s.RPC, s.Token)
+			equal(t, "the reply", succeeds(succeeds(session.Resume(ctx))(t).Wait(ctx))(t).Text, "whole")
+		})
+	}
+}
+
+func TestServeRefusesBadFlags(t *testing.T) {
+	f := newFixture(t, echo(), "")
+	serve := func(args ...string) bintest.Output {
+		return f.Run(append([]string{"serve", "--http", "0"}, args...)...)
+	}
+	serve("--http", "http://127.0.0.1").Expect(2, "HOST:PORT")
+	serve("--rpc", "99999").Expect(2, "--rpc")
+	serve("--http", "off").Expect(2, "--rpc")
+	serve("--cors", "app.test").Expect(2, "CORS origin")
+	serve("--allow-host", "https://app.test").Expect(2, "allowed host")
+	serve("--max-depth", "0").Expect(2, "above zero")
+	taken := succeeds(net.Listen("tcp", "127.0.0.1:0"))(t)
+	defer taken.Close()
+	serve("--rpc", taken.Addr().String()).Expect(1, taken.Addr().String(), "--rpc sets another address")
+	f.Env = append(f.Env, "HEDDLE_TOKEN=two words")
+	serve().Expect(2, "no spaces")
+}
