@@ -76,6 +76,7 @@ func (w *worker) ask(ctx context.Context, fitted plan.Plan) error {
 // stream sends one request through the middleware, and returns its reply.
 func (w *worker) stream(ctx context.Context, m model.Model, req *model.Request, onChunk func(model.Chunk)) (*model.Reply, error) {
 	return safely.Get(w.agent.log, "the model", func() (*model.Reply, error) {
+		req.Model = m.Name()
 		send := model.StreamFunc(m.Stream)
 		for _, wrap := range slices.Backward(w.agent.opts.ModelMiddleware) {
 			send = wrap(send)

@@ -4,6 +4,8 @@ import "encoding/json"
 
 // Request is everything that a model sees at one step.
 type Request struct {
+	// Model names the model that an agent asks, for middleware. Providers ignore it.
+	Model    string
 	Tools    []Tool
 	System   string
 	Messages []*Message
