@@ -47,11 +47,12 @@ func observe(t *testing.T, opts heddle.Options, content bool, use func(*heddle.S
 }
 
 func dump(span sdktrace.ReadOnlySpan) string {
-	text := fmt.Sprintf("\n%s\n%s\n%s: %s\n", span.Name(), span.SpanKind(), span.Status().Code, span.Status().Description)
+	var text strings.Builder
+	fmt.Fprintf(&text, "\n%s\n%s\n%s: %s\n", span.Name(), span.SpanKind(), span.Status().Code, span.Status().Description)
 	for _, a := range span.Attributes() {
-		text += fmt.Sprintf("%s=%v\n", a.Key, a.Value.AsInterface())
+		fmt.Fprintf(&text, "%s=%v\n", a.Key, a.Value.AsInterface())
 	}
-	return text
+	return text.String()
 }
 
 func has(t *testing.T, span sdktrace.ReadOnlySpan, lines ...string) {
