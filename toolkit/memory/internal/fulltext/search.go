@@ -16,9 +16,7 @@ const (
 	// common is the most matches that are read of one term. Scoring every match of
 	// a word that half the items have would cost far more than all else.
 	common = 300
-	// combinations is how many sets of terms are looked up together, and
-	// combinedMatches the most matches that are read of each.
-	combinations    = 4
+	// combinedMatches is the most that are read of several terms together.
 	combinedMatches = 50
 	// spare is how many more items are scored in full than were asked for.
 	spare = 40
@@ -110,15 +108,21 @@ func (s search) lookUp(ctx context.Context, texts []string) (terms []term, err e
 	return terms, nil
 }
 
-// combine adds to the common terms the rows that have them together with all
-// rarer terms. Those rank highest, however old they are.
+// combine adds the rows that have all the common terms: alone, with the rarest
+// term, and with all terms. Those rank high, however old they are.
 func (s search) combine(ctx context.Context, terms []term) error {
-	var keys []string
+	firstCommon := slices.IndexFunc(terms, func(t term) bool { return len(t.rows) >= common })
+	if firstCommon < 0 {
+		return nil
+	}
 	var sets [][]string
-	for i, t := range terms {
-		keys = append(keys, t.key)
-		if i > 0 && len(t.rows) >= common && (len(sets) < combinations-1 || i == len(terms)-1) {
-			sets = append(sets, slices.Clone(keys))
+	for _, rare := range slices.Compact([]int{0, min(1, firstCommon), firstCommon}) {
+		var keys []string
+		for _, t := range slices.Concat(terms[:rare], terms[firstCommon:]) {
+			keys = append(keys, t.key)
+		}
+		if len(keys) > 1 {
+			sets = append(sets, keys)
 		}
 	}
 	if len(sets) == 0 {
@@ -126,8 +130,10 @@ func (s search) combine(ctx context.Context, terms []term) error {
 	}
 	matches, err := s.db.Match(ctx, s.spaceKey, sets, max(combinedMatches, s.limit))
 	for i, rows := range matches {
-		for j := range sets[i] {
-			terms[j].rows = append(terms[j].rows, rows...)
+		for j, t := range terms {
+			if slices.Contains(sets[i], t.key) {
+				terms[j].rows = append(t.rows, rows...)
+			}
 		}
 	}
 	return err

@@ -1,5 +1,5 @@
 // Package fulltext turns text into index keys, and ranks what an index finds.
-// It is why every database gives the same answers to the same query.
+// So every database knows the same words and ranks in the same way.
 //
 // What [Keys] and [SpaceKey] return is stored: a change to it needs a migration.
 package fulltext

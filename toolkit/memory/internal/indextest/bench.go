@@ -23,11 +23,11 @@ type corpus struct {
 
 func spaced(rank int) string {
 	syllables := strings.Fields("ba ko mi du ze fo ga lu ne pi ro ta vu wo xa chi")
-	word := ""
+	var word strings.Builder
 	for rank += len(syllables); rank > 0; rank /= len(syllables) {
-		word += syllables[rank%len(syllables)]
+		word.WriteString(syllables[rank%len(syllables)])
 	}
-	return word + "n "
+	return word.String() + "n "
 }
 
 func unspaced(rank int) string {

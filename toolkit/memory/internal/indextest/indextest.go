@@ -135,7 +135,8 @@ func commonWords(f fixture) {
 	for i := range each {
 		f.add("a"+strconv.Itoa(i), "alpha note", "b"+strconv.Itoa(i), "beta note")
 	}
-	f.add("newest", "alpha beta")
+	f.add("rare", "gamma", "newest", "alpha beta")
+	f.want(memory.Query{Text: "alpha beta gamma", Limit: 3}, "rare", "newest", "oldest")
 	f.want(memory.Query{Text: "alpha beta", Limit: 2}, "newest", "oldest")
 	f.want(memory.Query{Text: "alpha", Limit: 2}, "newest", "a"+strconv.Itoa(each-1))
 	if got := len(f.find(memory.Query{Text: "note", Limit: 5000})); got != 2*each {
