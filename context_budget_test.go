@@ -110,14 +110,15 @@ func TestAPreviewIsTrimmedOnceItIsOld(t *testing.T) {
 }
 
 func TestRequiredContentAboveThePressureLineKeepsTheSessionGoing(t *testing.T) {
-	m := heddletest.Always(summarising(working(40, 150)))
+	m := heddletest.Always(summarising(inTurn(say("noted"), working(40, 150))))
 	h := start(t, heddle.Options{
 		Model: m, Tools: []tool.Tool{emit}, Budget: window.Budget{InputTokens: 10_000},
 		Sources: contributing(window.Contribution{Key: "big", Text: filler("big", 8200)}),
 	})
+	h.complete("an earlier wish")
 	h.complete("go")
 	for _, req := range stepRequests(m) {
-		contains(t, req.Snapshot, filler("big", 8200))
+		contains(t, req.Snapshot+shownText(req), filler("big", 8200), "an earlier wish")
 		if size := sizeOf(req); size < 8000 || size > 10_000 {
 			t.Fatalf("a request has %d tokens", size)
 		}

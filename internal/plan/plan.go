@@ -18,7 +18,7 @@ const (
 
 	// settledPercent is the most that a trim may leave. Above it the cache would
 	// break again within a few steps, so the planner goes on to a summary.
-	settledPercent = 55
+	settledPercent = 60
 )
 
 // PressureLine returns the size at which relief starts.

@@ -25,12 +25,12 @@ type Span struct {
 	// the summary's own text may, for the request to shrink and meet Target.
 	Target, Room int
 	Reason       string
+
+	keepsAll bool
 }
 
 // span chooses what to summarise, or returns nil if no summary would help a
-// request that is otherwise of size unaided. It keeps as much verbatim as leaves
-// room for a summary of full size: first the entries from index recent on and
-// earlier prompts, then the last group only, then nothing but the run's input.
+// request that is otherwise of size unaided. The recent entries start at that index.
 func span(in Input, now event.Tokens, recent, unaided int) *Span {
 	entries := in.Window.Entries
 	if len(entries) == 0 {
@@ -39,49 +39,55 @@ func span(in Input, now event.Tokens, recent, unaided int) *Span {
 	line, last := PressureLine(in.Budget), groupBefore(entries, len(entries))
 	framing := in.Gauge.Part(framingTokens)
 	full := in.Summary + in.Summary/8 + framing // estimates of the summary may run high
+	slack := in.Budget / 20                     // the least that is worth gaining
 
-	var (
-		s                *Span
-		stays, frees     int
-		replacesAnything bool
-	)
-	choose := func(keepFrom, earlierPrompts int) {
-		s = &Span{Until: entries[len(entries)-1].N + 1, Target: line}
-		if keepFrom < len(entries) {
-			s.Until = entries[keepFrom].N
+	// As much stays verbatim as leaves room for a summary of full size.
+	type choice struct{ keepFrom, earlierPrompts, limit int }
+	choices := []choice{
+		{recent, in.Summary, min(line, unaided)}, {last, in.Summary, line}, {last, 0, line},
+		{last, in.Summary, in.Budget - slack}, {last, 0, in.Budget},
+	}
+	if unaided > in.Budget {
+		choices = append(choices, choice{len(entries), 0, in.Budget})
+	}
+	var s *Span
+	stays := 0
+	for _, c := range choices {
+		s = cutAt(in, now, c.keepFrom, c.earlierPrompts)
+		if stays = in.Gauge.AfterSummary().Size(s.Stays); stays+full <= c.limit && !s.keepsAll {
+			break
 		}
-		var history, tools int
-		s.Pinned, history = pin(in, entries[:keepFrom], earlierPrompts)
-		s.Withdrawn, tools = withdraw(in, entries[keepFrom:], s.Until)
-		s.Stays = now.Total() - now.Summary - history - tools
-		stays, replacesAnything = in.Gauge.AfterSummary().Size(s.Stays), history > 0
-		frees = unaided - stays
 	}
-	if choose(recent, in.Summary); stays+full > line || frees <= full || !replacesAnything {
-		choose(last, in.Summary)
-	}
-	if stays+full > line {
-		choose(last, 0)
-	}
-	if stays+full > in.Budget && unaided > in.Budget {
-		choose(len(entries), 0)
-	}
-	if stays+full > line {
+	if s.Target = line; stays+full > line {
 		s.Target = in.Budget
 	}
-	s.Room = min(in.Summary, min(frees, s.Target-stays)-framing)
+	s.Room = min(in.Summary, min(unaided, s.Target)-stays-framing)
 
 	// A request that could be sent as it is has a summary only if that is worth its price.
-	worth := full + in.Budget/20
+	worth := full + slack
 	switch {
 	case unaided > in.Budget:
 		worth = 0
 	case in.Force != "":
 		worth = 3 * framing
 	}
-	if !replacesAnything || s.Room <= 0 || frees < worth {
+	if s.keepsAll || s.Room <= 0 || unaided-stays < worth {
 		return nil
 	}
+	return s
+}
+
+// cutAt returns the span that keeps the entries from index keepFrom on, and earlier prompts up to a size.
+func cutAt(in Input, now event.Tokens, keepFrom, earlierPrompts int) *Span {
+	entries := in.Window.Entries
+	s := &Span{Until: entries[len(entries)-1].N + 1}
+	if keepFrom < len(entries) {
+		s.Until = entries[keepFrom].N
+	}
+	var history, tools int
+	s.Pinned, history = pin(in, entries[:keepFrom], earlierPrompts)
+	s.Withdrawn, tools = withdraw(in, entries[keepFrom:], s.Until)
+	s.Stays, s.keepsAll = now.Total()-now.Summary-history-tools, history == 0
 	return s
 }
 
