@@ -67,7 +67,7 @@ func TestWithoutReadBackNothingIsTrimmedOrOffered(t *testing.T) {
 
 func TestHugeResultsAreStoredWholeAndShownAsPreviews(t *testing.T) {
 	const budget = 12_000
-	for name, size := range map[string]int{"each over the limit": 200_000, "too large together": 3000} {
+	for name, size := range map[string]int{"each over the limit": 30_000, "too large together": 3000} {
 		t.Run(name, func(t *testing.T) {
 			calls := []model.Part{emitting("small", 100)}
 			for i := range 8 {

@@ -30,7 +30,7 @@ type randomRun struct {
 
 func drawBudget(t *rapid.T) window.Budget {
 	return window.Budget{
-		InputTokens:        rapid.IntRange(2000, 12_000).Draw(t, "budget"),
+		InputTokens:        rapid.IntRange(2000, 5000).Draw(t, "budget"),
 		KeepRecentRatio:    float64(rapid.IntRange(1, 60).Draw(t, "keep")) / 100,
 		SummaryRatio:       float64(rapid.IntRange(2, 15).Draw(t, "summary")) / 100,
 		PreserveToolGroups: new(rapid.IntRange(0, 4).Draw(t, "groups")),

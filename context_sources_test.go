@@ -161,12 +161,12 @@ func TestTheJournalKeepsASnapshotOnceOrNotAtAll(t *testing.T) {
 			Sources: contributing(window.Contribution{Key: "buffer", Text: "an unsaved draft"}), Budget: window.Budget{ForgetSnapshots: forget},
 		})
 		h.complete("go")
-		stored := ""
+		var stored strings.Builder
 		for e, err := range event.Read(h.ctx, h.opts.Store, journal.ID{Agent: "default", Session: "s"}, 0) {
 			check(t, err)
-			stored += toJSON(t, e)
+			stored.WriteString(toJSON(t, e))
 		}
-		equal(t, strings.Count(stored, "an unsaved draft"), copies)
+		equal(t, strings.Count(stored.String(), "an unsaved draft"), copies)
 		equal(t, strings.Count(h.explained(1).Snapshot, "an unsaved draft"), copies)
 		contains(t, h.results()[0].Text(), `"hits":[]`)
 	}

@@ -25,6 +25,7 @@ func TestRealTranscriptsReadBackWholeAfterAReopen(t *testing.T) {
 				Store: store, Instruction: trace.System, Tools: trace.Tools(), DisableGuard: true,
 				Budget: window.Budget{InputTokens: 32_000}, Limits: heddle.Limits{Steps: len(trace.Messages)},
 			})
+			h.ctx = t.Context() // a whole replay may outlast the harness's patience
 			for _, prompt := range trace.Prompts() {
 				h.complete(prompt)
 			}

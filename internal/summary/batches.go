@@ -88,7 +88,9 @@ func (j *Job) untrimmed(ctx context.Context) ([]fold.Entry, error) {
 // digest needs no model: it keeps the start of the last summary, and a line for each of the latest messages.
 func (j *Job) digest() string {
 	within := func(share int) func(int) bool {
-		return func(estimate int) bool { return max(j.Gauge.Part(estimate), j.Gauge.Size(estimate)) <= j.Span.Room/share }
+		return func(estimate int) bool {
+			return max(j.Gauge.Part(estimate), j.Gauge.Size(estimate)) <= j.Span.Room/share
+		}
 	}
 	lead := strings.TrimLeft(longestHead(j.previous(), within(2))+"\nNo summary could be written. The latest messages began:\n", "\n")
 	lines := j.lines(j.span(), func(text string) string { return clip.Line(text, digestChars) })
