@@ -91,6 +91,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root.AddCommand(
 		a.runCommand(),
 		a.resumeCommand(),
+		a.chatCommand(),
 		a.demoCommand(),
 		a.initCommand(),
 		a.checkCommand(),
@@ -98,6 +99,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.sessionsCommand(),
 		a.explainCommand(),
 		a.serveCommand(),
+		a.memoryCommand(),
 	)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

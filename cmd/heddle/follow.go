@@ -1,13 +1,15 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
-	"os"
+	"sync"
 	"sync/atomic"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/chat"
 	"github.com/heddle/heddle/internal/display"
 	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/tool"
@@ -20,41 +22,69 @@ type follower struct {
 	printer *display.Printer
 	// structured keeps stdout for the run's checked JSON alone.
 	structured bool
-	// last is the type of the latest event shown.
+	// last is the type of the latest event shown, and seen the highest sequence number.
+	seen        int64
 	last        heddle.EventType
 	interrupted atomic.Bool
 }
 
-// follow calls start, shows its run, and returns the exit code as an error.
+// follow calls start and shows its run, and then the rounds of the session's
+// goal, if it has one. It returns the exit code as an error.
 func (a *app) follow(ctx context.Context, host *host, session *heddle.Session, structured bool, start func() (*heddle.Run, error)) error {
 	a.session = session.ID()
-	f := &follower{app: a, host: host, structured: structured}
-	var replies, log io.Writer = a.stdout, a.stderr
-	if a.json || a.events || structured {
-		replies = io.Discard
-	}
-	if a.json || a.events {
-		log = io.Discard
-	}
-	f.printer = display.NewPrinter(replies, log, a.style)
-
-	signals, release := catchSignals() // from before the run exists, so that none is missed
+	f := &follower{app: a, host: host, printer: a.printer(structured), structured: structured}
+	watching, interrupts, release := splitSignals(ctx) // from before the run exists, so that none is missed
 	defer release()
+	hasGoal := !structured && chat.GoalIsActive(ctx, host.Agent, session.ID())
 	run, err := start()
 	if err != nil {
 		return err
 	}
-	result, err := f.watch(ctx, run, signals)
-	if err != nil {
-		return err
+	for {
+		result, err := f.watch(watching, run, interrupts)
+		if err != nil {
+			return err
+		}
+		if !hasGoal || result.Phase != heddle.PhaseTerminal || f.interrupted.Load() {
+			return f.conclude(result)
+		}
+		if run, err = f.nextRound(watching, session, run, interrupts); err != nil {
+			return err
+		} else if run == nil {
+			return f.concludeGoal(ctx, result)
+		}
 	}
-	return f.conclude(result)
 }
 
-func (f *follower) watch(ctx context.Context, run *heddle.Run, signals <-chan os.Signal) (heddle.Result, error) {
+// printer returns one that leaves stdout to JSON, where that is asked for.
+func (a *app) printer(structured bool) *display.Printer {
+	switch {
+	case a.json || a.events:
+		return display.NewPrinter(io.Discard, io.Discard, a.style)
+	case structured:
+		return display.NewPrinter(io.Discard, a.stderr, a.style)
+	}
+	return display.NewPrinter(a.stdout, a.stderr, a.style)
+}
+
+// watch shows the run. The first Ctrl-C stops it. A second one, or the end of
+// ctx, leaves it to be resumed.
+func (f *follower) watch(ctx context.Context, run *heddle.Run, interrupts <-chan struct{}) (heddle.Result, error) {
 	watching, leave := context.WithCancel(ctx)
+	var obeying sync.WaitGroup
+	defer obeying.Wait()
 	defer leave()
-	go f.obey(watching, leave, run, signals)
+	obeying.Go(func() {
+		for watching.Err() == nil {
+			select {
+			case <-watching.Done():
+			case <-interrupts:
+				if again := f.interrupted.Swap(true); again || run.Stop(watching) != nil {
+					leave()
+				}
+			}
+		}
+	})
 	for event, err := range run.Events(watching) {
 		if err != nil {
 			break // Wait tells the same
@@ -65,33 +95,18 @@ func (f *follower) watch(ctx context.Context, run *heddle.Run, signals <-chan os
 	if result.Phase != "" {
 		return result, nil
 	}
-	if !f.interrupted.Load() {
+	if watching.Err() == nil {
 		return result, err
 	}
 	// The step in flight may still end the run, so ask only once the agent is closed.
-	patience, cancel := context.WithTimeout(ctx, gracePeriod)
-	defer cancel()
-	_ = f.host.Agent.Close(patience) // a step that is cut short is resumed like any other
+	f.interrupted.Store(true)
+	ctx = context.WithoutCancel(ctx)
+	f.host.closeSoon(ctx)
 	return run.Result(ctx)
 }
 
-// obey stops the run at the first Ctrl-C. Any other signal leaves it to be resumed.
-func (f *follower) obey(ctx context.Context, leave func(), run *heddle.Run, signals <-chan os.Signal) {
-	defer leave()
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case signal := <-signals:
-			if again := f.interrupted.Swap(true); again || signal != os.Interrupt || run.Stop(ctx) != nil {
-				return
-			}
-		}
-	}
-}
-
 func (f *follower) show(event heddle.Event) {
-	f.last = event.Type
+	f.last, f.seen = event.Type, max(f.seen, event.Seq)
 	f.printer.Show(event)
 	if f.events {
 		_ = terminal.WriteJSON(f.stdout, event) // an event encodes, and stdout does not fail
@@ -114,13 +129,16 @@ func (f *follower) conclude(result heddle.Result) error {
 	if result.Error != nil {
 		f.complain(result.Error.Message)
 	}
+	if err == nil && f.interrupted.Load() && result.StopReason != heddle.StopCompleted {
+		return exitCode(exitInterrupted)
+	}
+	return cmp.Or(err, exitOfResult(result))
+}
+
+func exitOfResult(result heddle.Result) error {
 	switch {
-	case err != nil:
-		return err
 	case result.StopReason == heddle.StopCompleted:
 		return nil
-	case f.interrupted.Load():
-		return exitCode(exitInterrupted)
 	case result.Phase == heddle.PhaseWaiting:
 		return exitCode(exitWaiting)
 	case result.Error != nil && result.Error.Code == codeMissingKey:

@@ -28,6 +28,14 @@ func (h *host) checkModel() error {
 	return nil
 }
 
+// closeSoon closes the agent, and leaves the store open. A step that outlasts
+// the grace period is cut short, to be resumed like any other.
+func (h *host) closeSoon(ctx context.Context) {
+	patience, cancel := context.WithTimeout(ctx, gracePeriod)
+	defer cancel()
+	_ = h.Agent.Close(patience)
+}
+
 // withAgent calls use with the agent that the flags describe, and then closes it.
 func (a *app) withAgent(ctx context.Context, opts config.OpenOptions, use func(context.Context, *host) error) error {
 	file, opts, err := a.load(opts)

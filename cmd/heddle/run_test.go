@@ -25,7 +25,7 @@ func TestRunStreamsTheReplyToStdoutAndTheRestToStderr(t *testing.T) {
 	process := f.Start("run", "-s", "s1", "read", "it")
 	process.Await("It says hello.")
 	close(hold)
-	out := process.Wait().Expect(0, `→ read_file {"path":"a.txt"}`, "← read_file: hello", "session s1: 2 steps", "(1,000 cached)")
+	out := process.Wait().Expect(0, "→ read_file a.txt", "← read_file: hello", "session s1: 2 steps", "(1,000 cached)")
 	equal(t, "stdout", out.Stdout, "It says hello.\n")
 	equal(t, "the prompt", f.server.Requests()[0].Last().Text, "read it")
 

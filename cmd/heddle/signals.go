@@ -38,3 +38,25 @@ func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	}()
 	return ctx, func() { release(); cancel() }
 }
+
+// splitSignals delivers each Ctrl-C, and returns a context that any other signal ends.
+func splitSignals(parent context.Context) (_ context.Context, interrupts <-chan struct{}, release func()) {
+	ctx, cancel := context.WithCancel(parent)
+	signals, stop := catchSignals()
+	pressed := make(chan struct{}, 2)
+	go func() {
+		for {
+			select {
+			case <-ctx.Done():
+				return
+			case s := <-signals:
+				if s != os.Interrupt || len(pressed) == cap(pressed) {
+					cancel()
+				} else {
+					pressed <- struct{}{}
+				}
+			}
+		}
+	}()
+	return ctx, pressed, func() { stop(); cancel() }
+}

@@ -3,11 +3,14 @@ package display
 import (
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"strings"
+	"unicode"
 
 	"github.com/dustin/go-humanize"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -43,12 +46,33 @@ func Totals(steps int, usage, compaction model.Usage) string {
 	return text
 }
 
-// Arguments returns the start of a call's arguments on one line, or nothing if it has none.
-func Arguments(arguments string) string {
-	if arguments == "{}" {
-		return ""
+// arguments returns the first n characters of a call's arguments, as key=value
+// in the model's order. A lone argument goes without its key.
+func arguments(object string, n int) string {
+	decoder := json.NewDecoder(strings.NewReader(object))
+	if start, _ := decoder.Token(); start != json.Delim('{') {
+		return terminal.Line(object, n)
 	}
-	return terminal.Line(arguments, lineChars)
+	var pairs []string
+	var text string
+	for decoder.More() {
+		key, err := decoder.Token()
+		var value json.RawMessage
+		if err != nil || decoder.Decode(&value) != nil {
+			return terminal.Line(object, n)
+		}
+		shown := string(value)
+		if text = shown; json.Unmarshal(value, &text) == nil && value[0] == '"' {
+			if shown = clip.Head(text, n+1); shown == "" || strings.ContainsFunc(shown, unicode.IsSpace) {
+				shown = strconv.Quote(shown)
+			}
+		}
+		pairs = append(pairs, fmt.Sprintf("%s=%s", key, shown))
+	}
+	if len(pairs) == 1 {
+		return terminal.Line(text, n)
+	}
+	return terminal.Line(strings.Join(pairs, " "), n)
 }
 
 // Outline describes content on one line: its start, and its size if there is more.

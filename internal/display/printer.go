@@ -15,21 +15,26 @@ import (
 )
 
 // lineChars is how much of an argument list, a result or a value is shown.
-const lineChars = 100
+const lineChars = 90
 
 // Printer shows events as they happen. It is not safe for concurrent use.
 type Printer struct {
 	replies replyWriter
 	log     io.Writer
 	style   terminal.Style
-	// arguments holds those of the latest reply's calls, by call id.
-	arguments map[string]string
+	// calls holds those of the latest reply, by id.
+	calls map[string]call
+}
+
+type call struct {
+	name, arguments string
+	started         bool
 }
 
 // NewPrinter returns a printer that streams the model's text to replies, and
 // writes all else to log in the given style.
 func NewPrinter(replies, log io.Writer, style terminal.Style) *Printer {
-	return &Printer{replies: replyWriter{to: replies}, log: log, style: style, arguments: map[string]string{}}
+	return &Printer{replies: replyWriter{to: replies}, log: log, style: style, calls: map[string]call{}}
 }
 
 // Show prints one event. Inputs, waits and a run's outcome are the caller's to show.
@@ -42,7 +47,7 @@ func (p *Printer) Show(e heddle.Event) {
 	case heddle.EventReply:
 		p.showReply(e.Message)
 	case heddle.EventCallStarted:
-		p.Line(p.style.Cyan("→ "+terminal.Line(e.Call.Name, lineChars)) + p.style.Dim(spaced(Arguments(p.arguments[e.Call.ID]))))
+		p.showStart(e.Call)
 	case heddle.EventCallEnded:
 		p.showResult(e.Call)
 	case heddle.EventAnswered:
@@ -115,6 +120,9 @@ func (p *Printer) Line(text string) {
 	fmt.Fprintln(p.log, text)
 }
 
+// Aside is like Line, but a reply that is streaming goes on after it.
+func (p *Printer) Aside(text string) { fmt.Fprintln(p.log, text) }
+
 // Note logs a remark.
 func (p *Printer) Note(text string) { p.Line(p.style.Dim("· " + terminal.Safe(text))) }
 
@@ -129,12 +137,12 @@ func (p *Printer) stream(delta string) {
 }
 
 func (p *Printer) showReply(reply *heddle.Message) {
-	clear(p.arguments)
+	clear(p.calls)
 	text := ""
 	if reply != nil {
 		text = reply.Text()
-		for call := range reply.Calls() {
-			p.arguments[call.ID] = call.Arguments
+		for c := range reply.Calls() {
+			p.calls[c.ID] = call{name: c.Name, arguments: c.Arguments}
 		}
 	}
 	if shown := p.replies.shown.String(); !strings.HasPrefix(text, shown) {
@@ -146,17 +154,28 @@ func (p *Printer) showReply(reply *heddle.Message) {
 
 // expect notes the arguments of a call whose reply an earlier process showed.
 func (p *Printer) expect(pending *tool.Pending, answer *tool.Answer) {
-	if answer.Arguments != nil {
-		p.arguments[pending.CallID] = string(answer.Arguments)
-	} else if p.arguments[pending.CallID] == "" {
-		p.arguments[pending.CallID] = string(pending.Arguments)
+	known := p.calls[pending.CallID]
+	known.arguments = cmp.Or(string(answer.Arguments), known.arguments, string(pending.Arguments))
+	p.calls[pending.CallID] = known
+}
+
+// showStart shows a call once, though one that waited starts again.
+func (p *Printer) showStart(start *heddle.Call) {
+	known := p.calls[start.ID]
+	if !known.started {
+		p.Line(p.style.Cyan("→ "+terminal.Line(start.Name, lineChars)) + p.style.Dim(spaced(arguments(known.arguments, lineChars))))
 	}
+	known.started = true
+	p.calls[start.ID] = known
 }
 
 func (p *Printer) showResult(call *heddle.Call) {
 	name := terminal.Line(call.Name, lineChars)
-	if len(p.arguments) > 1 { // parallel calls end in any order
-		name += spaced(terminal.Line(p.arguments[call.ID], lineChars/2))
+	for id, sibling := range p.calls {
+		if id != call.ID && sibling.name == call.Name { // they end in any order
+			name += spaced(arguments(p.calls[call.ID].arguments, lineChars/3))
+			break
+		}
 	}
 	switch {
 	case call.OutcomeUnknown:
@@ -188,7 +207,7 @@ func (p *Printer) Wait(pending tool.Pending) {
 	need, detail := "needs approval", pending.Prompt
 	switch pending.Kind {
 	case tool.WaitQuestion:
-		need = "asks"
+		need = "needs an answer"
 		for i, option := range Options(pending) {
 			detail += fmt.Sprintf("\n  %d. %s", i+1, option)
 		}

@@ -1,0 +1,50 @@
+package display
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/terminal"
+	"github.com/heddle/heddle/model"
+)
+
+func TestAReplyIsShownWholeWhateverBecameOfItsDeltas(t *testing.T) {
+	for _, c := range []struct {
+		deltas      []string // an empty one is a reset
+		reply, want string
+		warns       bool
+	}{
+		{nil, "No deltas.", "No deltas.\n", false},
+		{[]string{"Some "}, "Some deltas.\n", "Some deltas.\n", false},
+		{[]string{"One ", "two", "", "On", "e two t"}, "One two three", "One two three\n", false},
+		{[]string{"One two", "", "One ", "more"}, "One more", "One two\nOne more\n", true},
+		{[]string{"One two", "", "One"}, "One", "One two\nOne\n", true},
+	} {
+		var replies, log strings.Builder
+		p := NewPrinter(&replies, &log, terminal.Style{})
+		for _, delta := range c.deltas {
+			if delta == "" {
+				p.Show(heddle.Event{Type: heddle.EventReset})
+			} else {
+				p.Show(heddle.Event{Type: heddle.EventText, Text: delta})
+			}
+		}
+		p.Show(heddle.Event{Type: heddle.EventReply, Message: &heddle.Message{Message: model.Message{Parts: []model.Part{model.TextPart(c.reply)}}}})
+		p.Show(heddle.Event{Type: heddle.EventRunEnded, Result: &heddle.Result{StopReason: heddle.StopCompleted, Text: c.reply}})
+		if replies.String() != c.want || strings.Contains(log.String(), "broke off") != c.warns {
+			t.Errorf("%q gives %q and logs %q", c.deltas, replies.String(), log.String())
+		}
+	}
+}
+
+func TestArgumentsAreShortAndInTheModelsOrder(t *testing.T) {
+	for object, want := range map[string]string{
+		`{}`: "", `{"command": "ls -l"}`: "ls -l", `{"n": null}`: "null", `{"cut": `: `{"cut":`, `[1]`: "[1]",
+		`{"to": "\u4e2d", "about": "a b", "n": [1]}`: `to=中 about="a b" n=[1]`,
+	} {
+		if got := arguments(object, 40); got != want {
+			t.Errorf("%s is shown as %q, want %q", object, got, want)
+		}
+	}
+}
