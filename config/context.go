@@ -2,6 +2,7 @@ package config
 
 import (
 	"errors"
+	"fmt"
 	"path/filepath"
 
 	"github.com/heddle/heddle/config/internal/jinja"
@@ -124,6 +125,8 @@ func (c *contextLoader) loadSlot(key string, keys slotKeys) window.Slot {
 	switch {
 	case keys.File != "" && keys.Content != nil:
 		c.file.Report(key+".file", "cannot be set together with content")
+	case keys.File == "" && keys.Content == nil && keys.Attributes == nil && keys.Enabled && keys.Name != "instructions":
+		c.warnings = append(c.warnings, fmt.Sprintf("The context slot %q has neither content nor a file.", keys.Name))
 	case keys.File != "" && keys.Enabled:
 		text, err := c.read(resolve(c.folder, keys.File))
 		if err != nil {

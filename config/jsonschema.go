@@ -30,6 +30,8 @@ func (l *loader) loadSchema(key string, value *yamlfile.Value) json.RawMessage {
 	}
 	if mismatch, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
 		l.yaml.Report(key, "is not a valid JSON Schema: %s", explainMismatch(mismatch))
+	} else if err != nil && strings.Contains(err.Error(), "unmarshal") {
+		l.yaml.Report(key, "is not a valid JSON Schema: a keyword such as minLength or maxItems needs a whole number")
 	} else if err != nil {
 		l.yaml.Report(key, "is not a valid JSON Schema: %v", err)
 	} else if name := unknownType(&parsed); name != "" {

@@ -59,6 +59,10 @@ func (l *loader) splitShortForm(key string, keys *endpointKeys) {
 		if err := checkProvider(keys.Provider); err != nil {
 			l.yaml.Report(key+".provider", "%v", err)
 		}
+		// With no provider and no base_url, such a name would go to OpenAI.
+		if provider, name, err := splitModel(keys.Name); err == nil && !l.yaml.Has(key+".provider") && keys.BaseURL == "" {
+			l.yaml.Report(key+".name", "in a mapping, write provider: %s and name: %s", provider, name)
+		}
 		return
 	}
 	var err error

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"testing"
 
+	"go.uber.org/goleak"
+
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/apitest"
@@ -139,4 +141,20 @@ func TestPluginsAreOfferedUnlessReadOnly(t *testing.T) {
 	if _, err := file.Open(t.Context(), config.OpenOptions{Customize: func(*heddle.Options) error { return refusal }}); !errors.Is(err, refusal) {
 		t.Errorf("Open gave %v", err)
 	}
+}
+
+func TestClosingLeavesNothingRunning(t *testing.T) {
+	project(t, map[string]string{"helper.yaml": minimal + "goal: true"})
+	file := load(t, minimal+"memory: true\nsubagents: [helper.yaml]", config.Overrides{})
+	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
+
+	must(t, open(t, file, config.OpenOptions{}).Close(t.Context()))
+	if _, err := file.Open(t.Context(), config.OpenOptions{Customize: func(o *heddle.Options) error { o.Limits.Steps = -1; return nil }}); err == nil {
+		t.Error("bad options opened")
+	}
+	options, err := file.Options()
+	must(t, err)
+	plain, err := heddle.New(options)
+	must(t, err)
+	must(t, plain.Close(t.Context()))
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -52,7 +53,7 @@ var keyTable = regexp.MustCompile(`<!-- keys: (.+) -->\n(?:\|.*\n)*`)
 func TestReferenceIsCurrent(t *testing.T) {
 	keys := yamlfile.Keys[agentKeys]()
 	for _, key := range yamlfile.Keys[contextFileKeys]() {
-		key.Path = "context.yaml:" + key.Path
+		key.Path = "sections:" + key.Path
 		keys = append(keys, key)
 	}
 	listed := map[string]bool{}
@@ -89,7 +90,7 @@ func row(key yamlfile.Key) string {
 		fallback = "`" + key.Default + "`"
 	}
 	doc := strings.ReplaceAll(key.Doc, "*", "`*`")
-	return fmt.Sprintf("| `%s` | %s | %s | %s |", strings.TrimPrefix(key.Path, "context.yaml:"), key.Value, fallback, doc)
+	return fmt.Sprintf("| `%s` | %s | %s | %s |", strings.TrimPrefix(key.Path, "sections:"), key.Value, fallback, doc)
 }
 
 var example = regexp.MustCompile("(?s)```yaml\n(.*?)```")
@@ -133,9 +134,8 @@ func TestEveryDefaultIsValid(t *testing.T) {
 			continue
 		}
 		text := key.Default
-		path := strings.Split(key.Path, ".")
-		for i := len(path) - 1; i >= 0; i-- {
-			name, isList := strings.CutSuffix(path[i], "[]")
+		for _, part := range slices.Backward(strings.Split(key.Path, ".")) {
+			name, isList := strings.CutSuffix(part, "[]")
 			if isList {
 				text = "[" + text + "]"
 			}

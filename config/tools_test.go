@@ -145,12 +145,13 @@ tools:
 }
 
 func TestWarnings(t *testing.T) {
-	project(t, map[string]string{".env": "OLLAMA_API_KEY=k"})
+	project(t, map[string]string{".env": "OLLAMA_API_KEY=k", "context.yaml": "system: {slots: [{name: a}]}"})
 	equal(t, "a plain file", load(t, minimal, config.Overrides{}).Warnings(), nil)
 	for text, want := range map[string]string{
 		"model: {name: m, fallbacks: [{name: b, api_key_env: ABSENT_KEY}]}":     "set ABSENT_KEY",
 		minimal + "tools: {command: [{name: a, run: [./gone]}]}":                `"./gone" is not a program`,
 		minimal + "permissions: {rules: {tools: {made_in_go: deny}}}":           `"made_in_go" matches none`,
+		minimal + "context: context.yaml":                                       "neither content nor a file",
 		minimal + "memory: {namespace: a}":                                      "until memory.enabled is true",
 		minimal + "session: {backend: postgres, url_env: ABSENT_URL}":           "set ABSENT_URL",
 		minimal + "tools: {builtin: [exec.command]}\ncommand: {hide_env: []}":   "Commands get OLLAMA_API_KEY",

@@ -20,6 +20,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -92,19 +93,25 @@ func (f *File) syntaxError(err error, text string) {
 		message += fmt.Sprintf(" (%s from line %d)", failure.ContextMsg, from)
 	}
 	if lines := strings.Split(text, "\n"); line <= len(lines) {
-		message += hint(lines[line-1], failure.Message)
+		message += hint(lines[max(line-2, 0)], lines[line-1], failure.Message)
 	}
 	f.add(line, "", "this is not valid YAML: "+message)
 }
 
+var wideSeparator = regexp.MustCompile(`(?m)^[ -]*\w+(:[\x{a0}\x{3000}]|：)`)
+
 // hint names the usual causes of the parser's vaguer complaints.
-func hint(line, message string) string {
+func hint(previous, line, message string) string {
 	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0\u3000"))]
 	switch {
 	case strings.Contains(indent, "\t"):
 		return "; indent with spaces, not tabs"
 	case strings.Trim(indent, " ") != "":
 		return "; indent with plain spaces, not wide or no-break ones"
+	case strings.HasPrefix(line, "```"):
+		return "; remove the Markdown fence"
+	case wideSeparator.MatchString(previous + "\n" + line):
+		return `; here or on the line before, a key needs a plain ":" and a plain space after it`
 	case strings.Contains(message, "mapping values are not allowed"):
 		return `; check the indentation, and quote text that has ": " in it`
 	case strings.Contains(message, "escape") || strings.Contains(message, "hex"):

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"unicode/utf8"
+
+	"golang.org/x/text/unicode/norm"
 )
 
 // OneOf lists choices as "a, b or c".
@@ -57,8 +60,8 @@ func nearest(word string, known []string) (best string) {
 	if len(word) > 128 {
 		return ""
 	}
-	word = strings.ToLower(word)
-	least := max(1, len(word)/3) + 1
+	word = strings.ToLower(norm.NFKC.String(word))
+	least := max(1, utf8.RuneCountInString(word)/3) + 1
 	for _, candidate := range known {
 		if d := distance([]rune(word), []rune(strings.ToLower(candidate))); d < least {
 			best, least = candidate, d
