@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/server"
 )
 
@@ -141,4 +142,25 @@ func contains(t *testing.T, text string, parts ...string) {
 			t.Errorf("%q is not in %.2000s", part, text)
 		}
 	}
+}
+
+func (f *fixture) dial(addr string) *net.TCPConn {
+	f.t.Helper()
+	conn, err := net.Dial("tcp", addr)
+	must(f.t, err)
+	must(f.t, conn.SetDeadline(time.Now().Add(patience)))
+	f.t.Cleanup(func() { _ = conn.Close() })
+	return conn.(*net.TCPConn)
+}
+
+// gated says text once the gate is closed.
+func gated(gate <-chan struct{}, text string) *heddletest.Model {
+	return heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+		select {
+		case <-gate:
+			return heddletest.Say(text)(ctx, req)
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+	})
 }

@@ -5,11 +5,15 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"os"
 	"runtime"
+	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/spf13/pflag"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
@@ -162,4 +166,30 @@ func TestServeRefusesBadFlags(t *testing.T) {
 	serve("--rpc", taken.Addr().String()).Expect(1, taken.Addr().String(), "--rpc sets another address")
 	f.Env = append(f.Env, "HEDDLE_TOKEN=two words")
 	serve().Expect(2, "no spaces")
+}
+
+func TestServeFlagsAreInTheReference(t *testing.T) {
+	page := string(succeeds(os.ReadFile("../../docs/server.md"))(t))
+	newApp().serveCommand().Flags().VisitAll(func(flag *pflag.Flag) {
+		equal(t, "--"+flag.Name+" is in docs/server.md", strings.Contains(page, "`--"+flag.Name+"`"), true)
+	})
+}
+
+func TestServeWithoutAKeyWarnsAndTakesOneLater(t *testing.T) {
+	model := apitest.New(apitest.Reply{Text: "half", Hold: make(chan struct{})}, apitest.Text("whole"))
+	f := newFixture(t, model, "")
+	f.Write("agent.yaml", "model: {name: test, api_key_env: KEY, base_url: "+strconv.Quote(model.URL)+"}")
+	keyed := f.Command("run", "-c", "agent.yaml", "-s", "s1", "work")
+	keyed.Env = append([]string{"KEY=k"}, keyed.Env...)
+	crashed := f.Launch(keyed)
+	crashed.Await("half")
+	crashed.Kill()
+
+	s := f.serve(t, "-c", "agent.yaml")
+	s.Await("KEY")
+	ctx, session := remoteSession(t, s.HTTP, s.Token)
+	agent := succeeds(client.Dial(ctx, s.HTTP, client.Options{Token: s.Token}))(t)
+	defer agent.Close()
+	equal(t, "setting the key", agent.PatchEnv(ctx, map[string]*string{"KEY": new("k")}), nil)
+	equal(t, "the reply", succeeds(succeeds(session.Resume(ctx))(t).Wait(ctx))(t).Text, "whole")
 }

@@ -2,9 +2,7 @@ package service
 
 import (
 	"context"
-	"errors"
 	"strings"
-	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
@@ -34,7 +32,7 @@ func list(page func(context.Context, heddle.ListOptions) (heddle.SessionPage, er
 }
 
 func (s service) delete(ctx context.Context, in api.Session) (api.None, error) {
-	return api.None{}, s.whenIdle(ctx, in, s.sessions.Delete)
+	return api.None{}, s.sessions.Delete(ctx, in.SessionID)
 }
 
 func (s service) fork(ctx context.Context, in api.ForkParams) (heddle.SessionInfo, error) {
@@ -60,7 +58,7 @@ func (s service) importSession(ctx context.Context, in api.ImportParams) (heddle
 }
 
 func (s service) archive(ctx context.Context, in api.Session) (heddle.SessionInfo, error) {
-	if err := s.whenIdle(ctx, in, s.sessions.Archive); err != nil {
+	if err := s.sessions.Archive(ctx, in.SessionID); err != nil {
 		return heddle.SessionInfo{}, err
 	}
 	return s.info(ctx, in)
@@ -76,19 +74,4 @@ func (s service) unarchive(ctx context.Context, in api.Session) (heddle.SessionI
 func (s service) cleanArchive(ctx context.Context, _ api.None) (api.Cleaned, error) {
 	removed, err := s.sessions.CleanArchive(ctx)
 	return api.Cleaned{Removed: removed}, err
-}
-
-// whenIdle tries again while a session that has no run is refused as running,
-// which it is until its writer has taken in the context that was just pushed.
-func (s service) whenIdle(ctx context.Context, in api.Session, do func(context.Context, string) error) error {
-	for pause := time.Millisecond; ; pause *= 2 {
-		err := do(ctx, in.SessionID)
-		if !errors.Is(err, heddle.ErrRunning) || pause > 2*time.Second {
-			return err
-		}
-		if info, _ := s.info(ctx, in); info.Phase != heddle.PhaseTerminal {
-			return err
-		}
-		time.Sleep(pause)
-	}
 }
