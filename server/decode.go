@@ -15,7 +15,6 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/jsonx"
 )
 
 // checkJSON requires one well-formed value that is nested no deeper than
@@ -59,7 +58,8 @@ func (s shape) decode(data []byte, into any) error {
 	if len(found.Errors) > 0 {
 		return invalid(found.Errors)
 	}
-	err := jsonx.Unmarshal(data, into)
+	// The schema lets "Text" pass for "text", which would then be left empty.
+	err := jsonv2.Unmarshal(data, into, jsonv2.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true))
 	if wrong, is := errors.AsType[*jsonv2.SemanticError](err); is { // whose text names Go types
 		field := strings.Join(slices.Collect(wrong.JSONPointer.Tokens()), ".")
 		if wrong.Err == nil {

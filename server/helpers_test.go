@@ -70,9 +70,10 @@ func (f *fixture) listen(serve func(context.Context, net.Listener) error) (addr 
 
 // reply is a response that has been read.
 type reply struct {
-	status int
-	header http.Header
-	body   string
+	status  int
+	header  http.Header
+	body    string
+	closing bool
 }
 
 // request has the token and, with a body, the JSON type. Headers come as name
@@ -107,7 +108,7 @@ func (f *fixture) send(req *http.Request) reply {
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
 	must(f.t, err)
-	return reply{resp.StatusCode, resp.Header, string(data)}
+	return reply{resp.StatusCode, resp.Header, string(data), resp.Close}
 }
 
 // want sends a request that must get the status.

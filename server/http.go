@@ -131,6 +131,7 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request, media string) 
 		return nil, api.Errorf(api.CodeMalformed, "the body could not be read: %v", err)
 	}
 	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // as when it was set
+	r.Body = http.NoBody                                           // which tells refuse that nothing is left
 	if len(data) == 0 {
 		return nil, nil
 	}
@@ -159,16 +160,14 @@ func tooSlow(limit time.Duration) error {
 
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	p := s.problem(r.Context(), err)
-	hasBody := r.ContentLength != 0
+	unread := r.ContentLength != 0 && r.Body != http.NoBody
 	control := http.NewResponseController(w)
-	if hasBody {
-		_ = control.EnableFullDuplex() // or else the answer waits for the body
-	}
-	if p.Code == api.CodeTooLarge || p.Code == api.CodeTimeout {
-		w.Header().Set("Connection", "close")
+	if unread {
+		_ = control.EnableFullDuplex()        // or else the answer waits for the body
+		w.Header().Set("Connection", "close") // or else a late part of it is taken for the next request
 	}
 	_ = s.writeJSON(w, p.Status, api.MediaProblem, p) // a Problem always encodes
-	if hasBody {
+	if unread {
 		// Many clients read nothing until they have sent everything, and would see
 		// only a broken pipe. The read deadline bounds this.
 		_ = control.Flush()

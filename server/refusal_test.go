@@ -105,6 +105,9 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		{"PUT /v1/env", ``, 400, "malformed_json", "body"},
 		{"PUT /v1/env", `null`, 400, "invalid", "object"},
 		{"PUT /v1/env", `{"A":1}`, 400, "invalid", "A: expected string"},
+		{"PUT /v1/instruction", `{"Text":"a"}`, 400, "invalid", "Text"},
+		{"PUT /v1/instruction", `{"text":null}`, 400, "invalid", "text"},
+		{"PUT /v1/sessions/s1/context", `{"contributions":[{"key":"a","text":"b","Required":false}]}`, 400, "invalid", "Required"},
 		{"PUT /v1/instruction", `{}`, 400, "invalid", "text"},
 		{"POST /v1/schedule", `{"session_id":"s1","text":"a","delay":"soon"}`, 400, "invalid", "delay"},
 		{"POST /v1/plugins/a/actions/b", `{}`, 404, "unknown_plugin", `"a"`},
@@ -145,7 +148,7 @@ func (f *fixture) raw(head, body string) reply {
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
 	must(f.t, err)
-	return reply{resp.StatusCode, resp.Header, string(data)}
+	return reply{resp.StatusCode, resp.Header, string(data), resp.Close}
 }
 
 const authorized = "Authorization: Bearer " + token + "\r\n"
@@ -164,6 +167,15 @@ func TestOversizedBodyIsRefusedHoweverItIsSent(t *testing.T) {
 func TestSlowBodyIsRefused(t *testing.T) {
 	f := guarded(t, server.Options{ReadTimeout: time.Second})
 	f.raw(authorized+"Content-Length: 100", `{"input":"a"}`).isProblem(t, 408, "request_timeout", "1s")
+}
+
+func TestOnlyARefusalWithItsBodyUnreadEndsTheConnection(t *testing.T) {
+	f := guarded(t, server.Options{})
+	for head, want := range map[string]bool{authorized: false, "": true} {
+		if got := f.raw(head+"Content-Length: 2", "{}"); got.closing != want {
+			t.Errorf("status %d closes the connection: %v", got.status, got.closing)
+		}
+	}
 }
 
 func TestLimitsAreExactAndCanBeRaised(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"runtime"
-	"strconv"
 	"strings"
 	"syscall"
 	"testing"
@@ -175,21 +174,17 @@ func TestServeFlagsAreInTheReference(t *testing.T) {
 	})
 }
 
-func TestServeWithoutAKeyWarnsAndTakesOneLater(t *testing.T) {
+func TestServeWithoutAKeyLeavesUnfinishedRunsAlone(t *testing.T) {
 	model := apitest.New(apitest.Reply{Text: "half", Hold: make(chan struct{})}, apitest.Text("whole"))
 	f := newFixture(t, model, "")
-	f.Write("agent.yaml", "model: {name: test, api_key_env: KEY, base_url: "+strconv.Quote(model.URL)+"}")
-	keyed := f.Command("run", "-c", "agent.yaml", "-s", "s1", "work")
-	keyed.Env = append([]string{"KEY=k"}, keyed.Env...)
-	crashed := f.Launch(keyed)
+	crashed := f.Start("run", "-s", "s1", "work")
 	crashed.Await("half")
 	crashed.Kill()
 
+	f.Write("agent.yaml", "model: openai/test")
 	s := f.serve(t, "-c", "agent.yaml")
-	s.Await("KEY")
-	ctx, session := remoteSession(t, s.HTTP, s.Token)
-	agent := succeeds(client.Dial(ctx, s.HTTP, client.Options{Token: s.Token}))(t)
-	defer agent.Close()
-	equal(t, "setting the key", agent.PatchEnv(ctx, map[string]*string{"KEY": new("k")}), nil)
-	equal(t, "the reply", succeeds(succeeds(session.Resume(ctx))(t).Wait(ctx))(t).Text, "whole")
+	s.terminate(t)
+	s.Wait().Expect(0, "OPENAI_API_KEY")
+	f.configure("")
+	f.Run("resume", "-c", "agent.yaml", "-s", "s1").Expect(0, "whole")
 }
