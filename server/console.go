@@ -1,7 +1,16 @@
 package server
 
-import "net/http"
+import (
+	"net/http"
+
+	"github.com/heddle/heddle/internal/console"
+)
 
 // serveConsole answers, without a token, the requests outside /v1/ that no route
 // takes. It returns an error only if it has written nothing.
-func (s *Server) serveConsole(_ http.ResponseWriter, r *http.Request) error { return noRoute(r) }
+func (s *Server) serveConsole(w http.ResponseWriter, r *http.Request) error {
+	if console.Serve(w, r) {
+		return nil
+	}
+	return noRoute(r)
+}

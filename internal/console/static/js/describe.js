@@ -1,0 +1,53 @@
+// @ts-check
+// Says in a few words what a stored event is.
+/** @import {SessionEvent} from "./types.js" */
+import { number, percent, reliefSizes, reliefTitle, snippet, textOf } from "./format.js";
+
+/** @typedef {"run" | "message" | "tool" | "state" | "context" | "config"} Topic */
+/** @typedef {{topic: Topic, title: string, detail?: string, failed?: boolean}} Description */
+
+/** @type {Record<string, string>} */
+const decisions = { approve: "Approved", approve_always: "Approved for the session", reject: "Rejected" };
+
+/** @param {string | undefined} decision */
+export const decisionName = (decision) => decisions[decision ?? ""] ?? "Answered";
+
+/** @param {string} word */
+const capital = (word) => word.charAt(0).toUpperCase() + word.slice(1).replaceAll("_", " ");
+
+/** @param {SessionEvent} event @returns {Description} */
+export function describe(event) {
+  const { type, message, step, call, pending, answer, action, relief, result } = event;
+  if (type === "merged") {
+    const changed = [...new Set(event.changes?.map((change) => change.key))].join(", ") || "no change";
+    if (!relief) return { topic: "state", title: "State merged", detail: changed + (event.conflicts ? `; conflicts: ${event.conflicts}` : "") };
+  }
+  if (type === "compaction_started") return { topic: "context", title: "Summary started", detail: relief?.reason };
+  if (relief) {
+    const detail = reliefSizes(relief) || relief.reason;
+    return { topic: "context", title: reliefTitle(relief), detail, failed: type === "compaction_failed" };
+  }
+  if (message) {
+    const calls = message.parts.flatMap((part) => part.call?.name ?? []).join(", ");
+    return { topic: "message", title: capital(message.origin ?? "reply"), detail: snippet(textOf(message.parts)) || calls };
+  }
+  if (step) {
+    const cached = percent(step.usage.cached_tokens, step.usage.input_tokens);
+    return { topic: "context", title: `Step ${step.index}`, detail: `${step.model} · ${number(step.usage.input_tokens)} tokens · ${cached} cached` };
+  }
+  if (call) {
+    const failed = call.result?.is_error;
+    const title = failed ? "Call failed" : call.result ? "Call ended" : "Call started";
+    return { topic: "tool", title, detail: `${call.name} ${snippet(textOf(call.result?.content))}`, failed };
+  }
+  if (pending) {
+    const title = answer ? decisionName(answer.decision) : `Waiting: ${pending.kind}`;
+    return { topic: "tool", title, detail: pending.tool + (answer?.by ? `, by ${answer.by}` : "") };
+  }
+  if (action) return { topic: "config", title: `${capital(action.kind)} changed`, detail: action.names?.join(", ") };
+  if (result?.stop_reason === "cancelled") return { topic: "run", title: "Run stopped" };
+  if (result?.error) return { topic: "run", title: "Run did not complete", detail: `${result.error.message} (${result.error.code})`, failed: true };
+  if (type === "discarded") return { topic: "message", title: "Prompt discarded", detail: event.text, failed: true };
+  if (type === "context_set") return { topic: "context", title: "Context pushed", detail: event.contributions?.map((c) => c.key).join(", ") };
+  return { topic: "run", title: capital(type), detail: result?.stop_reason ?? event.run_id };
+}

@@ -1,0 +1,102 @@
+// @ts-check
+// Folds a session's events into what the views show. It touches no DOM.
+/** @import {Answer, Pending, Phase, SessionEvent, Step, ToolCall, ToolResult} from "./types.js" */
+import { textOf } from "./format.js";
+
+/**
+ * @typedef {ToolCall & CallProgress} Call
+ * @typedef {object} CallProgress
+ * @property {"queued" | "running" | "waiting" | "done" | "failed" | "unknown"} status
+ * @property {Pending} [pending]
+ * @property {Answer} [answer]
+ * @property {ToolResult} [result]
+ * @property {number} [startedAt]
+ * @property {number} [elapsed] in milliseconds
+ */
+
+/** @typedef {{event: SessionEvent, step: number}} Entry a stored event, and the step that it belongs or leads to */
+
+export class Journal {
+  seq = 0;
+  /** @type {Phase} */
+  phase = "terminal";
+  summarising = false;
+  /** @type {Entry[]} */
+  timeline = [];
+  /** The entries that the chat shows. @type {Entry[]} */
+  conversation = [];
+  /** A call is replaced when it changes. @type {Map<string, Call>} */
+  calls = new Map();
+  /** @type {Step[]} */
+  steps = [];
+  /** The latest step whose writes are in the state. */
+  mergedStep = -1;
+  /** The strongest relief that led to a step, by its index. @type {Map<number, string>} */
+  relief = new Map();
+  totals = { input: 0, cached: 0, output: 0, peak: 0 };
+  draft = { text: "", reasoning: "" };
+  /** Prompts sent from this page that the run has not taken yet. @type {string[]} */
+  queued = [];
+
+  /** @param {SessionEvent} event */
+  apply(event) {
+    if (event.type === "text_delta") this.draft.text += event.text;
+    if (event.type === "reasoning_delta") this.draft.reasoning += event.text;
+    if (event.type === "reset" || event.type === "reply") this.draft = { text: "", reasoning: "" };
+    if (event.seq === undefined) return;
+
+    this.seq = event.seq;
+    if (event.step) this.#addStep(event.step);
+    this.#trackRun(event);
+    this.#trackCalls(event);
+    const entry = { event, step: this.steps.length - (event.relief ? 0 : 1) };
+    if (event.relief && this.relief.get(entry.step) !== "summary") this.relief.set(entry.step, event.relief.stage);
+    this.timeline.push(entry);
+    if (isConversation(event)) this.conversation.push(entry);
+  }
+
+  /** @param {Step} step */
+  #addStep(step) {
+    this.steps.push(step);
+    if (step.dropped && !this.relief.has(step.index)) this.relief.set(step.index, "drop");
+    this.totals.input += step.usage.input_tokens;
+    this.totals.cached += step.usage.cached_tokens;
+    this.totals.output += step.usage.output_tokens;
+    this.totals.peak = Math.max(this.totals.peak, step.estimate);
+  }
+
+  /** @param {SessionEvent} event */
+  #trackRun({ type, message }) {
+    if (type === "run_started" || type === "answered") this.phase = "active";
+    if (type === "run_waiting") this.phase = "waiting";
+    if (type === "run_ended") this.phase = "terminal";
+    if (type === "merged") this.mergedStep = this.steps.length - 1;
+    if (type.startsWith("compaction_") || type === "run_ended") this.summarising = type === "compaction_started";
+    if (type === "discarded" || message?.origin === "prompt") {
+      this.queued.splice(Math.max(this.queued.indexOf(textOf(message?.parts)), 0), 1); // a plugin may have rewritten it
+    }
+  }
+
+  /** @param {SessionEvent} event */
+  #trackCalls({ type, message, call, pending, answer, at = "" }) {
+    for (const part of message?.parts ?? []) {
+      if (part.call) this.calls.set(part.call.id, { ...part.call, status: "queued" });
+    }
+    const known = this.calls.get(call?.id ?? pending?.call_id ?? "");
+    if (!known) return;
+    /** @param {CallProgress} progress */
+    const advance = (progress) => this.calls.set(known.id, { ...known, pending: undefined, ...progress });
+    if (type === "call_started") advance({ status: "running", startedAt: Date.parse(at) });
+    if (type === "call_waiting") advance({ status: "waiting", pending });
+    if (type === "answered") advance({ status: "queued", answer });
+    if (type === "call_ended") {
+      const status = call?.outcome_unknown ? "unknown" : call?.result?.is_error ? "failed" : "done";
+      advance({ status, result: call?.result, elapsed: known.startedAt && Date.parse(at) - known.startedAt });
+    }
+  }
+}
+
+/** @param {SessionEvent} event */
+function isConversation({ type, message, relief, result }) {
+  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || type === "discarded" || type === "action";
+}

@@ -1,0 +1,96 @@
+// @ts-check
+// The list of sessions, with search and the archive.
+/** @import {Session, SessionPage} from "./types.js" */
+import { get, hasToken, post, setToken } from "./api.js";
+import { button, el, fill, icon, messageOf } from "./dom.js";
+import { ago } from "./format.js";
+import { currentRoute, linkTo } from "./route.js";
+
+const pageSize = 50;
+
+export async function createSession() {
+  const { id } = /** @type {Session} */ (await post("sessions"));
+  location.hash = linkTo({ session: id, view: "chat", step: undefined });
+}
+
+export class Sidebar {
+  search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search sessions" });
+  #list = el("ul", "sessions");
+  #remark = el("p", "empty");
+  #more = button("Show more", "earlier", () => (this.#pages++, this.refresh()));
+  #source = "sessions";
+  #pages = 1;
+  #loading = new AbortController();
+  /** @type {Session[]} */
+  #sessions = [];
+  /** What the list was drawn from. */
+  #drawn = "";
+
+  /** @param {string} agent */
+  constructor(agent) {
+    const restart = () => ((this.#pages = 1), this.refresh());
+    /** @type {HTMLButtonElement[]} */
+    const sources = [["sessions", "Sessions"], ["archive", "Archive"]].map(([source, name], i) =>
+      button(name, { "aria-pressed": String(i === 0), "data-source": source }, () => {
+        sources.forEach((other, j) => other.setAttribute("aria-pressed", String(i === j)));
+        this.#source = source;
+        return restart();
+      }));
+    this.search.addEventListener("input", restart);
+    this.#more.hidden = true;
+    this.element = el("nav", { class: "sidebar", "aria-label": "Sessions" },
+      el("header", "",
+        el("img", { src: "console/icon.svg", alt: "" }),
+        el("strong", "", "Heddle"),
+        button([icon("add"), "New"], { class: "new", "aria-label": "New session" }, createSession)),
+      this.search,
+      el("div", "tabs", sources),
+      el("div", "scroll", this.#list, this.#remark, this.#more),
+      el("footer", "",
+        el("span", "muted clipped", `Agent: ${agent}`),
+        hasToken() && button("Sign out", "quiet", () => (setToken(""), location.reload()))));
+  }
+
+  /** Loads as many pages as are on show, and returns their sessions. */
+  async refresh() {
+    this.#loading.abort();
+    const { signal } = (this.#loading = new AbortController());
+    /** @type {Session[]} */
+    const sessions = [];
+    const query = new URLSearchParams({ text: this.search.value.trim(), limit: String(pageSize), cursor: "" });
+    try {
+      for (let pages = 0; pages === 0 || (pages < this.#pages && query.get("cursor")); pages++) {
+        const page = /** @type {SessionPage} */ (await get(`${this.#source}?${query}`, signal));
+        sessions.push(...page.items);
+        query.set("cursor", page.next_cursor);
+      }
+      this.#sessions = sessions;
+      this.#more.hidden = !query.get("cursor");
+      this.#remark.textContent = sessions.length > 0 ? "" : query.get("text") ? "Nothing matches." : "There are none.";
+      this.draw();
+    } catch (error) {
+      if (!signal.aborted) this.#remark.textContent = messageOf(error);
+    }
+    return sessions;
+  }
+
+  /** Draws the list if it has changed, and keeps the focus on the session that had it. */
+  draw() {
+    const route = currentRoute();
+    const rows = this.#sessions.map(({ id, title, phase, updated_at }) => ({
+      id, title, phase,
+      remark: { active: "running", waiting: "needs an answer", terminal: ago(updated_at) }[phase],
+      href: linkTo({ session: id, step: undefined }),
+    }));
+    const inputs = JSON.stringify([rows, route.session]);
+    if (inputs === this.#drawn) return;
+    this.#drawn = inputs;
+    const focused = this.#list.querySelector("a:focus")?.getAttribute("title");
+    const links = rows.map(({ id, title, phase, remark, href }) =>
+      el("a", { href, title: id, "aria-current": id === route.session && "page" },
+        el("span", "clipped", title || "New session"),
+        el("small", "", phase !== "terminal" && el("span", `dot ${phase}`), remark, el("span", "mono clipped", id))));
+    fill(this.#list, links.map((link) => el("li", "", link)));
+    links.find((link) => link.title === focused)?.focus();
+  }
+}

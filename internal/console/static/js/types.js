@@ -1,0 +1,75 @@
+// @ts-check
+// The shapes of the HTTP API, as far as the console reads them. /openapi.json has them whole.
+
+/** @typedef {"active" | "waiting" | "terminal"} Phase */
+/** @typedef {{id: string, title: string, phase: Phase, archived: boolean, updated_at: string, seq: number}} Session */
+/** @typedef {{items: Session[], next_cursor: string}} SessionPage */
+/** @typedef {{input_tokens: number, cached_tokens: number, output_tokens: number}} Usage */
+/** @typedef {{id: string, name: string, arguments: string}} ToolCall */
+/** @typedef {{content?: Part[], is_error?: boolean}} ToolResult */
+/** @typedef {{kind: string, text?: string, image?: {media_type: string, data: string}, call?: ToolCall}} Part */
+/** @typedef {{index: number, parts: Part[], origin?: string, stopped?: boolean}} Message */
+/** @typedef {{key: string, op: string, value?: unknown}} Change */
+/** @typedef {{decision?: string, error?: string, by?: string}} Answer */
+/** @typedef {"tools" | "system" | "memory" | "summary" | "history" | "snapshot" | "schema"} RequestPart */
+
+/**
+ * @typedef {object} Pending
+ * @property {string} id
+ * @property {"approval" | "question" | "external"} kind
+ * @property {string} tool
+ * @property {unknown} arguments
+ * @property {string} call_id
+ * @property {string} [prompt]
+ * @property {{options?: unknown} | null} [payload]
+ * @property {string} [expires_at]
+ */
+
+/**
+ * @typedef {object} Step
+ * @property {number} index
+ * @property {string} at
+ * @property {string} model
+ * @property {Record<RequestPart, number>} tokens
+ * @property {number} estimate
+ * @property {number} budget
+ * @property {number} pressure_line
+ * @property {Usage} usage
+ * @property {boolean} [usage_estimated]
+ * @property {string[]} [dropped]
+ */
+
+/**
+ * @typedef {object} Relief
+ * @property {string} stage
+ * @property {string} [reason]
+ * @property {number} [before]
+ * @property {number} [after]
+ * @property {string[]} [items]
+ * @property {string} [summary]
+ * @property {number} [until]
+ */
+
+/** @typedef {Step & {relief: Relief[], snapshot: string, changes: Change[], body: string, exact: boolean, note?: string}} Explanation */
+
+/**
+ * @typedef {object} SessionEvent
+ * @property {string} type
+ * @property {number} [seq] is absent on deltas
+ * @property {string} [at]
+ * @property {string} [run_id]
+ * @property {string} [text]
+ * @property {Message} [message]
+ * @property {Step} [step]
+ * @property {{id: string, name: string, result?: ToolResult, outcome_unknown?: boolean}} [call]
+ * @property {Pending} [pending]
+ * @property {Answer} [answer]
+ * @property {Change[]} [changes]
+ * @property {string[]} [conflicts]
+ * @property {{kind: string, names?: string[]}} [action]
+ * @property {{key: string}[]} [contributions]
+ * @property {Relief} [relief]
+ * @property {{stop_reason?: string, error?: {code: string, message: string}}} [result]
+ */
+
+export {};
