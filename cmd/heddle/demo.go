@@ -16,7 +16,7 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return &cobra.Command{
+	return a.withServeFlag(&cobra.Command{
 		Use:   "demo",
 		Short: "See an agent work, with no key and no configuration",
 		Long: `See an agent work, with no key and no configuration. The model is a script. The
@@ -26,7 +26,7 @@ tools, the store and the compaction are real, in a temporary folder that is remo
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			return a.withDemo(cmd.Context(), a.tour)
 		},
-	}
+	})
 }
 
 // withDemo calls use with the demo's agent and a context that a signal ends.

@@ -50,6 +50,7 @@ type endpoints struct {
 	options        server.Options
 	generatedToken bool
 	drainTimeout   time.Duration
+	console        consoleStart
 }
 
 // listen checks the flags and opens the ports. Call it before an agent is
@@ -156,6 +157,8 @@ type announcement struct {
 	RPC  string `json:"rpc,omitzero"`
 	// Token is shown only if it was generated.
 	Token string `json:"token,omitzero"`
+	// Console is a link that signs in, if the token is shown.
+	Console string `json:"console,omitzero"`
 }
 
 func (a *app) announce(e *endpoints) {
@@ -163,13 +166,15 @@ func (a *app) announce(e *endpoints) {
 	if e.generatedToken {
 		shown.Token = e.options.Token
 	}
+	shown.Console = e.console.link(shown)
 	var text strings.Builder
-	for _, line := range [][2]string{{"HTTP:", shown.HTTP}, {"JSON-RPC:", shown.RPC}, {"Token:", shown.Token}} {
+	for _, line := range [][2]string{{"HTTP:", shown.HTTP}, {"JSON-RPC:", shown.RPC}, {"Token:", shown.Token}, {"Console:", shown.Console}} {
 		if line[1] != "" {
 			fmt.Fprintf(&text, "%-9s %s\n", line[0], line[1])
 		}
 	}
 	_ = a.print(shown, text.String()) // a server can do without its stdout
+	e.console.open(shown.Console)
 }
 
 // addressOf returns the URL by which this machine reaches a listener, and warns if others can too.

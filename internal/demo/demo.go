@@ -42,6 +42,8 @@ type Options struct {
 	Logger *slog.Logger
 	// Pace is the pause after each word that the model says.
 	Pace time.Duration
+	// Showcase equips the agent for [Demo.PlayShowcase], in place of the tour.
+	Showcase bool
 }
 
 // Demo is the agent with its workspace and store, in a temporary folder. Beside
@@ -82,7 +84,7 @@ func (d *Demo) start(ctx context.Context, opts Options) (err error) {
 	if d.store, err = sqlite.Open(ctx, filepath.Join(d.folder, "sessions.db")); err != nil {
 		return err
 	}
-	d.Agent, err = heddle.New(heddle.Options{
+	options := heddle.Options{
 		ID:          "demo",
 		Workspace:   shop,
 		Store:       d.store,
@@ -93,7 +95,13 @@ func (d *Demo) start(ctx context.Context, opts Options) (err error) {
 		Slots:       []state.Declaration{orderSlot, copiesSlot},
 		// Trimming alone would keep so short a conversation in budget.
 		Budget: window.Budget{InputTokens: Budget, DisableTrim: true},
-	})
+	}
+	if opts.Showcase {
+		if err := prepareShowcase(&options, script{pace: opts.Pace}); err != nil {
+			return err
+		}
+	}
+	d.Agent, err = heddle.New(options)
 	return err
 }
 

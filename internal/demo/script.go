@@ -26,7 +26,7 @@ func (script) Name() string { return "scripted" }
 
 func (s script) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
 	return func(yield func(model.Chunk, error) bool) {
-		for chunk, err := range heddletest.NewModel(heddletest.Reply(respond(req.Messages)...)).Stream(ctx, req) {
+		for chunk, err := range heddletest.NewModel(heddletest.Reply(respond(req)...)).Stream(ctx, req) {
 			if !yield(chunk, err) {
 				return
 			}
@@ -43,8 +43,8 @@ func (s script) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.
 const help = `I am a script, not a language model. I understand "list", "read FILE", "search TEXT", ` +
 	`"recall TEXT" (from this conversation) and "note TEXT" (which asks for your approval).`
 
-func respond(messages []*model.Message) []model.Part {
-	prompt, results := latestTurn(messages)
+func respond(req *model.Request) []model.Part {
+	prompt, results := latestTurn(req.Messages)
 	verb, rest, _ := strings.Cut(prompt, " ")
 	verb, tour := strings.ToLower(verb), Tour()
 	switch {
@@ -58,6 +58,8 @@ func respond(messages []*model.Message) []model.Part {
 		return audit(results)
 	case prompt == tour[2].Prompt:
 		return recall("door code is", results)
+	case prompt == reviewPrompt:
+		return review(req.Snapshot, results)
 	case verb == "recall" && rest != "":
 		return recall(rest, results)
 	case len(results) > 0:
