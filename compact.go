@@ -28,17 +28,16 @@ func (w *worker) compact(ctx context.Context, p plan.Plan, history fold.Window) 
 		},
 	}
 	route := event.RouteCached
-	if budget.SummaryModel != nil {
-		writer, job.Gauge = budget.SummaryModel, fold.Gauge{}
-	}
-	job.Ask = func(ctx context.Context, req *model.Request) (*model.Reply, error) {
-		return w.stream(ctx, writer, req, func(model.Chunk) {})
-	}
 	switch {
 	case w.fold.FailedSummaries >= 2:
 		route = event.RouteDigest
-	case w.fold.FailedSummaries == 1, budget.SummaryModel != nil, !job.FitsOneRequest():
+	case budget.SummaryModel != nil:
+		route, writer, job.Gauge = event.RouteBatches, budget.SummaryModel, fold.Gauge{}
+	case w.fold.FailedSummaries == 1, !job.FitsOneRequest():
 		route = event.RouteBatches
+	}
+	job.Ask = func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+		return w.stream(ctx, writer, req, func(model.Chunk) {})
 	}
 	w.add(event.Event{Compacting: &event.Compacting{Route: route, Reason: p.Summary.Reason, Before: p.Size}})
 	if err := w.commit(ctx); err != nil {

@@ -270,3 +270,20 @@ func TestFindingMoreToolsThanFitDoesNotEndTheSession(t *testing.T) {
 	h.complete("go")
 	omits(t, offered(lastOf(m.Requests())), "weather")
 }
+
+func TestADigestIsSizedForTheStepsModel(t *testing.T) {
+	dearer := func(req *model.Request) int { return sizeOf(req) * 3 / 2 }
+	for rules := 2900; rules <= 3300; rules += 100 { // at some size, little more than a summary fits under the line
+		h := start(t, heddle.Options{
+			Model: heddletest.Always(reporting(dearer, working(60, 10))), Instruction: filler("rules", rules), Tools: []tool.Tool{emit},
+			Budget: window.Budget{
+				InputTokens: 8000, SummaryRatio: 0.1, DisableTrim: true, SummaryModel: heddletest.Always(heddletest.Fail(errors.New("it is down"))),
+			},
+		})
+		for range 3 {
+			h.ask("go")
+		}
+		equal(t, h.routes()[2], event.RouteDigest)
+		equal(t, h.reliefs(), []string{"summary"})
+	}
+}

@@ -245,3 +245,16 @@ func TestAnOverflowIsRetriedOnce(t *testing.T) {
 	equal(t, len(m.Requests()), 2)
 	h.complete("something shorter")
 }
+
+// Some models count an image at thirty times the usual price.
+func TestACountFarAboveTheEstimateDoesNotEndTheSession(t *testing.T) {
+	count := func(req *model.Request) int { return sizeOf(req) + 25_000*strings.Count(shownText(req), "costly") }
+	m := heddletest.Always(reporting(count, summarising(inTurn(reply(emitting("costly", 300)), say("done")))))
+	h := start(t, heddle.Options{Model: m, Instruction: filler("rules", 4000), Tools: []tool.Tool{emit}, Budget: window.Budget{InputTokens: 8000}})
+	h.complete("look")
+	for range 3 {
+		h.complete("go on")
+	}
+	equal(t, h.reliefs(), []string{"summary"})
+	omits(t, shownText(lastOf(m.Requests())), "costly")
+}

@@ -18,11 +18,14 @@ func (g Gauge) For(model string) Gauge {
 }
 
 // AfterSummary returns the gauge for a history that has been replaced. A count far
-// below the estimate was of what the provider left out, which may now be gone.
+// from the estimate may be due to that history: to reasoning that the provider left
+// out, or to images that it prices highly. Charged to what stays, the latter would
+// bar every request, and with it the count that would set the gauge right.
 func (g Gauge) AfterSummary() Gauge {
 	if g.Reported < g.Estimate*3/4 {
 		return Gauge{}
 	}
+	g.Reported = min(g.Reported, g.Estimate*3/2)
 	return g
 }
 
@@ -42,7 +45,9 @@ func (g Gauge) Size(estimate int) int {
 func (g Gauge) Part(estimate int) int {
 	// A small request is mostly the provider's own framing, and says little of its tokenizer.
 	const prior = 1000
-	return int(float64(estimate) * max(1, float64(g.Reported+prior)/float64(g.Estimate+prior)))
+	// A ratio above this one is not a tokenizer's, and so does not carry over to other content.
+	const dearest = 3
+	return int(float64(estimate) * min(max(1, float64(g.Reported+prior)/float64(g.Estimate+prior)), dearest))
 }
 
 // Plausible reports whether a count can be that of a whole request with the
