@@ -17,7 +17,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer agent.Close(context.Background()) //nolint:errcheck // it has no runs
+	defer agent.Close(context.Background())
 	handler, err := server.New(agent, server.Options{Token: "secret"})
 	if err != nil {
 		log.Fatal(err)

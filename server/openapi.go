@@ -69,7 +69,7 @@ func (d *document) describe(endpoints []endpoint) {
 	for _, e := range endpoints {
 		tag, _, _ := strings.Cut(e.Name, ".")
 		op := &huma.Operation{
-			OperationID: e.Name, Method: e.Method, Path: e.Route.Path, Summary: e.Summary, Tags: []string{tag},
+			OperationID: e.Name, Method: e.Method, Path: e.Operation.Path, Summary: e.Summary, Tags: []string{tag},
 			Parameters: d.parameters(e), Responses: d.responses(e),
 		}
 		if e.Body != nil {
@@ -102,7 +102,7 @@ func (d *document) parameters(e endpoint) (params []*huma.Param) {
 		}
 		params = append(params, param)
 	}
-	for _, f := range e.Layout.Path {
+	for _, f := range e.Path {
 		add(f.Placeholder, "path", f)
 	}
 	for _, f := range e.Query {

@@ -21,7 +21,7 @@ func TestReferenceIsComplete(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	defer agent.Close(t.Context()) //nolint:errcheck // it has no runs
+	defer agent.Close(t.Context())
 	s, err := New(agent, Options{Token: "t"})
 	if err != nil {
 		t.Fatal(err)
