@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net/url"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -48,10 +49,11 @@ type everything struct {
 }
 
 func newEverything(t *testing.T) everything {
-	preload, err := filepath.Abs("testdata/preload.cjs")
+	preload, err := filepath.Abs("testdata/preload.mjs")
 	tooltest.Must(t, err)
 	notes := t.TempDir()
-	env := map[string]string{"NODE_OPTIONS": "--require " + strconv.Quote(preload), "NOTES": notes}
+	module := url.URL{Scheme: "file", Path: filepath.ToSlash(preload)}
+	env := map[string]string{"NODE_OPTIONS": "--import " + module.String(), "NOTES": notes}
 	return everything{t, testenv.Program(t, "mcp-server-everything"), notes, env}
 }
 
@@ -116,6 +118,14 @@ func TestEverythingServer(t *testing.T) {
 				t.Errorf("the raw result is %s", raw)
 			}
 
+			awaitTool(t, agent, "mcp__e__get-sum", true)
+			agent.Want("mcp__e__echo", `{"message":"swap"}`, "Echo: swap")
+			awaitTool(t, agent, "mcp__e__second-echo", true)
+			agent.Want("mcp__e__second-echo", `{"message":"new"}`, "Echo: new")
+			if offers(agent.Request(), "mcp__e__get-sum") {
+				t.Error("a removed tool is still offered")
+			}
+
 			run := plugintest.Start(t, agent.Session, `!mcp__e__trigger-long-running-operation {"duration":777,"steps":1}`)
 			e.take("busy")
 			e.kill()
@@ -129,6 +139,7 @@ func TestEverythingServer(t *testing.T) {
 				tooltest.Await(t, "the server is back", func() bool { return problems(t, agent) == "" })
 			}
 			agent.Want("mcp__e__echo", `{"message":"again"}`, "Echo: again")
+			agent.Want("mcp__e__get-sum", `{"a":1,"b":2}`, "3") // the new process has the first list
 			if tooltest.Content(e.notes, "busy") != "" {
 				t.Error("the interrupted call was repeated")
 			}
