@@ -125,12 +125,12 @@ func (w *Workspace) locate(name string, want access) (*target, error) {
 	}
 	hidden := w.hiddenNow()
 	info, _ := os.Stat(resolved) // nil for a new file
-	if slices.ContainsFunc(names, isSecretName) || hidden.has(resolved, info) {
+	if slices.ContainsFunc(names, hostpath.IsSecretName) || hidden.has(resolved, info) {
 		return nil, fmt.Errorf("%s is off limits: it may hold secrets or the agent's own data", name)
 	}
 	if want == writing {
 		git, _ := hostpath.ResolveAll([]string{filepath.Join(w.dir, ".git")}) // a broken link guards nothing
-		if slices.ContainsFunc(names, isGitName) || hostpath.Covered(resolved, append(git, w.protected...)) {
+		if slices.ContainsFunc(names, hostpath.IsGitName) || hostpath.Covered(resolved, append(git, w.protected...)) {
 			return nil, fmt.Errorf("%s is protected: the agent's configuration and .git cannot be changed", name)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/heddle/heddle/internal/hostpath"
 )
@@ -31,27 +30,4 @@ func (w *Workspace) hiddenNow() hiddenSet {
 func (s hiddenSet) has(path string, info fs.FileInfo) bool {
 	return hostpath.Covered(path, s.paths) ||
 		slices.ContainsFunc(s.files, func(file fs.FileInfo) bool { return os.SameFile(file, info) })
-}
-
-// isSecretName matches .env, .env.local, .env~, .envrc, prod.env and the like,
-// but not the templates that projects commit.
-func isSecretName(name string) bool {
-	name = plainName(name)
-	words := strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune(".-_~", r) })
-	if len(words) == 0 || slices.ContainsFunc(words, isTemplateWord) {
-		return false
-	}
-	return name[0] == '.' && (words[0] == "env" || words[0] == "envrc") || strings.HasSuffix(name, ".env")
-}
-
-func isTemplateWord(word string) bool {
-	return word == "example" || word == "sample" || word == "template" || word == "dist"
-}
-
-func isGitName(name string) bool { return plainName(name) == ".git" }
-
-// plainName drops what some file systems ignore: case, a stream's name, and final dots and spaces.
-func plainName(name string) string {
-	name, _, _ = strings.Cut(name, ":")
-	return strings.ToLower(strings.TrimRight(name, ". "))
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/bmatcuk/doublestar/v4"
+
+	"github.com/heddle/heddle/internal/hostpath"
 )
 
 // walk visits what a model may see under a target, in name order. It follows no symlink.
@@ -60,7 +62,7 @@ func (w *walk) folder(ctx context.Context, dir string, rules ignoreRules) error 
 		}
 		name := path.Join(dir, entry.Name())
 		info, err := entry.Info()
-		if err != nil || isSecretName(entry.Name()) || isGitName(entry.Name()) || w.hidden.has(filepath.Join(w.root.Name(), name), info) {
+		if err != nil || hostpath.IsSecretName(entry.Name()) || hostpath.IsGitName(entry.Name()) || w.hidden.has(filepath.Join(w.root.Name(), name), info) {
 			continue
 		}
 		if rules.ignore(name, entry.IsDir()) {

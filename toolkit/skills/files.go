@@ -10,6 +10,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddle/heddle/internal/hostpath"
 	"github.com/heddle/heddle/internal/textfile"
 )
 
@@ -18,7 +19,7 @@ const (
 	maxListedFiles = 100
 )
 
-// readInside returns the text of a file that neither leaves the folder nor is hidden.
+// readInside returns the text of a file that is inside the folder, and neither hidden nor secret.
 func readInside(folder, name string) (string, error) {
 	name = path.Clean(filepath.ToSlash(name))
 	if !filepath.IsLocal(name) {
@@ -26,6 +27,9 @@ func readInside(folder, name string) (string, error) {
 	}
 	if slices.ContainsFunc(strings.Split(name, "/"), hidden) {
 		return "", errors.New("hidden files cannot be read")
+	}
+	if secret(folder, name) {
+		return "", errors.New("the file may hold secrets, so it cannot be read")
 	}
 	root, err := os.OpenRoot(folder)
 	if err != nil {
@@ -54,7 +58,7 @@ func otherFiles(folder string) (names []string) {
 		case err != nil || name == "." || name == skillFile:
 		case entry.IsDir() && (hidden(entry.Name()) || entry.Name() == "node_modules"):
 			return fs.SkipDir
-		case entry.IsDir() || hidden(entry.Name()):
+		case entry.IsDir() || hidden(entry.Name()) || secret(folder, name):
 		case len(names) == maxListedFiles:
 			names = append(names, "(and more)")
 			return fs.SkipAll
@@ -67,6 +71,12 @@ func otherFiles(folder string) (names []string) {
 }
 
 func hidden(name string) bool { return name != "." && strings.HasPrefix(name, ".") }
+
+// secret goes by a file's own name and, if it is a link, by its target's.
+func secret(folder, name string) bool {
+	target, _ := filepath.EvalSymlinks(filepath.Join(folder, name)) // a broken link holds nothing
+	return hostpath.IsSecretName(path.Base(name)) || hostpath.IsSecretName(filepath.Base(target))
+}
 
 // withoutPath is for errors whose reader is told the path anyway.
 func withoutPath(err error) error {

@@ -86,7 +86,7 @@ func TestScanTakesASkillOrAFolderOfThem(t *testing.T) {
 
 func TestOtherFilesAreConfinedToTheSkill(t *testing.T) {
 	dir := tooltest.Folder(t, map[string]string{
-		"release/SKILL.md": release, "release/docs/steps.md": "\ufeffStep one", "release/.env": "KEY=1",
+		"release/SKILL.md": release, "release/docs/steps.md": "\ufeffStep one", "release/.env": "KEY=1", "release/prod.env": "KEY=2",
 		"release/logo.png": "\x89PNG\x00\x00", "release/huge.txt": strings.Repeat("x", 1<<20+1), "outside.txt": "outside",
 	})
 	agent := agentWith(t, dir)
@@ -96,11 +96,12 @@ func TestOtherFilesAreConfinedToTheSkill(t *testing.T) {
 	agent.Want("skill_load", `{"name":"release","file":"./docs/steps.md"}`, "Step one")
 	agent.WantError("skill_load", `{"name":"../release"}`, "the skills are: release")
 	refusals := map[string]string{
-		"../outside.txt": "stay inside", filepath.Join(dir, "outside.txt"): "stay inside", "docs/../.env": "hidden",
+		"../outside.txt": "stay inside", filepath.Join(dir, "outside.txt"): "stay inside", "docs/../.env": "hidden", "prod.env": "secrets",
 		"docs": "not a regular file", "logo.png": "UTF-8", "huge.txt": "larger than", "none.md": "none.md",
 	}
 	if os.Symlink("../outside.txt", filepath.Join(dir, "release", "link")) == nil {
-		refusals["link"] = "escapes"
+		tooltest.Must(t, os.Symlink(".env", filepath.Join(dir, "release", "settings")))
+		refusals["link"], refusals["settings"] = "escapes", "secrets"
 	}
 	for file, want := range refusals {
 		agent.WantError("skill_load", fmt.Sprintf(`{"name":"release","file":%q}`, file), want)
