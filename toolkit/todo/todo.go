@@ -21,9 +21,6 @@ const (
 	name = "todo"
 	// The list is in every request, so it is bounded.
 	maxItems, maxChars = 100, 500
-
-	reminder = "Your todo list still has open items. Do them now, or update the list with todo_write if they are done or " +
-		"no longer needed. If you cannot go on without the user, leave them open. Then give your final answer in full."
 )
 
 // Status is how far an item has come.
@@ -71,19 +68,21 @@ func (l List) String() string {
 	return strings.Join(lines, "\n")
 }
 
-// New returns the plugin "todo", with the tool todo_write and the slot "todo".
+// New returns the plugin "todo", for one agent, with the tool todo_write and the slot "todo".
 func New() plugin.Plugin {
 	write := tool.New("todo_write", "Replace your todo list for this session. Use it to plan work of several steps, and update "+
 		"it as you start and finish each item. Always send the whole list; an empty one clears it. "+
 		"The current list is in your context at every step.", write)
 	write.Idempotent = true
+	r := &reminders{}
 	return plugin.Plugin{
 		Name:        name,
 		Description: "The session's checklist.",
+		Start:       r.start,
 		Tools:       []tool.Tool{write},
 		Slots:       []state.Declaration{slot},
 		Source:      show,
-		Hooks:       []plugin.Hook{plugin.Continue.Handle(remind)},
+		Hooks:       []plugin.Hook{plugin.Continue.Handle(r.remind)},
 	}
 }
 
@@ -116,11 +115,4 @@ func show(_ context.Context, scope window.Scope) ([]window.Contribution, error) 
 		return nil, nil
 	}
 	return []window.Contribution{{Key: name, Text: "Your todo list ([ ] pending, [~] in progress, [x] completed):\n" + list.String()}}, nil
-}
-
-func remind(_ context.Context, c plugin.Continuation) (plugin.Continuation, error) {
-	if c.Count == 0 && From(c.State).Open() > 0 {
-		c.Prompt = strings.TrimSpace(c.Prompt + "\n\n" + reminder)
-	}
-	return c, nil
 }

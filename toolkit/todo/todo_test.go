@@ -49,6 +49,18 @@ func TestOneReminderWhileItemsAreOpen(t *testing.T) {
 	}
 }
 
+func TestAListThatHasNotChangedGetsNoSecondReminder(t *testing.T) {
+	store, waiting := journal.NewMemory(), todo.Item{Text: "wait for the keys", Status: todo.Pending}
+	answer := func(turns ...heddletest.Turn) string {
+		turns = append(turns, heddletest.Say("first"), heddletest.Say("reminded"))
+		return plugintest.Run(t, open(t, store, heddletest.NewModel(turns...)), "hello").Text
+	}
+	got := []string{answer(writes(waiting)), answer(), answer(writes(waiting, todo.Item{Text: "move in", Status: todo.Pending}))}
+	if fmt.Sprint(got) != "[reminded first reminded]" {
+		t.Errorf("the runs ended with %q", got)
+	}
+}
+
 func TestListOutlivesACompactionAndARestart(t *testing.T) {
 	store := journal.NewMemory()
 	first := open(t, store, heddletest.NewModel(
