@@ -232,6 +232,23 @@ func TestARestartInMidRound(t *testing.T) {
 	f.prompted("1 2 3")
 }
 
+func TestARoundThatEndsWhileTheAgentClosesIsFollowedAfterTheRestart(t *testing.T) {
+	store, gate := journal.NewMemory(), plugintest.NewGate()
+	first := open(t, store, heddletest.NewModel(gate.Before(working)))
+	first.set(goal.Limits{MaxRounds: 3})
+	gate.Await(t)
+	closed := make(chan error)
+	go func() { closed <- first.agent.Close(t.Context()) }()
+	tooltest.Await(t, "the agent begins to close", func() bool { return first.agent.Ready(t.Context()) != nil })
+	gate.Open()
+	tooltest.Must(t, <-closed)
+
+	f := open(t, store, heddletest.Always(working))
+	tooltest.Must(t, f.agent.Recover(t.Context()))
+	f.reaches(goal.LimitReached, 3, 300)
+	f.prompted("1 2 3")
+}
+
 // The store is left as by a crash between a run's end and its hook. Several agents
 // then start on it at once, each with a connection of its own.
 func TestALostHookIsMadeUpForOnce(t *testing.T) {
