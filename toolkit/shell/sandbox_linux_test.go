@@ -151,6 +151,24 @@ func TestWhatTheSandboxDoesNotStop(t *testing.T) {
 	}
 }
 
+func TestAClosedFolderOnThePathIsReported(t *testing.T) {
+	top := tooltest.Folder(t, map[string]string{"ws/bin/own": "", "shims/greet": "#!/bin/sh\necho hello"})
+	tooltest.Must(t, os.Chmod(top+"/shims/greet", 0o700))
+	t.Setenv("PATH", fmt.Sprintf("%s/shims:%[1]s/ws/bin:%[1]s/missing:/usr/bin:/bin", top))
+	warnings := func(sh *Shell) string { return strings.Join(sh.Status().Warnings, "\n") }
+
+	closed := open(t, Options{Workspace: top + "/ws"})
+	refused(t, closed, "greet")
+	if got := warnings(closed); !strings.Contains(got, "on PATH: "+top+"/shims. ") {
+		t.Errorf("the warnings are %q", got)
+	}
+	opened := open(t, Options{Workspace: top + "/ws", ReadPaths: []string{top + "/shims"}})
+	expect(t, opened, "greet", "hello\n")
+	if got := warnings(opened); strings.Contains(got, "PATH") {
+		t.Errorf("the warnings are %q", got)
+	}
+}
+
 func TestGitWorks(t *testing.T) {
 	sh := open(t, Options{ReadPaths: []string{filepath.Dir(filepath.Dir(testenv.Program(t, "git")))}})
 	expect(t, sh, "git init -q -b main && touch a b && git add a && git -c user.name=a -c user.email=a@example.com commit -qm a && git status -s", "?? b\n")

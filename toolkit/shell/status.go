@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/heddle/heddle/internal/hostpath"
 )
@@ -66,7 +67,21 @@ func (s *Shell) pathWarnings() (warnings []string) {
 			warnings = append(warnings, fmt.Sprintf("%s does not exist, and stays closed to commands until it does.", path))
 		}
 	}
+	if closed := closedOnPath(readable); len(closed) > 0 {
+		warnings = append(warnings, fmt.Sprintf("Commands cannot run the programs in these folders on PATH: %s. Add the toolchains that they need to the read paths.", strings.Join(closed, ", ")))
+	}
 	return warnings
+}
+
+// closedOnPath lists the folders in which a shell finds programs that it may not run.
+func closedOnPath(readable []string) (closed []string) {
+	for _, folder := range filepath.SplitList(os.Getenv("PATH")) {
+		resolved, err := filepath.EvalSymlinks(folder)
+		if err == nil && filepath.IsAbs(folder) && !withinAny(resolved, readable) && !slices.Contains(closed, folder) {
+			closed = append(closed, folder)
+		}
+	}
+	return closed
 }
 
 func withinAny(path string, dirs []string) bool {
