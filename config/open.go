@@ -27,6 +27,8 @@ type OpenOptions struct {
 	// Customize may change the final options, just before the agent is made.
 	// It is not applied to sub-agents.
 	Customize func(*heddle.Options) error
+	// Instrument may add middleware to the agent and to each sub-agent, before Customize.
+	Instrument func(*heddle.Options)
 }
 
 // Runtime is a running agent and what was opened for it.
@@ -126,6 +128,9 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 	}
 	if options.Tools, err = f.openTools(); err != nil {
 		return options, err
+	}
+	if o.Instrument != nil {
+		o.Instrument(&options)
 	}
 	if o.ReadOnly {
 		options.Dispatcher = idleDispatcher{}

@@ -26,7 +26,9 @@ HEDDLE_TOKEN; without one, a token is generated and printed.
 
 Runs that an earlier process left unfinished are resumed. With the postgres
 backend, every server on the database shares the work. SIGTERM or Ctrl-C lets
-the steps in flight finish, and a second one does not wait.`,
+the steps in flight finish, and a second one does not wait.
+
+Set OTEL_EXPORTER_OTLP_ENDPOINT to export traces and metrics.`,
 		Example: `  heddle serve
   heddle serve --http :5314 --allow-host agent.example.com --rpc 127.0.0.1:15314`,
 		Args: noArgs,
@@ -56,7 +58,12 @@ func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers
 		}
 		return err
 	}
-	opts := config.OpenOptions{Logger: a.serverLogger(), Customize: joinCluster}
+	instrument, flush, err := a.startTelemetry(ctx)
+	if err != nil {
+		return err
+	}
+	defer flush()
+	opts := config.OpenOptions{Logger: a.serverLogger(), Customize: joinCluster, Instrument: instrument}
 	return a.withAgent(ctx, opts, func(ctx context.Context, host *host) error {
 		ctx, release := untilSignal(ctx)
 		defer release()

@@ -1,0 +1,32 @@
+package main
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/otlptest"
+)
+
+func TestServeExportsTelemetryWithoutContent(t *testing.T) {
+	server := apitest.New(apitest.Calling("helper", `{"task":"secret"}`), apitest.Text("secret"), apitest.Text("secret"))
+	f, collector := newFixture(t, server, "subagents: [helper.yaml]"), otlptest.New(t)
+	f.Write("helper.yaml", "model: {name: small, base_url: "+strconv.Quote(server.URL)+"}")
+	f.Env = append(f.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL)
+	s := f.serve(t)
+	ctx, session := remoteSession(t, s.HTTP, s.Token)
+	succeeds(succeeds(session.Prompt(ctx, heddle.Text("secret")))(t).Wait(ctx))(t)
+	s.terminate(t)
+	s.Wait().Expect(0)
+	for _, name := range []string{
+		"invoke_agent assistant", "chat test", "execute_tool helper", "invoke_agent assistant/helper", "chat small", "gen_ai.client.operation.duration",
+	} {
+		equal(t, "whether the collector got "+name, strings.Contains(collector.Received(), strconv.Quote(name)), true)
+	}
+	equal(t, "whether it got content", strings.Contains(collector.Received(), "secret"), false)
+
+	f.Env = append(f.Env, "OTEL_TRACES_EXPORTER=zipkin")
+	f.Run("serve", "--http", "0").Expect(2, "OTEL_TRACES_EXPORTER")
+}
