@@ -68,7 +68,8 @@ type Node struct {
 var _ heddle.Dispatcher = (*Node)(nil)
 
 // New creates or upgrades River's tables beside the store's, and returns a node
-// for [heddle.Options.Dispatcher]. The agent must use the same store.
+// for the [heddle.Options.Dispatcher] of one agent, which must use the same
+// store. A sub-agent needs no node: it runs where its parent's call does.
 func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error) {
 	if store == nil {
 		return nil, errors.New("cluster: the store is nil")

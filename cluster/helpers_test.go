@@ -94,7 +94,7 @@ func (m *member) abort() {
 		_ = m.node.Close(ended)
 	}
 	_ = m.agent.Close(ended)
-	if m.t.Failed() {
+	if m.t.Failed() && m.log.String() != "" {
 		m.t.Log(m.log)
 	}
 }

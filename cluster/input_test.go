@@ -39,7 +39,7 @@ func TestAnotherNodeStreamsLiveTextAndStopsTheRun(t *testing.T) {
 	url, words := pgtest.URL(t), []string{"one ", "二 ", strings.Repeat("\x01long", 4000)}
 	far := join(t, url, setup{role: front})
 	session := far.session("s")
-	var live string
+	var live strings.Builder
 	for event, err := range session.Events(far.ctx, 0) {
 		check(t, err)
 		switch event.Type {
@@ -47,12 +47,12 @@ func TestAnotherNodeStreamsLiveTextAndStopsTheRun(t *testing.T) {
 			far.send("s", "talk")
 			join(t, url, setup{role: hinted, Options: heddle.Options{Model: endless{words}}})
 		case heddle.EventText:
-			if live += event.Text; live == strings.Join(words, "") {
+			if live.WriteString(event.Text); live.String() == strings.Join(words, "") {
 				check(t, session.Stop(far.ctx))
 			}
 		case heddle.EventRunEnded:
-			if event.Result.StopReason != heddle.StopCancelled || event.Result.Text != live {
-				t.Errorf("the run ended as %s with %d bytes, after %d live", event.Result.StopReason, len(event.Result.Text), len(live))
+			if event.Result.StopReason != heddle.StopCancelled || event.Result.Text != live.String() {
+				t.Errorf("the run ended as %s with %d bytes, after %d live", event.Result.StopReason, len(event.Result.Text), live.Len())
 			}
 			return
 		default:
