@@ -3,10 +3,10 @@ package main
 import (
 	"context"
 	"fmt"
-	"log/slog"
 	"os"
 	"runtime/debug"
 	"slices"
+	"sync"
 
 	"github.com/spf13/cobra"
 
@@ -31,6 +31,8 @@ type app struct {
 	stdout, stderr *output
 	// style suits stderr.
 	style terminal.Style
+	// warned holds the warnings that were printed.
+	warned sync.Map
 }
 
 func newApp() *app {
@@ -84,7 +86,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	flags.BoolVar(&a.events, takesEvents, false, "print events as JSON Lines")
 	flags.BoolVar(&a.latest, takesContinue, false, "use the session that was active last")
-	flags.BoolVarP(&a.verbose, "verbose", "v", false, "log to stderr")
+	flags.BoolVarP(&a.verbose, "verbose", "v", false, "write the whole log to stderr, not just warnings")
 	_ = root.MarkPersistentFlagFilename("config", "yaml", "yml")
 	_ = root.MarkPersistentFlagDirname("workspace")
 
@@ -149,14 +151,6 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	return a.report(cmd, err)
 }
 
-// logger is silent without --verbose, since commands report what matters themselves.
-func (a *app) logger() *slog.Logger {
-	if !a.verbose {
-		return slog.New(slog.DiscardHandler)
-	}
-	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
-}
-
 // print writes value with --json, and otherwise text, which it makes safe.
 func (a *app) print(value any, text string) error {
 	if a.json {
@@ -164,10 +158,6 @@ func (a *app) print(value any, text string) error {
 	}
 	_, err := fmt.Fprint(a.stdout, terminal.Safe(text))
 	return err
-}
-
-func (a *app) warnf(format string, args ...any) {
-	fmt.Fprintln(a.stderr, a.style.Yellow("warning:"), terminal.Safe(fmt.Sprintf(format, args...)))
 }
 
 func version() string {

@@ -57,10 +57,14 @@ func (a *app) chat(ctx context.Context, host *host, session *heddle.Session) err
 	)
 	if terminal.Is(a.stdin) && terminal.Is(a.stdout.file) && os.Getenv("TERM") != "dumb" && !a.json && !a.events {
 		opts.Style = terminal.StyleOf(a.stdout.file)
-		err = chat.Terminal(chatting, opts, chat.Screen{
+		screen := chat.Screen{
 			In: a.stdin, Out: a.stdout.file, HistoryFile: historyFile(host.file), Interrupts: interrupts,
 			Greeting: fmt.Sprintf("%s on %s · session %s", host.file.Name(), host.file.ModelName(), session.ID()),
-		})
+		}
+		if terminal.Is(a.stderr.file) {
+			screen.DivertLog = a.stderr.divert
+		}
+		err = chat.Terminal(chatting, opts, screen)
 	} else {
 		opts.Observe = a.printChatJSON
 		last, err = chat.Lines(chatting, opts, a.stdin, a.printer(false), interrupts)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"fmt"
+	"log/slog"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -44,7 +45,7 @@ func (a *app) checkCommand() *cobra.Command {
 It starts the plugins, MCP servers included, but asks no model and stores nothing.`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			file, opts, err := a.load(config.OpenOptions{})
+			file, opts, err := a.load(config.OpenOptions{Logger: slog.New(slog.DiscardHandler)}) // the report has the plugins' problems
 			if err != nil {
 				return err
 			}
@@ -85,7 +86,7 @@ func (r *checkReport) measure(ctx context.Context, file *config.File, opts confi
 	if err != nil {
 		return err
 	}
-	defer agent.Close(ctx) //nolint:errcheck // it holds nothing worth keeping
+	defer agent.Close(ctx)
 	step, err := firstStep(ctx, agent)
 	if err != nil {
 		return err

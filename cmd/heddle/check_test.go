@@ -50,3 +50,13 @@ func TestVersionAndCompletionNeedNoConfiguration(t *testing.T) {
 	p.Run("completion", "bash").Expect(0, "__start_heddle")
 	p.Run("completion", "tcsh").Expect(2)
 }
+
+func TestAPluginsTroubleIsOneWarning(t *testing.T) {
+	f := newFixture(t, echo(), "skills: {enabled: true}")
+	f.Write("skills/broken/SKILL.md", "There is no front matter.")
+	for _, out := range []bintest.Output{f.Run("check"), f.Run("run", "hi")} {
+		if out.Expect(0, "warning: ", "broken"); strings.Count(out.Stderr, "SKILL.md") != 1 || strings.Contains(out.Stderr, "level=") {
+			t.Error(out)
+		}
+	}
+}

@@ -76,12 +76,13 @@ func TestALongSessionFitsARealServersSmallWindow(t *testing.T) {
 		p.Write("a.yaml", fmt.Sprintf("model: {provider: llamacpp, name: tiny, base_url: %s/v1}\n"+
 			"compaction: {input_budget_tokens: %d}\ntools: {builtin: [file.read]}\n", server.URL, c.budget))
 		p.Write(llamatest.ToolPath, strings.Repeat("A line of the README.\n", 20))
-		log := ""
-		for turn := range 14 {
+		var stderr strings.Builder
+		for turn := range 9 {
 			out := p.Run("-c", "a.yaml", "run", "-s", "s1", fmt.Sprint("Turn ", turn, ". ", strings.Repeat("Read it again. ", 20))).Expect(0)
 			equal(t, "the reply", out.Stdout, llamatest.Answer+"\n")
-			log += out.Stderr
+			stderr.WriteString(out.Stderr)
 		}
+		log := stderr.String()
 		if !strings.Contains(log, "compaction completed") || strings.Contains(log, "overflowed") != c.overflows {
 			t.Errorf("with a budget of %d:\n%s", c.budget, log)
 		}

@@ -13,7 +13,7 @@ func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {
 	f := newFixture(t, echo(), "")
 	gone := apitest.New()
 	gone.Close()
-	f.Write("typo.yaml", "model: llamacpp/m\nsytem: hello\n")
+	f.Write("typo.yaml", "model: llamacpp/m\nsystm: hello\n")
 	// The proxy is the closed port, in case a request were sent without a key.
 	f.Write("keyless.yaml", "model: anthropic/m\n")
 	f.Env = append(f.Env, "HTTPS_PROXY="+strings.TrimSuffix(gone.URL, "/v1"))
@@ -23,7 +23,7 @@ func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {
 		code    heddle.Code
 		message string
 	}{
-		{"run -c typo.yaml hi", 2, "config", `typo.yaml:2: sytem`},
+		{"run -c typo.yaml hi", 2, "config", `typo.yaml:2: systm`},
 		{"check -c typo.yaml", 2, "config", `"system"`},
 		{"run -c absent.yaml hi", 2, "config", "absent.yaml"},
 		{"run -c keyless.yaml hi", 2, "model_missing_key", "ANTHROPIC_API_KEY"},

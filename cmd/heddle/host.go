@@ -52,7 +52,7 @@ func (a *app) withAgent(ctx context.Context, opts config.OpenOptions, use func(c
 	patience, release := untilSignal(ctx)
 	defer release()
 	if closeErr := runtime.Close(patience); closeErr != nil {
-		a.logger().Warn("the agent did not close cleanly", "error", closeErr)
+		a.logger().Debug("the agent did not close cleanly", "error", closeErr)
 	}
 	return err
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -16,15 +17,27 @@ type output struct {
 
 	mu  sync.Mutex
 	err error
+	// diverted, if set, is written to in place of file.
+	diverted io.Writer
 }
 
 func (o *output) Write(data []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.diverted != nil {
+		return o.diverted.Write(data)
+	}
 	if o.err == nil {
 		_, o.err = o.file.Write(data)
 	}
 	return len(data), nil
+}
+
+// divert sends what follows to another writer or, if that is nil, to the file again.
+func (o *output) divert(to io.Writer) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.diverted = to
 }
 
 // lost returns the error that cost output, unless the reader had closed its pipe.

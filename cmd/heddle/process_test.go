@@ -75,9 +75,10 @@ func TestProcessesThatPromptOneSessionNeverInterleaveSteps(t *testing.T) {
 		var prompt string
 		var results int
 		for _, message := range r.Messages {
-			if message.Role == model.RoleUser {
+			switch message.Role {
+			case model.RoleUser:
 				prompt, results = message.Text, 0
-			} else if message.Role == model.RoleTool {
+			case model.RoleTool:
 				results++
 			}
 		}

@@ -54,8 +54,12 @@ func (a *app) resume(ctx context.Context, host *host, session *heddle.Session, v
 			return err
 		}
 	}
+	idle, err := session.Idle(ctx)
+	if err != nil {
+		return err
+	}
 	// Without a key the run would fail, and so use up the answers.
-	if len(verdicts) > 0 || info.Phase == heddle.PhaseActive {
+	if len(verdicts) > 0 || !idle && info.Phase != heddle.PhaseWaiting {
 		if err := host.checkModel(); err != nil {
 			return err
 		}

@@ -61,3 +61,11 @@ func TestAllowAndDenyOverrideTheFile(t *testing.T) {
 	f.Run("run", "--allow", "write_file", "go").Expect(0)
 	equal(t, "after --allow", f.Read("a.txt"), "a")
 }
+
+func TestAPromptQueuesBehindAWait(t *testing.T) {
+	f := newFixture(t, apitest.New(apitest.Calling("ask_question", `{"question":"Which?"}`), apitest.Text("Both heard.")), effectTools(t))
+	f.Run("run", "-s", "s1", "go").Expect(3)
+	f.Run("run", "-s", "s1", "one more thing").Expect(3, "queued", "Which?")
+	f.Run("resume", "-s", "s1", "--answer", f.show("s1").Pending[0].ID+"=that").Expect(0, "Both heard.")
+	equal(t, "the last message", f.lastRequest().Last().Text, "one more thing")
+}

@@ -39,6 +39,9 @@ Exit codes: 0 completed, 1 any other end, 2 usage or config, 3 waiting, 130 inte
 				if err != nil {
 					return err
 				}
+				if info, err := session.Info(ctx); err == nil && info.Phase == heddle.PhaseWaiting && input.key == "" {
+					a.warnf("the session waits for an answer, so this prompt is queued until it has one")
+				}
 				return a.follow(ctx, host, session, prompt.OutputSchema != nil, func() (*heddle.Run, error) {
 					return session.Prompt(ctx, prompt)
 				})

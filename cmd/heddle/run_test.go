@@ -52,15 +52,15 @@ func TestEventsAreJSONLinesThatEndWithTheResult(t *testing.T) {
 	f := newFixture(t, echo(), "")
 	for _, args := range [][]string{{"run", "hi"}, {"resume"}} {
 		var last heddle.Event
-		text := ""
+		var text strings.Builder
 		for line := range strings.Lines(f.Run(append(args, "-s", "s1", "--events")...).Expect(0).Stdout) {
 			if last = (heddle.Event{}); json.Unmarshal([]byte(line), &last) != nil {
 				t.Fatalf("%q is not an event", line)
 			}
-			text += last.Text
+			text.WriteString(last.Text)
 		}
-		if last.Type != heddle.EventRunEnded || last.Result.Text != "echo hi" || args[0] == "run" && text != "echo hi" {
-			t.Errorf("%s streams %q and ends with %+v", args[0], text, last)
+		if last.Type != heddle.EventRunEnded || last.Result.Text != "echo hi" || args[0] == "run" && text.String() != "echo hi" {
+			t.Errorf("%s streams %q and ends with %+v", args[0], &text, last)
 		}
 	}
 }

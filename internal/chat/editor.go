@@ -16,9 +16,10 @@ import (
 
 type (
 	// rowMsg is the last row of the reply in progress.
-	rowMsg   string
-	tickMsg  struct{}
-	leaveMsg struct{}
+	rowMsg     string
+	printedMsg struct{}
+	tickMsg    struct{}
+	leaveMsg   struct{}
 )
 
 // editorRows is the most rows that the input takes before it scrolls.
@@ -35,6 +36,9 @@ type editor struct {
 
 	status status
 	row    string
+	// prints changes the view by a space after each print above it: a print moves
+	// the cursor, and only a changed view is drawn again.
+	prints int
 	// ticks turns the spinner, and ticking holds while a tick is due.
 	ticks   int
 	ticking bool
@@ -75,6 +79,8 @@ func (e *editor) Update(msg tea.Msg) (_ tea.Model, cmd tea.Cmd) {
 		}
 	case rowMsg:
 		e.row = string(msg)
+	case printedMsg:
+		e.prints++
 	case status:
 		e.status = msg
 		cmd = e.tick()
@@ -179,7 +185,7 @@ func (e *editor) View() tea.View {
 	if e.status.queued != "" {
 		above += e.remark("for the next step: "+terminal.Line(e.status.queued, 200)) + "\n"
 	}
-	view := tea.NewView(above + e.input.View() + "\n" + e.remark(e.hint()))
+	view := tea.NewView(above + e.input.View() + "\n" + e.remark(e.hint()) + strings.Repeat(" ", e.prints%2))
 	if view.Cursor = e.input.Cursor(); view.Cursor != nil {
 		view.Cursor.Y += strings.Count(above, "\n")
 	}

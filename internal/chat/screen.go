@@ -3,6 +3,7 @@ package chat
 import (
 	"context"
 	"errors"
+	"io"
 	"os"
 	"slices"
 	"strings"
@@ -25,6 +26,9 @@ type Screen struct {
 	HistoryFile string
 	// Interrupts acts like Ctrl-C, which itself arrives as a key.
 	Interrupts <-chan struct{}
+	// DivertLog, if set, is given a writer for the lines that would otherwise land
+	// in the editor, and nil when the chat ends.
+	DivertLog func(io.Writer)
 }
 
 // Terminal chats with a line editor at the foot of the screen. All else is
@@ -66,6 +70,10 @@ func Terminal(ctx context.Context, opts Options, screen Screen) error {
 			}
 		}
 	}()
+	if screen.DivertLog != nil {
+		screen.DivertLog(logWriter{out})
+		defer screen.DivertLog(nil)
+	}
 	ended := make(chan error, 1)
 	go func() {
 		c.printer.Line(opts.Style.Dim(terminal.Safe(screen.Greeting)))
@@ -97,6 +105,7 @@ func (s *scrollback) print(row string) {
 		row = " " // an empty string would print nothing
 	}
 	s.program.Send(tea.Println(row)())
+	s.program.Send(printedMsg{})
 }
 
 func expandTabs(data []byte) string { return strings.ReplaceAll(string(data), "\t", "    ") }

@@ -1,6 +1,7 @@
 package display
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"strconv"
@@ -79,19 +80,16 @@ func arguments(object string, n int) string {
 func Outline(content []model.Part) string {
 	text := strings.TrimSpace((&model.Message{Parts: content}).Text())
 	first, _, _ := strings.Cut(text, "\n")
-	outline := terminal.Line(first, lineChars)
+	outline := []string{terminal.Line(first, lineChars)}
 	if lines := strings.Count(text, "\n") + 1; lines > 1 {
-		outline += " … (" + Count(lines, "line") + ")"
+		outline = append(outline, "… ("+Count(lines, "line")+")")
 	}
 	for _, part := range content {
 		if part.Image != nil {
-			outline += " [" + terminal.Line(part.Image.MediaType, lineChars) + "]"
+			outline = append(outline, "["+terminal.Line(part.Image.MediaType, lineChars)+"]")
 		}
 	}
-	if outline == "" {
-		return "(empty)"
-	}
-	return strings.TrimSpace(outline)
+	return cmp.Or(strings.TrimSpace(strings.Join(outline, " ")), "(empty)")
 }
 
 // Change describes one change of state.

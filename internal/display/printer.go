@@ -57,7 +57,7 @@ func (p *Printer) Show(e heddle.Event) {
 	case heddle.EventDiscarded:
 		p.Warn("an input was discarded: " + e.Text)
 	case heddle.EventAction:
-		p.Note(fmt.Sprintf("the %s changed%s", e.Action.Kind, spaced(strings.Join(e.Action.Names, ", "))))
+		p.Note(strings.TrimSuffix(fmt.Sprintf("the %s changed: %s", e.Action.Kind, strings.Join(e.Action.Names, ", ")), ": "))
 	case heddle.EventCompactionStarted:
 		p.Note(fmt.Sprintf("compaction started at %s tokens: %s", Number(e.Relief.Before), e.Relief.Reason))
 	case heddle.EventCompactionCompleted:
@@ -83,11 +83,13 @@ func (p *Printer) Replay(e heddle.Event) {
 	case e.Type == heddle.EventInput:
 		p.Note(e.Message.Origin + ": " + Outline(e.Message.Parts))
 	case e.Type == heddle.EventAnswered && e.Answer.Decision != "":
-		p.Note(fmt.Sprintf("%s: %s by %s", e.Pending.Tool, e.Answer.Decision, cmp.Or(e.Answer.By, "the host")))
+		p.Note(fmt.Sprintf("%s: %s by %s", e.Pending.Tool, decisions[e.Answer.Decision], cmp.Or(e.Answer.By, "the host")))
 	case e.Type == heddle.EventRunEnded && e.Result.Error != nil:
 		p.Warn(e.Result.Error.Message)
 	}
 }
+
+var decisions = map[tool.Decision]string{tool.Approve: "approved", tool.ApproveAlways: "approved for the session", tool.Reject: "rejected"}
 
 // Input logs what the user said.
 func (p *Printer) Input(parts []model.Part) {
@@ -169,14 +171,19 @@ func (p *Printer) showStart(start *heddle.Call) {
 	p.calls[start.ID] = known
 }
 
-func (p *Printer) showResult(call *heddle.Call) {
+// label names a call. Parallel calls of one tool end in any order, so it tells them apart.
+func (p *Printer) label(call *heddle.Call) string {
 	name := terminal.Line(call.Name, lineChars)
 	for id, sibling := range p.calls {
-		if id != call.ID && sibling.name == call.Name { // they end in any order
-			name += spaced(arguments(p.calls[call.ID].arguments, lineChars/3))
-			break
+		if id != call.ID && sibling.name == call.Name {
+			return name + spaced(arguments(p.calls[call.ID].arguments, lineChars/3))
 		}
 	}
+	return name
+}
+
+func (p *Printer) showResult(call *heddle.Call) {
+	name := p.label(call)
 	switch {
 	case call.OutcomeUnknown:
 		p.Line(p.style.Yellow("? " + name + ": interrupted, and may have taken effect"))
