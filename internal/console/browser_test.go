@@ -138,6 +138,7 @@ func editRejectAndAnswer(t *testing.T, browser context.Context) {
 	p.press(".wait button", "Approve")
 	p.press(".call[data-status=done] summary", "pay")
 	p.sees(".call pre", `"amount":4000`)
+	p.counts(".alert", 0)
 
 	p.enter(".wait input", "too dear\r")
 	p.press(".call[data-status=failed] summary", "rejected")

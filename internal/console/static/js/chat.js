@@ -104,7 +104,7 @@ export class Chat {
     else this.#open.set(card, call);
     drawCall(card, call, async (pending, json) => {
       await post(sessionPath(this.#id, `/answers/${encodeURIComponent(pending)}`), json);
-      this.composer.input.focus();
+      this.composer.takeLostFocus(card);
     });
     return card;
   }

@@ -27,7 +27,7 @@ export class Composer {
   constructor(session, send, stop) {
     this.#whileRunning = el("span", "while-running",
       el("label", { title: "Start a run of its own when this one ends" }, this.#followUp, "After this run"),
-      button("Stop", "danger stop", () => stop().then(() => this.input.focus())));
+      button("Stop", "danger stop", () => stop().then(() => this.takeLostFocus(this.element))));
     this.element = form("composer", () => this.#send(session, send),
       this.input,
       el("div", "actions", el("span", "hint", "Enter to send · Shift+Enter for a new line"), this.#whileRunning, this.#submit));
@@ -41,6 +41,12 @@ export class Composer {
       event.preventDefault();
       this.element.requestSubmit();
     });
+  }
+
+  /** Takes the focus from a control that is going away, unless the user has moved on. @param {HTMLElement} from holds that control */
+  takeLostFocus(from) {
+    const focused = document.activeElement;
+    if (focused === document.body || (from.contains(focused) && !focused?.matches("summary"))) this.input.focus();
   }
 
   /** @param {Phase} phase */

@@ -55,10 +55,11 @@ export function messageOf(error) {
   return error instanceof Error ? error.message : String(error);
 }
 
-/** Shows an error until it is dismissed or another replaces it. @param {unknown} error */
-export function report(error) {
-  const alerts = document.getElementById("alerts");
-  alerts?.replaceChildren(el("div", "alert", el("span", "", messageOf(error)), button("Dismiss", "quiet", () => alerts.replaceChildren())));
+const alerts = /** @type {HTMLElement} */ (document.getElementById("alerts"));
+
+/** Shows an error until it is dismissed or the next action starts. @param {unknown} error */
+function report(error) {
+  fill(alerts, el("div", "alert", el("span", "", messageOf(error)), button("Dismiss", "quiet", () => fill(alerts))));
 }
 
 /** Returns a handler that reports failures, and ignores calls while one is under way. @param {() => unknown} action */
@@ -67,6 +68,7 @@ export function guarded(action) {
   return async () => {
     if (busy) return;
     busy = true;
+    fill(alerts);
     try {
       await action();
     } catch (error) {

@@ -15,11 +15,13 @@ export function waitForm(call, pending, send) {
   /** @type {Reply} */
   async function reply(answer, editedArguments) {
     const json = JSON.stringify({ ...answer, by: "console" });
+    const focused = document.activeElement;
     fields.disabled = true;
     try {
       await send(pending.id, editedArguments ? `${json.slice(0, -1)},"arguments":${editedArguments}}` : json);
     } catch (error) {
       fields.disabled = false;
+      if (focused instanceof HTMLElement) focused.focus();
       throw error;
     }
   }
