@@ -101,10 +101,10 @@ func (r *resident) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.setWorking(true)
+	r.set(&r.working, true)
 	w := &worker{Session: r.Session, resident: r, lease: lease, mail: make(chan struct{}, 1)}
 	err = w.work(ctx)
-	r.setWorking(false)
+	r.set(&r.working, false)
 	var wakeAt time.Time
 	if w.loaded != nil && w.failed == nil && len(w.staged) == 0 {
 		wakeAt = w.fold.Status().WakeAt

@@ -107,7 +107,7 @@ func (r *resident) notice(n journal.Notice) {
 	switch {
 	case n.Live != nil:
 		r.receive(n.Live)
-	case r.working && n.Seq > r.seq: // the writer is about to report this itself, with the records
+	case r.appending && n.Seq > r.seq: // the writer is about to report this itself, with the records
 		r.advance(journal.Notice{Inbox: n.Inbox, Phase: journal.Active, Run: r.run})
 		r.withheld = n
 	default:
@@ -130,11 +130,12 @@ func (r *resident) committed(commit journal.Commit) {
 	r.advance(n)
 }
 
-// setWorking marks the time for which this process is the session's writer.
-func (r *resident) setWorking(working bool) {
+// setAppending marks the time for which the local writer has a commit on its way. At any
+// other time new records are another's, since a writer may have lost its lease unawares.
+func (r *resident) setAppending(appending bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.working = working; r.withheld.Seq > r.seq { // it was not this writer's after all
+	if r.appending = appending; r.withheld.Seq > r.seq { // it was not this writer's after all
 		r.advance(r.withheld)
 	}
 	r.withheld = journal.Notice{}

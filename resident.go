@@ -39,8 +39,8 @@ type resident struct {
 	preparing, pinned bool
 	// wanted asks the driver, if one is driving, to go round again.
 	wanted, driving bool
-	// working holds while this process has the lease.
-	working bool
+	// working holds while this process has the lease, and appending while it commits.
+	working, appending bool
 	// failure is why the driver last gave up.
 	failure error
 }

@@ -140,6 +140,8 @@ func (w *worker) append(ctx context.Context, commit journal.Commit) error {
 			return w.failed
 		}
 	}
+	w.resident.setAppending(true)
+	defer w.resident.setAppending(false)
 	if err := w.lease.Append(context.WithoutCancel(ctx), commit); err != nil {
 		if !errors.Is(err, journal.ErrUnread) {
 			w.failed = err
