@@ -144,7 +144,7 @@ func (w *worker) abandon(ctx context.Context) {
 	for _, call := range w.fold.Run.Batch {
 		switch {
 		case call.Ended != nil || w.useAnswer(ctx, call):
-		case call.Started || call.Wait != nil && (call.Suspended() || call.Wait.Pending.Kind == tool.WaitExternal):
+		case call.Started || call.Reentry != nil || call.Wait != nil && (call.Suspended() || call.Wait.Pending.Kind == tool.WaitExternal):
 			w.endUnknown(call, "The run was stopped before the call finished.", false)
 		default:
 			w.store(call, &event.CallEnded{Result: errorResult("The call did not run, because the run was stopped.")})

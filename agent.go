@@ -34,19 +34,22 @@ type Agent struct {
 	// ctx ends when Close runs out of patience.
 	ctx    context.Context
 	cancel context.CancelCauseFunc
-	// closing is closed when Close starts, and drained when no step runs any more.
-	closing, drained chan struct{}
-	admission        sync.Mutex
-	workers          sync.WaitGroup
-	closeOnce        sync.Once
-	closeErr         error
+	// open ends when Close starts.
+	open context.Context
+	shut context.CancelFunc
+	// drained is closed when no step runs any more, or Close has left the last behind.
+	drained   chan struct{}
+	admission sync.Mutex
+	workers   sync.WaitGroup
+	closeOnce sync.Once
+	closeErr  error
 }
 
 // New checks the options and returns an agent, whose plugins and schedule start
 // in the background.
 func New(opts Options) (*Agent, error) {
 	opts = opts.withDefaults()
-	a := &Agent{opts: opts, store: opts.Store, log: opts.Logger, closing: make(chan struct{}), drained: make(chan struct{})}
+	a := &Agent{opts: opts, store: opts.Store, log: opts.Logger, drained: make(chan struct{})}
 	a.residents.agent = a
 	env, envErr := initialEnv(opts)
 	var toolsErr, schemaErr error
@@ -56,6 +59,7 @@ func New(opts Options) (*Agent, error) {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
 	a.config = newLiveConfig(opts.Instruction, env)
+	a.open, a.shut = context.WithCancel(context.Background())
 	a.ctx, a.cancel = context.WithCancelCause(context.Background())
 	if err := a.startServices(); err != nil {
 		a.cancel(ErrClosed)
@@ -119,50 +123,6 @@ func (a *Agent) Recover(ctx context.Context) error {
 		}
 	}
 	return nil
-}
-
-// Close lets the steps in flight finish, then stops the schedule and the
-// plugins. If ctx ends first, it cancels those steps and returns ctx's error.
-// Unfinished runs stay in the store, to be resumed. Close may be called twice.
-func (a *Agent) Close(ctx context.Context) error {
-	a.closeOnce.Do(func() {
-		a.admission.Lock()
-		close(a.closing)
-		a.admission.Unlock()
-		patient := context.AfterFunc(ctx, func() { a.cancel(ErrClosed) })
-		scheduleErr := a.schedule.Close(ctx)
-		a.workers.Wait()
-		if !patient() {
-			a.closeErr = ctx.Err()
-		}
-		close(a.drained)
-		a.residents.stopTimers()
-		a.closeErr = errors.Join(a.closeErr, scheduleErr, a.plugins.Close(ctx))
-		a.cancel(ErrClosed)
-	})
-	return a.closeErr
-}
-
-func (a *Agent) isClosing() bool { return isClosed(a.closing) }
-
-// enter admits one worker, which must call workers.Done, unless the agent is closing.
-func (a *Agent) enter() bool {
-	a.admission.Lock()
-	defer a.admission.Unlock()
-	if a.isClosing() {
-		return false
-	}
-	a.workers.Add(1)
-	return true
-}
-
-func isClosed(c <-chan struct{}) bool {
-	select {
-	case <-c:
-		return true
-	default:
-		return false
-	}
 }
 
 // newID returns a prefix followed by 100 random bits.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/internal/plan"
 	"github.com/heddle/heddle/internal/safely"
@@ -91,6 +92,9 @@ func (w *worker) stream(ctx context.Context, m model.Model, req *model.Request, 
 		}
 		if reply == nil {
 			return nil, fmt.Errorf("the stream of %s ended without a reply", m.Name())
+		}
+		if err := fold.CheckParts(model.RoleAssistant, reply.Parts); err != nil {
+			return nil, fmt.Errorf("the reply of %s is malformed: %w", m.Name(), err)
 		}
 		return reply, nil
 	})

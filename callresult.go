@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/heddle/heddle/internal/batch"
 	"github.com/heddle/heddle/internal/clip"
@@ -52,7 +53,9 @@ func (w *worker) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 	}
 	if len(w.view.plugins.Names()) > 0 {
 		// The effect has happened, so a stop must not cost its result.
-		seen, err := plugin.ToolResult.Run(context.WithoutCancel(ctx), w.view.plugins, plugin.Outcome{Call: w.callView(call)(), Result: result})
+		ctx, done := outlast(ctx, hookGrace)
+		defer done()
+		seen, err := plugin.ToolResult.Run(ctx, w.view.plugins, plugin.Outcome{Call: w.callView(call)(), Result: result})
 		if err != nil {
 			seen.Result = tool.Result{Content: errorResult("The call ran, but its result was withheld: " + err.Error()).Content, IsError: true}
 		}
@@ -64,7 +67,7 @@ func (w *worker) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 		Usage:  result.Usage,
 	}
 	if len(result.Raw) <= w.agent.opts.Limits.ResultBytes && result.Raw != nil && jsonx.Check(result.Raw) == nil {
-		ended.Raw = result.Raw
+		ended.Raw = slices.Clone(result.Raw)
 	}
 	if !result.IsError {
 		ended.Writes = outcome.Writes
@@ -83,9 +86,12 @@ func (w *worker) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 func acceptContent(content []model.Part, maxBytes int) (accepted []model.Part) {
 	room := maxBytes
 	for _, part := range content {
+		if part.Image != nil && !strings.HasPrefix(part.Image.MediaType, "image/") { // a provider would refuse every later request
+			part = model.TextPart(fmt.Sprintf("[Data of type %.100q was left out: it is not an image.]", part.Image.MediaType))
+		}
 		if part.Image != nil && len(part.Image.Data) > 0 {
 			if room -= len(part.Image.Data); room >= 0 {
-				accepted = append(accepted, model.ImagePart(part.Image.MediaType, part.Image.Data))
+				accepted = append(accepted, model.ImagePart(clip.Clean(part.Image.MediaType), slices.Clone(part.Image.Data)))
 			}
 		} else if part.Text != "" {
 			accepted = append(accepted, model.TextPart(clip.Clean(part.Text[:min(len(part.Text), room)])))

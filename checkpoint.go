@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
@@ -20,6 +21,8 @@ type view struct {
 	model   model.Model
 	// logged is the last settings whose changes the timeline has.
 	logged *settings
+	// incomplete holds if the run was cancelled before the first plugins had started.
+	incomplete bool
 }
 
 func (v *view) release() {
@@ -111,6 +114,9 @@ func (w *worker) takePrompts(ctx context.Context, before func(version int)) erro
 		w.take(func(e event.Entry) bool { return e.N == entry.N })
 		if input.Parts = clip.CleanParts(input.Parts); err == nil && isBlank(input.Parts) {
 			err = errors.New("it left the prompt empty")
+		}
+		if err == nil {
+			err = fold.CheckParts(model.RoleUser, input.Parts)
 		}
 		if err != nil {
 			rejection := errorf(CodeHook, "a plugin rejected the prompt: %w", err)

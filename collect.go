@@ -89,7 +89,9 @@ func (b *sizedBlob) set(text string) (changed bool) {
 func (w *worker) compose(ctx context.Context) error {
 	f := &w.frame
 	if instruction := cmp.Or(w.setup.instruction, w.view.instruction); f.rendered == nil || f.instruction != instruction {
-		rendered, err := w.agent.opts.Sections.Render(instruction)
+		rendered, err := safely.Get(w.agent.log, "a section", func() (window.Rendered, error) {
+			return w.agent.opts.Sections.Render(instruction)
+		})
 		if err != nil {
 			return errorf(CodeContext, "%w", err)
 		}

@@ -95,16 +95,14 @@ func (w *worker) finish(ctx context.Context, output json.RawMessage, cause error
 	case errors.Is(cause, errWaiting):
 		return w.settle(ctx, &event.Event{Parked: w.fold.Outcome()})
 	}
-	ctx = context.WithoutCancel(ctx)
 	run := w.fold.Run.ID
 	if w.fold.Run.Batch != nil {
 		w.abandon(ctx)
 		w.merge()
 	}
-	for w.inbox.prompts(run) && w.failed == nil {
-		_ = w.takePrompts(ctx, func(int) {}) // the run is over; a rejection is in the journal
+	if err := w.drain(ctx, run); err != nil {
+		return errors.Join(w.commit(ctx), err)
 	}
-	w.take(func(e event.Entry) bool { return e.Run == run })
 	outcome := w.fold.Outcome()
 	outcome.Reason, outcome.Output = string(StopCompleted), output
 	if cause != nil {
@@ -120,6 +118,27 @@ func (w *worker) finish(ctx context.Context, output json.RawMessage, cause error
 	})
 	if err != nil {
 		w.agent.log.Warn("a hook failed at the end of a run", "session", w.ID(), "run", run, "error", err)
+	}
+	return nil
+}
+
+// drain empties the inbox of a run that is ending. Its prompts join the history,
+// unless the plugins cannot check them. An error is an interruption.
+func (w *worker) drain(ctx context.Context, run string) error {
+	if w.inbox.prompts(run) && !w.view.incomplete {
+		patient, done := outlast(ctx, hookGrace)
+		defer done()
+		for w.inbox.prompts(run) && w.failed == nil && patient.Err() == nil {
+			_ = w.takePrompts(patient, func(int) {}) // the run is over; a rejection is in the journal
+		}
+		if cause := context.Cause(patient); cause != nil && !endsRun(cause) {
+			return cause
+		}
+	}
+	for _, entry := range w.take(func(e event.Entry) bool { return e.Run == run }) {
+		if isPrompt(entry) {
+			w.add(event.Event{Discarded: &event.Discarded{Key: entry.Key, Reason: "the run ended before the plugins had checked a prompt"}})
+		}
 	}
 	return nil
 }

@@ -100,7 +100,7 @@ func (a *Agent) policy(plugins *plugin.View, own tool.Policy) tool.Policy {
 }
 
 func (w *worker) suspend(ctx context.Context, call *fold.Call, s *tool.Suspension) {
-	pending := tool.Pending{Kind: tool.WaitQuestion, Prompt: s.Prompt, Payload: s.Payload, Usage: s.Usage}
+	pending := tool.Pending{Kind: tool.WaitQuestion, Prompt: s.Prompt, Payload: slices.Clone(s.Payload), Usage: s.Usage}
 	if r := s.Relay; r != nil {
 		pending.Kind, pending.Tool, pending.Arguments, pending.Key = r.Kind, r.Tool, r.Arguments, r.Key
 		pending.Prompt, pending.ExpiresAt, pending.RelayedID = cmp.Or(s.Prompt, r.Prompt), r.ExpiresAt, r.ID
@@ -152,9 +152,9 @@ func (w *worker) callView(call *fold.Call) func() *tool.Call {
 			AgentID: id.Agent, SessionID: id.Session, RunID: run, Step: step,
 			Meta: maps.Clone(meta), Env: maps.Clone(env), State: snapshot,
 		}
-		if c.Suspended() && c.Answer != nil {
-			view.Answer, view.Payload = new(*c.Answer), slices.Clone(c.Wait.Pending.Payload)
-			view.RelayedID = c.Wait.Pending.RelayedID
+		if r := c.Reentry; r != nil {
+			view.Answer, view.Payload, view.RelayedID = new(r.Answer), slices.Clone(r.Pending.Payload), r.Pending.RelayedID
+			view.Answer.Result = slices.Clone(r.Answer.Result)
 		}
 		return view
 	}

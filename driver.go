@@ -5,11 +5,16 @@ import (
 	"errors"
 	"time"
 
+	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/journal"
 )
 
-// leasePoll is how often a process with work for a session checks whether its writer has gone.
-const leasePoll = 50 * time.Millisecond
+const (
+	// leasePoll is how often a process with work for a session checks whether its writer has gone.
+	leasePoll = 50 * time.Millisecond
+	// handoverTime is how long a writer leaves queued runs to the processes that queued them.
+	handoverTime = 2 * time.Second
+)
 
 // Work does what the session has to do, in the calling goroutine, until it is
 // idle or waits. It is for a [Dispatcher]'s workers. The error is
@@ -65,7 +70,9 @@ func (r *resident) stillWanted(err error) bool {
 	defer r.mu.Unlock()
 	r.driving, r.wanted = r.wanted && !r.agent.isClosing(), false
 	if !r.driving && err != nil {
-		r.failure = errorf(CodeStore, "session %q cannot go on: %w", r.ID(), err)
+		r.failure, r.failedAt = errorf(CodeStore, "session %q cannot go on: %w", r.ID(), err), now()
+	}
+	if r.failure != nil || r.agent.isClosing() {
 		r.signal(topicSettled)
 	}
 	return r.driving
@@ -82,7 +89,7 @@ func (r *resident) drive(ctx context.Context) error {
 				select {
 				case <-time.After(leasePoll):
 					continue
-				case <-r.agent.closing:
+				case <-r.agent.open.Done():
 				}
 			}
 		}
@@ -101,13 +108,21 @@ func (r *resident) write(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	r.set(&r.working, true)
+	r.setWorking(true)
 	w := &worker{Session: r.Session, resident: r, lease: lease, mail: make(chan struct{}, 1)}
-	err = w.work(ctx)
-	r.set(&r.working, false)
+	var intact bool // the fold is that of the journal
+	err = safely.Do(a.log, "its writer", func() error {
+		err := w.work(ctx)
+		intact = w.loaded != nil && w.failed == nil && len(w.staged) == 0
+		return err
+	})
+	r.setWorking(false)
 	var wakeAt time.Time
-	if w.loaded != nil && w.failed == nil && len(w.staged) == 0 {
+	if intact {
 		wakeAt = w.fold.Status().WakeAt
+		if err == nil && w.fold.Run == nil && w.inbox.has(isPrompt) { // whoever queued it may have gone
+			wakeAt = time.Now().Add(handoverTime)
+		}
 		r.keep(w.loaded)
 	}
 	if err := errors.Join(err, lease.Release()); err != nil {

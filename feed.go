@@ -81,11 +81,12 @@ func (w *watcher) close() {
 // agent closed, it reports everything as changed once more, and then the reason.
 func (w *watcher) next(ctx context.Context) (topic, error) {
 	r := w.resident
-	ended := r.lastFailure()
-	if ended == nil && isClosed(r.agent.drained) {
-		ended = ErrClosed
+	nextStage := r.agent.open.Done()
+	if r.agent.isClosing() {
+		nextStage = r.agent.drained
 	}
-	if ended != nil && w.ending {
+	ended := r.halted()
+	if ended != nil && w.ending && !r.recovered(ctx) {
 		return 0, ended
 	}
 	if w.ending = ended != nil; w.ending {
@@ -93,7 +94,7 @@ func (w *watcher) next(ctx context.Context) (topic, error) {
 	}
 	select {
 	case <-w.wake:
-	case <-r.agent.drained:
+	case <-nextStage:
 	case <-ctx.Done():
 		return 0, ctx.Err()
 	}

@@ -93,7 +93,7 @@ func (w *worker) fit(ctx context.Context, contributions []window.Contribution, f
 
 // compactIdle serves a host's request for compaction between runs.
 func (w *worker) compactIdle(ctx context.Context) error {
-	if err := w.agent.plugins.Ready(ctx); err != nil {
+	if err := w.agent.awaitPlugins(ctx); err != nil {
 		return err
 	}
 	err := w.prepare(ctx)

@@ -137,7 +137,7 @@ func (a *Agent) awaitParent(ctx context.Context, id journal.ID) (*Session, *plug
 		}
 		select {
 		case <-time.After(leasePoll):
-		case <-a.closing:
+		case <-a.open.Done():
 			return nil, nil, ErrClosed
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()

@@ -6,6 +6,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
@@ -41,8 +42,9 @@ type resident struct {
 	wanted, driving bool
 	// working holds while this process has the lease, and appending while it commits.
 	working, appending bool
-	// failure is why the driver last gave up.
-	failure error
+	// failure is why the driver last gave up, and failedAt when.
+	failure  error
+	failedAt time.Time
 }
 
 // loaded is a session's fold and the caches built on it. One goroutine has it at a time.
@@ -166,10 +168,35 @@ func (r *resident) set(flag *bool, value bool) {
 	*flag = value
 }
 
-func (r *resident) lastFailure() error {
+func (r *resident) setWorking(working bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	if r.working = working; r.agent.isClosing() {
+		r.signal(topicSettled)
+	}
+}
+
+// halted says why this process will do no more for the session, if that is so.
+// It does not wait for the agent's other sessions: one of their steps may be waiting for this one.
+func (r *resident) halted() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.failure == nil && (r.agent.isClosing() && !r.driving && !r.working || isClosed(r.agent.drained)) {
+		return ErrClosed
+	}
 	return r.failure
+}
+
+// recovered drops the failure, and says so, if another process has written the session since.
+func (r *resident) recovered(ctx context.Context) bool {
+	head, err := r.head(ctx)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if err != nil || r.failure == nil || !head.Updated.After(r.failedAt) {
+		return false
+	}
+	r.failure = nil
+	return true
 }
 
 // load takes the session's fold, up to date, for the caller alone.
@@ -180,7 +207,7 @@ func (r *resident) load(ctx context.Context, head journal.Head) (*loaded, error)
 	r.mu.Unlock()
 	var err error
 	var from int64
-	if l == nil || !l.created.Equal(head.Created) {
+	if l == nil || !r.continues(ctx, head, l) {
 		l = &loaded{created: head.Created, parent: head.Parent}
 		l.fold, from, err = fold.Load(ctx, r.agent.store, r.id)
 	} else if from = l.fold.Seq; from < head.Seq {
@@ -191,6 +218,19 @@ func (r *resident) load(ctx context.Context, head journal.Head) (*loaded, error)
 	}
 	l.unsaved += int(l.fold.Seq-from) * eventOverhead
 	return l, nil
+}
+
+// continues reports whether the stored journal is still the one that l has
+// folded. The session may have been deleted since, and made or imported again.
+func (r *resident) continues(ctx context.Context, head journal.Head, l *loaded) bool {
+	if !l.created.Equal(head.Created) {
+		return false
+	}
+	if l.fold.Seq == head.Seq {
+		return l.fold.Updated.Equal(head.Updated)
+	}
+	last, err := event.At(ctx, r.agent.store, r.id, l.fold.Seq)
+	return err == nil && l.fold.Updated.Equal(last.At)
 }
 
 // keep gives back what load took. A writer's, which has a setup, is worth more than a reader's.

@@ -78,29 +78,28 @@ func (r *Run) Wait(ctx context.Context) (Result, error) {
 
 // Result returns how the run stands now. The error is about reading it only.
 func (r *Run) Result(ctx context.Context) (Result, error) {
-	for {
-		settled, err := r.settled(ctx)
-		if err != nil {
-			return Result{}, err
-		}
-		if settled != nil && settled.Run == r.id {
-			return *project(r.session.ID(), settled).Result, nil
-		}
-		outcome := &event.Outcome{} // of a run that is still queued
+	settled, err := r.settled(ctx)
+	if err == nil && (settled == nil || settled.Run != r.id) {
+		var outcome *event.Outcome
 		err = r.session.inspect(ctx, func(_ journal.Head, f *fold.Session) {
 			if f.Run != nil && f.Run.ID == r.id {
 				outcome = f.Outcome()
-			} else if f.LastRun == r.id {
-				outcome = nil // it has ended meanwhile
 			}
 		})
-		if err != nil {
-			return Result{}, err
-		}
 		if outcome != nil {
 			return resultOf(r.session.ID(), r.id, PhaseActive, outcome), nil
 		}
+		if err == nil { // it is queued, or has ended meanwhile
+			settled, err = r.settled(ctx)
+		}
 	}
+	switch {
+	case err != nil:
+		return Result{}, err
+	case settled == nil || settled.Run != r.id:
+		return resultOf(r.session.ID(), r.id, PhaseActive, &event.Outcome{}), nil
+	}
+	return *project(r.session.ID(), settled).Result, nil
 }
 
 // settled returns the event with which the run ended, or with which it or the

@@ -112,6 +112,9 @@ func (a *Agent) create(ctx context.Context, id string, head journal.Head, events
 			return nil, errorf(CodeInvalid, "%w", err)
 		}
 	}
+	if err := folded.Check(); err != nil {
+		return nil, errorf(CodeInvalid, "%w", err)
+	}
 	head.ID, head.Meta, head.Status = session.id, folded.Created.Meta, folded.Status()
 	if head.Created.IsZero() {
 		head.Created = now()

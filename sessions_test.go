@@ -238,3 +238,17 @@ func TestPushedContextDoesNotKeepAnIdleSessionFromTheArchive(t *testing.T) {
 	}
 	equal(t, len(h.events(heddle.EventContextSet)), 10)
 }
+
+func TestAForkOfAChildHasNoMorePermissionsThanTheChild(t *testing.T) {
+	var runs atomic.Int32
+	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("pay", nil)), say("done")), Tools: []tool.Tool{counted("pay", &runs, nil)}})
+	_, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ID: "parent", Tools: []string{}})
+	check(t, err)
+	child, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{Parent: heddle.SessionRef{AgentID: h.agent.ID(), SessionID: "parent"}})
+	check(t, err)
+	h.session, err = child.Fork(h.ctx, heddle.ForkOptions{})
+	check(t, err)
+	h.complete("go")
+	contains(t, h.results()[0].Text(), "denied")
+	equal(t, runs.Load(), 0)
+}

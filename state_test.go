@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
@@ -114,4 +115,21 @@ func TestToolsReadFrameworkKeysAndMetaButCannotChangeThem(t *testing.T) {
 	equal(t, h.complete("go").State.String(), "{}")
 	equal(t, h.results()[1].Text(), "mine true u1")
 	equal(t, strings.Contains(toJSON(t, h.events()), state.KeyConversationID), false)
+}
+
+func TestASessionSlotKeepsItsValueWhileItsPluginIsAway(t *testing.T) {
+	slot := state.NewSlot("total", state.Sum[int]())
+	tally := plugin.Plugin{Name: "tally", Slots: []state.Declaration{slot.WithScope(state.Session)}}
+	add := reply(call("put", intent{Key: "total", Value: 1}))
+	h := start(t, heddle.Options{
+		Model: heddletest.NewModel(add, say("1"), say("2"), say("3"), add, say("4"), say("5")), Tools: []tool.Tool{put}, Plugins: []plugin.Plugin{tally},
+	})
+	h.complete("one")
+	check(t, h.agent.Plugins().Unregister(h.ctx, "tally"))
+	h.complete("two")
+	h.complete("three")
+	h = h.restart()
+	equal(t, h.complete("four").State.String(), `{"total":2}`)
+	h = h.restart(func(o *heddle.Options) { o.Slots = []state.Declaration{slot} }) // the agent's slot wins
+	equal(t, h.complete("five").State.String(), `{}`)
 }

@@ -26,7 +26,12 @@ type ForkOptions struct {
 
 // Fork copies the session's events, up to the end of a step, into a new session
 // with an empty inbox. A run that is unfinished there ends as cancelled in the copy.
+// The copy of a child has the same parent, and so no more permissions.
 func (s *Session) Fork(ctx context.Context, opts ForkOptions) (*Session, error) {
+	head, err := s.head(ctx)
+	if err != nil {
+		return nil, err
+	}
 	var (
 		events   []*event.Event
 		folded   fold.Session
@@ -59,7 +64,7 @@ func (s *Session) Fork(ctx context.Context, opts ForkOptions) (*Session, error) 
 		open.Reason, open.Code, open.Message = string(StopCancelled), string(CodeCancelled), "the session was forked here"
 		events = append(events, &event.Event{Seq: int64(boundary) + 1, At: now(), Run: events[boundary-1].Run, Ended: open})
 	}
-	return s.agent.create(ctx, opts.ID, journal.Head{}, events)
+	return s.agent.create(ctx, opts.ID, journal.Head{Parent: head.Parent}, events)
 }
 
 // exportHeader is the first line of an export. Each event follows on a line of its own.

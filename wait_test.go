@@ -211,3 +211,35 @@ func TestStopEndsAWaitingRun(t *testing.T) {
 	h.complete("again")
 	equal(t, runs.Load(), 0)
 }
+
+func TestAnAnswerToAQuestionOutlastsAnApprovalThatComesAfterIt(t *testing.T) {
+	var asked atomic.Int32
+	interview := simple("interview", func(_ context.Context, call *tool.Call) (string, error) {
+		if call.Answer == nil {
+			asked.Add(1)
+			return "", &tool.Suspension{Prompt: "Name?", Payload: []byte(`1`)}
+		}
+		return string(call.Payload) + call.Answer.Text(), nil
+	})
+	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("interview", nil)), say("done")), Tools: []tool.Tool{interview}})
+	question := h.ask("go").Pending[0]
+	h = h.restart(func(o *heddle.Options) { o.Policy = tool.Always(tool.Confirm) })
+	approval := h.answer(question, tool.TextAnswer("Ann")).Pending[0]
+	equal(t, approval.Kind, tool.WaitApproval)
+	ended(t, h.answer(approval, approve), heddle.StopCompleted, "")
+	equal(t, h.results()[0].Text(), "1Ann")
+	equal(t, asked.Load(), 1)
+}
+
+func TestRejectingTheRepeatOfAnInterruptedCallLeavesItsOutcomeUnknown(t *testing.T) {
+	g := newGate()
+	sync := g.tool("sync")
+	sync.Idempotent = true
+	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("sync", nil)), say("done")), Tools: []tool.Tool{sync}})
+	h.send(heddle.Text("go"))
+	g.reached(t)
+	h.kill()
+	h = h.restart(func(o *heddle.Options) { o.Policy = tool.Always(tool.Confirm) })
+	h.answer(h.resume().Pending[0], tool.Answer{Decision: tool.Reject})
+	contains(t, h.results()[0].Text(), "rejected", "outcome is unknown")
+}

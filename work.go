@@ -1,8 +1,10 @@
 package heddle
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -44,7 +46,7 @@ func (w *worker) work(ctx context.Context) error {
 			if err = w.tidy(ctx); !errors.Is(err, journal.ErrUnread) {
 				return err
 			}
-			err = nil
+			err = w.commit(ctx)
 		}
 		if err != nil {
 			return err
@@ -53,8 +55,8 @@ func (w *worker) work(ctx context.Context) error {
 }
 
 // ownsQueue reports whether this process should start the next run. It leaves
-// those that other processes queued while it worked to them: they are standing
-// by, and this one may be about to exit.
+// those that other processes queued while it worked to them, for [handoverTime]:
+// they should be standing by, and this one may be about to exit.
 func (w *worker) ownsQueue(seenAtStart int64) bool {
 	return w.agent.opts.Dispatcher != nil || w.inbox.has(func(e event.Entry) bool {
 		return e.Prompt != nil && (e.N <= seenAtStart || e.Prompt.Instance == w.agent.config.instance)
@@ -90,15 +92,18 @@ func (w *worker) run(ctx context.Context, watcher *watcher) error {
 	defer unwatch()
 
 	// Which slots last, and which hooks run, depends on the plugins.
-	if err := w.agent.plugins.Ready(ctx); err != nil && !endsRun(context.Cause(ctx)) {
+	patient, done := outlast(ctx, hookGrace)
+	err := w.agent.awaitPlugins(patient)
+	if done(); err != nil && !endsRun(err) {
 		return err
 	}
+	w.view.incomplete = err != nil
 	w.freeze()
 	defer w.view.release()
 	if w.fold.Run == nil {
-		w.add(event.Event{Run: id, RunStarted: &event.RunStarted{State: w.carriedState()}})
+		w.add(event.Event{Run: id, RunStarted: w.inheritance()})
 	}
-	err := w.prepare(ctx)
+	err = w.prepare(ctx)
 	_, _ = w.refresh(ctx) // for what came during the hooks; the loop reports a failure
 	for {
 		var output []byte
@@ -127,7 +132,7 @@ func (w *worker) observe(ctx context.Context, run string) (_ context.Context, re
 		return nil
 	})
 	w.settled = nil
-	return observed, func() {
+	return cmp.Or(observed, ctx), func() {
 		result := resultOf(w.ID(), run, PhaseActive, &event.Outcome{})
 		if w.settled != nil {
 			result = *project(w.ID(), w.settled).Result
@@ -151,16 +156,27 @@ func (w *worker) supervise(ctx context.Context, watcher *watcher, run string) (_
 	}
 }
 
-// carriedState is what a new run inherits from the last.
-func (w *worker) carriedState() state.State {
-	values := map[string]any{}
+// inheritance is what a new run takes over from the last. A value of session
+// scope stays while its slot is missing, as when its plugin failed to start.
+func (w *worker) inheritance() *event.RunStarted {
+	scopes := map[string]state.Scope{}
+	for _, name := range w.fold.Lasting {
+		if _, found := w.fold.State.Lookup(name); found {
+			scopes[name] = state.Session
+		}
+	}
 	for _, slot := range w.slots() {
-		if value, found := w.fold.State.Lookup(slot.Name()); found && slot.Scope() == state.Session {
-			values[slot.Name()] = value
+		scopes[slot.Name()] = slot.Scope()
+	}
+	maps.DeleteFunc(scopes, func(_ string, scope state.Scope) bool { return scope != state.Session })
+	values := map[string]any{}
+	for name := range scopes {
+		if value, found := w.fold.State.Lookup(name); found {
+			values[name] = value
 		}
 	}
 	carried, _ := state.New(values) // they came from a state
-	return carried
+	return &event.RunStarted{State: carried, Lasting: slices.Sorted(maps.Keys(scopes))}
 }
 
 func (w *worker) heedStop() {

@@ -88,6 +88,8 @@ type Pushed struct {
 // RunStarted opens a run with its whole initial state.
 type RunStarted struct {
 	State state.State `json:"state"`
+	// Lasting lists the keys that have session scope.
+	Lasting []string `json:"lasting,omitempty"`
 }
 
 // Origin says where a message in the user's role came from.

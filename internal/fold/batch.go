@@ -32,6 +32,8 @@ type Call struct {
 	Wait   *event.CallWaiting `json:",omitzero"`
 	Answer *tool.Answer       `json:",omitzero"`
 	Ended  *event.CallEnded   `json:",omitzero"`
+	// Reentry is the last suspension that was answered. It outlasts a wait for approval.
+	Reentry *event.Answered `json:",omitzero"`
 }
 
 // Waits reports whether the call needs an answer.
@@ -76,12 +78,14 @@ func (b Batch) Waiting(id string) *Call {
 	return nil
 }
 
-// Pending lists the open waits.
+// Pending returns copies of the open waits.
 func (b Batch) Pending() []tool.Pending {
 	var pending []tool.Pending
 	for _, call := range b {
 		if call.Waits() {
-			pending = append(pending, call.Wait.Pending)
+			wait := call.Wait.Pending
+			wait.Arguments, wait.Payload = slices.Clone(wait.Arguments), slices.Clone(wait.Payload)
+			pending = append(pending, wait)
 		}
 	}
 	return pending
@@ -120,7 +124,7 @@ func (s *Session) applyToBatch(e *event.Event) error {
 		call.Started, call.Idempotent = true, e.CallStarted.Idempotent
 	case e.CallWaiting != nil && batch.open(e.CallWaiting.Call):
 		call := batch[e.CallWaiting.Call]
-		call.Started, call.Wait, call.Answer = false, e.CallWaiting, nil
+		call.Started, call.Wait, call.Answer = call.Started && !e.CallWaiting.Suspended, e.CallWaiting, nil
 	case e.Answered != nil && batch.open(e.Answered.Call) && batch[e.Answered.Call].Waits():
 		s.answer(batch[e.Answered.Call], e.Answered.Answer)
 	case e.CallEnded != nil && batch.open(e.CallEnded.Call):
@@ -135,7 +139,9 @@ func (s *Session) applyToBatch(e *event.Event) error {
 }
 
 func (s *Session) answer(call *Call, answer tool.Answer) {
-	call.Answer = &answer
+	if call.Answer = &answer; call.Suspended() {
+		call.Reentry = &event.Answered{Call: call.Index, Pending: call.Wait.Pending, Answer: answer}
+	}
 	if call.Suspended() || call.Wait.Pending.Kind != tool.WaitApproval || answer.Decision == tool.Reject {
 		return
 	}

@@ -32,10 +32,11 @@ type Session struct {
 	// Model is the model of the last step.
 	Model string
 
-	// Run is the unfinished run, if any. LastRun and State outlast it.
+	// Run is the unfinished run, if any. LastRun, State and the keys of session scope outlast it.
 	Run     *Run `json:",omitzero"`
 	LastRun string
 	State   state.State
+	Lasting []string `json:",omitempty"`
 
 	Window Window
 	Pushed []window.Contribution `json:",omitzero"`
@@ -90,9 +91,10 @@ func (s *Session) apply(e *event.Event) error {
 		if !e.Aborted.Interrupted {
 			s.FailedSummaries++
 		}
-	case e.RunStarted != nil && s.Run == nil:
+	case e.RunStarted != nil && s.Run == nil && e.Run != "":
 		s.Run, s.LastRun, s.State = &Run{ID: e.Run}, e.Run, e.RunStarted.State
-	case s.Run == nil:
+		s.Lasting = e.RunStarted.Lasting
+	case s.Run == nil || e.Run != s.Run.ID:
 		return errOutOfPlace
 	case s.Run.Batch != nil:
 		return s.applyToBatch(e)

@@ -1,0 +1,176 @@
+package heddle_test
+
+import (
+	"context"
+	"errors"
+	"regexp"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+var orphan = model.Part{Kind: model.KindResult, Result: &model.ToolResult{CallID: "nobody"}}
+
+func TestMalformedPartsFailOneRunAndAreNotStored(t *testing.T) {
+	for _, bad := range []model.Part{orphan, {Kind: model.KindImage}, {Kind: model.KindCall}} {
+		smuggle := plugin.RunInput.Handle(func(_ context.Context, in plugin.Input) (plugin.Input, error) {
+			if in.Parts[0].Text == "smuggle" {
+				in.Parts = []model.Part{in.Parts[0], bad}
+			}
+			return in, nil
+		})
+		h := start(t, heddle.Options{
+			Model:   heddletest.NewModel(reply(model.TextPart("here"), bad), say("fine")),
+			Plugins: []plugin.Plugin{{Name: "p", Hooks: []plugin.Hook{smuggle}}},
+		})
+		ended(t, h.ask("smuggle"), heddle.StopFailed, heddle.CodeHook)
+		ended(t, h.ask("go"), heddle.StopFailed, heddle.CodeModel)
+		equal(t, h.complete("again").Text, "fine")
+	}
+}
+
+func TestAResultsImagesAreCopiedAndMustBeImages(t *testing.T) {
+	buffer := []byte("first")
+	camera := tool.Tool{Name: "camera", Run: func(context.Context, *tool.Call) (tool.Result, error) {
+		return tool.Result{Content: []model.Part{model.ImagePart("image/png", buffer), model.ImagePart("application/pdf", buffer)}}, nil
+	}}
+	m := heddletest.NewModel(reply(call("camera", nil)), say("seen"), say("again"))
+	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{camera}})
+	h.complete("look")
+	copy(buffer, "later")
+	h.complete("and now")
+	content := m.Requests()[2].Messages[2].Parts[0].Result.Content
+	equal(t, string(content[0].Image.Data), "first")
+	contains(t, content[1].Text, "application/pdf", "not an image")
+}
+
+func TestChangingAPendingCallChangesNothingInTheSession(t *testing.T) {
+	var runs atomic.Int32
+	h := start(t, heddle.Options{
+		Model: heddletest.NewModel(reply(call("pay", `{"n":1}`))), Tools: []tool.Tool{counted("pay", &runs, tool.Always(tool.Confirm))},
+	})
+	h.ask("go")
+	for range 3 {
+		info, err := h.session.Info(h.ctx)
+		check(t, err)
+		equal(t, string(info.Pending[0].Arguments), `{"n":1}`)
+		clear(info.Pending[0].Arguments)
+	}
+}
+
+// nameless is a model that panics where the runtime does not expect it.
+type nameless struct{ model.Model }
+
+func TestAStrayPanicHaltsOneSessionUntilItIsResumed(t *testing.T) {
+	h := start(t, heddle.Options{
+		Model:      nameless{},
+		ObserveRun: func(context.Context, heddle.RunInfo) (context.Context, func(heddle.Result)) { return nil, nil },
+	})
+	_, err := h.send(heddle.Text("go")).Wait(h.ctx)
+	contains(t, err.Error(), "cannot go on", "panicked")
+	h.session.SetModel(heddletest.NewModel(say("ok")))
+	equal(t, h.resume().Text, "ok")
+}
+
+// The export has its fields taken out, one at a time.
+func TestADamagedExportIsRefusedOrGivesASessionThatWorks(t *testing.T) {
+	var runs atomic.Int32
+	tools := []tool.Tool{put, counted("pay", &runs, tool.Always(tool.Confirm))}
+	write := call("put", intent{Key: "k", Value: 1})
+	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(write), say("done"), reply(write, call("pay", nil))), Tools: tools})
+	h.complete("one")
+	h.ask("two")
+	var export strings.Builder
+	check(t, h.session.Export(h.ctx, &export))
+	whole := export.String()
+
+	there := start(t, heddle.Options{Model: heddletest.Always(say("ok")), Tools: tools})
+	for _, field := range regexp.MustCompile(`"\w+":`).FindAllStringIndex(whole, -1) {
+		damaged := whole[:field[0]+1] + "x" + whole[field[0]+1:]
+		session, err := there.agent.Sessions().Import(h.ctx, strings.NewReader(damaged), "copy")
+		if errors.Is(err, heddle.ErrInvalid) {
+			continue
+		}
+		check(t, err)
+		there.session = session
+		there.events()
+		there.messages()
+		_, _ = session.Explain(h.ctx, 1) // it may refuse, but not panic
+		check(t, session.Stop(h.ctx))
+		if result := there.ask("three"); result.Error != nil {
+			t.Errorf("without %s before %.40q: %v", whole[field[0]:field[1]], whole[field[1]:], result.Error)
+		}
+		check(t, there.agent.Sessions().Delete(h.ctx, "copy"))
+	}
+}
+
+func TestASessionThatAnotherProcessRestoresIsReadAfresh(t *testing.T) {
+	for _, more := range [][]string{nil, {"other"}, {"other", "and another"}} {
+		m := heddletest.Always(say("ok"))
+		h := start(t, heddle.Options{Model: m})
+		h.complete("one")
+		var backup strings.Builder
+		check(t, h.session.Export(h.ctx, &backup))
+		h.complete("undone")
+
+		admin := start(t, h.opts)
+		check(t, admin.agent.Sessions().Delete(h.ctx, "s"))
+		_, err := admin.agent.Sessions().Import(h.ctx, strings.NewReader(backup.String()), "")
+		check(t, err)
+		for _, text := range more {
+			admin.complete(text)
+		}
+		check(t, admin.agent.Close(h.ctx))
+		info, err := h.session.Info(h.ctx)
+		check(t, err)
+		equal(t, info.Messages, 2+2*len(more))
+		h.complete("last")
+		requests := m.Requests()
+		equal(t, requests[len(requests)-1].Messages[2].Text(), append(more, "last")[0])
+	}
+}
+
+func TestAFailureIsForgottenOnceAnotherProcessHasGoneOn(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, store := newGate(), journal.NewMemory()
+		opts := heddle.Options{Model: heddletest.NewModel(reply(call("slow", nil)), say("done")), Tools: []tool.Tool{g.tool("slow")}}
+		opts.Store = &failingStore{Store: store, failAt: 1}
+		h := start(t, opts)
+		run := h.send(heddle.Text("go"))
+		_, err := run.Wait(h.ctx)
+		equal(t, errors.Is(err, errDiskGone), true)
+
+		time.Sleep(time.Second)
+		opts.Store = store
+		check(t, start(t, opts).agent.Recover(h.ctx))
+		g.reached(t)
+		time.AfterFunc(time.Second, g.open)
+		equal(t, h.wait(run).Text, "done")
+	})
+}
+
+func TestASectionThatPanicsFailsTheRun(t *testing.T) {
+	var broken atomic.Bool
+	opts := heddle.Options{Model: heddletest.NewModel(say("ok"))}
+	opts.Sections.Memory = window.Section{Slots: []window.Slot{{Name: "notes", Content: "x"}}, Template: func([]window.Slot) (string, error) {
+		if broken.Load() {
+			panic("boom")
+		}
+		return "notes", nil
+	}}
+	h := start(t, opts)
+	broken.Store(true)
+	ended(t, h.ask("go"), heddle.StopFailed, heddle.CodeContext)
+	broken.Store(false)
+	h.complete("again")
+}
