@@ -43,7 +43,8 @@ func (c corpus) text(word func(rank int) string, words int) string {
 }
 
 // Benchmark fills one space of an empty index, and reports the 95th percentile of
-// the time to find the best ten, for several kinds of query.
+// the time to find the best ten, for several kinds of query. It also reports that
+// of this process's CPU time, which leaves out waiting for a core on a busy machine.
 func Benchmark(b *testing.B, index memory.Index) {
 	random := rand.New(rand.NewPCG(1, 2))
 	c := corpus{random, rand.NewZipf(random, 1.1, 1, 20_000)}
@@ -66,19 +67,27 @@ func Benchmark(b *testing.B, index memory.Index) {
 		{"chinese", func() string { return c.text(unspaced, 1+c.IntN(4)) + " " + unspaced(c.IntN(100)) }},
 	} {
 		b.Run(kind.name, func(b *testing.B) {
-			var times []time.Duration
+			var times, cpuTimes []time.Duration
 			for b.Loop() {
 				query := memory.Query{Text: kind.query()}
-				start := time.Now()
+				start, cpuStart := time.Now(), cpuTime()
 				items, err := index.Find(b.Context(), space, query)
-				times = append(times, time.Since(start))
+				times, cpuTimes = append(times, time.Since(start)), append(cpuTimes, cpuTime()-cpuStart)
 				if err != nil || len(items) == 0 {
 					b.Fatalf("%q: %d items, %v", query.Text, len(items), err)
 				}
 			}
-			slices.Sort(times)
-			b.ReportMetric(times[len(times)/2].Seconds()*1000, "p50-ms")
-			b.ReportMetric(times[len(times)*95/100].Seconds()*1000, "p95-ms")
+			b.ReportMetric(percentile(times, 50), "p50-ms")
+			b.ReportMetric(percentile(times, 95), "p95-ms")
+			if cpu := percentile(cpuTimes, 95); cpu > 0 {
+				b.ReportMetric(cpu, "p95-cpu-ms")
+			}
 		})
 	}
+}
+
+// percentile is in milliseconds.
+func percentile(times []time.Duration, percent int) float64 {
+	slices.Sort(times)
+	return times[len(times)*percent/100].Seconds() * 1000
 }
