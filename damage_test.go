@@ -3,6 +3,7 @@ package heddle_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"regexp"
 	"strings"
 	"sync/atomic"
@@ -82,35 +83,47 @@ func TestAStrayPanicHaltsOneSessionUntilItIsResumed(t *testing.T) {
 	equal(t, h.resume().Text, "ok")
 }
 
-// The export has its fields taken out, one at a time.
+// Each field of the export is taken out in turn, and each number is put out of range.
 func TestADamagedExportIsRefusedOrGivesASessionThatWorks(t *testing.T) {
 	var runs atomic.Int32
 	tools := []tool.Tool{put, counted("pay", &runs, tool.Always(tool.Confirm))}
 	write := call("put", intent{Key: "k", Value: 1})
 	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(write), say("done"), reply(write, call("pay", nil))), Tools: tools})
+	check(t, h.agent.SetInstruction("changed"))
 	h.complete("one")
 	h.ask("two")
 	var export strings.Builder
 	check(t, h.session.Export(h.ctx, &export))
 	whole := export.String()
 
-	there := start(t, heddle.Options{Model: heddletest.Always(say("ok")), Tools: tools})
-	for _, field := range regexp.MustCompile(`"\w+":`).FindAllStringIndex(whole, -1) {
-		damaged := whole[:field[0]+1] + "x" + whole[field[0]+1:]
-		session, err := there.agent.Sessions().Import(h.ctx, strings.NewReader(damaged), "copy")
+	copies := map[string]string{}
+	damage := func(pattern string, with ...string) {
+		for _, at := range regexp.MustCompile(pattern).FindAllStringSubmatchIndex(whole, -1) {
+			for _, text := range with {
+				copies[fmt.Sprintf("%s%s at byte %d", whole[max(0, at[2]-20):at[2]], text, at[2])] = whole[:at[2]] + text + whole[at[3]:]
+			}
+		}
+	}
+	damage(`"(\w+)":`, "unknown")
+	damage(`(?:":|[\[,])(\d+)`, "-1", "999999999")
+
+	check(t, h.agent.SetInstruction("changed again"))
+	for what, damaged := range copies {
+		session, err := h.agent.Sessions().Import(h.ctx, strings.NewReader(damaged), "copy")
 		if errors.Is(err, heddle.ErrInvalid) {
 			continue
 		}
 		check(t, err)
-		there.session = session
-		there.events()
-		there.messages()
+		h.session = session
+		session.SetModel(heddletest.Always(say("ok")))
+		h.events()
+		h.messages()
 		_, _ = session.Explain(h.ctx, 1) // it may refuse, but not panic
 		check(t, session.Stop(h.ctx))
-		if result := there.ask("three"); result.Error != nil {
-			t.Errorf("without %s before %.40q: %v", whole[field[0]:field[1]], whole[field[1]:], result.Error)
+		if result := h.ask("three"); result.Error != nil {
+			t.Errorf("with %s: %v", what, result.Error)
 		}
-		check(t, there.agent.Sessions().Delete(h.ctx, "copy"))
+		check(t, h.agent.Sessions().Delete(h.ctx, "copy"))
 	}
 }
 
@@ -173,4 +186,15 @@ func TestASectionThatPanicsFailsTheRun(t *testing.T) {
 	ended(t, h.ask("go"), heddle.StopFailed, heddle.CodeContext)
 	broken.Store(false)
 	h.complete("again")
+}
+
+func TestAnExportThatIsArchivedWithInputIsRefusedWhole(t *testing.T) {
+	h := start(t, heddle.Options{})
+	var export strings.Builder
+	check(t, h.session.Export(h.ctx, &export))
+	damaged := strings.Replace(export.String(), `"events":`, `"archived":true,"inbox":[{"entry":{"compact":true}}],"events":`, 1)
+	_, err := h.agent.Sessions().Import(h.ctx, strings.NewReader(damaged), "copy")
+	equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	_, err = h.agent.Sessions().Get(h.ctx, "copy")
+	equal(t, errors.Is(err, heddle.ErrNotFound), true)
 }

@@ -158,7 +158,7 @@ func (c *liveConfig) since(seen, now event.Config) []change {
 	defer c.mu.Unlock()
 	if seen.Instance != c.instance {
 		seen.Version = 0
-	} else if oldest := c.current.version - len(c.changes); seen.Version >= oldest {
+	} else if oldest := c.current.version - len(c.changes); seen.Version >= oldest && seen.Version <= c.current.version {
 		return slices.Clone(c.changes[seen.Version-oldest : max(now.Version, seen.Version)-oldest])
 	}
 	var changes []change

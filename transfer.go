@@ -161,5 +161,8 @@ func readExport(in *bufio.Reader) (header exportHeader, events []*event.Event, e
 	if len(events) == 0 || int64(len(events)) != header.Events {
 		return header, nil, errorf(CodeInvalid, "the export is not whole: it has %d events, and its header promises %d", len(events), header.Events)
 	}
+	if header.Archived && len(header.Inbox) > 0 {
+		return header, nil, errorf(CodeInvalid, "the export is damaged: an archived session has no queued input")
+	}
 	return header, events, nil
 }
