@@ -98,6 +98,10 @@ func TestErrorEventIsClassifiedByItsBody(t *testing.T) {
 			t.Errorf("outcome = %+v", got)
 		}
 		pt.Fail(t, m, pt.Hello(), model.FailureOverflow)
+
+		// Gemini breaks a stream off with a plain error body.
+		plain := pt.Events(streams[f.name][0]) + "{\n  \"error\": {\n    \"code\": 429,\n    \"message\": \"slow down\"\n  }\n}\n"
+		pt.Fail(t, f.serving(plain), pt.Hello(), model.FailureRateLimit, "slow down")
 	})
 }
 

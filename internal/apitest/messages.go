@@ -133,6 +133,9 @@ func (r *Request) addTurn(turn turn, index int) error {
 		}
 		result := Message{Role: model.RoleTool, CallID: block.ToolUseID}
 		for _, inner := range block.Content {
+			if block.IsError && inner.Type != "text" {
+				return errors.New("a tool_result that is an error can hold only text")
+			}
 			if err := r.addBlock(&result, inner, index); err != nil {
 				return err
 			}

@@ -55,10 +55,10 @@ func (b *Buffer) Base64(prefix string, image *model.Image) *Buffer {
 	return b.Raw(`"`)
 }
 
-// Accept fails unless the image has one of the media types.
-func (b *Buffer) Accept(image *model.Image, mediaTypes ...string) {
-	if !slices.Contains(mediaTypes, image.MediaType) {
-		b.Fail("an image of type %q cannot be sent; the API takes %s", image.MediaType, strings.Join(mediaTypes, ", "))
+// Accept fails unless the image has one of the rule's types.
+func (b *Buffer) Accept(image *model.Image, rule Images) {
+	if problem := rule.typeProblem(image); problem != "" {
+		b.Fail("%s", problem)
 	}
 }
 

@@ -85,6 +85,9 @@ func (o *Options) check() error {
 	switch t := o.Temperature; {
 	case Blank(o.Model):
 		return errors.New("no model is named")
+	case strings.ContainsFunc(o.APIKeyEnv, func(r rune) bool { return isUnsafe(r) || r == '-' }):
+		// It is not shown, as it is most likely the key itself.
+		return errors.New("the key's variable must be a name of letters, digits and underscores")
 	case o.MaxTokens < 0:
 		return fmt.Errorf("the output limit %d is negative", o.MaxTokens)
 	case t != nil && (*t < 0 || math.IsNaN(*t) || math.IsInf(*t, 0)):

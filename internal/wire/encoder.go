@@ -90,11 +90,11 @@ func (e *encoder) encode(req *model.Request) (*body, error) {
 		}
 		s.setHead(h)
 	}
-	if err := e.updateFields(s, req); err != nil {
-		return nil, err
-	}
 	open, err := e.updateTurns(s, req)
 	if err != nil {
+		return nil, err
+	}
+	if err := e.updateFields(s, req); err != nil {
 		return nil, err
 	}
 	if len(open) == 0 && !s.hasContent() {
@@ -120,7 +120,10 @@ func (e *encoder) updateFields(s *sheet, req *model.Request) error {
 	if err != nil {
 		return err
 	}
-	ask := Ask{Choice: choice, OutputSchema: string(req.OutputSchema), MaxTokens: max(req.MaxTokens, 0), CacheKey: req.CacheKey}
+	ask := Ask{
+		Choice: choice, OutputSchema: string(req.OutputSchema), MaxTokens: max(req.MaxTokens, 0), CacheKey: req.CacheKey,
+		HasTools: len(req.Tools) > 0, LoopLacksThinking: e.params.ThinkingFirst && e.params.loopLacksThinking(req.Messages),
+	}
 	if s.fields != nil && s.ask == ask {
 		return nil
 	}

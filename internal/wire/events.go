@@ -105,7 +105,7 @@ func (r *eventReader) line() ([]byte, error) {
 // next returns the next event that has data, or the error that ended the stream.
 func (r *eventReader) next() (event, error) {
 	r.data = r.data[:0]
-	failure := false
+	failure, plain := false, false
 	for {
 		line, err := r.line()
 		if len(line) == 0 {
@@ -119,6 +119,10 @@ func (r *eventReader) next() (event, error) {
 		}
 		field, value, _ := bytes.Cut(line, []byte(":"))
 		value = bytes.TrimPrefix(value, []byte(" "))
+		// Gemini and others break a stream off with a plain JSON body, on one line or indented.
+		if plain = plain || len(r.data) == 0 && line[0] == '{'; plain {
+			field, value = []byte("data"), line
+		}
 		switch string(field) {
 		case "event":
 			failure = string(value) == "error"
@@ -132,6 +136,9 @@ func (r *eventReader) next() (event, error) {
 			if r.data = append(r.data, value...); len(r.data) > r.limit {
 				return event{}, errTooLarge
 			}
+		}
+		if plain && (line[0] == '{' || line[0] == '}') && line[len(line)-1] == '}' {
+			return event{data: r.data, failure: failure}, nil
 		}
 	}
 }

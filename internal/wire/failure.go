@@ -55,7 +55,7 @@ func IsSet(value jsontext.Value) bool {
 // that came inside a stream.
 func Classify(status int, body []byte) *model.Error {
 	report := readReport(body)
-	if code, _ := strconv.Atoi(string(report.Get("code"))); status == 0 && code >= 400 && code < 600 {
+	if code, _ := strconv.Atoi(strings.Trim(string(report.Get("code")), `"`)); status == 0 && code >= 400 && code < 600 {
 		status = code
 	}
 	failure := &model.Error{Status: status, Message: reportMessage(report, status, body)}
@@ -117,7 +117,9 @@ func classOf(status int, labels []string, message, details string) model.Failure
 		status == http.StatusRequestEntityTooLarge,
 		says("maximum context length", "prompt is too long", "exceeds the context window", "exceed context limit",
 			"exceeds the maximum number of tokens", "maximum prompt length", "exceeds the available context size",
-			"reduce the length of the messages", "range of input length"):
+			"reduce the length of the messages", "range of input length", "longer than the model's context length",
+			"greater than the context length", "maximum allowed input length", "tokens exceed the configured limit",
+			"prompt token count of", "exceeded model token limit", "context window exceeds limit", "prompt too long"):
 		return model.FailureOverflow
 	case status == http.StatusUnauthorized, status == http.StatusForbidden, strings.Contains(details, "API_KEY_INVALID"),
 		labelled("authentication_error", "permission_error", "invalid_api_key", "UNAUTHENTICATED", "PERMISSION_DENIED"),
@@ -136,13 +138,14 @@ func classOf(status int, labels []string, message, details string) model.Failure
 var (
 	inputPatterns = patterns(
 		`(\d+) (?:in the messages|in your prompt|of text input|input tokens)`,
-		`(?:resulted in|requested|requested about|contains|too long:|context limit:) (\d+)`,
-		`(?:token count|request) \((\d+)`,
+		`(?:resulted in|requested:?|requested about|contains|too long:|context limit:|token count of) (\d+)`,
+		`(?:token count|request|[Ii]nput|Input length) \((\d+)`,
+		`Input length (\d+)`,
 	)
 	windowPatterns = patterns(
-		`(?:context|prompt) length (?:is|of) (\d+)`,
+		`(?:context|prompt|input) length (?:is |of |\()(\d+)`,
 		`> (\d+)`,
-		`(?:tokens allowed|context size|context window of|configured limit of) \(?(\d+)`,
+		`(?:tokens allowed|context size|context window of|limit of|token limit:) \(?(\d+)`,
 		`input length should be \[1 (\d+)`,
 	)
 )

@@ -27,6 +27,7 @@ func TestClassify(t *testing.T) {
 		{0, `{"type":"error","error":{"type":"overloaded_error"}}`, model.FailureUnavailable, ""},
 		{0, `{"type":"error","error":{"type":"invalid_request_error"}}`, model.FailureInvalid, ""},
 		{0, `{"type":"error","code":"server_error","message":"oops"}`, model.FailureUnavailable, "oops"},
+		{0, `{"error":{"code":"401"}}`, model.FailureAuth, ""},
 		{0, `{"error":{"code":429}}`, model.FailureRateLimit, ""},
 		{429, `{"error":{"message":"Rate limit: this exceeds the maximum number of tokens per minute"}}`, model.FailureRateLimit, ""},
 		{413, `{"error":{"code":"rate_limit_exceeded","message":"Request too large"}}`, model.FailureRateLimit, ""},
@@ -57,7 +58,16 @@ func TestOverflowForms(t *testing.T) {
 		said("The input token count (90) exceeds the maximum number of tokens allowed (80)."):                                   {90, 80},
 		said("This model's maximum prompt length is 80 but the request contains 90 tokens."):                                    {90, 80},
 		said("request (90 tokens) exceeds the available context size (80 tokens)"):                                              {90, 80},
-		said("Range of input length should be [1, 80]"):                                                                         {0, 80},
+		said("The input (90 tokens) is longer than the model's context length (80 tokens)."):                                    {90, 80},
+		said("Input length (90) exceeds model's maximum context length (80)."):                                                  {90, 80},
+		said("Input length 90 exceeds the maximum allowed input length of 80 tokens."):                                          {90, 80},
+		said("Input tokens exceed the configured limit of 80 tokens. Your messages resulted in 90 tokens."):                     {90, 80},
+		said("prompt token count of 90 exceeds the limit of 80"):                                                                {90, 80},
+		said("Your request exceeded model token limit: 80 (requested: 90)"):                                                     {90, 80},
+		said("The number of tokens to keep from the initial prompt is greater than the context length"):                         {},
+		said("invalid params, context window exceeds limit"):                                                                    {},
+		said("Prompt too long"):                         {},
+		said("Range of input length should be [1, 80]"): {0, 80},
 	} {
 		for _, status := range []int{0, 400} {
 			got := Classify(status, []byte(`{"error":{`+members+`}}`))

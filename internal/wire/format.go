@@ -26,6 +26,8 @@ type Format interface {
 	Snapshot(b *Buffer, text string)
 	// Fields returns the other members of the body, [Params.ExtraBody] included.
 	Fields(ask Ask) (Object, error)
+	// Images describes the images that Message takes.
+	Images() Images
 	// Decoder returns a reader that writes one reply to draft.
 	Decoder(draft *Draft) Decoder
 }
@@ -60,8 +62,10 @@ type Params struct {
 	// Dialect names a variant of the format. Its meaning is the format's own.
 	Dialect string `json:"dialect,omitzero"`
 	// SchemaInPrompt states the output schema in the snapshot, for servers that
-	// promise JSON but take no schema.
+	// take no schema, or none together with tools.
 	SchemaInPrompt bool `json:"schema_in_prompt,omitzero"`
+	// ThinkingFirst is set if the API may want a loop of calls to open with its own reasoning.
+	ThinkingFirst bool `json:"thinking_first,omitzero"`
 }
 
 // Own returns the part's opaque data if this endpoint issued it.
@@ -100,4 +104,8 @@ type Ask struct {
 	// MaxTokens is the request's own limit, or 0. It outranks every option.
 	MaxTokens int
 	CacheKey  string
+	HasTools  bool
+	// LoopLacksThinking is set, under [Params.ThinkingFirst], if the request goes on
+	// with a loop of calls in which there is none of the endpoint's own reasoning.
+	LoopLacksThinking bool
 }

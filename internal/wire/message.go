@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/heddle/heddle/model"
 )
@@ -104,4 +105,41 @@ func WithoutTrailingReasoning(parts []model.Part) []model.Part {
 		parts = parts[:len(parts)-1]
 	}
 	return parts
+}
+
+// loopLacksThinking reports whether the messages end in a loop of calls without
+// reasoning of the endpoint's own, as after a change of provider or a summary.
+func (p *Params) loopLacksThinking(messages []*model.Message) (lacks bool) {
+	for _, message := range slices.Backward(messages) {
+		if !isReply(message) {
+			continue
+		}
+		var calls, thinks bool
+		for _, part := range message.Parts {
+			_, own := p.Own(part)
+			calls, thinks = calls || part.Kind == model.KindCall, thinks || own && part.Kind == model.KindReasoning
+		}
+		if !calls || thinks {
+			return lacks && !calls
+		}
+		lacks = true
+	}
+	return lacks
+}
+
+// LabelledContent returns a result's parts, with text that says so if it is a
+// failure, for where an API has no flag for that.
+func LabelledContent(result *model.ToolResult) []model.Part {
+	const label = "Error"
+	if !result.IsError {
+		return result.Content
+	}
+	if len(result.Content) == 0 || result.Content[0].Kind != model.KindText {
+		return slices.Concat([]model.Part{model.TextPart(label)}, result.Content)
+	}
+	text := result.Content[0].Text
+	if strings.EqualFold(text[:min(len(text), len(label))], label) {
+		return result.Content
+	}
+	return slices.Concat([]model.Part{model.TextPart(label + ": " + text)}, result.Content[1:])
 }

@@ -9,6 +9,8 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"strings"
 	"time"
 
@@ -113,15 +115,7 @@ func (c *Client) backoff(retries int) time.Duration {
 func (c *Client) report(failure *model.Error, key string) *model.Error {
 	const shortestSecret = 6 // Anything shorter is a placeholder, and would match ordinary words.
 	failure.Provider = c.api.Provider
-	password, _ := c.url.User.Password()
-	secrets := []string{key, password, c.url.Query().Get("key")}
-	for name, value := range c.options.Headers {
-		if name = strings.ToLower(name); strings.Contains(name, "auth") || strings.Contains(name, "key") ||
-			strings.Contains(name, "token") || strings.Contains(name, "secret") || name == "cookie" {
-			secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:])
-		}
-	}
-	for _, secret := range secrets {
+	for _, secret := range append(c.secrets(), key) {
 		if len(secret) >= shortestSecret && strings.Contains(failure.Message, secret) {
 			failure.Message, failure.Err = strings.ReplaceAll(failure.Message, secret, "[redacted]"), nil
 		}
@@ -133,4 +127,27 @@ func (c *Client) report(failure *model.Error, key string) *model.Error {
 		failure.Message += " (" + c.options.APIKeyEnv + " is not set)"
 	}
 	return failure
+}
+
+// secrets lists the credentials that came in the base URL or in headers.
+func (c *Client) secrets() []string {
+	password, _ := c.url.User.Password()
+	secrets := []string{password}
+	for name, values := range c.url.Query() {
+		if namesSecret(name) {
+			secrets = append(secrets, values[0], url.QueryEscape(values[0]))
+		}
+	}
+	for name, value := range c.options.Headers {
+		if namesSecret(name) {
+			secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:])
+		}
+	}
+	return secrets
+}
+
+func namesSecret(name string) bool {
+	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "cookie", "sig", "code"}, func(word string) bool {
+		return strings.Contains(strings.ToLower(name), word)
+	})
 }

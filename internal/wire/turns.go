@@ -33,17 +33,18 @@ func (e *encoder) updateTurns(s *sheet, req *model.Request) (open []byte, err er
 	defer buffers.Put(b)
 	snapshot := e.snapshot(req)
 	for start < len(messages) {
-		message, end := messages[start], start+1
-		reply := isReply(message)
+		end, reply := start+1, isReply(messages[start])
+		for e.params.Merge && end < len(messages) && (isReply(messages[end]) == reply || saysNothing(messages[end].Parts)) {
+			end++
+		}
+		turn := e.format.Images().fitResults(messages[start:end])
+		message := turn[0]
 		if e.params.Merge {
-			for end < len(messages) && (isReply(messages[end]) == reply || saysNothing(messages[end].Parts)) {
-				end++
-			}
 			if end == len(messages) && !reply && snapshot != "" && !e.params.Binding {
-				e.format.Message(b.reset(), merge(append(slices.Clone(messages[start:]), UserText(snapshot))))
+				e.format.Message(b.reset(), merge(append(slices.Clone(turn), UserText(snapshot))))
 				return s.take(b)
 			}
-			message = merge(messages[start:end])
+			message = merge(turn)
 		}
 		b.reset()
 		if !saysNothing(message.Parts) {
@@ -75,7 +76,7 @@ func (e *encoder) snapshot(req *model.Request) string {
 		if text != "" {
 			text += "\n\n"
 		}
-		schema, _ := compact(req.OutputSchema) // Format.Fields has checked it.
+		schema, _ := compact(req.OutputSchema) // Format.Fields reports a bad one.
 		text += "Give your final answer as JSON that matches this schema: " + string(schema)
 	}
 	return text

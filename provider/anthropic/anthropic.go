@@ -89,7 +89,7 @@ const (
 
 func describeAPI(options Options) wire.API {
 	version := claudeVersion(options.Model)
-	params := wire.Params{Issuer: "anthropic", MaxTokens: 16384, Binding: version >= 51}
+	params := wire.Params{Issuer: "anthropic", MaxTokens: 16384, Binding: version >= 51, ThinkingFirst: options.ExtraBody["thinking"] != nil}
 	if version > 0 && version < 37 {
 		params.MaxTokens = 4096
 	}

@@ -11,6 +11,9 @@ import (
 
 const maxCallID = 64
 
+// The API's limit of 5 MiB applies to an image's base64.
+var imageRule = wire.Images{Types: []string{"image/png", "image/jpeg", "image/gif", "image/webp"}, MaxResultBytes: 5 << 20 * 3 / 4}
+
 // The opaque data of a reasoning part is one of these, then the signature or the redacted data.
 const (
 	signedPrefix   = "thinking:"
@@ -21,6 +24,8 @@ const (
 type messages struct{ wire.Params }
 
 func newMessages(params wire.Params) wire.Format { return &messages{params} }
+
+func (*messages) Images() wire.Images { return imageRule }
 
 // Head ends with one cache marker, which sessions with the same head share.
 func (f *messages) Head(b *wire.Buffer, system string, tools []model.Tool) {
@@ -76,7 +81,7 @@ func (f *messages) writeBlocks(b *wire.Buffer, parts []model.Part) {
 				b.Next().Raw(`{"type":"text","text":`).Quote(part.Text).Mark().Raw("}")
 			}
 		case model.KindImage:
-			b.Accept(part.Image, "image/png", "image/jpeg", "image/gif", "image/webp")
+			b.Accept(part.Image, imageRule)
 			b.Next().Raw(`{"type":"image","source":{"type":"base64","media_type":`).Quote(part.Image.MediaType)
 			b.Raw(`,"data":`).Base64("", part.Image).Raw("}").Mark().Raw("}")
 		case model.KindReasoning:
@@ -101,11 +106,14 @@ func (f *messages) writeThinking(b *wire.Buffer, part model.Part) {
 
 func (f *messages) writeResult(b *wire.Buffer, result *model.ToolResult) {
 	b.Next().Raw(`{"type":"tool_result","tool_use_id":`).Quote(wire.SafeID(result.CallID, maxCallID))
-	if result.IsError {
+	content := result.Content
+	if wire.HasImage(content) {
+		content = wire.LabelledContent(result) // The API takes only text with is_error.
+	} else if result.IsError {
 		b.Raw(`,"is_error":true`)
 	}
-	if slices.ContainsFunc(result.Content, func(part model.Part) bool { return part.Image != nil || !wire.Blank(part.Text) }) {
-		f.writeBlocks(b.Raw(`,"content":[`), result.Content)
+	if slices.ContainsFunc(content, func(part model.Part) bool { return part.Image != nil || !wire.Blank(part.Text) }) {
+		f.writeBlocks(b.Raw(`,"content":[`), content)
 		b.Raw("]")
 	} else if result.IsError {
 		b.Raw(`,"content":[{"type":"text","text":"Error"}]`) // The API takes an empty result, but not an empty error.
@@ -143,6 +151,10 @@ func (f *messages) Fields(ask wire.Ask) (wire.Object, error) {
 		if wire.Decode[int](fields.Child("thinking").Get("budget_tokens")) >= ask.MaxTokens {
 			fields.Delete("thinking")
 		}
+	}
+	// With a budget, the API wants the present loop of calls to have opened with thinking.
+	if ask.LoopLacksThinking && fields.Child("thinking").Text("type") == "enabled" {
+		fields.Delete("thinking")
 	}
 	if thinking := fields.Child("thinking"); f.Binding && thinking.Text("type") != "disabled" {
 		thinking.Set("type", wire.Encode(cmp.Or(thinking.Text("type"), "adaptive")))

@@ -78,7 +78,7 @@ func describeAPI(options Options) wire.API {
 	params := wire.Params{Issuer: "gemini"}
 	name := strings.TrimPrefix(options.Model, "models/")
 	if strings.HasPrefix(name, "gemini-1") || strings.HasPrefix(name, "gemini-2") {
-		params.Dialect = dialectBefore3
+		params.Dialect, params.SchemaInPrompt = dialectBefore3, true
 	}
 	return wire.API{
 		Provider: "gemini", BaseURL: "https://generativelanguage.googleapis.com/v1beta", APIKeyEnv: "GEMINI_API_KEY",

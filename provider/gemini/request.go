@@ -9,17 +9,22 @@ import (
 )
 
 const (
-	// dialectBefore3 needs no signature on a call, and takes no image in a result.
+	// dialectBefore3 needs no signature on a call, and takes neither an image in
+	// a result nor JSON output together with tools.
 	dialectBefore3 = "before-3"
 	// foreignSignature is Google's stand-in, for a call that Gemini did not make.
 	foreignSignature = "skip_thought_signature_validator"
 	maxCallID        = 64
 )
 
+var imageRule = wire.Images{Types: []string{"image/png", "image/jpeg", "image/webp", "image/heic", "image/heif"}}
+
 // generate is the generateContent format. A part's opaque data is its thought signature.
 type generate struct{ wire.Params }
 
 func newGenerate(params wire.Params) wire.Format { return &generate{params} }
+
+func (*generate) Images() wire.Images { return imageRule }
 
 func (f *generate) Head(b *wire.Buffer, system string, tools []model.Tool) {
 	b.Raw("{")
@@ -112,7 +117,7 @@ func (f *generate) writeResult(b *wire.Buffer, result *model.ToolResult) {
 }
 
 func writeImage(b *wire.Buffer, image *model.Image) {
-	b.Accept(image, "image/png", "image/jpeg", "image/webp", "image/heic", "image/heif")
+	b.Accept(image, imageRule)
 	b.Raw(`"inlineData":{"mimeType":`).Quote(image.MediaType).Raw(`,"data":`).Base64("", image).Raw("}")
 }
 
@@ -138,8 +143,10 @@ func (f *generate) Fields(ask wire.Ask) (wire.Object, error) {
 		if err != nil {
 			return nil, wire.OutputSchemaError(err)
 		}
-		config.SetRaw("responseMimeType", `"application/json"`)
-		config.Set("responseJsonSchema", schema.JSON())
+		if f.Dialect != dialectBefore3 || !ask.HasTools {
+			config.SetRaw("responseMimeType", `"application/json"`)
+			config.Set("responseJsonSchema", schema.JSON())
+		}
 	}
 	if config != nil {
 		fields.Set("generationConfig", config.JSON())

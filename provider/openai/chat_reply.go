@@ -14,12 +14,21 @@ import (
 
 // chatChunk is an event of a stream, or a whole completion.
 type chatChunk struct {
+	Object  errorMark      `json:"object"`
 	Choices []chatChoice   `json:"choices"`
 	Usage   *chatUsage     `json:"usage"`
 	Error   jsontext.Value `json:"error"`
 	Groq    struct {
 		Usage *chatUsage `json:"usage"`
 	} `json:"x_groq"`
+}
+
+// errorMark is set by the string "error", with which vLLM labels a flat error.
+type errorMark bool
+
+func (m *errorMark) UnmarshalJSON(data []byte) error {
+	*m = string(data) == `"error"`
+	return nil
 }
 
 type chatChoice struct {
@@ -105,7 +114,7 @@ func (d *chatDecoder) Event(data []byte) error {
 	if err := jsonx.Unmarshal(data, &d.chunk); err != nil {
 		return err
 	}
-	if wire.IsSet(d.chunk.Error) {
+	if bool(d.chunk.Object) || wire.IsSet(d.chunk.Error) {
 		return wire.Classify(0, data)
 	}
 	d.readUsage(cmp.Or(d.chunk.Usage, d.chunk.Groq.Usage))
@@ -175,11 +184,10 @@ func (d *chatDecoder) readChoice(choice *chatChoice) error {
 		return wire.Classify(0, choice.Error)
 	}
 	d.readUsage(choice.Usage)
-	// Some servers repeat the whole message beside the deltas.
+	d.readDelta(&choice.Delta, false)
+	// Some servers send a message beside the deltas, whole or empty.
 	if choice.Message != nil && d.text == nil && d.reasoning == nil && len(d.calls) == 0 {
 		d.readDelta(choice.Message, true)
-	} else {
-		d.readDelta(&choice.Delta, false)
 	}
 	switch choice.FinishReason {
 	case "":

@@ -20,6 +20,8 @@ type chat struct{ wire.Params }
 
 func newChat(params wire.Params) wire.Format { return &chat{params} }
 
+func (*chat) Images() wire.Images { return imageRule }
+
 // chatReasoning is the opaque data of a reasoning part.
 type chatReasoning struct {
 	// Field names the member that the part's text came in and goes back in.
@@ -117,16 +119,17 @@ func (f *chat) writeReasoning(b *wire.Buffer, parts []model.Part) (field string)
 // writeResults writes a message for each result. OpenAI takes images only from
 // the user, so they follow in a user message, unless the server refuses that.
 func (f *chat) writeResults(b *wire.Buffer, message *model.Message) {
+	imagesFollow := !f.Merge || f.Dialect == dialectOpenAI
 	for _, part := range message.Parts {
-		content := resultContent(part.Result)
-		if !f.Merge && wire.HasImage(content) {
+		content := wire.LabelledContent(part.Result)
+		if imagesFollow && wire.HasImage(content) {
 			content = []model.Part{model.TextPart(wire.Paragraphs(content))}
 		}
 		b.Raw(`,{"role":"tool","tool_call_id":`).Quote(f.callID(part.Result.CallID))
 		chatBlocks.writeContent(b.Raw(`,"content":`), content, f.Marker != "")
 		b.Raw("}")
 	}
-	if images := wire.ResultImages(message); images != nil && !f.Merge {
+	if images := wire.ResultImages(message); images != nil && imagesFollow {
 		chatBlocks.writeUser(b, images, true)
 	}
 }
@@ -150,8 +153,9 @@ func (f *chat) Fields(ask wire.Ask) (wire.Object, error) {
 		if err != nil {
 			return nil, err
 		}
-		fields.SetRaw("response_format", `{"type":"json_schema","json_schema":`+string(format.JSON())+"}")
-		if f.SchemaInPrompt {
+		if !f.SchemaInPrompt {
+			fields.SetRaw("response_format", `{"type":"json_schema","json_schema":`+string(format.JSON())+"}")
+		} else if f.Dialect != dialectGroq || !ask.HasTools {
 			fields.SetRaw("response_format", `{"type":"json_object"}`)
 		}
 	}

@@ -3,13 +3,14 @@ package openai
 import (
 	"errors"
 	"slices"
-	"strings"
 
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
 )
 
 const maxCacheKey = 64
+
+var imageRule = wire.Images{Types: []string{"image/png", "image/jpeg", "image/gif", "image/webp"}}
 
 // commonFields returns the fields that both styles spell alike.
 func commonFields(params *wire.Params, ask wire.Ask) wire.Object {
@@ -96,25 +97,8 @@ func writeFunction(b *wire.Buffer, tool model.Tool) {
 }
 
 func writeImageURL(b *wire.Buffer, image *model.Image) {
-	b.Accept(image, "image/png", "image/jpeg", "image/gif", "image/webp")
+	b.Accept(image, imageRule)
 	b.Base64("data:"+image.MediaType+";base64,", image)
-}
-
-// resultContent returns a result's parts. Neither style has a flag for failure,
-// so the text says it.
-func resultContent(result *model.ToolResult) []model.Part {
-	const label = "Error"
-	if !result.IsError {
-		return result.Content
-	}
-	if len(result.Content) == 0 || result.Content[0].Kind != model.KindText {
-		return slices.Concat([]model.Part{model.TextPart(label)}, result.Content)
-	}
-	text := result.Content[0].Text
-	if strings.EqualFold(text[:min(len(text), len(label))], label) {
-		return result.Content
-	}
-	return slices.Concat([]model.Part{model.TextPart(label + ": " + text)}, result.Content[1:])
 }
 
 // blockStyle is how a style spells a list of text and images.

@@ -117,8 +117,8 @@ func describeAPI(options Options) wire.API {
 	params := wire.Params{Issuer: preset.Name + format, Marker: marker(options)}
 	if atOpenAI || preset == openAI && isReasoningModel(options.Model) {
 		params.Dialect = dialectOpenAI
-	} else if preset.Name == dialectDeepSeek {
-		params.Dialect, params.SchemaInPrompt = dialectDeepSeek, encoder == chatEncoder
+	} else if preset.Name == dialectDeepSeek || preset.Name == dialectGroq {
+		params.Dialect, params.SchemaInPrompt = preset.Name, encoder == chatEncoder
 	}
 	return wire.API{
 		Provider: preset.Name, BaseURL: preset.BaseURL, APIKeyEnv: preset.APIKeyEnv, KeyOptional: preset.KeyOptional,

@@ -64,6 +64,8 @@ const (
 	// dialectDeepSeek has JSON output without a schema, and wants
 	// reasoning_content on every reply that has calls.
 	dialectDeepSeek = "deepseek"
+	// dialectGroq refuses JSON output together with tools.
+	dialectGroq = "groq"
 )
 
 // gptVersion reads 5 and 6 from "gpt-5.6-sol". Other models give zeros.

@@ -187,10 +187,14 @@ func (d *responsesDecoder) readItem(item *outputItem, index *int, done bool) err
 
 // callKey returns the id by which a call's block is known.
 func (d *responsesDecoder) callKey(item *outputItem) string {
-	if item.CallID != "" && slices.ContainsFunc(d.items, func(open openItem) bool { return open.ID == item.CallID }) {
+	if d.hasCall(item.CallID) {
 		return item.CallID
 	}
 	return item.ID
+}
+
+func (d *responsesDecoder) hasCall(callID string) bool {
+	return callID != "" && slices.ContainsFunc(d.items, func(open openItem) bool { return open.ID == callID })
 }
 
 // callByID tells apart calls that share an index.
@@ -211,16 +215,31 @@ func joinOutput(parts []outputText, separator string) string {
 	return strings.Join(texts, separator)
 }
 
+// readUnstreamed takes from the final output what no event carried: all of it,
+// or the calls, or their arguments. A call under another id is not a new one.
+func (d *responsesDecoder) readUnstreamed(output []outputItem) error {
+	streamed := len(d.items) > 0
+	streamedCalls := slices.ContainsFunc(d.items, func(open openItem) bool { return open.Kind == model.KindCall })
+	for i := range output {
+		item, index := &output[i], &i
+		if streamedCalls && d.hasCall(item.CallID) {
+			index = nil // Its id finds it.
+		} else if streamedCalls || streamed && item.Type != "function_call" {
+			continue
+		}
+		if err := d.readItem(item, index, true); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (d *responsesDecoder) finish(final *response) error {
 	if wire.IsSet(final.Error) {
 		return wire.Classify(0, final.Error)
 	}
-	if len(d.items) == 0 { // Nothing was streamed.
-		for i := range final.Output {
-			if err := d.readItem(&final.Output[i], &i, true); err != nil {
-				return err
-			}
-		}
+	if err := d.readUnstreamed(final.Output); err != nil {
+		return err
 	}
 	usage := final.Usage
 	d.draft.Usage = model.Usage{

@@ -20,6 +20,8 @@ type responses struct{ wire.Params }
 
 func newResponses(params wire.Params) wire.Format { return &responses{params} }
 
+func (*responses) Images() wire.Images { return imageRule }
+
 func (f *responses) Head(b *wire.Buffer, system string, tools []model.Tool) {
 	b.Raw(`{"model":`).Quote(f.Model)
 	if len(tools) > 0 {
@@ -49,7 +51,7 @@ func (f *responses) Message(b *wire.Buffer, message *model.Message) {
 	case model.RoleTool:
 		for _, part := range message.Parts {
 			b.Raw(`,{"type":"function_call_output","call_id":`).Quote(wire.ShortID(part.Result.CallID, maxResponsesCallID))
-			responsesBlocks.writeContent(b.Raw(`,"output":`), resultContent(part.Result), f.Marker != "")
+			responsesBlocks.writeContent(b.Raw(`,"output":`), wire.LabelledContent(part.Result), f.Marker != "")
 			b.Raw("}")
 		}
 	}

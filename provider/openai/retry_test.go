@@ -155,3 +155,13 @@ func TestWrongAnswersAreNotRetried(t *testing.T) {
 		pt.Fail(t, m, pt.Hello(), model.FailureInvalid, phrase)
 	}
 }
+
+func TestKeysInOddPlacesStayOutOfErrors(t *testing.T) {
+	const secret = "sk-0123456789"
+	server := pt.Server(t, apitest.Error(http.StatusNotFound, "no route for /v1/chat/completions?api-key="+secret+"&api-version=2025-04-01"))
+	inQuery := openai.New(openai.Options{Model: "m", BaseURL: server.URL + "?api-key=" + secret + "&api-version=2025-04-01"})
+	pt.Contains(t, pt.Fail(t, inQuery, pt.Hello(), model.FailureInvalid).Message, "!"+secret, "2025-04-01")
+
+	asVariable := openai.New(openai.Options{Model: "m", APIKeyEnv: secret})
+	pt.Contains(t, asVariable.Check(nil).Error(), "!"+secret, "variable")
+}

@@ -28,18 +28,20 @@ func piece(members, name, arguments string) string {
 func TestFraming(t *testing.T) {
 	hi, huge := delta(`"content":"hi"`), strings.Repeat("x", 5<<20)
 	for name, test := range map[string]struct{ stream, want string }{
-		"comments":          {": ping\n\n" + pt.Events(hi) + ":\n\nid: 1\nretry: 5\n\n" + pt.Events(finish("stop"), "[DONE]"), "hi"},
-		"CRLF":              {strings.ReplaceAll(pt.Events(hi, finish("stop"), "[DONE]"), "\n", "\r\n"), "hi"},
-		"no space":          {strings.ReplaceAll(pt.Events(hi, finish("stop"), "[DONE]"), "data: ", "data:"), "hi"},
-		"byte order mark":   {"\uFEFF" + pt.Events(hi, "[DONE]"), "hi"},
-		"data on two lines": {pt.Events(strings.Replace(hi, "[", "\ndata: [", 1), "[DONE]"), "hi"},
-		"a line of 5 MB":    {pt.Events(delta(`"content":"`+huge+`"`), "[DONE]"), huge},
-		"no [DONE]":         {pt.Events(hi, finish("stop")), "hi"},
-		"no last newline":   {strings.TrimSpace(pt.Events(hi, finish("stop"))), "hi"},
-		"cut in the usage":  {pt.Events(hi, finish("stop")) + `data: {"usa`, "hi"},
-		"empty choices":     {pt.Events(`{"choices":[]}`, `{"choices":null,"error":null}`, hi, "[DONE]"), "hi"},
-		"a second choice":   {pt.Events(hi, `{"choices":[{"index":1,"delta":{"content":"no"}}]}`, "[DONE]"), "hi"},
-		"content as blocks": {pt.Events(delta(`"content":[{"thinking":[{"text":"hm"}]},{"text":"hi"}]`), "[DONE]"), "hi"},
+		"comments":             {": ping\n\n" + pt.Events(hi) + ":\n\nid: 1\nretry: 5\n\n" + pt.Events(finish("stop"), "[DONE]"), "hi"},
+		"CRLF":                 {strings.ReplaceAll(pt.Events(hi, finish("stop"), "[DONE]"), "\n", "\r\n"), "hi"},
+		"no space":             {strings.ReplaceAll(pt.Events(hi, finish("stop"), "[DONE]"), "data: ", "data:"), "hi"},
+		"byte order mark":      {"\uFEFF" + pt.Events(hi, "[DONE]"), "hi"},
+		"data on two lines":    {pt.Events(strings.Replace(hi, "[", "\ndata: [", 1), "[DONE]"), "hi"},
+		"a line of 5 MB":       {pt.Events(delta(`"content":"`+huge+`"`), "[DONE]"), huge},
+		"no [DONE]":            {pt.Events(hi, finish("stop")), "hi"},
+		"no last newline":      {strings.TrimSpace(pt.Events(hi, finish("stop"))), "hi"},
+		"cut in the usage":     {pt.Events(hi, finish("stop")) + `data: {"usa`, "hi"},
+		"empty choices":        {pt.Events(`{"choices":[]}`, `{"choices":null,"error":null}`, hi, "[DONE]"), "hi"},
+		"a second choice":      {pt.Events(hi, `{"choices":[{"index":1,"delta":{"content":"no"}}]}`, "[DONE]"), "hi"},
+		"an empty message too": {pt.Events(`{"choices":[{"message":{"content":""},"delta":{"content":"hi"}}]}`, "[DONE]"), "hi"},
+		"the message at last":  {pt.Events(hi, `{"choices":[{"message":{"content":"hi"},"delta":{}}]}`, "[DONE]"), "hi"},
+		"content as blocks":    {pt.Events(delta(`"content":[{"thinking":[{"text":"hm"}]},{"text":"hi"}]`), "[DONE]"), "hi"},
 	} {
 		got := pt.Collect(t.Context(), serving("", test.stream), pt.Hello())
 		if got.Err != nil || got.Text != test.want || got.Reply.Usage != (model.Usage{}) {
@@ -126,6 +128,8 @@ func TestBadEndings(t *testing.T) {
 		pt.Events(finish("error")): model.FailureUnavailable,
 		pt.Events(finish("model_context_window_exceeded")):              model.FailureOverflow,
 		pt.Events(`{"choices":[{"error":{"code":429}}]}`):               model.FailureRateLimit,
+		pt.Events(`{"object":"error","code":400}`, "[DONE]"):            model.FailureInvalid,
+		`{"error":"it crashed"}` + "\n" + pt.Events("[DONE]"):           model.FailureUnavailable,
 		pt.Events(finish("stop"), `{"error":"late"}`):                   model.FailureUnavailable,
 		"event: error\n" + pt.Events(`{"code":"insufficient_quota"}`):   model.FailureQuota,
 		`error: {"code":400,"type":"exceed_context_size_error"}` + "\n": model.FailureOverflow,
@@ -193,5 +197,28 @@ func TestResponsesCallsWithoutIndexes(t *testing.T) {
 	)), pt.Hello())
 	if parts := got.Reply.Parts; len(parts) != 2 || parts[0].Call.Arguments != `{"n":1}` || parts[1].Call.Arguments != `{"n":2}` {
 		t.Errorf("parts = %+v", parts)
+	}
+}
+
+func TestResponsesLastEventSuppliesWhatWasNotStreamed(t *testing.T) {
+	const (
+		text      = `{"type":"response.output_text.delta","output_index":0,"delta":"hi"}`
+		added     = `{"type":"response.output_item.added","output_index":1,"item":{"type":"function_call","call_id":"a","name":"f"}}`
+		arguments = `{"type":"response.function_call_arguments.delta","output_index":1,"delta":"{\"n\":1}"}`
+	)
+	completed := func(id string) string {
+		return `{"type":"response.completed","response":{"output":[{"type":"message","content":[{"text":"hi"}]},` +
+			`{"type":"function_call","call_id":"` + id + `","name":"f","arguments":"{\"n\":1}"}]}}`
+	}
+	for name, stream := range map[string]string{
+		"the call":          pt.Events(text, completed("a")),
+		"its arguments":     pt.Events(text, added, completed("a")),
+		"nothing":           pt.Events(text, added, arguments, completed("a")),
+		"only a changed id": pt.Events(text, added, arguments, completed("b")),
+	} {
+		got := pt.Succeed(t, serving(openai.Responses, stream), pt.Hello())
+		if parts := got.Reply.Parts; got.Text != "hi" || len(parts) != 2 || *parts[1].Call != (model.ToolCall{ID: "a", Name: "f", Arguments: `{"n":1}`}) {
+			t.Errorf("%s: parts = %+v", name, parts)
+		}
 	}
 }
