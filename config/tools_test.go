@@ -13,7 +13,9 @@ import (
 
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/testenv"
 	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/shell"
 )
 
 func needShell(t *testing.T) {
@@ -114,6 +116,29 @@ func TestCommandsDoNotGetTheModelsKey(t *testing.T) {
 		run(t, model+"tools: {builtin: [exec.command]}\npermissions: {execute: allow}\ncommand: {sandbox: off"+keys+"}")
 		equal(t, keys, lastText(server, 1), want)
 	}
+}
+
+func TestTheSandboxFollowsTheFile(t *testing.T) {
+	dir := project(t, map[string]string{".env": "OPENAI_API_KEY=k1", "work/a": "", "docs/a": "", "out/a": "", "private/a": ""})
+	probe, err := shell.New(shell.Options{Workspace: dir})
+	must(t, err)
+	if status := probe.Status(); !status.Sandboxed {
+		testenv.Missing(t, "%s", status.Warnings[0])
+	}
+	server, model := serve(t)
+	file := load(t, model+`
+tools: {builtin: [exec.command]}
+permissions: {workspace: work, execute: allow}
+command: {read_paths: [docs], write_paths: [out]}`, config.Overrides{})
+	server.Enqueue(apitest.Calling("exec_command", `{"command":`+strconv.Quote(`
+for f in a ../docs/a ../out/a ../private/a ../.env ../agent.yaml '`+file.StoreLocation()+`'; do
+	cat "$f" >/dev/null 2>&1 && printf r
+	(: >>"$f") 2>/dev/null && printf w
+	printf ,
+done`)+"}"), apitest.Text("done"))
+	_, err = prompt(t, open(t, file, config.OpenOptions{}).Agent)
+	must(t, err)
+	equal(t, "access to each file", lastText(server, 1), "rw,r,rw,,,,,")
 }
 
 func TestCommandToolRunsInTheFilesFolderAndWritesSlots(t *testing.T) {
