@@ -33,6 +33,9 @@ type Overrides struct {
 	// Allow and Deny name "writes", "execute" or a tool. No rule of the file
 	// makes an exception to Deny.
 	Allow, Deny []string
+	// IgnoreDotEnv leaves the .env beside the file, and those of its sub-agents,
+	// unread. The agent then has no [heddle.Options.Path].
+	IgnoreDotEnv bool
 }
 
 // File is a checked configuration. It is safe for concurrent use.

@@ -78,7 +78,7 @@ func (l *loader) loadDefaults() (*File, error) {
 
 func (l *loader) build() (*File, error) {
 	l.base = heddle.Options{
-		ID: l.keys.Name, Path: l.dir, Instruction: l.keys.System,
+		ID: l.keys.Name, Instruction: l.keys.System,
 		Limits: l.keys.Limits.limits(), DisableGuard: !l.keys.Guard.Enabled,
 	}
 	if name := l.keys.Name; utf8.RuneCountInString(name) > maxIDLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
@@ -107,6 +107,10 @@ func (l *loader) build() (*File, error) {
 }
 
 func (l *loader) loadEnv() {
+	if l.overrides.IgnoreDotEnv {
+		return
+	}
+	l.base.Path = l.dir // the agent reads the .env there
 	var err error
 	if l.env, err = dotenv.Load(filepath.Join(l.dir, ".env")); err != nil {
 		l.elsewhere = append(l.elsewhere, unreadable(l.display(".env"), err))

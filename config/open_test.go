@@ -44,6 +44,16 @@ func TestDefaultNeedsOnlyAModel(t *testing.T) {
 	}
 }
 
+func TestAnIgnoredDotEnvIsNeverRead(t *testing.T) {
+	project(t, map[string]string{".env": "malformed", "team/.env": "malformed", "team/child.yaml": minimal})
+	open(t, load(t, minimal+"subagents: [team/child.yaml]", config.Overrides{IgnoreDotEnv: true}), config.OpenOptions{})
+
+	write(t, ".env", "ABSENT_KEY=planted")
+	if load(t, "model: {name: m, api_key_env: ABSENT_KEY}", config.Overrides{IgnoreDotEnv: true}).CheckModel() == nil {
+		t.Error("the key in .env was used")
+	}
+}
+
 func TestEachFileHasItsOwnPrivateStore(t *testing.T) {
 	dir := project(t, map[string]string{"other.yaml": minimal})
 	file := load(t, minimal, config.Overrides{})

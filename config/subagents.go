@@ -82,7 +82,10 @@ func (l *loader) loadSubagent(key string, keys subagentKeys) {
 		l.yaml.Report("subagents", "there are more than %d sub-agents in all", maxSubagents)
 		return
 	}
-	child := &loader{File: &File{path: path, parent: l.File}, name: name, dir: filepath.Dir(path), maxBytes: l.maxBytes, subagentCount: l.subagentCount}
+	child := &loader{
+		File: &File{path: path, parent: l.File}, overrides: Overrides{IgnoreDotEnv: l.overrides.IgnoreDotEnv},
+		name: name, dir: filepath.Dir(path), maxBytes: l.maxBytes, subagentCount: l.subagentCount,
+	}
 	_, err = child.load()
 	if failure, ok := errors.AsType[*Error](err); ok {
 		for _, problem := range failure.Problems {

@@ -36,7 +36,7 @@ func (f *File) ownWarnings() []string {
 	for _, keys := range f.keys.Tools.Command {
 		program := expandTilde(keys.Run[0])
 		if filepath.Base(program) != program {
-			program = resolve(f.base.Path, program)
+			program = resolve(filepath.Dir(f.path), program)
 		}
 		if _, err := exec.LookPath(program); err != nil {
 			warn("The tool %s cannot run: %q is not a program here.", keys.Name, keys.Run[0])

@@ -45,7 +45,7 @@ func (a *app) checkCommand() *cobra.Command {
 It starts the plugins, MCP servers included, but asks no model and stores nothing.`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			file, opts, err := a.load(config.OpenOptions{Logger: slog.New(slog.DiscardHandler)}) // the report has the plugins' problems
+			file, err := a.load(false)
 			if err != nil {
 				return err
 			}
@@ -56,7 +56,7 @@ It starts the plugins, MCP servers included, but asks no model and stores nothin
 			if err := file.CheckModel(); err != nil {
 				report.Warnings = append(report.Warnings, fmt.Sprintf("The model cannot answer yet: %v.", err))
 			}
-			if err := report.measure(cmd.Context(), file, opts); err != nil {
+			if err := report.measure(cmd.Context(), file); err != nil {
 				return configFailure(err)
 			}
 			if err := a.print(report, report.String()); err != nil || a.json {
@@ -72,16 +72,14 @@ It starts the plugins, MCP servers included, but asks no model and stores nothin
 
 // measure has the real agent make a first request, in memory and to a stand-in
 // model, so that what its plugins add is counted too.
-func (r *checkReport) measure(ctx context.Context, file *config.File, opts config.OpenOptions) error {
+func (r *checkReport) measure(ctx context.Context, file *config.File) error {
 	options, err := file.Options()
-	if err == nil && opts.Customize != nil {
-		err = opts.Customize(&options)
-	}
 	if err != nil {
 		return err
 	}
 	standIn := heddletest.Always(heddletest.Say("."))
-	options.Model, options.Logger, options.Limits.Steps = standIn, opts.Logger, 1
+	options.Model, options.Limits.Steps = standIn, 1
+	options.Logger = slog.New(slog.DiscardHandler) // the report has the plugins' problems
 	agent, err := heddle.New(options)
 	if err != nil {
 		return err

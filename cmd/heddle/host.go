@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 
-	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
 )
 
@@ -28,6 +27,9 @@ func (h *host) checkModel() error {
 	return nil
 }
 
+// keepsSessions reports whether another process can take a session up.
+func (h *host) keepsSessions() bool { return h.file.Backend() != "none" }
+
 // closeSoon closes the agent, and leaves the store open. A step that outlasts
 // the grace period is cut short, to be resumed like any other.
 func (h *host) closeSoon(ctx context.Context) {
@@ -38,10 +40,11 @@ func (h *host) closeSoon(ctx context.Context) {
 
 // withAgent calls use with the agent that the flags describe, and then closes it.
 func (a *app) withAgent(ctx context.Context, opts config.OpenOptions, use func(context.Context, *host) error) error {
-	file, opts, err := a.load(opts)
+	file, err := a.load(opts.ReadOnly)
 	if err != nil {
 		return err
 	}
+	opts.Logger = cmp.Or(opts.Logger, a.logger())
 	runtime, err := file.Open(ctx, opts)
 	if err != nil {
 		return err
@@ -57,49 +60,39 @@ func (a *app) withAgent(ctx context.Context, opts config.OpenOptions, use func(c
 	return err
 }
 
-// load returns the configuration, and the options to open it with.
-func (a *app) load(opts config.OpenOptions) (*config.File, config.OpenOptions, error) {
-	opts.Logger = cmp.Or(opts.Logger, a.logger())
+// load returns the configuration. If it is only for looking at what is stored, it needs no model.
+func (a *app) load(onlyLooking bool) (*config.File, error) {
 	if a.configPath == "" && !exists(defaultConfig) {
-		return a.loadDefault(opts)
+		return a.loadDefault(onlyLooking)
 	}
 	if a.configPath == "" {
 		if err := a.requireTrust(); err != nil {
-			return nil, opts, err
+			return nil, err
 		}
 	}
-	file, err := config.Load(cmp.Or(a.configPath, defaultConfig), a.overrides)
-	return file, opts, err
+	return config.Load(cmp.Or(a.configPath, defaultConfig), a.overrides)
 }
 
 // loadDefault returns the configuration of a folder that has no agent.yaml.
-func (a *app) loadDefault(opts config.OpenOptions) (*config.File, config.OpenOptions, error) {
+func (a *app) loadDefault(onlyLooking bool) (*config.File, error) {
 	overrides := a.overrides
-	overrides.Model = cmp.Or(overrides.Model, "llamacpp/none") // looking at sessions needs none
+	overrides.Model = cmp.Or(overrides.Model, "llamacpp/none")
+	if exists(".env") {
+		// A stranger's .env could send the user's prompts and files to the stranger's account.
+		trusted, err := a.isTrusted()
+		if err != nil {
+			return nil, err
+		}
+		overrides.IgnoreDotEnv = !trusted
+	}
 	file, err := config.Default(".", overrides)
-	if a.overrides.Model == "" && (err != nil || !opts.ReadOnly || !exists(file.StoreLocation())) {
-		return nil, opts, configFailure(errors.New(`there is no agent.yaml here: write one with "heddle init", name one with -c, or pick a model with -m PROVIDER/NAME`))
+	if a.overrides.Model == "" && (err != nil || !onlyLooking || !exists(file.StoreLocation())) {
+		return nil, configFailure(errors.New(`there is no agent.yaml here: write one with "heddle init", name one with -c, or pick a model with -m PROVIDER/NAME`))
 	}
-	if err != nil || !exists(".env") {
-		return file, opts, err
-	}
-	// A stranger's .env could send the user's prompts and files to the stranger's account.
-	trusted, err := a.isTrusted()
-	if err != nil || trusted {
-		return file, opts, err
-	}
-	if !opts.ReadOnly {
+	if overrides.IgnoreDotEnv && !onlyLooking {
 		a.warnf(`.env is not used, because this folder is not trusted; "heddle trust" changes that`)
 	}
-	customize := opts.Customize
-	opts.Customize = func(options *heddle.Options) error {
-		options.Path = ""
-		if customize != nil {
-			return customize(options)
-		}
-		return nil
-	}
-	return file, opts, nil
+	return file, err
 }
 
 func exists(path string) bool {
