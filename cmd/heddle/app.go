@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/spf13/cobra"
@@ -67,14 +68,6 @@ func (a *app) rootCommand() *cobra.Command {
 		Version:       version(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
-		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
-			for _, flag := range []string{takesContinue, takesEvents} {
-				if cmd.Flags().Changed(flag) && cmd.Annotations[flag] == "" {
-					return usagef("%s does not take --%s", cmd.CommandPath(), flag)
-				}
-			}
-			return nil
-		},
 	}
 	flags := root.PersistentFlags()
 	flags.StringVarP(&a.configPath, "config", "c", "", "the agent's `FILE` (default agent.yaml, in a trusted folder)")
@@ -110,6 +103,26 @@ func (a *app) rootCommand() *cobra.Command {
 	return root
 }
 
+// neverEmpty lists the flags for which an unset shell variable must not pass for
+// the default: another file, server, folder or session than the user meant.
+var neverEmpty = []string{"config", "model", "base-url", "workspace", "session", "id", "schema", "state", "idempotency-key"}
+
+// checkFlags refuses the flags that cmd would otherwise ignore.
+func checkFlags(cmd *cobra.Command) error {
+	flags := cmd.Flags()
+	for _, name := range []string{takesContinue, takesEvents} {
+		if flags.Changed(name) && cmd.Annotations[name] == "" {
+			return usagef("%s does not take --%s", cmd.CommandPath(), name)
+		}
+	}
+	for _, name := range neverEmpty {
+		if flags.Changed(name) && strings.TrimSpace(flags.Lookup(name).Value.String()) == "" {
+			return usagef("--%s is empty", name)
+		}
+	}
+	return nil
+}
+
 // refuseUnknownCommands makes each group of commands fail on a name that it
 // lacks, where cobra would print its help and succeed.
 func refuseUnknownCommands(group *cobra.Command) {
@@ -135,10 +148,10 @@ func refuseUnknownCommands(group *cobra.Command) {
 func (a *app) execute(ctx context.Context, args []string) int {
 	root := a.rootCommand()
 	root.SetArgs(args)
-	parsed, preRun := false, root.PersistentPreRunE
-	root.PersistentPreRunE = func(cmd *cobra.Command, args []string) error {
+	parsed := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		parsed = true
-		return preRun(cmd, args)
+		return checkFlags(cmd)
 	}
 	cmd, err := root.ExecuteContextC(ctx)
 	if err != nil && !parsed {

@@ -58,7 +58,7 @@ func (a *app) chat(ctx context.Context, host *host, session *heddle.Session) err
 	if terminal.Is(a.stdin) && terminal.Is(a.stdout.file) && os.Getenv("TERM") != "dumb" && !a.json && !a.events {
 		opts.Style = terminal.StyleOf(a.stdout.file)
 		screen := chat.Screen{
-			In: a.stdin, Out: a.stdout.file, HistoryFile: historyFile(host.file), Interrupts: interrupts,
+			In: a.stdin, Out: a.stdout.file, HistoryFile: historyFile(host), Interrupts: interrupts,
 			Greeting: fmt.Sprintf("%s on %s · session %s", host.file.Name(), host.file.ModelName(), session.ID()),
 		}
 		if terminal.Is(a.stderr.file) {
@@ -95,16 +95,16 @@ func (a *app) leaveChat(ctx context.Context, host *host, session *heddle.Session
 		return
 	}
 	host.closeSoon(ctx)
-	if !a.json && !a.events && host.file.Backend() != "none" {
+	if !a.json && !a.events && host.keepsSessions() {
 		printer := display.NewPrinter(a.stdout, a.stderr, a.style)
 		printer.Note("to go on: " + a.commandLine("chat", "-s", session.ID()))
 	}
 }
 
 // historyFile is empty for an agent that is meant to keep nothing.
-func historyFile(file *config.File) string {
+func historyFile(host *host) string {
 	home, err := config.Home()
-	if err != nil || file.Backend() == "none" {
+	if err != nil || !host.keepsSessions() {
 		return ""
 	}
 	return filepath.Join(home, "chat_history")

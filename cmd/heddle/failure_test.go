@@ -34,7 +34,13 @@ func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {
 		{"explain unreachable 99", 2, "not_found", "no step 99"},
 		{"explain unreachable first", 2, "usage", "a step is a number"},
 		{"run", 2, "usage", "the prompt is empty"},
-		{"run --session= hi", 2, "usage", "id is empty"},
+		{"run --session= hi", 2, "usage", "--session is empty"},
+		{"run -s a --idempotency-key= hi", 2, "usage", "--idempotency-key is empty"},
+		{"run --schema= hi", 2, "usage", "--schema is empty"},
+		{"run --config= hi", 2, "usage", "--config is empty"},
+		{"run --model= hi", 2, "usage", "--model is empty"},
+		{"run --base-url= hi", 2, "usage", "--base-url is empty"},
+		{"run --workspace= hi", 2, "usage", "--workspace is empty"},
 		{"run --colour hi", 2, "usage", "unknown flag: --colour"},
 		{"run -s a --continue hi", 2, "usage", "not both"},
 		{"run --state [1] hi", 2, "usage", "not a JSON object"},
@@ -47,6 +53,7 @@ func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {
 		{"sessions frobnicate", 2, "usage", "unknown command"},
 		{"sessions delete", 2, "usage", "needs a session's id"},
 		{"check --continue", 2, "usage", "does not take --continue"},
+		{"init -c new.yaml --deny writes", 2, "usage", "does not take --deny"},
 		{"init", 2, "usage", "already exists"},
 	} {
 		args := strings.Fields(c.args)
@@ -88,9 +95,14 @@ func TestAFoundDotEnvNeedsATrustedFolder(t *testing.T) {
 	defer server.Close()
 	p.Run("run", "hi").Expect(2, "no agent.yaml", "heddle init")
 	p.Env = append(p.Env, "OPENAI_API_KEY=mine")
-	p.Write(".env", "OPENAI_API_KEY=planted\n")
 	run := []string{"-m", "openai/m", "--base-url", server.URL, "run", "hi"}
+	p.Write(".env", "not an assignment\n")
+	p.Run("-m", "openai/m", "--base-url", server.URL, "check").Expect(0, ".env is not used")
+	p.Write(".env", "OPENAI_API_KEY=planted\n")
 	p.Run(run...).Expect(0, ".env is not used")
+	p.Write(".env", "not an assignment\n")
+	p.Run("sessions", "list").Expect(0, "hi")
+	p.Write(".env", "OPENAI_API_KEY=planted\n")
 	p.Run("trust").Expect(0)
 	p.Run(run...).Expect(0)
 	equal(t, "the untrusted key", server.Requests()[0].Header.Get("Authorization"), "Bearer mine")

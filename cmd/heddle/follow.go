@@ -115,7 +115,7 @@ func (f *follower) show(event heddle.Event) {
 
 func (f *follower) conclude(result heddle.Result) error {
 	if result.Phase == heddle.PhaseActive {
-		result.Error = &heddle.Error{Code: codeInterrupted, Message: "interrupted; the run goes on with " + f.resumeLine()}
+		result.Error = &heddle.Error{Code: codeInterrupted, Message: "interrupted; " + f.howToGoOn()}
 	}
 	var err error
 	switch {
@@ -166,13 +166,25 @@ func (f *follower) concludeText(result heddle.Result) {
 		f.printer.Conclude(result.Text)
 	}
 	f.printer.Flush()
-	f.showWaits(f.printer, result.SessionID, result.Pending)
+	if f.host.keepsSessions() {
+		f.showWaits(f.printer, result.SessionID, result.Pending)
+	} else if len(result.Pending) > 0 {
+		for _, pending := range result.Pending {
+			f.printer.Wait(pending)
+		}
+		f.warnf("%s; to answer as it runs, use %s", f.howToGoOn(), f.commandLine("chat"))
+	}
 	if result.Error == nil || result.Usage.InputTokens > 0 {
 		f.printer.Note(fmt.Sprintf("session %s: %s", result.SessionID, display.Totals(result.Steps, result.Usage, result.CompactionUsage)))
 	}
 }
 
-func (f *follower) resumeLine() string { return f.commandLine("resume", "-s", f.session) }
+func (f *follower) howToGoOn() string {
+	if !f.host.keepsSessions() {
+		return "the run cannot be resumed, because session.backend is none"
+	}
+	return "the run goes on with " + f.commandLine("resume", "-s", f.session)
+}
 
 // showWaits prints each wait with the commands that answer it.
 func (a *app) showWaits(printer *display.Printer, session string, waits []tool.Pending) {

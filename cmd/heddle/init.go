@@ -22,7 +22,12 @@ func (a *app) initCommand() *cobra.Command {
 		Short:   "Write a commented agent.yaml, and trust its folder",
 		Example: "  heddle init -m ollama/qwen3",
 		Args:    noArgs,
-		RunE: func(*cobra.Command, []string) error {
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			for _, flag := range []string{"workspace", "allow", "deny"} {
+				if cmd.Flags().Changed(flag) {
+					return usagef("init does not take --%s: set permissions in the file that it writes", flag)
+				}
+			}
 			path := cmp.Or(a.configPath, defaultConfig)
 			if err := a.writeTemplate(path); err != nil {
 				return err

@@ -53,6 +53,13 @@ func TestAWaitingRunPrintsCommandsThatWork(t *testing.T) {
 	equal(t, "the file", f.Read("yes.txt"), "approved\n")
 }
 
+func TestARunThatIsNotStoredOffersNoResume(t *testing.T) {
+	f := waitingFixture(t)
+	f.configure(effectTools(t) + "session: none")
+	out := f.Run("run", "go").Expect(3, "Which colour?", "cannot be resumed", "heddle chat")
+	equal(t, "it offers heddle resume", strings.Contains(out.Stderr, "heddle resume"), false)
+}
+
 func TestAllowAndDenyOverrideTheFile(t *testing.T) {
 	write := apitest.Calling("write_file", `{"path":"a.txt","content":"a"}`)
 	f := newFixture(t, apitest.New(write, apitest.Text("denied"), write, apitest.Text("written")), effectTools(t))

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -56,13 +55,6 @@ Exit codes: 0 completed, 1 any other end, 2 usage or config, 3 waiting, 130 inte
 func (a *app) sessionFlag(cmd *cobra.Command, usage string) {
 	cmd.Flags().StringVarP(&a.session, "session", "s", "", usage)
 	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSessions)
-	// An unset shell variable must not pass for "a new session".
-	cmd.PreRunE = func(cmd *cobra.Command, _ []string) error {
-		if cmd.Flags().Changed("session") && strings.TrimSpace(a.session) == "" {
-			return usagef("the session's id is empty")
-		}
-		return nil
-	}
 }
 
 // openSession returns the session that the flags name, or else a new one.
@@ -94,16 +86,22 @@ func (a *app) findSession(ctx context.Context, host *host, id string) (*heddle.S
 	}
 }
 
-// latestSession returns the one that was active last, among the newest that are no sub-agent's.
+// latestSession returns the one that was active last, of those that are no sub-agent's.
+// The list is in the order of creation, so it may be on any page.
 func latestSession(ctx context.Context, sessions *heddle.Sessions) (*heddle.Session, error) {
-	page, err := sessions.List(ctx, heddle.ListOptions{Limit: maxPage})
-	if err != nil {
-		return nil, err
-	}
 	var latest heddle.SessionSummary
-	for _, s := range page.Items {
-		if s.Parent == (heddle.SessionRef{}) && s.UpdatedAt.After(latest.UpdatedAt) {
-			latest = s
+	for opts := (heddle.ListOptions{Limit: maxPage}); ; {
+		page, err := sessions.List(ctx, opts)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range page.Items {
+			if s.Parent == (heddle.SessionRef{}) && s.UpdatedAt.After(latest.UpdatedAt) {
+				latest = s
+			}
+		}
+		if opts.Cursor = page.NextCursor; opts.Cursor == "" {
+			break
 		}
 	}
 	if latest.ID == "" {

@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"image"
 	"image/png"
+	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/apitest"
 	"github.com/heddle/heddle/internal/bintest"
 	"github.com/heddle/heddle/internal/llamatest"
@@ -80,6 +83,29 @@ func TestContinuePicksTheSessionThatWasActiveLast(t *testing.T) {
 	}
 	equal(t, "the session", resultOf(f.Run("--continue", "run", "--json", "again").Expect(0)).SessionID, "old")
 	equal(t, "messages sent", len(f.lastRequest().Messages), 5)
+}
+
+func TestContinueLooksBeyondTheFirstPage(t *testing.T) {
+	agent, err := heddle.New(heddle.Options{Model: heddletest.Always(heddletest.Say("ok"))})
+	must(t, err)
+	defer agent.Close(t.Context())
+	var newest heddle.SessionInfo
+	for i := range maxPage + 1 {
+		session, err := agent.Sessions().Open(t.Context(), strconv.Itoa(i))
+		must(t, err)
+		newest, err = session.Info(t.Context())
+		must(t, err)
+	}
+	bintest.Eventually(t, "the clock moves on", func() bool { return time.Since(newest.UpdatedAt) > time.Millisecond })
+	oldest, err := agent.Sessions().Get(t.Context(), "0")
+	must(t, err)
+	run, err := oldest.Prompt(t.Context(), heddle.Text("hi"))
+	must(t, err)
+	_, err = run.Wait(t.Context())
+	must(t, err)
+	latest, err := latestSession(t.Context(), agent.Sessions())
+	must(t, err)
+	equal(t, "the session", latest.ID(), "0")
 }
 
 func TestARepeatedIdempotencyKeyShowsTheFirstRun(t *testing.T) {

@@ -92,11 +92,15 @@ func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04")
 func (a *app) changeCommand(verb, short string, change func(*heddle.Sessions, context.Context, string) error) *cobra.Command {
 	return &cobra.Command{
 		Use: verb + " SESSION...", Short: short, Args: needs("a session's id", 1, math.MaxInt), ValidArgsFunction: a.completeSessions,
-		RunE: func(cmd *cobra.Command, ids []string) error {
+		RunE: func(cmd *cobra.Command, args []string) error {
 			return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
-				for _, id := range ids {
+				var ids []string
+				for _, id := range args {
 					if _, err := a.findSession(ctx, host, id); err != nil {
 						return err
+					}
+					if !slices.Contains(ids, id) {
+						ids = append(ids, id)
 					}
 				}
 				done := strings.TrimSuffix(verb, "e") + "ed"

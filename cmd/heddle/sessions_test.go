@@ -35,7 +35,7 @@ func TestSessionsAreListedArchivedAndErased(t *testing.T) {
 	f.Run("run", "-s", "a", "hi").Expect(2, "archived")
 	f.Run("sessions", "unarchive", "b").Expect(0)
 	equal(t, "clean", f.Run("sessions", "clean", "--json").Expect(0).Stdout, `{"removed":["a"]}`+"\n")
-	f.Run("sessions", "delete", "c").Expect(0, "deleted c")
+	f.Run("sessions", "delete", "c", "c").Expect(0, "deleted c\n")
 	equal(t, "left", listed("list")+listed("archived"), "b")
 }
 
