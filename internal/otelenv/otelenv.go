@@ -88,12 +88,12 @@ func protocolOf(signal string) (protocol, error) {
 		return off, fmt.Errorf("%s must be a URL that starts with http:// or https://", name)
 	}
 	switch name, value := otlpSetting(signal, "PROTOCOL"); protocol(value) {
-	case off, overHTTP:
+	case off, overHTTP, "http/json": // the exporter of traces reads the encoding itself
 		return overHTTP, nil
 	case overGRPC:
 		return overGRPC, nil
 	default:
-		return off, fmt.Errorf("%s is %q: use %s or %s", name, value, overHTTP, overGRPC)
+		return off, fmt.Errorf("%s is %q: use %s, http/json or %s", name, value, overHTTP, overGRPC)
 	}
 }
 

@@ -34,6 +34,7 @@ func TestExport(t *testing.T) {
 	}{
 		"http": {endpoint + "EXPORTER_OTLP_HEADERS=authorization=k1", []string{"/v1/traces k1", "/v1/metrics k1", span, metric, `"heddle"`}, []string{"secret"}},
 		"grpc": {endpoint + "EXPORTER_OTLP_PROTOCOL=grpc", []string{"TraceService/Export", "MetricsService/Export", span, metric}, []string{"/v1/"}},
+		"json": {endpoint + "EXPORTER_OTLP_PROTOCOL=http/json", []string{`"resourceSpans"`, span, metric}, []string{"secret"}},
 		"mixed": {endpoint + "EXPORTER_OTLP_PROTOCOL=grpc EXPORTER_OTLP_METRICS_PROTOCOL=http/protobuf",
 			[]string{"TraceService/Export", "/v1/metrics", span, metric}, nil},
 		"content":      {endpoint + "INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=SPAN_ONLY", []string{"secret"}, nil},

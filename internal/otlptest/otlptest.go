@@ -61,6 +61,10 @@ func (c *Collector) note(text string) {
 
 func (c *Collector) decode(w http.ResponseWriter, r *http.Request, into proto.Message) {
 	body, err := io.ReadAll(r.Body)
+	if err == nil && r.Header.Get("Content-Type") == "application/json" {
+		c.note(string(body))
+		return
+	}
 	if err == nil {
 		err = proto.Unmarshal(body, into)
 	}
