@@ -7,6 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -43,7 +44,10 @@ func TestThousandStreamingSessions(t *testing.T) {
 	}
 
 	var streaming atomic.Int64
-	group, ctx := errgroup.WithContext(within(t))
+	// Under the race detector this takes a minute of CPU time, which a busy machine spreads over several.
+	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Minute)
+	defer cancel()
+	group, ctx := errgroup.WithContext(ctx)
 	for i := range sessions {
 		group.Go(func() error {
 			return converse(ctx, remotes[i%2], fmt.Sprint("s", i), func() {
