@@ -68,9 +68,26 @@ func (c *lineChannel) Recv() ([]byte, error) {
 			return nil, io.EOF
 		}
 		if len(line) > 0 && c.admit(line) {
-			return line, nil
+			return blankInvalid(line), nil
 		}
 	}
+}
+
+// blankInvalid puts {} in place of a batch's members that jrpc2 would call
+// malformed JSON, such as 7. They are invalid requests.
+func blankInvalid(line []byte) []byte {
+	var members []json.RawMessage
+	if line[0] != '[' || jsonx.Unmarshal(line, &members) != nil {
+		return line
+	}
+	requests, _ := jrpc2.ParseRequests(line) // the JSON is well-formed
+	for i, r := range requests {
+		if r.Error != nil && r.Error.Code == jrpc2.ParseError {
+			members[i] = json.RawMessage("{}")
+		}
+	}
+	line, _ = jsonx.Marshal(members) // as above
+	return line
 }
 
 // next waits as long as it takes for a line to start.

@@ -150,8 +150,11 @@ func (c caller) call(ctx context.Context, req *jrpc2.Request) (_ any, err error)
 	if !known {
 		return nil, api.Errorf(api.CodeUnknownOperation, "there is no method %.100q", req.Method())
 	}
-	params := reflect.New(m.In).Interface()
-	if err := m.params.decode([]byte(req.ParamString()), params); err != nil {
+	params, sent := reflect.New(m.In).Interface(), req.ParamString()
+	if sent == "[]" { // which is how many libraries send none
+		sent = ""
+	}
+	if err := m.params.decode([]byte(sent), params); err != nil {
 		return nil, err
 	}
 	if m.Call != nil {

@@ -128,6 +128,8 @@ func TestRPCRefusalsThatKeepTheConnection(t *testing.T) {
 	}
 	p.send("[" + strings.TrimSpace(request(11, "env.list", "{}")) + `,{"jsonrpc":"2.0","id":12,"method":"agent.get"}]` + "\r\n")
 	contains(t, p.until(`"id":11`), `["KEPT"]`, `"id":12`, `"default"`)
+	p.send("[7," + strings.TrimSpace(request(13, "agent.get", "[]")) + "]\n")
+	contains(t, p.until(`"id":13`), `"id":null,"error":{"code":-32600`, `"id":13,"result"`)
 }
 
 func TestRPCCallsShareAConnection(t *testing.T) {
