@@ -80,7 +80,7 @@ func (s *Session) Fork(ctx context.Context, opts heddle.ForkOptions) (*Session, 
 	if err := checkID(opts.ID); err != nil {
 		return nil, err
 	}
-	return s.agent.Sessions().handle(call(ctx, s.agent, api.Fork, api.ForkParams{Session: s.ref, ForkOptions: opts}))
+	return s.agent.Sessions().handle(call(ctx, s.agent, api.Fork, api.ForkParams{Session: s.ref, ForkOptions: api.ForkOptions(opts)}))
 }
 
 // Export is [heddle.Session.Export].

@@ -37,7 +37,7 @@ func (s *Sessions) Create(ctx context.Context, opts heddle.SessionOptions) (*Ses
 	if err := checkID(opts.ID); err != nil {
 		return nil, err
 	}
-	return s.handle(call(ctx, s.agent, api.CreateSession, api.CreateParams{SessionOptions: opts}))
+	return s.handle(call(ctx, s.agent, api.CreateSession, api.CreateParams{SessionOptions: api.SessionOptionsOf(opts)}))
 }
 
 // Get is [heddle.Sessions.Get].
@@ -55,7 +55,7 @@ func (s *Sessions) Open(ctx context.Context, id string) (*Session, error) {
 		return session, err
 	}
 	var info heddle.SessionInfo
-	params := api.CreateParams{SessionOptions: heddle.SessionOptions{ID: id}}
+	params := api.CreateParams{SessionOptions: api.SessionOptions{ID: id}}
 	err = s.agent.retry(ctx, true, func(ctx context.Context, _ func()) error {
 		return s.agent.transport.call(ctx, api.Route(api.CreateSession), params, &info)
 	})

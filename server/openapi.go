@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 )
 
@@ -36,7 +37,18 @@ func newDocument() *document {
 func newRegistry() huma.Registry {
 	registry := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	registry.RegisterTypeAlias(reflect.TypeFor[state.State](), reflect.TypeFor[map[string]json.RawMessage]())
+	registry.RegisterTypeAlias(reflect.TypeFor[api.SessionTool](), reflect.TypeFor[nameOrTool]())
 	return registry
+}
+
+// nameOrTool describes an [api.SessionTool].
+type nameOrTool struct{}
+
+// Schema has oneOf as an extension, which leaves the check to decoding: the
+// validator would say only that nothing matched.
+func (nameOrTool) Schema(registry huma.Registry) *huma.Schema {
+	choices := []*huma.Schema{{Type: huma.TypeString}, shapeIn(registry, reflect.TypeFor[model.Tool]()).schema}
+	return &huma.Schema{Extensions: map[string]any{"oneOf": choices}}
 }
 
 // schemaName keeps apart the types that only their package tells apart.

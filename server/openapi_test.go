@@ -119,7 +119,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 
 	call(200, "GET /healthz", "")
 	call(200, "GET /v1/agent", "", `"default"`)
-	call(201, "POST /v1/sessions", `{"id":"s1","meta":{"user":"u"},"instruction":"Be brief.","external_tools":[{"name":"look"}]}`, `"id":"s1"`)
+	call(201, "POST /v1/sessions", `{"id":"s1","meta":{"user":"u"},"instruction":"Be brief.","tools":[{"name":"look"}]}`, `"id":"s1"`)
 	call(409, "POST /v1/sessions", `{"id":"s1"}`, `"code":"exists"`)
 	call(204, "PUT /v1/sessions/{id}/context", `{"contributions":[{"key":"a","text":"open file"},{"key":"b","text":"B","required":false,"priority":0}]}`)
 	waiting := parse[heddle.Result](t, call(200, "POST /v1/sessions/{id}/prompt",

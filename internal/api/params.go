@@ -54,7 +54,7 @@ type Position struct {
 // The parameters of the operations.
 type (
 	CreateParams struct {
-		heddle.SessionOptions `body:""`
+		SessionOptions `body:""`
 	}
 	ListParams struct {
 		Text  string            `json:"text,omitzero" doc:"Text in the id or the title, in either case."`
@@ -64,7 +64,7 @@ type (
 	}
 	ForkParams struct {
 		Session
-		heddle.ForkOptions `body:""`
+		ForkOptions `body:""`
 	}
 	ImportParams struct {
 		ID   string `json:"id,omitzero" doc:"The id to store the session under. The default is its own."`

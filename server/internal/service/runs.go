@@ -109,5 +109,15 @@ func (s service) events(ctx context.Context, in api.EventsParams) (Events, error
 	if err != nil {
 		return nil, err
 	}
+	// Such a position is from an earlier session with this id, and would hide this one's events.
+	if in.After > 0 {
+		info, err := session.Info(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if in.After > info.Seq {
+			return nil, api.Errorf(heddle.CodeInvalid, "session %q has no event %d: its last is %d", in.SessionID, in.After, info.Seq)
+		}
+	}
 	return session.Events(ctx, in.After), nil
 }

@@ -9,7 +9,7 @@ import (
 )
 
 func (s service) create(ctx context.Context, in api.CreateParams) (heddle.SessionInfo, error) {
-	session, err := s.sessions.Create(ctx, in.SessionOptions)
+	session, err := s.sessions.Create(ctx, in.Local())
 	return infoOf(ctx, session, err)
 }
 
@@ -38,7 +38,7 @@ func (s service) delete(ctx context.Context, in api.Session) (api.None, error) {
 func (s service) fork(ctx context.Context, in api.ForkParams) (heddle.SessionInfo, error) {
 	session, err := s.sessions.Get(ctx, in.SessionID)
 	if err == nil {
-		session, err = session.Fork(ctx, in.ForkOptions)
+		session, err = session.Fork(ctx, heddle.ForkOptions(in.ForkOptions))
 	}
 	return infoOf(ctx, session, err)
 }
