@@ -113,7 +113,7 @@ func (w *worker) manifest(req *model.Request, fitted plan.Plan, wire *model.Wire
 	step := &event.Step{
 		Index: w.fold.Steps, Model: w.view.model.Name(),
 		System: f.system.Blob, Memory: f.memory.Blob, Schema: f.schema.Blob, Tools: w.toolbox.blob,
-		Snapshot: event.NewBlob(req.Snapshot), Messages: w.fold.Window.Ranges(), ToolChoice: req.ToolChoice,
+		Snapshot: event.NewBlob(req.Snapshot), Messages: [2]int{w.fold.Window.From, w.fold.Messages}, ToolChoice: req.ToolChoice,
 		Tokens: fitted.Tokens, Size: fitted.Size, Budget: w.limits().Budget, Dropped: fitted.Dropped,
 	}
 	if wire != nil {

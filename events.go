@@ -50,7 +50,8 @@ const (
 	EventReset EventType = "reset"
 )
 
-// Event is something that happened in a session.
+// Event is something that happened in a session. What it points to is shared
+// with the session and with other readers, and must not be changed.
 type Event struct {
 	Type  EventType `json:"type"`
 	Seq   int64     `json:"seq,omitzero"`

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"sync/atomic"
 
+	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -28,8 +29,8 @@ type feed struct {
 	seq, inbox int64
 	run        string
 	draft      *draft
-	// recent holds this process's latest records, so that a reader who keeps up need not ask the store.
-	recent []journal.Record
+	// recent holds this process's latest events, so that a reader who keeps up need not ask the store.
+	recent []*event.Event
 	// withheld is the store's last report of records that the local writer had not reported yet.
 	withheld journal.Notice
 }
@@ -117,16 +118,16 @@ func (r *resident) notice(n journal.Notice) {
 }
 
 // committed takes the local writer's report.
-func (r *resident) committed(commit journal.Commit) {
+func (r *resident) committed(status journal.Status, events []*event.Event) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	n := journal.Notice{Phase: commit.Status.Phase, Run: commit.Status.Run}
-	if count := len(commit.Records); count > 0 {
-		n.Seq = commit.Records[count-1].Seq
-		if len(r.recent) > 0 && r.recent[len(r.recent)-1].Seq+1 != commit.Records[0].Seq {
+	n := journal.Notice{Phase: status.Phase, Run: status.Run}
+	if count := len(events); count > 0 {
+		n.Seq = events[count-1].Seq
+		if len(r.recent) > 0 && r.recent[len(r.recent)-1].Seq+1 != events[0].Seq {
 			r.recent = nil
 		}
-		r.recent = append(r.recent[max(0, len(r.recent)-keptRecent):], commit.Records...)
+		r.recent = append(r.recent[max(0, len(r.recent)-keptRecent):], events...)
 	}
 	r.advance(n)
 }
@@ -142,8 +143,8 @@ func (r *resident) setAppending(appending bool) {
 	r.withheld = journal.Notice{}
 }
 
-// recordsAfter returns all the known records that follow a sequence number, if recent has them.
-func (r *resident) recordsAfter(seq int64) ([]journal.Record, bool) {
+// eventsAfter returns all the known events that follow a sequence number, if recent has them.
+func (r *resident) eventsAfter(seq int64) ([]*event.Event, bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if len(r.recent) == 0 || seq+1 < r.recent[0].Seq || seq > r.seq || r.recent[len(r.recent)-1].Seq != r.seq {

@@ -74,12 +74,14 @@ func (f *follower) catchUp(ctx context.Context, r *resident, changed topic) (err
 			return err
 		}
 	}
-	if changed&topicRecords != 0 || settled != nil {
-		unread := event.Read(ctx, f.session.agent.store, f.session.id, f.cursor)
-		if recent, whole := r.recordsAfter(f.cursor); whole && changed&topicSettled == 0 && settled == nil {
-			unread = event.DecodeAll(recent)
+	recent, whole := r.eventsAfter(f.cursor)
+	for _, e := range recent {
+		if err := f.showStored(e); err != nil {
+			return err
 		}
-		for e, err := range unread {
+	}
+	if changed&topicRecords != 0 && !whole || settled != nil && settled.Seq > f.cursor {
+		for e, err := range event.Read(ctx, f.session.agent.store, f.session.id, f.cursor) {
 			if err == nil {
 				err = f.showStored(e)
 			}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/heddle/heddle/internal/batch"
 	"github.com/heddle/heddle/internal/event"
@@ -32,6 +33,9 @@ type agentTools struct {
 	// plugins holds the tools of the view that was last asked for.
 	view    *plugin.View
 	plugins batch.Set
+
+	// common is the last toolbox made for a session that has no tools of its own.
+	common atomic.Pointer[toolbox]
 }
 
 func newAgentTools(a *Agent) (*agentTools, error) {
@@ -87,7 +91,7 @@ func (t *agentTools) checkSubset(ctx context.Context, names []string) error {
 	defer view.Release()
 	for _, name := range unknown {
 		if t.of(view)[name] == nil {
-			return fmt.Errorf("the agent has no tool %q", name)
+			return fmt.Errorf("the agent has no tool %q: it has %s", name, strings.Join(append(t.base.Names(), t.of(view).Names()...), ", "))
 		}
 	}
 	return nil
@@ -139,10 +143,14 @@ func (w *worker) equip() error {
 		key.runTools = &run.Tools[0]
 		external = append(slices.Clip(run.Tools), external...)
 	}
+	shared := w.agent.tools
+	common := w.agent.opts.SetupSession == nil && w.fold.Created.Tools == nil && len(external) == 0 && key.revealed == 0
+	if common {
+		key.summaries, w.toolbox = 0, shared.common.Load()
+	}
 	if w.toolbox != nil && w.toolbox.key == key {
 		return nil
 	}
-	shared := w.agent.tools
 	box := &toolbox{key: key, callable: batch.Set{}, hidden: batch.Set{}}
 	for _, set := range [...]batch.Set{shared.of(key.plugins), w.setup.tools} {
 		for name, t := range set {
@@ -175,7 +183,9 @@ func (w *worker) equip() error {
 		}
 		box.blob, box.tokens = event.NewBlob(string(encoded)), tokens.Tools(box.definitions)
 	}
-	w.toolbox = box
+	if w.toolbox = box; common {
+		shared.common.Store(box)
+	}
 	return nil
 }
 

@@ -13,7 +13,7 @@ const (
 	// eventOverhead is what folding an event costs, in bytes of snapshot that take as long to read.
 	eventOverhead = 256
 	// minUnsaved is the least backlog for which a snapshot is worth writing.
-	minUnsaved = 64 << 10
+	minUnsaved = 256 << 10
 )
 
 // worker is a session's one writer, for as long as it holds the lease. It folds
@@ -24,7 +24,9 @@ type worker struct {
 	resident *resident
 	lease    journal.Writer
 
+	// staged holds the records of the events in added, until they are committed.
 	staged   []journal.Record
+	added    []*event.Event
 	consumed []int64
 	// failed is the first error in storing. After it the fold is ahead of the
 	// journal, so nothing more is committed and the fold is thrown away.
@@ -46,7 +48,7 @@ type worker struct {
 // add appends an event of the current run.
 func (w *worker) add(e event.Event) {
 	if record, ok := w.stamp(&e); ok {
-		w.staged, w.failed = append(w.staged, record), w.fold.Apply(&e)
+		w.staged, w.added, w.failed = append(w.staged, record), append(w.added, &e), w.fold.Apply(&e)
 	}
 }
 
@@ -94,7 +96,7 @@ func (w *worker) commit(ctx context.Context) error {
 	if w.failed != nil || len(w.staged) == 0 && len(w.consumed) == 0 {
 		return w.failed
 	}
-	return w.append(ctx, journal.Commit{Records: w.staged, Status: w.fold.Status()})
+	return w.append(ctx, journal.Commit{Records: w.staged, Status: w.fold.Status()}, w.added)
 }
 
 // endStep commits a step, and leaves the inbox as it is at that moment. Usually
@@ -110,15 +112,17 @@ func (w *worker) endStep(ctx context.Context) error {
 // inbox have grown, it stores nothing, reads the inbox and returns [journal.ErrUnread].
 func (w *worker) settle(ctx context.Context, last *event.Event) error {
 	commit := journal.Commit{Records: w.staged, Status: w.fold.Status(), Settle: true, Seen: w.seen}
+	events := w.added
 	if last != nil {
 		if record, ok := w.stamp(last); ok {
+			events = append(slices.Clip(events), last)
 			commit.Records, commit.Status = append(slices.Clip(w.staged), record), w.fold.StatusAfter(last)
 		}
 	}
 	if w.failed != nil {
 		return w.failed
 	}
-	err := w.append(ctx, commit)
+	err := w.append(ctx, commit, events)
 	if errors.Is(err, journal.ErrUnread) {
 		if _, err := w.refresh(ctx); err != nil {
 			return err
@@ -132,7 +136,7 @@ func (w *worker) settle(ctx context.Context, last *event.Event) error {
 }
 
 // append never gives up halfway for ctx, so that the outcome is always known.
-func (w *worker) append(ctx context.Context, commit journal.Commit) error {
+func (w *worker) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
 	commit.Consume = w.consumed
 	// Snapshots are spaced by their size, so they cost a fixed share of what is appended.
 	if w.unsaved > max(minUnsaved, w.saved/2) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
@@ -151,7 +155,7 @@ func (w *worker) append(ctx context.Context, commit journal.Commit) error {
 	if commit.Snapshot != nil {
 		w.unsaved, w.saved = 0, len(commit.Snapshot)
 	}
-	w.staged, w.consumed = nil, nil
-	w.resident.committed(commit)
+	w.staged, w.added, w.consumed = nil, nil, nil
+	w.resident.committed(commit.Status, events)
 	return nil
 }

@@ -28,17 +28,6 @@ func Decode(record journal.Record) (*Event, error) {
 	return e, nil
 }
 
-// DecodeAll yields the events in records, up to the first that is damaged.
-func DecodeAll(records []journal.Record) iter.Seq2[*Event, error] {
-	return func(yield func(*Event, error) bool) {
-		for _, record := range records {
-			if e, err := Decode(record); !yield(e, err) || err != nil {
-				return
-			}
-		}
-	}
-}
-
 // Read yields the events that follow sequence number after, up to the journal's present end.
 func Read(ctx context.Context, store journal.Store, id journal.ID, after int64) iter.Seq2[*Event, error] {
 	const page = 128
@@ -49,8 +38,8 @@ func Read(ctx context.Context, store journal.Store, id journal.ID, after int64) 
 				yield(nil, err)
 				return
 			}
-			for e, err := range DecodeAll(records) {
-				if !yield(e, err) || err != nil {
+			for _, record := range records {
+				if e, err := Decode(record); !yield(e, err) || err != nil {
 					return
 				}
 			}

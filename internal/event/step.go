@@ -20,8 +20,8 @@ type Step struct {
 	Schema   Blob `json:"schema,omitzero"`
 	Params   Blob `json:"params,omitzero"`
 	Snapshot Blob `json:"snapshot,omitzero"`
-	// Messages lists the half-open ranges of message numbers that were sent.
-	Messages   [][2]int         `json:"messages"`
+	// Messages is the half-open range of messages that followed the last summary and those that it pinned.
+	Messages   [2]int           `json:"messages"`
 	ToolChoice model.ToolChoice `json:"tool_choice,omitzero"`
 	Encoder    string           `json:"encoder,omitzero"`
 	Digest     string           `json:"digest,omitzero"`

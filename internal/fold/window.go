@@ -14,7 +14,9 @@ type Window struct {
 	// Summary stands for the messages that are no longer in Entries.
 	Summary       *model.Message `json:",omitzero"`
 	SummaryTokens int
-	Entries       []Entry `json:",omitzero"`
+	// From is the number of the first message after the summary. Entries before it are pinned.
+	From    int
+	Entries []Entry `json:",omitzero"`
 	// Tokens is the estimated size of Entries, of which Reasoning is a part.
 	Tokens, Reasoning int
 	// Sent is the number of the first message that the last request did not
@@ -122,7 +124,7 @@ func (w *Window) cut(cuts []event.Cut) error {
 
 // Summarised returns the window after a summary.
 func (w Window) Summarised(c *event.Compacted) Window {
-	next := Window{Summary: UserMessage(c.Text)}
+	next := Window{From: c.Until, Summary: UserMessage(c.Text)}
 	next.SummaryTokens = tokens.Message(next.Summary)
 	for _, entry := range w.Entries {
 		if entry.N >= c.Until || slices.Contains(c.Pinned, entry.N) {
@@ -149,21 +151,6 @@ func (w *Window) Fill(req *model.Request, memory *model.Message, until int) {
 		}
 		req.Messages = append(req.Messages, entry.Message)
 	}
-}
-
-// Ranges lists the entries' numbers as half-open ranges.
-func (w *Window) Ranges() [][2]int {
-	var ranges [][2]int
-	for rest := w.Entries; len(rest) > 0; {
-		length := len(rest)
-		if rest[length-1].N-rest[0].N >= length { // a gap lies ahead
-			for length = 1; rest[length].N == rest[0].N+length; length++ {
-			}
-		}
-		ranges = append(ranges, [2]int{rest[0].N, rest[0].N + length})
-		rest = rest[length:]
-	}
-	return ranges
 }
 
 // HasCall reports whether a call in the window has the id.
