@@ -33,6 +33,15 @@ func TestResultImageThatCannotBeSentBecomesANote(t *testing.T) {
 	}
 }
 
+func TestPromptImageThatCannotBeSentFailsOnlyItsOwnRequest(t *testing.T) {
+	scan := pt.User("see", model.ImagePart("image/tiff", []byte("II")))
+	eachFormat(t, func(t *testing.T, f format) {
+		server := pt.Server(t, apitest.Text("ok"))
+		pt.Succeed(t, f.at(server), &model.Request{Messages: []*model.Message{scan, pt.User("never mind")}})
+		pt.Contains(t, string(server.Requests()[0].Body), "An image is left out", "image/tiff", "never mind")
+	})
+}
+
 func TestAnthropicGetsNoResultImageOverItsLimit(t *testing.T) {
 	m := openAnthropic(settings{name: "claude-sonnet-4-6"})
 	pt.Contains(t, pt.Body(t, m, afterCall(model.ImagePart("image/png", make([]byte, 4<<20)))), "An image is left out", "!base64")

@@ -31,33 +31,39 @@ func (rule Images) sizeProblem(image *model.Image) string {
 	return fmt.Sprintf("it has %d bytes, and the limit is %d", len(image.Data), rule.MaxResultBytes)
 }
 
-// fitResults returns the messages with a note for each image in a result that the
-// API would refuse. Nobody chose what a tool returned, and an error would come
-// back with every later request.
-func (rule Images) fitResults(messages []*model.Message) []*model.Message {
+// fit returns the messages with a note for each image that the API would refuse,
+// since an error would come back with every later request. The exception is the
+// prompt that is to be answered now, whose sender should hear of it.
+func (rule Images) fit(messages []*model.Message, latest *model.Message) []*model.Message {
+	hasImage := func(p model.Part) bool {
+		return p.Kind == model.KindImage || p.Result != nil && HasImage(p.Result.Content)
+	}
 	for i, message := range messages {
-		if message.Role != model.RoleTool || !slices.ContainsFunc(message.Parts, func(p model.Part) bool { return HasImage(p.Result.Content) }) {
+		if message == latest && message.Role == model.RoleUser || !slices.ContainsFunc(message.Parts, hasImage) {
 			continue
 		}
-		fitted := &model.Message{Role: message.Role, Parts: slices.Clone(message.Parts)}
-		for j, part := range fitted.Parts {
-			fitted.Parts[j].Result = rule.fitResult(*part.Result)
-		}
 		messages = slices.Clone(messages)
-		messages[i] = fitted
+		messages[i] = &model.Message{Role: message.Role, Parts: rule.fitParts(message.Parts, false)}
 	}
 	return messages
 }
 
-func (rule Images) fitResult(result model.ToolResult) *model.ToolResult {
-	result.Content = slices.Clone(result.Content)
-	for i, part := range result.Content {
-		if part.Kind != model.KindImage {
-			continue
-		}
-		if problem := cmp.Or(rule.typeProblem(part.Image), rule.sizeProblem(part.Image)); problem != "" {
-			result.Content[i] = model.TextPart("[An image is left out: " + problem + ".]")
+func (rule Images) fitParts(parts []model.Part, inResult bool) []model.Part {
+	parts = slices.Clone(parts)
+	for i, part := range parts {
+		switch part.Kind {
+		case model.KindResult:
+			parts[i].Result = new(*part.Result)
+			parts[i].Result.Content = rule.fitParts(part.Result.Content, true)
+		case model.KindImage:
+			problem := rule.typeProblem(part.Image)
+			if inResult {
+				problem = cmp.Or(problem, rule.sizeProblem(part.Image))
+			}
+			if problem != "" {
+				parts[i] = model.TextPart("[An image is left out: " + problem + ".]")
+			}
 		}
 	}
-	return &result
+	return parts
 }

@@ -37,7 +37,7 @@ func (e *encoder) updateTurns(s *sheet, req *model.Request) (open []byte, err er
 		for e.params.Merge && end < len(messages) && (isReply(messages[end]) == reply || saysNothing(messages[end].Parts)) {
 			end++
 		}
-		turn := e.format.Images().fitResults(messages[start:end])
+		turn := e.format.Images().fit(messages[start:end], messages[len(messages)-1])
 		message := turn[0]
 		if e.params.Merge {
 			if end == len(messages) && !reply && snapshot != "" && !e.params.Binding {
