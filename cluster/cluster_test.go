@@ -34,6 +34,22 @@ func TestNodesStartTogetherOnAnEmptyDatabase(t *testing.T) {
 	m.expect(m.send("s", "go"), "done")
 }
 
+func TestTheQueueLivesInTheStoresSchema(t *testing.T) {
+	url := pgtest.URL(t)
+	public := join(t, url, setup{role: front})
+	for _, schema := range []string{`staging`, `"Odd-name"`} {
+		public.exec(`CREATE SCHEMA ` + schema)
+		other := url + "&search_path=" + schema + ",public"
+		far := join(t, other, setup{role: front})
+		run := far.send("s", "go")
+		if n := public.queued(); n != 0 {
+			t.Fatalf("a store in %s put %d hints in another schema's queue", schema, n)
+		}
+		join(t, other, setup{role: hinted})
+		far.expect(run, "done")
+	}
+}
+
 func TestMisuseIsRefused(t *testing.T) {
 	url := pgtest.URL(t)
 	m, other := join(t, url, setup{}), join(t, url, setup{role: front, Options: heddle.Options{ID: "other"}})

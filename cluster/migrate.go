@@ -16,7 +16,12 @@ const migrationLock int64 = 0x486564646c6551
 // migrate brings River's tables up to date. If they are, it takes no lock and
 // needs no right to create tables.
 func migrate(ctx context.Context, pool *pgxpool.Pool, log *slog.Logger) error {
-	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: log})
+	// Unless it is given the schema, River settles for tables further down the search path.
+	var schema string
+	if err := pool.QueryRow(ctx, `SELECT current_schema()`).Scan(&schema); err != nil {
+		return err
+	}
+	migrator, err := rivermigrate.New(riverpgxv5.New(pool), &rivermigrate.Config{Logger: log, Schema: schema})
 	if err != nil {
 		return err
 	}
