@@ -54,7 +54,8 @@ type Node struct {
 	client  *river.Client[pgx.Tx]
 	// runs and firings name the agent's queues.
 	runs, firings string
-	sweepInterval time.Duration
+	// sweep is queueUnattended, except in tests of what gets done without it.
+	sweep func() error
 
 	// mu orders Start and Close. Workers read agent without it, since they start later.
 	mu    sync.Mutex
@@ -78,13 +79,13 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 		return nil, fmt.Errorf("cluster: Workers is %d, and must be from 1 to %d", opts.Workers, river.QueueNumWorkersMax)
 	}
 	n := &Node{
-		agentID:       cmp.Or(opts.AgentID, "default"),
-		store:         store,
-		log:           cmp.Or(opts.Logger, slog.Default()),
-		sweepInterval: time.Second,
-		stopped:       make(chan struct{}),
+		agentID: cmp.Or(opts.AgentID, "default"),
+		store:   store,
+		log:     cmp.Or(opts.Logger, slog.Default()),
+		stopped: make(chan struct{}),
 	}
 	n.runs, n.firings = queueName("runs", n.agentID), queueName("firings", n.agentID)
+	n.sweep = n.queueUnattended
 	riverLog := quieten(n.log)
 	if err := migrate(ctx, store.Pool(), riverLog); err != nil {
 		return nil, fmt.Errorf("cluster: set up the queue's tables: %w", err)
@@ -104,7 +105,8 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 		JobTimeout:        -1,
 		MaxAttempts:       1,
 		Hooks:             []rivertype.Hook{river.HookInsertBeginFunc(makeAvailable)},
-		// Nothing is left for a leader to schedule, rescue or clean, so its death delays nothing.
+		// River's leader schedules, retries, rescues and cleans up jobs. A hint is
+		// available from the start and is deleted when fetched, so it needs none of that.
 		LeaderElectionDisabled: true,
 	})
 	if err != nil {

@@ -1,9 +1,7 @@
 package cluster
 
-import "time"
-
-// SweepOnlyAtStart lets a test show that work gets done without the sweep.
-func (n *Node) SweepOnlyAtStart() { n.sweepInterval = 24 * time.Hour }
+// NeverSweep lets a test show that work gets done without the sweep.
+func (n *Node) NeverSweep() { n.sweep = func() error { return nil } }
 
 // Sweep sweeps now.
-func (n *Node) Sweep() error { return n.sweep() }
+func (n *Node) Sweep() error { return n.queueUnattended() }

@@ -78,7 +78,7 @@ func join(t testing.TB, url string, s setup) *member {
 	check(t, err)
 	t.Cleanup(m.abort)
 	if s.role == hinted {
-		m.node.SweepOnlyAtStart()
+		m.node.NeverSweep()
 	}
 	if s.role == worker || s.role == hinted {
 		check(t, m.node.Start(m.agent))

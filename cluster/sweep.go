@@ -8,6 +8,7 @@ import (
 )
 
 const (
+	sweepInterval = time.Second
 	// sweepLimit is the most sessions that one sweep queues.
 	sweepLimit = 1000
 	// abandonedAfter is how long a fetched hint may stay, which its worker removes at once.
@@ -23,14 +24,14 @@ func (n *Node) sweepUntilShut() {
 		}
 		failing = err != nil
 		select {
-		case <-time.After(n.sweepInterval):
+		case <-time.After(sweepInterval):
 		case <-n.open.Done():
 		}
 	}
 }
 
-// sweep queues the sessions and the jobs that need a worker and have none.
-func (n *Node) sweep() error {
+// queueUnattended queues the sessions and the jobs that need a worker and have none.
+func (n *Node) queueUnattended() error {
 	ctx, cancel := context.WithTimeout(n.open, queueTimeout)
 	defer cancel()
 	return errors.Join(n.removeAbandoned(ctx), n.sweepSessions(ctx), n.sweepSchedule(ctx))

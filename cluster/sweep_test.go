@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/pgtest"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/tool"
 )
 
 func (m *member) exec(statement string) {
@@ -29,6 +30,30 @@ func TestTheSweepTakesOverFromAWriterWhoseLeaseExpired(t *testing.T) {
 	step.open()
 	eventually(t, "the old writer is refused", func() bool { return strings.Contains(stale.log.String(), journal.ErrFenced.Error()) })
 	stale.expect(run, "done")
+}
+
+func TestACallThatHadStartedIsNotRepeatedByTheNextWriter(t *testing.T) {
+	url, started, finish := pgtest.URL(t), make(chan struct{}, 1), make(chan struct{})
+	defer close(finish)
+	acting := func(do func()) heddle.Options {
+		return heddle.Options{Tools: []tool.Tool{action("act", do)}, Model: callsOnce("act", "{}")}
+	}
+	stale := join(t, url, setup{role: hinted, workers: 1, Options: acting(func() { started <- struct{}{}; <-finish })})
+	run := stale.send("s", "go")
+	receive(t, started)
+	m := join(t, url, setup{Options: acting(func() { t.Error("the call ran again") })})
+	m.exec(`UPDATE heddle_leases SET expires = now()`)
+	stale.expect(run, "done")
+	var unknown []bool
+	for event, err := range m.session("s").Timeline(m.ctx, 0) {
+		check(t, err)
+		if event.Type == heddle.EventCallEnded {
+			unknown = append(unknown, event.Call.OutcomeUnknown)
+		}
+	}
+	if len(unknown) != 1 || !unknown[0] {
+		t.Errorf("the calls ended with unknown outcomes %v, want one that is", unknown)
+	}
 }
 
 func TestAHintThatADeadNodeFetchedDoesNotBlockItsSession(t *testing.T) {

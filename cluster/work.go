@@ -51,6 +51,7 @@ func (n *Node) work(ctx context.Context, job *river.Job[hint]) error {
 	return nil
 }
 
+// remove uses SQL, since River's JobDelete refuses a running job.
 func (n *Node) remove(ctx context.Context, jobID int64) error {
 	ctx, cancel := context.WithTimeout(ctx, queueTimeout)
 	defer cancel()
