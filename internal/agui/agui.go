@@ -24,19 +24,16 @@ func Start(ctx context.Context, agent *heddle.Agent, in *Input) (iter.Seq2[Event
 	if err != nil {
 		return nil, err
 	}
-	open := agent.Sessions().Open
-	if len(in.Resume) > 0 {
-		open = agent.Sessions().Get
-	}
-	session, err := open(ctx, in.ThreadID)
-	if err != nil {
+	r := &request{Input: in}
+	if err := r.prepare(ctx, agent, t); err != nil {
 		return nil, err
 	}
-	r := &request{Input: in, session: session}
-	if r.before, err = session.Info(ctx); err != nil {
-		return nil, err
+	if r.session == nil {
+		if r.session, err = agent.Sessions().Open(ctx, in.ThreadID); err != nil {
+			return nil, err
+		}
 	}
-	if err := r.store(ctx, t); err != nil {
+	if err := r.store(ctx); err != nil {
 		return nil, err
 	}
 	return func(yield func(Event, error) bool) {
@@ -57,17 +54,38 @@ type request struct {
 	*Input
 	session *heddle.Session
 	before  heddle.SessionInfo
+	// fresh is the prompt to store, if any.
+	fresh *heddle.Prompt
 	// runID is the run that the request started or fed, if any.
 	runID string
 	// continues reports that the client has had that run's events so far.
 	continues bool
 }
 
+// prepare reads the session, if there is one, and makes and checks the prompt.
+// It changes nothing, so a request that it refuses leaves no trace.
+func (r *request) prepare(ctx context.Context, agent *heddle.Agent, t turn) (err error) {
+	if r.session, err = agent.Sessions().Get(ctx, r.ThreadID); err == nil {
+		r.before, err = r.session.Info(ctx)
+	} else if errors.Is(err, heddle.ErrNotFound) && len(r.Resume) == 0 {
+		err = nil
+	}
+	if err != nil || len(t.fresh) == 0 {
+		return err
+	}
+	prompt, err := r.prompt(ctx, t, r.session, r.before.Messages)
+	if err != nil {
+		return err
+	}
+	r.fresh = &prompt
+	return agent.CheckPrompt(prompt)
+}
+
 // store submits the context, the prompt and the answers in that order, so that
 // a waiting run has all three when it goes on.
-func (r *request) store(ctx context.Context, t turn) error {
-	answers, err := r.answers(ctx, len(t.fresh) > 0)
-	if err != nil || len(answers) == 0 && len(t.fresh) == 0 {
+func (r *request) store(ctx context.Context) error {
+	answers, err := r.answers(ctx, r.fresh != nil)
+	if err != nil || len(answers) == 0 && r.fresh == nil {
 		return err
 	}
 	if contributions := r.contributions(); len(contributions) > 0 || r.before.Messages > 0 {
@@ -75,12 +93,8 @@ func (r *request) store(ctx context.Context, t turn) error {
 			return err
 		}
 	}
-	if len(t.fresh) > 0 {
-		prompt, err := r.prompt(ctx, t, r.session, r.before.Messages)
-		if err != nil {
-			return err
-		}
-		run, err := r.session.Prompt(ctx, prompt)
+	if r.fresh != nil {
+		run, err := r.session.Prompt(ctx, *r.fresh)
 		if err != nil {
 			return err
 		}

@@ -177,6 +177,8 @@ func TestBadRequestsAreRefusedAndCreateNothing(t *testing.T) {
 		head + `"state":[1]}`:   "state must be a JSON object",
 		head + `"messages":[{"id":"u","role":"user","content":7}]}`:                                          "neither text nor a list",
 		head + `"messages":[{"id":"u","role":"user","content":[{"type":"image","source":{"type":"url"}}]}]}`: "an image as data",
+		head + `"messages":[{"id":"u","role":"user","content":" "}]}`:                                        "the prompt is empty",
+		head + `"messages":[{"id":"u","role":"user","content":"hi"}],"tools":[{"name":"add"}]}`:              "add",
 		head + `"resume":[{"interruptId":"w","status":"resolved"}]}`:                                         "not_found",
 	} {
 		if status, text := post(t, url, body); status/100 != 4 || !strings.Contains(text, want) {
@@ -185,5 +187,25 @@ func TestBadRequestsAreRefusedAndCreateNothing(t *testing.T) {
 	}
 	if page, err := agent.Sessions().List(t.Context(), heddle.ListOptions{}); err != nil || len(page.Items) > 0 {
 		t.Errorf("the sessions are %v, %v", page.Items, err)
+	}
+}
+
+func TestARefusedPromptLeavesTheContextAsItWas(t *testing.T) {
+	agent, url := serve(t)
+	post(t, url, `{"threadId":"t","runId":"r","messages":[{"id":"u","role":"user","content":"hi"}],"context":[{"value":"accepted"}]}`)
+	status, text := post(t, url, `{"threadId":"t","runId":"r2","messages":[{"id":"v","role":"user","content":""}],"context":[{"value":"refused"}]}`)
+	if status/100 != 4 {
+		t.Fatalf("got %d %s", status, text)
+	}
+	session, err := agent.Sessions().Get(t.Context(), "t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	run, err := session.Prompt(t.Context(), heddle.Text("show"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if result, err := run.Wait(t.Context()); err != nil || !strings.Contains(result.Text, "accepted") || strings.Contains(result.Text, "refused") {
+		t.Errorf("the model saw %s (%v)", result.Text, err)
 	}
 }

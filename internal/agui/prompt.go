@@ -71,7 +71,7 @@ func (in *Input) prompt(ctx context.Context, t turn, session *heddle.Session, st
 // unanswered returns the text of up to limit prompts with which the history ends.
 func unanswered(ctx context.Context, session *heddle.Session, stored, limit int) (string, error) {
 	var text strings.Builder
-	if limit == 0 {
+	if limit == 0 || stored == 0 {
 		return "", nil
 	}
 	for m, err := range session.Messages(ctx, max(stored-2*limit, 0)) { // each may have a background
