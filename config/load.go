@@ -17,6 +17,7 @@ import (
 	"github.com/heddle/heddle/config/internal/yamlfile"
 	"github.com/heddle/heddle/internal/dotenv"
 	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/window"
 )
 
@@ -38,6 +39,8 @@ type loader struct {
 	elsewhere []Problem
 	// subagentCount is shared by the loaders of a file and of all its sub-agents.
 	subagentCount *int
+	// initial holds the slots' initial values.
+	initial state.State
 }
 
 func newLoader(name string, o Overrides) (*loader, error) {

@@ -25,6 +25,10 @@ func (l *loader) loadSlots() {
 				l.yaml.Report(key+".init", "must be %s, for the reducer %s", wanted, keys.Reduce)
 			}
 			slot = slot.WithInitial(initial)
+			var err error
+			if l.initial, err = l.initial.Set(name, initial); err != nil {
+				l.yaml.Report(key+".init", "%v", err)
+			}
 		}
 		l.base.Slots = append(l.base.Slots, slot)
 	}

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"os"
 	"slices"
 	"strings"
 
@@ -88,8 +89,10 @@ func (l *loader) loadCommandTool(key string, keys commandToolKeys) tool.Tool {
 	}
 	run := slices.Clone(keys.Run)
 	run[0] = expandTilde(run[0])
+	l.protectPrograms(run)
 	program, err := command.New(command.Options{
 		Name: keys.Name, Run: run, Dir: l.dir, JSON: keys.Output == "json", MaxOutputBytes: l.keys.Limits.MaxResultBytes,
+		Initial: l.initial,
 	})
 	if err != nil {
 		l.yaml.Report(key+".run", "%v", err)
@@ -97,6 +100,17 @@ func (l *loader) loadCommandTool(key string, keys commandToolKeys) tool.Tool {
 	declared.Run, declared.Preview = program.Run, program.Preview
 	declared.Idempotent, declared.Timeout = keys.Idempotent, keys.Timeout.duration()
 	return declared
+}
+
+// protectPrograms counts the project's files that a command line names as
+// configuration: they run with no sandbox, so the model must not rewrite them.
+func (l *loader) protectPrograms(run []string) {
+	for _, word := range run {
+		path := resolve(l.dir, word)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && within(path, l.dir, l.Workspace()) {
+			l.sources = append(l.sources, path)
+		}
+	}
 }
 
 // toolNames lists the tools that the agent is known to have.

@@ -73,7 +73,7 @@ func TestFileToolsSpareTheStoreAndTheConfiguration(t *testing.T) {
 	guarded := map[string]string{
 		"context.yaml": "system: {template: t/main.j2, slots: [{name: a, file: AGENTS.md}]}", "t/main.j2": `{% include "part.j2" %}`, "t/part.j2": "x",
 		"AGENTS.md": "x", "mcp.json": `{"mcpServers": {}}`, "child.yaml": minimal, "skills/a/SKILL.md": "---\nname: a\ndescription: b\n---\nc",
-		"home/trusted": "x",
+		"home/trusted": "x", "bin/run": "x", "cart.py": "x",
 	}
 	dir := project(t, guarded)
 	t.Setenv("HEDDLE_HOME", filepath.Join(dir, "home"))
@@ -93,7 +93,7 @@ memory: true
 subagents: [child.yaml]
 session: {path: data/s.db}
 permissions: {writes: allow}
-tools: {builtin: [file.write, file.list]}`
+tools: {builtin: [file.write, file.list], command: [{name: a, run: [bin/run]}, {name: b, run: [python3, cart.py, .]}]}`
 	run(t, text)
 
 	guarded["agent.yaml"], guarded["free.txt"] = text, "new"
@@ -167,6 +167,20 @@ tools:
 	add := options.Tools[0]
 	equal(t, "tool", []any{add.Description, add.Idempotent, add.Serial, add.Deferred, add.KeepResults, add.Timeout}, []any{"Adds.", true, true, true, true, 90 * time.Second})
 	equal(t, "scope", string(options.Slots[0].Scope()), "session")
+}
+
+func TestCommandToolReadsInitialValuesUntilTheyAreWritten(t *testing.T) {
+	needShell(t)
+	project(t, map[string]string{"answer.json": `{"writes": {"cart": ["b"]}}`})
+	server, model := serve(t, apitest.Calling("show", "{}"), apitest.Calling("add", "{}"), apitest.Calling("show", "{}"), apitest.Text("done"))
+	run(t, model+`
+state: {slots: {cart: {reduce: append, init: [a]}, limit: {init: 3}, total: sum}}
+tools: {command: [{name: show, run: [cat]}, {name: add, run: [cat, answer.json], output: json}]}`)
+	for request, want := range map[int]string{1: `"state":{"cart":["a"],"limit":3}`, 3: `"state":{"cart":["a","b"],"limit":3}`} {
+		if got := lastText(server, request); !strings.Contains(got, want) {
+			t.Errorf("the program read %s, want %s", got, want)
+		}
+	}
 }
 
 func TestWarnings(t *testing.T) {

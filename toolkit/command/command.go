@@ -51,6 +51,8 @@ type Options struct {
 	JSON bool
 	// MaxOutputBytes is where output is cut, with a notice. The default is 64 MiB.
 	MaxOutputBytes int
+	// Initial holds what the program reads for keys that the state lacks: the slots' initial values.
+	Initial state.State
 }
 
 // New returns the tool. Its other fields, such as Idempotent, Timeout and
@@ -69,7 +71,7 @@ func New(options Options) (tool.Tool, error) {
 	if err != nil {
 		return tool.Tool{}, fmt.Errorf("tool %q: %w", options.Name, err)
 	}
-	p := program{slices.Clone(options.Run), dir, options.JSON, cmp.Or(options.MaxOutputBytes, defaultMaxOutputBytes)}
+	p := program{slices.Clone(options.Run), dir, options.JSON, cmp.Or(options.MaxOutputBytes, defaultMaxOutputBytes), options.Initial}
 	t := tool.Tool{Name: options.Name, Description: options.Description, Parameters: options.Parameters, Run: p.run}
 	return t, t.Check()
 }
@@ -79,19 +81,22 @@ type program struct {
 	dir            string
 	json           bool
 	maxOutputBytes int
+	initial        state.State
 }
 
 type input struct {
-	SessionID string            `json:"session_id"`
-	CallID    string            `json:"call_id"`
-	Key       string            `json:"key"`
-	Meta      map[string]string `json:"meta"`
-	Arguments json.RawMessage   `json:"arguments"`
-	State     state.State       `json:"state"`
+	SessionID string                     `json:"session_id"`
+	CallID    string                     `json:"call_id"`
+	Key       string                     `json:"key"`
+	Meta      map[string]string          `json:"meta"`
+	Arguments json.RawMessage            `json:"arguments"`
+	State     map[string]json.RawMessage `json:"state"`
 }
 
-func encodeInput(call *tool.Call) (*bytes.Buffer, error) {
-	in := input{call.SessionID, call.ID, call.Key, call.Meta, call.Arguments, call.State.Shown()}
+func (p program) encodeInput(call *tool.Call) (*bytes.Buffer, error) {
+	values := maps.Collect(p.initial.All())
+	maps.Insert(values, call.State.Shown().All())
+	in := input{call.SessionID, call.ID, call.Key, call.Meta, call.Arguments, values}
 	if in.Meta == nil {
 		in.Meta = map[string]string{}
 	}
@@ -105,7 +110,7 @@ func encodeInput(call *tool.Call) (*bytes.Buffer, error) {
 }
 
 func (p program) run(ctx context.Context, call *tool.Call) (tool.Result, error) {
-	stdin, err := encodeInput(call)
+	stdin, err := p.encodeInput(call)
 	if err != nil {
 		return tool.Result{}, fmt.Errorf("invalid arguments: %w", err)
 	}
