@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/internal/terminal"
 )
 
@@ -151,6 +152,9 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		parsed = true
+		if jsonx.ErrMaxDepth != nil {
+			return usagef("%w", jsonx.ErrMaxDepth)
+		}
 		return checkFlags(cmd)
 	}
 	cmd, err := root.ExecuteContextC(ctx)

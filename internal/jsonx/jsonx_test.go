@@ -3,7 +3,9 @@ package jsonx
 import (
 	"bytes"
 	"encoding/json"
+	"errors"
 	"reflect"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -37,6 +39,18 @@ func TestCanonical(t *testing.T) {
 	}
 }
 
+func TestCanonicalRefusesANumberThatItWouldChange(t *testing.T) {
+	for _, text := range []string{`1e999`, `[0,-1.8E308]`, `{"a":0,"a":1e999}`} {
+		if got, err := Canonical([]byte(text)); !errors.Is(err, strconv.ErrRange) {
+			t.Errorf("%s gives %s, %v", text, got, err)
+		}
+	}
+	fits := `[1.7976931348623157e+308,"1e999",` + strings.Repeat("9", 400) + "]"
+	if got, err := Canonical([]byte(fits)); err != nil || string(got) != fits {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestMarshalSortsKeysAndMendsText(t *testing.T) {
 	got, err := Marshal(map[string]string{"c": "<", "a": "\xff", "b": ""})
 	if want := "{\"a\":\"\ufffd\",\"b\":\"\",\"c\":\"<\"}"; err != nil || string(got) != want {
@@ -62,7 +76,7 @@ func FuzzCanonical(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte) {
 		canonical, err := Canonical(data)
 		mayBeDeep := bytes.Count(data, []byte("["))+bytes.Count(data, []byte("{")) > MaxDepth
-		if valid := json.Valid(data); err == nil && !valid || err != nil && valid && !mayBeDeep {
+		if valid := json.Valid(data); err == nil && !valid || err != nil && valid && !mayBeDeep && !errors.Is(err, strconv.ErrRange) {
 			t.Fatalf("valid is %v, but got %v", valid, err)
 		}
 		var want, got any

@@ -6,12 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"strconv"
+	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
-
-// MaxDepth is how deeply a value from outside may nest.
-const MaxDepth = 200
 
 // Check reports why data is not one JSON value of at most [MaxDepth] levels.
 func Check(data []byte) error {
@@ -23,7 +22,7 @@ func Check(data []byte) error {
 			return err
 		}
 		if decoder.StackDepth() > MaxDepth {
-			return fmt.Errorf("nested more than %d levels deep", MaxDepth)
+			return fmt.Errorf("nested more than %d levels deep; %s raises the limit", MaxDepth, depthVariable)
 		}
 		if decoder.StackDepth() == 0 {
 			break
@@ -40,7 +39,7 @@ func IsObject(data []byte) bool { return jsontext.Value(data).Kind() == '{' }
 
 // Canonical returns data without spaces and with object members sorted, so that
 // equal values have equal bytes. Integers keep every digit, and of members with
-// one name the last stays.
+// one name the last stays. Any other number must fit a float64.
 func Canonical(data []byte) (json.RawMessage, error) {
 	if err := Check(data); err != nil {
 		return nil, err
@@ -48,10 +47,32 @@ func Canonical(data []byte) (json.RawMessage, error) {
 	value, err := canonicalize(bytes.Clone(data))
 	if errors.Is(err, jsontext.ErrDuplicateName) {
 		if data, err = withoutDuplicates(data); err == nil {
-			return canonicalize(data)
+			value, err = canonicalize(bytes.Clone(data))
 		}
 	}
-	return value, err
+	if err == nil && bytes.Contains(value, largestFloat) {
+		err = checkRange(data)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return value, nil
+}
+
+// largestFloat is what canonicalize makes of a number that is out of range.
+var largestFloat = []byte("1.7976931348623157e+308")
+
+// checkRange reports the first number in valid JSON that is neither an integer nor within a float64's range.
+func checkRange(data []byte) error {
+	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options)
+	for token, err := decoder.ReadToken(); err == nil; token, err = decoder.ReadToken() {
+		if number := token.String(); token.Kind() == '0' && strings.ContainsAny(number, ".eE") {
+			if _, err := strconv.ParseFloat(number, 64); err != nil {
+				return fmt.Errorf("the number %.40s is too large: %w", number, strconv.ErrRange)
+			}
+		}
+	}
+	return nil
 }
 
 // canonicalize works in place. It refuses duplicate names, since sorting them
