@@ -156,6 +156,9 @@ func (p *Printer) showReply(reply *heddle.Message) {
 
 // expect notes the arguments of a call whose reply an earlier process showed.
 func (p *Printer) expect(pending *tool.Pending, answer *tool.Answer) {
+	if pending.RelayedID != "" { // its arguments are those of a sub-agent's call
+		return
+	}
 	known := p.calls[pending.CallID]
 	known.arguments = cmp.Or(string(answer.Arguments), known.arguments, string(pending.Arguments))
 	p.calls[pending.CallID] = known

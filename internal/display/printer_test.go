@@ -7,6 +7,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
 )
 
 func TestAReplyIsShownWholeWhateverBecameOfItsDeltas(t *testing.T) {
@@ -45,6 +46,19 @@ func TestArgumentsAreShortAndInTheModelsOrder(t *testing.T) {
 	} {
 		if got := arguments(object, 40); got != want {
 			t.Errorf("%s is shown as %q, want %q", object, got, want)
+		}
+	}
+}
+
+func TestAResumedCallShowsOnlyItsOwnArguments(t *testing.T) {
+	for relayedID, want := range map[string]string{"": "→ helper a.txt\n", "wait_1": "→ helper\n"} {
+		var log strings.Builder
+		p := NewPrinter(&log, &log, terminal.Style{})
+		pending := &tool.Pending{CallID: "c", Arguments: []byte(`{"path":"a.txt"}`), RelayedID: relayedID}
+		p.Show(heddle.Event{Type: heddle.EventAnswered, Pending: pending, Answer: &tool.Answer{Decision: tool.Approve}})
+		p.Show(heddle.Event{Type: heddle.EventCallStarted, Call: &heddle.Call{ID: "c", Name: "helper"}})
+		if log.String() != want {
+			t.Errorf("relayed from %q: got %q, want %q", relayedID, log.String(), want)
 		}
 	}
 }
