@@ -5,6 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"reflect"
+	"slices"
 	"strings"
 
 	"github.com/google/jsonschema-go/jsonschema"
@@ -38,11 +41,58 @@ func Compile(source json.RawMessage) (*Schema, error) {
 		parsed.Schema = ""
 	}
 	resolved, err := parsed.Resolve(nil)
+	if err == nil {
+		err = checkTypes(&parsed)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
 	compact, err := jsonx.Marshal(source)
 	return &Schema{JSON: compact, resolved: resolved}, err
+}
+
+var typeNames = []string{"array", "boolean", "integer", "null", "number", "object", "string"}
+
+// checkTypes refuses a type that no value has, which the validator would only find by failing every value.
+func checkTypes(s *jsonschema.Schema) error {
+	if s == nil {
+		return nil
+	}
+	names := s.Types
+	if s.Type != "" {
+		names = []string{s.Type}
+	}
+	for _, name := range names {
+		if !slices.Contains(typeNames, name) {
+			return fmt.Errorf("unknown type %q: use one of %s", name, strings.Join(typeNames, ", "))
+		}
+	}
+	for _, child := range children(s) {
+		if err := checkTypes(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// children lists the schemas under every keyword that the validator knows. Some are nil.
+func children(s *jsonschema.Schema) (all []*jsonschema.Schema) {
+	for keyword, value := range reflect.ValueOf(s).Elem().Fields() {
+		if !keyword.IsExported() {
+			continue
+		}
+		switch value := value.Addr().Interface().(type) {
+		case **jsonschema.Schema:
+			all = append(all, *value)
+		case *[]*jsonschema.Schema:
+			all = append(all, *value...)
+		case *map[string]*jsonschema.Schema:
+			for _, name := range slices.Sorted(maps.Keys(*value)) {
+				all = append(all, (*value)[name])
+			}
+		}
+	}
+	return all
 }
 
 // Validate says how data fails the schema.

@@ -72,6 +72,7 @@ func newServer(role string) *sdk.Server {
 		}
 	case "odd":
 		addTool(server, "dangling", `{"type":"object","properties":{"a":{"$ref":"#/$defs/missing"}}}`, pid)
+		addTool(server, "mistyped", `{"type":"object","properties":{"a":{"type":"zork"}}}`, pid)
 		addTool(server, "lookahead", `{"type":"object","properties":{"a":{"type":"string","pattern":"^(?!x)"}}}`, pid)
 		addTool(server, "taken", anyObject, pid)
 	default:

@@ -96,7 +96,7 @@ func TestFaultsAreReportedAndStopNothingElse(t *testing.T) {
 	for _, want := range []string{
 		`"hanging": it is starting`, `"crashing": the program ended (exit status 3); its last output: no licence`,
 		`"absent": the program "no-such-program" is not found`, `"unset": the variable ROLE is not set`, "Unauthorized",
-		`tool "dangling" is left out`, `tool "mcp__odd__taken" is left out`,
+		`tool "dangling" is left out`, `tool "mistyped" is left out`, `tool "mcp__odd__taken" is left out`,
 	} {
 		awaitProblem(t, agent, want)
 	}
