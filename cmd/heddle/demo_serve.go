@@ -44,6 +44,7 @@ func (a *app) serveDemo(ctx context.Context, flags serveFlags) (err error) {
 	}
 	defer endpoints.close()
 	endpoints.console = consoleStart{route: "session=" + session + "&view=context", inBrowser: terminal.Is(a.stdout.file) && !a.json}
+	defer endpoints.console.close()
 	ctx, release := untilSignal(ctx)
 	defer release()
 	d, err := demo.Open(ctx, demo.Options{Logger: a.serverLogger(), Pace: 30 * time.Millisecond, Showcase: true})
