@@ -89,7 +89,7 @@ func sessionError(id string, err error) error {
 	case errors.Is(err, journal.ErrArchived):
 		return coded(CodeArchived, "session %q is archived")
 	case errors.Is(err, journal.ErrRunning):
-		return coded(CodeRunning, "session %q has an unfinished run: let it end, or stop it")
+		return coded(CodeRunning, "session %q has an unfinished run")
 	default:
 		return err
 	}

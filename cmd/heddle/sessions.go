@@ -107,7 +107,7 @@ func (a *app) changeCommand(verb, short string, change func(*heddle.Sessions, co
 				for i, id := range ids {
 					err := change(host.Agent.Sessions(), ctx, id)
 					if errors.Is(err, heddle.ErrRunning) {
-						err = fmt.Errorf("%w; end its run with %s", err, a.commandLine("sessions", "stop", id))
+						err = fmt.Errorf("%w: let it end, or stop it with %s", err, a.commandLine("sessions", "stop", id))
 					}
 					if err != nil && i > 0 {
 						err = fmt.Errorf("%w (already %s: %s)", err, done, strings.Join(ids[:i], ", "))

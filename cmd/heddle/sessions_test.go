@@ -43,7 +43,7 @@ func TestAWaitingSessionIsStoppedBeforeItIsDeleted(t *testing.T) {
 	f := waitingFixture(t)
 	f.Run("run", "-s", "s1", "go").Expect(3)
 	f.Run("sessions", "show", "s1").Expect(0, "waiting", "heddle resume -s s1 --approve")
-	f.Run("sessions", "delete", "s1").Expect(1, "heddle sessions stop s1")
+	f.Run("sessions", "delete", "s1").Expect(1, `"s1" has an unfinished run: let it end, or stop it with heddle sessions stop s1`)
 	f.Run("sessions", "stop", "s1").Expect(0, "stopped")
 	f.Run("sessions", "stop", "s1").Expect(0, "no run to stop")
 	f.Run("sessions", "delete", "s1").Expect(0)
