@@ -7,6 +7,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/tooltest"
 	"github.com/heddle/heddle/tool"
 )
@@ -86,6 +88,28 @@ func TestStoppingTheRunKillsTheCommand(t *testing.T) {
 		awaitBirth(t, sh.options.Workspace)
 		stop(tool.ErrStopped)
 		if err := <-ended; !errors.Is(err, tool.ErrStopped) {
+			t.Errorf("got %v", err)
+		}
+		awaitDeath(t, sh.options.Workspace)
+	})
+}
+
+func TestClosingTheAgentKillsTheCommand(t *testing.T) {
+	eitherWay(t, func(t *testing.T, options Options) {
+		options.Policy = tool.Always(tool.Allow)
+		sh := open(t, options)
+		call := heddletest.Call(sh.Tool().Name, map[string]string{"command": family(options) + "wait"})
+		agent, err := heddle.New(heddle.Options{Model: heddletest.NewModel(heddletest.Reply(call)), Tools: []tool.Tool{sh.Tool()}})
+		tooltest.Must(t, err)
+		session, err := agent.Sessions().Open(t.Context(), "s1")
+		tooltest.Must(t, err)
+		_, err = session.Prompt(t.Context(), heddle.Text("go"))
+		tooltest.Must(t, err)
+		awaitBirth(t, sh.options.Workspace)
+
+		impatient, cancel := context.WithCancel(t.Context())
+		cancel()
+		if err := agent.Close(impatient); !errors.Is(err, context.Canceled) {
 			t.Errorf("got %v", err)
 		}
 		awaitDeath(t, sh.options.Workspace)
