@@ -64,7 +64,7 @@ func checkTypes(s *jsonschema.Schema) error {
 	}
 	for _, name := range names {
 		if !slices.Contains(typeNames, name) {
-			return fmt.Errorf("unknown type %q: use one of %s", name, strings.Join(typeNames, ", "))
+			return fmt.Errorf("the type %q is not one of %s", name, strings.Join(typeNames, ", "))
 		}
 	}
 	for _, child := range children(s) {

@@ -10,7 +10,7 @@ func TestAnUnknownTypeIsRefusedWhereverItStands(t *testing.T) {
 		`{"type":"zork"}`, `{"type":["null","zork"]}`, `{"properties":{"a":{"items":{"type":"zork"}}}}`,
 		`{"anyOf":[true,{"type":"zork"}]}`, `{"$defs":{"a":{"type":"zork"}}}`,
 	} {
-		if _, err := Compile([]byte(source)); err == nil || !strings.Contains(err.Error(), `unknown type "zork"`) {
+		if _, err := Compile([]byte(source)); err == nil || !strings.Contains(err.Error(), `the type "zork"`) {
 			t.Errorf("%s gives %v", source, err)
 		}
 	}
