@@ -16,8 +16,8 @@ type ignoreRule struct {
 
 type ignoreRules []ignoreRule
 
-// literalBraces is needed because git has no {a,b}.
-var literalBraces = strings.NewReplacer("{", `\{`, "}", `\}`)
+// literalBraces is needed because git has no {a,b}. What is escaped already stays as it is.
+var literalBraces = strings.NewReplacer(`\\`, `\\`, `\{`, `\{`, `\}`, `\}`, "{", `\{`, "}", `\}`)
 
 func (rules ignoreRules) ignore(name string, isFolder bool) bool {
 	for _, rule := range slices.Backward(rules) {
@@ -47,7 +47,7 @@ func (w *walk) withRulesOf(dir string, rules ignoreRules) ignoreRules {
 	}
 	rules = slices.Clip(rules)
 	for line := range strings.Lines(file.text) {
-		if line = strings.TrimRight(line, " \r\n"); line == "" || line[0] == '#' {
+		if line = trimLineEnd(line); line == "" || line[0] == '#' {
 			continue
 		}
 		rule := ignoreRule{prefix: dir + "/"}
@@ -64,4 +64,14 @@ func (w *walk) withRulesOf(dir string, rules ignoreRules) ignoreRules {
 		}
 	}
 	return rules
+}
+
+// trimLineEnd drops trailing spaces too, but not one that is escaped.
+func trimLineEnd(line string) string {
+	trimmed := strings.TrimRight(line, " \r\n")
+	backslashes := len(trimmed) - len(strings.TrimRight(trimmed, `\`))
+	if backslashes%2 == 1 && strings.HasPrefix(line[len(trimmed):], " ") {
+		return trimmed + " "
+	}
+	return trimmed
 }
