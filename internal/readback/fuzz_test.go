@@ -20,12 +20,12 @@ func FuzzPagesAndHitsAreTheText(f *testing.F) {
 			return run[page](history, ReadName, readArguments{Ref: ref, Offset: offset, Limit: limit})
 		}
 		if p, err := read(ref, 0, int(limit)); err == nil {
-			whole := p.Content
+			pages := []string{p.Content}
 			for p.HasMore && err == nil {
 				p, err = read(ref, p.NextOffset, int(limit))
-				whole += p.Content
+				pages = append(pages, p.Content)
 			}
-			if err != nil || whole != text && whole != "[result:1:0 cat] "+text {
+			if whole := strings.Join(pages, ""); err != nil || whole != text && whole != "[result:1:0 cat] "+text {
 				t.Fatalf("the pages make %q, %v", whole, err)
 			}
 		}
