@@ -90,6 +90,15 @@ func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 	return s.Run(ctx, first.Run)
 }
 
+// CheckPrompt reports what [Session.Prompt] would refuse as invalid, and stores
+// nothing. Call it before creating or changing a session for a prompt's sake.
+func (a *Agent) CheckPrompt(prompt Prompt) error {
+	if _, _, err := a.accept(prompt); err != nil {
+		return errorf(CodeInvalid, "%w", err)
+	}
+	return nil
+}
+
 var errNoModel = errorf(CodeNoModel, "there is no model: set Options.Model, or call SetModel in PrepareSession")
 
 // accept checks a prompt and returns its stored form, whose background is for

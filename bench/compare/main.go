@@ -100,8 +100,8 @@ func measure(dir string, t trial) result {
 				args = append(args, "-cpuprofile", filepath.Join(*profiles, fmt.Sprintf("%s-%t.pprof", t.name, c.durable)))
 			}
 			report := execute[workload.Report](dir, c.program, c.durable, args...)
-			if want := int64(t.runs * (t.script.Steps - 1)); report.Lookups != want || report.Chunks < int64(t.runs) {
-				workload.Must(fmt.Errorf("%s made %d calls, not %d, or delivered no text", c.name, report.Lookups, want))
+			if want := int64(t.runs * (t.script.Steps - 1)); report.Lookups != want || report.TextBytes != int64(t.runs*t.script.TextBytes()) {
+				workload.Must(fmt.Errorf("%s made %d calls, not %d, or did not deliver the whole text", c.name, report.Lookups, want))
 			}
 			// Heddle may hand a reader that lags the rest of a reply in one piece, so CPU is divided by what was delivered.
 			if t.name == "chunks" {

@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"math"
 	"strings"
 
 	"github.com/heddle/heddle/bench/compare/workload"
@@ -46,6 +47,9 @@ func printCosts(results []result) {
 }
 
 func ratio(what string, measured, target float64) {
+	if !(measured > 0) || math.IsInf(measured, 0) {
+		workload.Must(fmt.Errorf("%s: nothing was measured", what))
+	}
 	verdict := "met"
 	if measured > target {
 		verdict = "**short**"

@@ -3,6 +3,7 @@
 package campaign
 
 import (
+	"cmp"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -57,7 +58,6 @@ func (w *world) verify(total tally) []string {
 		a.expect(a.started[nonce], "effect %s has no start in the journal", nonce)
 		a.expect(len(keys) == 1 || tools[nonce] == "look", "effect %s of %s happened %d times", nonce, tools[nonce], len(keys))
 		a.expect(len(slices.Compact(slices.Clone(keys))) == 1, "effect %s was repeated under another key", nonce)
-		a.expect(tools[nonce] != "refund" || a.approved[nonce], "effect %s was never approved", nonce)
 		total["idempotent repeats"] += len(keys) - 1
 	}
 	for nonce, text := range w.shown {
@@ -93,6 +93,7 @@ func (w *world) auditEvents(a *audit, u *user, session *heddle.Session) {
 			a.expect(completed[e.RunID], "run %s ended as %s, or before its last prompt was answered: %v", e.RunID, e.Result.StopReason, e.Result.Error)
 		case heddle.EventCallStarted:
 			a.started[e.Call.ID] = true
+			a.expect(e.Call.Name != "refund" || a.approved[e.Call.ID], "call %s started before it was approved", e.Call.ID)
 		case heddle.EventCallEnded:
 			a.expect(a.ended[e.Call.ID] == nil, "call %s has two results", e.Call.ID)
 			if a.ended[e.Call.ID] = e.Call; e.Call.OutcomeUnknown {
@@ -115,6 +116,7 @@ func (w *world) auditEvents(a *audit, u *user, session *heddle.Session) {
 	for _, id := range u.approved {
 		a.expect(answered[id], "the acknowledged approval %s is lost", id)
 	}
+	a.expect(u.faults == nil, "the server failed: %v", u.faults)
 	a.expect(!u.regressed, "session %s lost events that a reader had seen", u.session)
 }
 
@@ -129,6 +131,8 @@ func (w *world) auditState(a *audit, session *heddle.Session) {
 			}
 		}
 	}
+	issued := func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) } // nonces count upwards
+	a.expect(slices.IsSortedFunc(succeeded, issued), "the results of %s are not in the order of the calls", session.ID())
 	info, err := session.Info(w.t.Context())
 	check(w.t, err)
 	a.expect(slices.Equal(state.Get[[]string](info.State, "log", nil), succeeded) && state.Get(info.State, "count", 0) == len(succeeded),

@@ -77,6 +77,8 @@ type user struct {
 	// seq is the highest sequence number seen, and regressed reports that a lower one came later.
 	seq       int64
 	regressed bool
+	// faults lists the requests that a live server failed.
+	faults []string
 }
 
 // crash kills the binary so many times over one store, lets it finish, and returns what is wrong.
@@ -130,7 +132,7 @@ func (w *world) finish() {
 	for _, u := range w.users {
 		bintest.Eventually(w.t, u.session+" has no work left", func() bool {
 			check(w.t, u.act(w.t.Context(), url, false))
-			status, _ := send(w.t.Context(), http.MethodPost, url+"/"+u.session+"/archive", struct{}{}, &struct{}{})
+			status, _ := u.send(w.t.Context(), http.MethodPost, url+"/"+u.session+"/archive", struct{}{}, &struct{}{})
 			return status/100 == 2
 		})
 	}
@@ -156,19 +158,19 @@ func (w *world) address(server *bintest.Process) string {
 // act approves what waits, and perhaps prompts. An error means that the server is gone.
 func (u *user) act(ctx context.Context, url string, prompts bool) error {
 	if !u.created {
-		status, err := send(ctx, http.MethodPost, url, map[string]string{"id": u.session}, &struct{}{})
+		status, err := u.send(ctx, http.MethodPost, url, map[string]string{"id": u.session}, &struct{}{})
 		if u.created = status/100 == 2 || status == http.StatusConflict; !u.created {
 			return fmt.Errorf("creating a session: HTTP %d: %w", status, err)
 		}
 	}
 	url += "/" + u.session
 	var info heddle.SessionInfo
-	if _, err := send(ctx, http.MethodGet, url, nil, &info); err != nil {
+	if _, err := u.send(ctx, http.MethodGet, url, nil, &info); err != nil {
 		return err
 	}
 	u.seq, u.regressed = max(u.seq, info.Seq), u.regressed || info.Seq < u.seq
 	for _, pending := range info.Pending {
-		status, err := send(ctx, http.MethodPost, url+"/answers/"+pending.ID, map[string]string{"decision": "approve"}, &struct{}{})
+		status, err := u.send(ctx, http.MethodPost, url+"/answers/"+pending.ID, map[string]string{"decision": "approve"}, &struct{}{})
 		if status/100 == 2 {
 			u.approved = append(u.approved, pending.ID)
 		} else if status == 0 {
@@ -180,7 +182,7 @@ func (u *user) act(ctx context.Context, url string, prompts bool) error {
 	}
 	text := fmt.Sprint("prompt ", len(u.prompts))
 	var receipt heddle.Result
-	_, err := send(ctx, http.MethodPost, url+"/prompt", struct {
+	_, err := u.send(ctx, http.MethodPost, url+"/prompt", struct {
 		Input    string `json:"input"`
 		Key      string `json:"idempotency_key"`
 		FollowUp bool   `json:"follow_up"`
@@ -192,7 +194,7 @@ func (u *user) act(ctx context.Context, url string, prompts bool) error {
 }
 
 // send returns the status, which is 0 if there was no answer, and an error unless it is a success.
-func send(ctx context.Context, method, url string, in, out any) (int, error) {
+func (u *user) send(ctx context.Context, method, url string, in, out any) (int, error) {
 	var body bytes.Buffer
 	if in != nil {
 		_ = json.NewEncoder(&body).Encode(in) // it is plain data
@@ -208,7 +210,11 @@ func send(ctx context.Context, method, url string, in, out any) (int, error) {
 	}
 	defer response.Body.Close()
 	if response.StatusCode/100 != 2 {
-		return response.StatusCode, fmt.Errorf("%s %s: HTTP %d", method, url, response.StatusCode)
+		err := fmt.Errorf("%s %s: HTTP %d", method, url, response.StatusCode)
+		if response.StatusCode >= http.StatusInternalServerError {
+			u.faults = append(u.faults, err.Error())
+		}
+		return response.StatusCode, err
 	}
 	return response.StatusCode, json.NewDecoder(response.Body).Decode(out)
 }

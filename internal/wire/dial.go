@@ -16,7 +16,8 @@ const (
 
 var writeBuffers = sync.Pool{New: func() any { return new([writeSize]byte) }}
 
-func dial(ctx context.Context, network, address string) (net.Conn, error) {
+// Dial connects as the default client does.
+func Dial(ctx context.Context, network, address string) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err

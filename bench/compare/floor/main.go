@@ -1,5 +1,5 @@
-// Floor is the least that any client must do: a bare net/http loop that appends
-// encoded messages and decodes only the fields that it needs.
+// Floor is a bare loop on net/http and encoding/json, which appends encoded
+// messages and decodes only the fields that it needs.
 package main
 
 import (

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"flag"
+	"log"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -54,7 +55,7 @@ func main() {
 				g.Heap[i] += liveHeap() / runs
 			}
 		}
-		for i, within := range [][2]int64{{900, 1_100}, {97_500, 102_500}} {
+		for i, within := range [][2]int64{{500, 1_500}, {97_500, 102_500}} {
 			if info.Seq >= within[0] && info.Seq <= within[1] {
 				reopens[i] = append(reopens[i], s.reopen())
 			}
@@ -132,7 +133,10 @@ func listing(stores ...*heddle.Sessions) (seconds [2]float64) {
 			seconds[i] += cpuOf(func() {
 				var opts heddle.ListOptions
 				for range pages {
-					opts.Cursor = must(sessions.List(ctx, opts)).NextCursor
+					page := must(sessions.List(ctx, opts))
+					if opts.Cursor = page.NextCursor; len(page.Items) != 50 {
+						log.Fatalf("a page has %d sessions", len(page.Items))
+					}
 				}
 			}).Seconds() / (rounds * pages)
 		}

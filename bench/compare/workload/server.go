@@ -21,6 +21,14 @@ type Script struct {
 	Delay time.Duration
 }
 
+// TextBytes is the size of the final text.
+func (s Script) TextBytes() (size int) {
+	for i := range s.Chunks {
+		size += len(words[i%len(words)])
+	}
+	return size
+}
+
 // Serve starts a Chat Completions server on loopback. Its chunks have the shape
 // of OpenAI's, padding that varies included, and each is flushed by itself.
 func Serve(script Script) *httptest.Server {
@@ -34,12 +42,17 @@ func Serve(script Script) *httptest.Server {
 			http.Error(w, err.Error(), http.StatusBadRequest)
 			return
 		}
+		results := bytes.Count(body.Bytes(), []byte(`"tool_call_id"`))
+		if script.Steps > 0 && body.Len() < results*resultBytes {
+			http.Error(w, "results were shortened", http.StatusBadRequest)
+			return
+		}
 		time.Sleep(script.Delay)
 		w.Header().Set("Content-Type", "text/event-stream")
 		out := stream{w: w, id: strconv.FormatInt(replies.Add(1), 10)}
 		isSummary := script.Steps == 0 && bytes.Contains(body.Bytes(), []byte("Write a summary"))
 		out.delta(`{"role":"assistant","content":""}`, "null")
-		if isSummary || script.Steps > 0 && bytes.Count(body.Bytes(), []byte(`"tool_call_id"`)) >= script.Steps-1 {
+		if isSummary || script.Steps > 0 && results >= script.Steps-1 {
 			for i := range script.Chunks {
 				out.delta(`{"content":"`+words[i%len(words)]+`"}`, "null")
 			}

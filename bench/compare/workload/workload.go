@@ -17,6 +17,8 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/heddle/heddle/internal/wire"
 )
 
 // What every contender tells the model.
@@ -28,19 +30,21 @@ const (
 	ToolDescription = "Look up a key."
 )
 
-// Client keeps a connection for each session, as Heddle's own client does. The
-// default client would make the others dial again and again.
-var Client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
+// Client gives the others the transport that Heddle has by default: a kept
+// connection for each session, and large writes.
+var Client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024, DialContext: wire.Dial}}
 
 // Arguments are the tool's.
 type Arguments struct {
 	Key string `json:"key"`
 }
 
+const resultBytes = 2048
+
 var filler = strings.Repeat("The record lists a \"status\", an owner and 3 notes.\n", 41)
 
 // Lookup is the tool: 2 KB of text that differs by key.
-func Lookup(in Arguments) string { return (in.Key + ": " + filler)[:2048] }
+func Lookup(in Arguments) string { return (in.Key + ": " + filler)[:resultBytes] }
 
 // Job is one measurement.
 type Job struct {
@@ -68,8 +72,8 @@ type Report struct {
 	CPU       time.Duration
 	PeakBytes int64
 	Lookups   int64
-	// Chunks counts the pieces of text that were delivered.
-	Chunks int64
+	// Chunks counts the pieces of text that were delivered, and TextBytes their size.
+	Chunks, TextBytes int64
 }
 
 // Main measures the runs that the flags ask for, after one to warm up.
@@ -84,8 +88,11 @@ func Main(setUp func(context.Context, Job) (RunFunc, error)) {
 	flag.Parse()
 
 	ctx := context.Background()
-	var chunks atomic.Int64
-	onText := func(string) { chunks.Add(1) }
+	var chunks, textBytes atomic.Int64
+	onText := func(text string) {
+		chunks.Add(1)
+		textBytes.Add(int64(len(text)))
+	}
 	run, err := setUp(ctx, job)
 	Must(err)
 	Must(run(ctx, func(string) {}))
@@ -107,7 +114,7 @@ func Main(setUp func(context.Context, Job) (RunFunc, error)) {
 		}
 	}
 	group.Wait()
-	Must(json.NewEncoder(os.Stdout).Encode(Report{CPU() - start, peakBytes(), job.Lookups.Load(), chunks.Load()}))
+	Must(json.NewEncoder(os.Stdout).Encode(Report{CPU() - start, peakBytes(), job.Lookups.Load(), chunks.Load(), textBytes.Load()}))
 }
 
 // CPU returns the user and system time that this process has used.
