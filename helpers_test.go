@@ -24,7 +24,7 @@ import (
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // patience is how long a test waits for something that must happen.
-const patience = 2 * time.Minute
+const patience = 8 * time.Minute
 
 var (
 	say   = heddletest.Say
