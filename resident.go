@@ -162,10 +162,10 @@ func (r *resident) currentModel() model.Model {
 	return r.agent.opts.Model
 }
 
-func (r *resident) set(flag *bool, value bool) {
+func (r *resident) setPreparing(preparing bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	*flag = value
+	r.preparing = preparing
 }
 
 func (r *resident) setWorking(working bool) {

@@ -26,8 +26,8 @@ func (w *worker) prepare(ctx context.Context) error {
 	if err := context.Cause(ctx); err != nil {
 		return err
 	}
-	w.resident.set(&w.resident.preparing, true)
-	defer w.resident.set(&w.resident.preparing, false)
+	w.resident.setPreparing(true)
+	defer w.resident.setPreparing(false)
 	if w.setup == nil {
 		if err := w.setUp(ctx); err != nil {
 			return errorf(CodeHook, "SetupSession: %w", err)

@@ -25,16 +25,7 @@ and /help lists the commands. Without a terminal, each line of stdin is entered 
 		Args:        noArgs,
 		Annotations: annotate(takesContinue, takesEvents),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withAgent(cmd.Context(), config.OpenOptions{}, func(ctx context.Context, host *host) error {
-				if err := host.checkModel(); err != nil {
-					return err
-				}
-				session, err := a.openSession(ctx, host)
-				if err != nil {
-					return err
-				}
-				return a.chat(ctx, host, session)
-			})
+			return a.withSessionToPrompt(cmd.Context(), a.chat)
 		},
 	}
 	a.sessionFlag(cmd, "the session's `ID`, created if it is new")

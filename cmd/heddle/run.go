@@ -30,14 +30,7 @@ Exit codes: 0 completed, 1 any other end, 2 usage or config, 3 waiting, 130 inte
 			if err != nil {
 				return err
 			}
-			return a.withAgent(cmd.Context(), config.OpenOptions{}, func(ctx context.Context, host *host) error {
-				if err := host.checkModel(); err != nil {
-					return err
-				}
-				session, err := a.openSession(ctx, host)
-				if err != nil {
-					return err
-				}
+			return a.withSessionToPrompt(cmd.Context(), func(ctx context.Context, host *host, session *heddle.Session) error {
 				if info, err := session.Info(ctx); err == nil && info.Phase == heddle.PhaseWaiting && input.key == "" {
 					a.warnf("the session waits for an answer, so this prompt is queued until it has one")
 				}
@@ -108,4 +101,18 @@ func latestSession(ctx context.Context, sessions *heddle.Sessions) (*heddle.Sess
 		return nil, &failure{heddle.CodeNotFound, "there is no session to continue", exitUsage}
 	}
 	return sessions.Get(ctx, latest.ID)
+}
+
+// withSessionToPrompt checks the model before it opens the session, so that a missing key creates none.
+func (a *app) withSessionToPrompt(ctx context.Context, use func(context.Context, *host, *heddle.Session) error) error {
+	return a.withAgent(ctx, config.OpenOptions{}, func(ctx context.Context, host *host) error {
+		if err := host.checkModel(); err != nil {
+			return err
+		}
+		session, err := a.openSession(ctx, host)
+		if err != nil {
+			return err
+		}
+		return use(ctx, host, session)
+	})
 }
