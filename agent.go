@@ -13,9 +13,11 @@ import (
 	"sync"
 
 	"github.com/heddle/heddle/internal/dotenv"
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
-	"github.com/heddle/heddle/schedule"
 )
 
 // Agent makes sessions and owns their background work. It opens no port, and is
@@ -26,8 +28,10 @@ type Agent struct {
 	log       *slog.Logger
 	config    *liveConfig
 	tools     *agentTools
-	plugins   *plugin.Registry
-	schedule  *schedule.Schedule
+	registry  *plugin.Registry
+	host      *plugin.Host
+	plugins   pluginhost.Control
+	schedule  *scheduler.Scheduler
 	residents residents
 	parents   parents
 
@@ -55,7 +59,7 @@ func New(opts Options) (*Agent, error) {
 	var toolsErr, schemaErr error
 	a.tools, toolsErr = newAgentTools(a)
 	a.opts.OutputSchema, schemaErr = outputSchema(opts.OutputSchema)
-	if err := errors.Join(opts.check(), envErr, toolsErr, schemaErr); err != nil {
+	if err := errors.Join(jsonx.ErrMaxDepth, opts.check(), envErr, toolsErr, schemaErr); err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
 	a.config = newLiveConfig(opts.Instruction, env)
@@ -94,13 +98,13 @@ func (a *Agent) Logger() *slog.Logger { return a.log }
 func (a *Agent) Sessions() *Sessions { return &Sessions{a} }
 
 // Plugins returns the agent's plugin registry.
-func (a *Agent) Plugins() *plugin.Registry { return a.plugins }
+func (a *Agent) Plugins() *plugin.Registry { return a.registry }
 
 // PluginHost returns the agent as its plugins see it, with data and settings of its own.
-func (a *Agent) PluginHost() *plugin.Host { return a.plugins.Host("") }
+func (a *Agent) PluginHost() *plugin.Host { return a.host }
 
 // Schedule returns the agent's scheduled jobs.
-func (a *Agent) Schedule() *schedule.Schedule { return a.schedule }
+func (a *Agent) Schedule() *Schedule { return &Schedule{a.schedule} }
 
 // Ready waits until each of the first plugins has started or failed. Runs wait
 // for that by themselves.

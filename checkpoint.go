@@ -9,6 +9,7 @@ import (
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
@@ -17,7 +18,7 @@ import (
 // view is the configuration that one step sees, whatever changes meanwhile.
 type view struct {
 	*settings
-	plugins *plugin.View
+	plugins pluginhost.View
 	model   model.Model
 	// logged is the last settings whose changes the timeline has.
 	logged *settings
@@ -105,7 +106,7 @@ func (w *worker) takePrompts(ctx context.Context, before func(version int)) erro
 		} else {
 			before(math.MaxInt)
 		}
-		input, err := plugin.RunInput.Run(ctx, w.view.plugins, plugin.Input{
+		input, err := plugin.RunInput.Run(w.view.plugins.Bind(ctx), w.agent.registry, plugin.Input{
 			SessionID: w.ID(), RunID: run, Meta: w.fold.Created.Meta, Parts: prompt.Parts,
 		})
 		if err != nil && ctx.Err() != nil {

@@ -55,7 +55,7 @@ func (w *worker) conclude(ctx context.Context) (output json.RawMessage, complete
 // have something to add, or the output may not match its schema.
 func (w *worker) review(ctx context.Context) (output json.RawMessage, complete bool, err error) {
 	run := w.fold.Run
-	next, err := plugin.Continue.Run(ctx, w.view.plugins, plugin.Continuation{
+	next, err := plugin.Continue.Run(w.view.plugins.Bind(ctx), w.agent.registry, plugin.Continuation{
 		SessionID: w.ID(), RunID: run.ID, Meta: w.fold.Created.Meta, State: w.fold.State.Shown(), Text: run.Text, Count: run.Continued,
 	})
 	if err != nil {
@@ -112,7 +112,7 @@ func (w *worker) finish(ctx context.Context, output json.RawMessage, cause error
 	if err := w.settle(ctx, &event.Event{Ended: outcome}); err != nil {
 		return err
 	}
-	err := plugin.RunEnd.Run(w.agent.ctx, w.view.plugins, plugin.Ending{
+	err := plugin.RunEnd.Run(w.view.plugins.Bind(w.agent.ctx), w.agent.registry, plugin.Ending{
 		SessionID: w.ID(), RunID: run, Meta: w.fold.Created.Meta,
 		StopReason: outcome.Reason, Text: outcome.Text, State: outcome.State, Usage: outcome.Usage,
 	})

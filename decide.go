@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
@@ -87,13 +88,13 @@ func (w *worker) authorise(ctx context.Context, call *fold.Call, t *batch.Tool) 
 }
 
 // policy joins the agent's policy, a tool's own and the plugins' guards.
-func (a *Agent) policy(plugins *plugin.View, own tool.Policy) tool.Policy {
+func (a *Agent) policy(plugins pluginhost.View, own tool.Policy) tool.Policy {
 	return func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
 		permission, err := safely.Get(a.log, "the policy", func() (tool.Permission, error) {
 			return tool.Strictest(a.opts.Policy, own)(ctx, call)
 		})
 		if err == nil && permission != tool.Deny {
-			err = plugin.ToolCall.Run(ctx, plugins, call)
+			err = plugin.ToolCall.Run(plugins.Bind(ctx), a.registry, call)
 		}
 		return permission, err
 	}

@@ -124,7 +124,7 @@ type Limits struct {
 type Dispatcher interface {
 	// DispatchSession asks for [Session.Work] to be called at or after the given time.
 	DispatchSession(ctx context.Context, sessionID string, at time.Time) error
-	// DispatchJob asks the same for the schedule's Fire.
+	// DispatchJob asks the same for [Schedule.Fire].
 	DispatchJob(ctx context.Context, jobID string, at time.Time) error
 }
 

@@ -6,8 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
 	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/internal/schema"
 )
@@ -19,11 +17,7 @@ const maxCorrections = 2
 // tool's arguments, and waits for the run. If the run waits for an answer
 // instead, the error has [CodeRunning], and the result lists what is pending.
 func Ask[T any](ctx context.Context, session *Session, prompt Prompt) (value T, result Result, err error) {
-	derived, err := jsonschema.For[T](nil)
-	if err == nil {
-		prompt.OutputSchema, err = json.Marshal(derived)
-	}
-	if err != nil {
+	if prompt.OutputSchema, err = schema.For[T](); err != nil {
 		return value, result, errorf(CodeInvalid, "output schema: %w", err)
 	}
 	run, err := session.Prompt(ctx, prompt)

@@ -10,9 +10,9 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/journal"
-	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
@@ -115,7 +115,7 @@ func (a *Agent) askParent(ctx context.Context, id journal.ID, call *tool.Call, d
 
 // awaitParent returns the parent of one of a's sessions, with a view of its
 // agent's plugins that the caller must release.
-func (a *Agent) awaitParent(ctx context.Context, id journal.ID) (*Session, *plugin.View, error) {
+func (a *Agent) awaitParent(ctx context.Context, id journal.ID) (*Session, pluginhost.View, error) {
 	for deadline := time.Now().Add(adoptionTimeout); time.Now().Before(deadline); {
 		owner := a.parents.get(id.Agent)
 		if owner == nil && id.Agent == a.ID() {
@@ -148,7 +148,7 @@ func (a *Agent) awaitParent(ctx context.Context, id journal.ID) (*Session, *plug
 
 // toolPolicy returns the policy, if any, of the session's tool of that name. It
 // is an error if the agent has such a tool and withholds it from the session.
-func (s *Session) toolPolicy(ctx context.Context, plugins *plugin.View, subset []string, name string) (tool.Policy, error) {
+func (s *Session) toolPolicy(ctx context.Context, plugins pluginhost.View, subset []string, name string) (tool.Policy, error) {
 	a := s.agent
 	setup := SessionSetup{Tools: a.opts.Tools}
 	if hook := a.opts.SetupSession; hook != nil {

@@ -3,6 +3,8 @@ package heddle
 import (
 	"context"
 
+	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
 )
@@ -24,14 +26,14 @@ func (a *Agent) startServices() (err error) {
 	// A plugin may prompt a session as it starts, before the fields are set.
 	wired := make(chan struct{})
 	defer close(wired)
-	a.plugins, err = plugin.NewRegistry(plugin.Config{
-		AgentID: a.opts.ID, Path: a.opts.Path, Logger: a.log, Store: a.store, Settings: a.opts.PluginSettings,
+	a.registry, a.host, a.plugins, err = plugin.Attach(pluginhost.Agent{
+		ID: a.opts.ID, Path: a.opts.Path, Logger: a.log, Store: a.store, Settings: a.opts.PluginSettings,
 		Env: a.Env,
 		Context: context.WithValue(context.Background(), agentKey{}, func() *Agent {
 			<-wired
 			return a
 		}),
-		Prompt: func(ctx context.Context, prompt plugin.Prompt) (string, error) {
+		Prompt: func(ctx context.Context, prompt pluginhost.Prompt) (string, error) {
 			<-wired
 			return a.promptFor(ctx, prompt)
 		},
@@ -45,20 +47,20 @@ func (a *Agent) startServices() (err error) {
 	if err != nil {
 		return err
 	}
-	config := schedule.Config{
+	config := scheduler.Config{
 		AgentID: a.opts.ID, Store: a.store, Logger: a.log,
 		Ready: a.plugins.Ready, Check: a.checkJob, Run: a.runJob,
 	}
 	if a.opts.Dispatcher != nil {
 		config.Dispatch = a.opts.Dispatcher.DispatchJob
 	}
-	a.schedule = schedule.New(config)
+	a.schedule = scheduler.New(config)
 	return nil
 }
 
 // promptFor only stores the prompt while the agent is closing, so that what a
 // hook or a job sends in its last step is there for the next process.
-func (a *Agent) promptFor(ctx context.Context, p plugin.Prompt) (string, error) {
+func (a *Agent) promptFor(ctx context.Context, p pluginhost.Prompt) (string, error) {
 	run, err := a.session(p.SessionID).prompt(ctx, Prompt{Text: p.Text, FollowUp: p.FollowUp, IdempotencyKey: p.IdempotencyKey})
 	if err != nil {
 		return "", err
@@ -76,9 +78,9 @@ func (a *Agent) checkJob(ctx context.Context, spec schedule.Spec) error {
 
 func (a *Agent) runJob(ctx context.Context, spec schedule.Spec, key string) (err error) {
 	if spec.SessionID == "" {
-		_, err = a.plugins.RunAction(plugin.WithKey(ctx, key), spec.Plugin, spec.Action, spec.Payload)
+		_, err = a.registry.RunAction(plugin.WithKey(ctx, key), spec.Plugin, spec.Action, spec.Payload)
 	} else {
-		_, err = a.promptFor(ctx, plugin.Prompt{SessionID: spec.SessionID, Text: spec.Text, FollowUp: true, IdempotencyKey: key})
+		_, err = a.promptFor(ctx, pluginhost.Prompt{SessionID: spec.SessionID, Text: spec.Text, FollowUp: true, IdempotencyKey: key})
 	}
 	return err
 }

@@ -29,10 +29,10 @@ func ledger(runs chan<- string) plugin.Plugin {
 		runs <- by + ":" + plugin.Key(ctx)
 		return "noted", nil
 	}
-	return plugin.Plugin{Name: "ledger", Actions: []plugin.Action{
-		plugin.NewAction("pay", "", note).WithPolicy(tool.Always(tool.Confirm)),
-		plugin.NewAction("reset", "", note).AsHostOnly().AsReadOnly(),
-	}}
+	pay, reset := plugin.NewAction("pay", "", note), plugin.NewAction("reset", "", note)
+	pay.Policy = tool.Always(tool.Confirm)
+	reset.HostOnly, reset.ReadOnly = true, true
+	return plugin.Plugin{Name: "ledger", Actions: []plugin.Action{pay, reset}}
 }
 
 func TestAnActionsPolicyAndHostOnlyBindTheModelAlone(t *testing.T) {

@@ -190,7 +190,7 @@ func (a *Agent) describe(s *settings) event.Config {
 		Instance: a.config.instance, Version: s.version,
 		Instruction: event.NewBlob(s.instruction).Hash, Env: slices.Sorted(maps.Keys(s.env)),
 	}
-	for _, snapshot := range a.plugins.Snapshots() {
+	for _, snapshot := range a.registry.Snapshots() {
 		config.Plugins = append(config.Plugins, snapshot.Name)
 	}
 	return config

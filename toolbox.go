@@ -15,11 +15,11 @@ import (
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/internal/readback"
 	"github.com/heddle/heddle/internal/tokens"
 	"github.com/heddle/heddle/internal/toolsearch"
 	"github.com/heddle/heddle/model"
-	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -31,7 +31,7 @@ type agentTools struct {
 
 	mu sync.Mutex
 	// plugins holds the tools of the view that was last asked for.
-	view    *plugin.View
+	view    pluginhost.View
 	plugins batch.Set
 
 	// common is the last toolbox made for a session that has no tools of its own.
@@ -97,7 +97,7 @@ func (t *agentTools) checkSubset(ctx context.Context, names []string) error {
 	return nil
 }
 
-func (t *agentTools) of(view *plugin.View) batch.Set {
+func (t *agentTools) of(view pluginhost.View) batch.Set {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.view != view {
@@ -128,7 +128,7 @@ type toolbox struct {
 }
 
 type toolboxKey struct {
-	plugins *plugin.View
+	plugins pluginhost.View
 	// runTools identifies the run's own tools.
 	runTools *model.Tool
 	// Between two summaries, the revealed tools only grow.

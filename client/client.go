@@ -150,17 +150,17 @@ type Schedule struct{ agent *Agent }
 // Schedule returns the agent's scheduled jobs.
 func (a *Agent) Schedule() *Schedule { return &Schedule{a} }
 
-// Add is [schedule.Schedule.Add].
+// Add is [heddle.Schedule.Add].
 func (s *Schedule) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, error) {
 	return call(ctx, s.agent, api.AddJob, api.AddJobParams{Spec: spec})
 }
 
-// Get is [schedule.Schedule.Get].
+// Get is [heddle.Schedule.Get].
 func (s *Schedule) Get(ctx context.Context, id string) (schedule.Job, error) {
 	return call(ctx, s.agent, api.GetJob, api.Job{JobID: id})
 }
 
-// List is [schedule.Schedule.List].
+// List is [heddle.Schedule.List].
 func (s *Schedule) List(ctx context.Context, query schedule.Query) (jobs []schedule.Job, err error) {
 	params := api.JobsParams{State: query.State, SessionID: query.SessionID, Paging: api.Paging{Cursor: query.After, Limit: query.Limit}}
 	for {
@@ -175,12 +175,12 @@ func (s *Schedule) List(ctx context.Context, query schedule.Query) (jobs []sched
 	}
 }
 
-// Cancel is [schedule.Schedule.Cancel].
+// Cancel is [heddle.Schedule.Cancel].
 func (s *Schedule) Cancel(ctx context.Context, id string) (schedule.Job, error) {
 	return call(ctx, s.agent, api.CancelJob, api.Job{JobID: id})
 }
 
-// Delete is [schedule.Schedule.Delete].
+// Delete is [heddle.Schedule.Delete].
 func (s *Schedule) Delete(ctx context.Context, id string) error {
 	return do(ctx, s.agent, api.DeleteJob, api.Job{JobID: id})
 }

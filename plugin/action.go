@@ -6,13 +6,13 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"reflect"
 	"strings"
 
 	jsonv2 "github.com/go-json-experiment/json"
-	"github.com/google/jsonschema-go/jsonschema"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/schema"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -36,7 +36,7 @@ type Action struct {
 	Run func(ctx context.Context, payload json.RawMessage) (json.RawMessage, error) `json:"-"`
 
 	err      error
-	resolved *jsonschema.Resolved
+	compiled *schema.Schema
 	// decodes reports what the schema lets through but the Go type cannot hold.
 	decodes func(payload json.RawMessage) error
 }
@@ -45,7 +45,7 @@ type Action struct {
 // as for [tool.New]. Out is encoded by encoding/json.
 func NewAction[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Action {
 	a := Action{Name: name, Description: description}
-	a.Schema, a.err = schemaOf[In]()
+	a.Schema, a.err = schema.ForObject[In]()
 	a.decodes = func(payload json.RawMessage) error { return json.Unmarshal(payload, new(In)) }
 	if run == nil {
 		return a
@@ -64,36 +64,6 @@ func NewAction[In, Out any](name, description string, run func(context.Context, 
 	return a
 }
 
-// AsReadOnly returns the action with ReadOnly set.
-func (a Action) AsReadOnly() Action {
-	a.ReadOnly = true
-	return a
-}
-
-// AsHostOnly returns the action with HostOnly set.
-func (a Action) AsHostOnly() Action {
-	a.HostOnly = true
-	return a
-}
-
-// WithPolicy returns the action with Policy set.
-func (a Action) WithPolicy(policy tool.Policy) Action {
-	a.Policy = policy
-	return a
-}
-
-func schemaOf[In any]() (json.RawMessage, error) {
-	anyJSON := map[reflect.Type]*jsonschema.Schema{reflect.TypeFor[json.RawMessage](): {}}
-	schema, err := jsonschema.For[In](&jsonschema.ForOptions{TypeSchemas: anyJSON})
-	if err != nil {
-		return nil, err
-	}
-	if schema.Type != "object" {
-		return nil, fmt.Errorf("the payload must be a struct, not %v", reflect.TypeFor[In]())
-	}
-	return json.Marshal(schema)
-}
-
 // compile checks the action and prepares its schema.
 func (a *Action) compile() (err error) {
 	switch {
@@ -104,17 +74,12 @@ func (a *Action) compile() (err error) {
 	case a.Run == nil:
 		return errors.New("it has no function")
 	}
-	var schema jsonschema.Schema
-	if len(a.Schema) > 0 {
-		err = json.Unmarshal(a.Schema, &schema)
+	source := a.Schema
+	if len(source) == 0 {
+		source = json.RawMessage("{}")
 	}
-	if err == nil {
-		a.resolved, err = schema.Resolve(nil)
-	}
-	if err != nil {
-		return fmt.Errorf("invalid schema: %w", err)
-	}
-	return nil
+	a.compiled, err = schema.Compile(source)
+	return err
 }
 
 // accept returns the payload to run with, in which nothing or null is {}.
@@ -122,17 +87,16 @@ func (a *Action) accept(payload json.RawMessage) (json.RawMessage, error) {
 	if payload = bytes.TrimSpace(payload); len(payload) == 0 || string(payload) == "null" {
 		payload = json.RawMessage("{}")
 	}
-	// With a name given twice, the schema would see one value and a struct a blend of both.
-	var members map[string]any
 	err := jsonx.Check(payload)
 	if err == nil && !jsonx.IsObject(payload) {
 		err = errors.New("it must be a JSON object")
 	}
 	if err == nil {
-		err = jsonv2.Unmarshal(payload, &members)
+		// With a name given twice, the schema would see one value and a struct a blend of both.
+		err = jsonv2.Unmarshal(payload, new(jsontext.Value))
 	}
 	if err == nil {
-		err = a.resolved.Validate(members)
+		err = a.compiled.Validate(payload)
 	}
 	if err == nil && a.decodes != nil {
 		err = a.decodes(payload)
@@ -178,10 +142,8 @@ func (e *entry) runAction(ctx context.Context, action *Action, payload json.RawM
 	return out, nil
 }
 
-// CheckAction reports whether a registered plugin, in any state, has the action
-// and would accept the payload. It runs nothing.
-func (r *Registry) CheckAction(plugin, action string, payload json.RawMessage) error {
-	e, _, err := r.lookup(plugin)
+func (c control) CheckAction(plugin, action string, payload json.RawMessage) error {
+	e, _, err := c.lookup(plugin)
 	if err != nil {
 		return err
 	}
@@ -207,7 +169,7 @@ func (r *Registry) RunAction(ctx context.Context, plugin, action string, payload
 			return nil, err
 		}
 	}
-	view := r.Acquire()
+	view := r.acquire()
 	defer view.Release()
 	if e = view.entries.find(plugin); e == nil {
 		if status, err = r.Status(plugin); err != nil {

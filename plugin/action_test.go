@@ -8,6 +8,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )
@@ -27,6 +28,11 @@ var (
 		return []string{plugin.Key(ctx)}, nil
 	})
 )
+
+func readOnly(action plugin.Action, policy tool.Policy) plugin.Action {
+	action.ReadOnly, action.Policy = true, policy
+	return action
+}
 
 func acting(actions ...plugin.Action) plugin.Plugin {
 	return plugin.Plugin{Name: "p", Description: "Greets.", Actions: actions}
@@ -85,7 +91,7 @@ func TestRunActionWaitsForItsPluginToStart(t *testing.T) {
 		slow, broken := acting(whoami), acting(whoami)
 		slow.Start = startAfter(time.Minute)
 		broken.Name, broken.Start = "broken", func(context.Context, *plugin.Host) error { return errBoom }
-		r := starting(t, plugin.Config{}, slow, broken)
+		r := starting(t, pluginhost.Agent{}, slow, broken)
 		_, err := r.RunAction(t.Context(), "p", "whoami", nil)
 		must(t, err)
 		_, err = r.RunAction(t.Context(), "broken", "whoami", nil)
@@ -99,7 +105,7 @@ func callOf(t tool.Tool, arguments string) *tool.Call {
 }
 
 func TestModelReachesTheActionsOfItsView(t *testing.T) {
-	r := ready(t, acting(greet, whoami.AsReadOnly()))
+	r := ready(t, acting(greet, readOnly(whoami, nil)))
 	view := acquire(t, r)
 	must(t, r.Unregister(t.Context(), "p"))
 	equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"plugin_read plugin_call", ""})
@@ -134,7 +140,7 @@ func TestModelReachesTheActionsOfItsView(t *testing.T) {
 
 func TestActionPolicyAppliesToTheModelOnly(t *testing.T) {
 	panics := func(context.Context, *tool.Call) (tool.Permission, error) { panic("oops") }
-	r := ready(t, acting(greet.AsReadOnly().WithPolicy(tool.Always(tool.Confirm)), whoami.AsReadOnly().WithPolicy(panics)))
+	r := ready(t, acting(readOnly(greet, tool.Always(tool.Confirm)), readOnly(whoami, panics)))
 	const hello = `{"plugin":"p","action":"greet","payload":{"name":"Ada"}}`
 	for _, door := range acquire(t, r).Tools() {
 		for arguments, want := range map[string]tool.Permission{

@@ -39,10 +39,7 @@ func (r *Registry) checkTools(entries roster) error {
 		}
 		tools = append(tools, e.tools...)
 	}
-	if r.config.CheckTools == nil {
-		return nil
-	}
-	return r.config.CheckTools(append(tools, actionTools(entries)...))
+	return r.agent.CheckTools(append(tools, actionTools(entries)...))
 }
 
 func checkSlots(entries roster) error {

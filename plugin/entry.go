@@ -60,7 +60,7 @@ func (r *Registry) newEntry(p Plugin) (*entry, error) {
 		}
 	}
 	e.host = r.newHost(p.Name, e)
-	e.life, e.cancel = context.WithCancel(context.WithValue(r.config.Context, lifeKey{}, e))
+	e.life, e.cancel = context.WithCancel(context.WithValue(r.agent.Context, lifeKey{}, e))
 	return e, nil
 }
 

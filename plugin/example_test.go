@@ -6,11 +6,12 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )
 
-// A plugin with an action and durable data. An agent makes its own registry.
+// A plugin with an action and durable data.
 func Example() {
 	type vote struct {
 		For string `json:"for" jsonschema:"the candidate"`
@@ -30,14 +31,14 @@ func Example() {
 	}
 
 	ctx := context.Background()
-	plugins, err := plugin.NewRegistry(plugin.Config{}, []plugin.Plugin{votes})
+	agent, err := heddle.New(heddle.Options{Plugins: []plugin.Plugin{votes}})
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer plugins.Close(ctx)
+	defer agent.Close(ctx)
 
 	for _, payload := range []string{`{"for":"tea"}`, `{"for":"tea"}`, `{"for":7}`} {
-		count, err := plugins.RunAction(ctx, "votes", "cast", []byte(payload))
+		count, err := agent.Plugins().RunAction(ctx, "votes", "cast", []byte(payload))
 		fmt.Printf("%q %v\n", count, errors.Is(err, plugin.ErrPayload))
 	}
 	// Output:
@@ -58,14 +59,14 @@ func ExampleGuard() {
 	}}
 
 	ctx := context.Background()
-	plugins, err := plugin.NewRegistry(plugin.Config{}, []plugin.Plugin{freeze})
+	agent, err := heddle.New(heddle.Options{Plugins: []plugin.Plugin{freeze}})
 	if err != nil {
 		log.Fatal(err)
 	}
-	defer plugins.Close(ctx)
+	defer agent.Close(ctx)
 
-	fmt.Println(plugin.ToolCall.Run(ctx, plugins, &tool.Call{Name: "deploy"}))
-	fmt.Println(plugins.Guard(ctx, "tool.call", []byte(`{"name":"test"}`)))
+	fmt.Println(plugin.ToolCall.Run(ctx, agent.Plugins(), &tool.Call{Name: "deploy"}))
+	fmt.Println(agent.Plugins().Guard(ctx, "tool.call", []byte(`{"name":"test"}`)))
 	// Output:
 	// plugin "freeze": tool.call: deploys are frozen until Monday
 	// <nil>

@@ -1,6 +1,7 @@
 package plugin_test
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"log/slog"
@@ -11,6 +12,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )
@@ -19,25 +22,59 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 var errBoom = errors.New("boom")
 
+// registry is both sides of a registry: the host application's and the agent's.
+type registry struct {
+	*plugin.Registry
+	pluginhost.Control
+	own *plugin.Host
+}
+
+// attach fills in what the agent lacks.
+func attach(agent pluginhost.Agent, plugins ...plugin.Plugin) (r registry, err error) {
+	agent.Context, agent.Logger = context.Background(), slog.New(slog.DiscardHandler)
+	agent.Store = cmp.Or(agent.Store, journal.NewMemory())
+	if agent.CheckTools == nil {
+		agent.CheckTools = func([]tool.Tool) error { return nil }
+	}
+	if agent.OnChange == nil {
+		agent.OnChange = func(string) {}
+	}
+	r.Registry, r.own, r.Control, err = plugin.Attach(agent, plugins)
+	return r, err
+}
+
 // starting returns a registry that is closed with the test.
-func starting(t testing.TB, config plugin.Config, plugins ...plugin.Plugin) *plugin.Registry {
+func starting(t testing.TB, agent pluginhost.Agent, plugins ...plugin.Plugin) registry {
 	t.Helper()
-	config.Logger = slog.New(slog.DiscardHandler)
-	r, err := plugin.NewRegistry(config, plugins)
+	r, err := attach(agent, plugins...)
 	must(t, err)
 	t.Cleanup(func() { _ = r.Close(context.Background()) })
 	return r
 }
 
-func ready(t testing.TB, plugins ...plugin.Plugin) *plugin.Registry {
+// hostOf returns the host of a new plugin, or the agent's own for "".
+func hostOf(t testing.TB, agent pluginhost.Agent, name string) *plugin.Host {
 	t.Helper()
-	r := starting(t, plugin.Config{}, plugins...)
+	r := starting(t, agent)
+	host := r.own
+	if name != "" {
+		must(t, r.Register(t.Context(), plugin.Plugin{Name: name, Start: func(_ context.Context, h *plugin.Host) error {
+			host = h
+			return nil
+		}}))
+	}
+	return host
+}
+
+func ready(t testing.TB, plugins ...plugin.Plugin) registry {
+	t.Helper()
+	r := starting(t, pluginhost.Agent{}, plugins...)
 	must(t, r.Ready(t.Context()))
 	return r
 }
 
 // acquire returns a view that is released with the test.
-func acquire(t testing.TB, r *plugin.Registry) *plugin.View {
+func acquire(t testing.TB, r registry) pluginhost.View {
 	view := r.Acquire()
 	t.Cleanup(view.Release)
 	return view
@@ -68,13 +105,13 @@ func toolNames(all []tool.Tool) string {
 	return strings.Join(names, " ")
 }
 
-func currentTools(r *plugin.Registry) string {
+func currentTools(r registry) string {
 	view := r.Acquire()
 	defer view.Release()
 	return toolNames(view.Tools())
 }
 
-func status(t *testing.T, r *plugin.Registry, name string) plugin.Snapshot {
+func status(t *testing.T, r registry, name string) plugin.Snapshot {
 	t.Helper()
 	snapshot, err := r.Status(name)
 	must(t, err)

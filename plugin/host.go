@@ -2,12 +2,11 @@ package plugin
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"log/slog"
-	"maps"
 	"slices"
 
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -22,7 +21,7 @@ type Host struct {
 
 	registry *Registry
 	name     string
-	// entry is nil for a host that belongs to no registered plugin.
+	// entry is nil for the agent's own host.
 	entry *entry
 }
 
@@ -36,40 +35,26 @@ type Prompt struct {
 	IdempotencyKey string
 }
 
-var errNoAgent = fmt.Errorf("the registry has no agent: %w", errors.ErrUnsupported)
-
 func (r *Registry) newHost(name string, e *entry) *Host {
-	logger := r.config.Logger
+	logger := r.agent.Logger
 	if name != "" {
 		logger = logger.With("plugin", name)
 	}
-	return &Host{AgentID: r.config.AgentID, Path: r.config.Path, Logger: logger, registry: r, name: name, entry: e}
+	return &Host{AgentID: r.agent.ID, Path: r.agent.Path, Logger: logger, registry: r, name: name, entry: e}
 }
 
 // Env returns a copy of the agent's latest environment. A tool should read
 // [tool.Call.Env], which is fixed for its step.
-func (h *Host) Env() map[string]string {
-	env := map[string]string{}
-	if h.registry.config.Env != nil {
-		maps.Copy(env, h.registry.config.Env())
-	}
-	return env
-}
+func (h *Host) Env() map[string]string { return h.registry.agent.Env() }
 
 // Prompt sends text to a session. It returns once that is stored, without waiting for the run.
 func (h *Host) Prompt(ctx context.Context, prompt Prompt) (runID string, err error) {
-	if h.registry.config.Prompt == nil {
-		return "", errNoAgent
-	}
-	return h.registry.config.Prompt(ctx, prompt)
+	return h.registry.agent.Prompt(ctx, pluginhost.Prompt(prompt))
 }
 
 // Stop stops a session's run.
 func (h *Host) Stop(ctx context.Context, sessionID string) error {
-	if h.registry.config.Stop == nil {
-		return errNoAgent
-	}
-	return h.registry.config.Stop(ctx, sessionID)
+	return h.registry.agent.Stop(ctx, sessionID)
 }
 
 // SetTools replaces the plugin's tools from the next step on. After an error,

@@ -9,35 +9,38 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
 )
 
 func TestHostReachesTheAgent(t *testing.T) {
 	env := map[string]string{"A": "1"}
-	host := starting(t, plugin.Config{
-		AgentID: "a1", Path: "/project",
+	host := hostOf(t, pluginhost.Agent{
+		ID: "a1", Path: "/project",
 		Env:    func() map[string]string { return env },
-		Prompt: func(_ context.Context, p plugin.Prompt) (string, error) { return "run of " + p.SessionID, nil },
+		Prompt: func(_ context.Context, p pluginhost.Prompt) (string, error) { return "run of " + p.SessionID, nil },
 		Stop:   func(_ context.Context, id string) error { return errors.New("stopped " + id) },
-	}).Host("")
-	host.Env()["A"] = "2"
+	}, "")
 	runID, err := host.Prompt(t.Context(), plugin.Prompt{SessionID: "s1"})
 	must(t, err)
 	equal(t, []string{host.AgentID, host.Path, host.Env()["A"], runID}, []string{"a1", "/project", "1", "run of s1"})
 	says(t, host.Stop(t.Context(), "s1"), "stopped s1")
 	is(t, host.SetTools(nil), plugin.ErrUnknownPlugin)
-	is(t, ready(t).Host("").Stop(t.Context(), "s1"), errors.ErrUnsupported)
 }
 
 func TestSetTools(t *testing.T) {
 	changes := 0
-	r := starting(t, plugin.Config{OnChange: func(string) { changes++ }},
-		plugin.Plugin{Name: "p", Start: func(_ context.Context, host *plugin.Host) error { return host.SetTools(tools("v1")) }},
+	var host *plugin.Host
+	r := starting(t, pluginhost.Agent{OnChange: func(string) { changes++ }},
+		plugin.Plugin{Name: "p", Start: func(_ context.Context, h *plugin.Host) error {
+			host = h
+			return host.SetTools(tools("v1"))
+		}},
 		plugin.Plugin{Name: "q", Tools: tools("taken")},
 	)
 	must(t, r.Ready(t.Context()))
-	view, host := acquire(t, r), r.Host("p")
+	view := acquire(t, r)
 	must(t, host.SetTools(tools("v2")))
 	says(t, host.SetTools(tools("taken")), "already offered")
 	equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"v1 taken", "v2 taken"})
@@ -51,7 +54,7 @@ func TestSetTools(t *testing.T) {
 func TestDataLosesNoUpdateAndIsPrivate(t *testing.T) {
 	store, ctx := journal.NewMemory(), t.Context()
 	open := func(agent, name, collection string) plugin.Data[int] {
-		return plugin.NewData[int](starting(t, plugin.Config{AgentID: agent, Store: store}).Host(name), collection)
+		return plugin.NewData[int](hostOf(t, pluginhost.Agent{ID: agent, Store: store}, name), collection)
 	}
 	data := open("a", "p", "counts")
 	add := func(n *int) error { *n++; return nil }
@@ -88,7 +91,7 @@ func TestDataLosesNoUpdateAndIsPrivate(t *testing.T) {
 }
 
 func TestDataListsAcrossPages(t *testing.T) {
-	data, ctx := plugin.NewData[int](ready(t).Host("p"), "numbers"), t.Context()
+	data, ctx := plugin.NewData[int](hostOf(t, pluginhost.Agent{}, "p"), "numbers"), t.Context()
 	must(t, data.Put(ctx, "other", -1))
 	for i := range 600 {
 		must(t, data.Put(ctx, fmt.Sprintf("n%03d", i), i))
@@ -105,7 +108,7 @@ func TestDataListsAcrossPages(t *testing.T) {
 
 func TestOwnedDataGoesWithItsSession(t *testing.T) {
 	store, ctx, id := journal.NewMemory(), t.Context(), journal.ID{Agent: "a", Session: "s1"}
-	data := plugin.NewData[string](starting(t, plugin.Config{AgentID: "a", Store: store}).Host("p"), "goals")
+	data := plugin.NewData[string](hostOf(t, pluginhost.Agent{ID: "a", Store: store}, "p"), "goals")
 	is(t, data.OwnedBy("s1").Put(ctx, "owned", "x"), journal.ErrNotFound)
 	must(t, store.Create(ctx, journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
 	must(t, data.OwnedBy("s1").Put(ctx, "owned", "x"))
@@ -134,11 +137,11 @@ func (m mapSettings) Save(_ context.Context, name string, settings json.RawMessa
 func TestSettings(t *testing.T) {
 	type limits struct{ Max int }
 	own := mapSettings{}
-	for _, config := range []plugin.Config{{Store: journal.NewMemory()}, {Settings: own}} {
-		must(t, starting(t, config).Host("p").SaveSettings(t.Context(), limits{7}))
+	for _, config := range []pluginhost.Agent{{Store: journal.NewMemory()}, {Settings: own}} {
+		must(t, hostOf(t, config, "p").SaveSettings(t.Context(), limits{7}))
 		for name, want := range map[string]int{"p": 7, "q": 1, "": 1} {
 			got := limits{1}
-			must(t, starting(t, config).Host(name).LoadSettings(t.Context(), &got))
+			must(t, hostOf(t, config, name).LoadSettings(t.Context(), &got))
 			equal(t, got.Max, want)
 		}
 	}

@@ -39,7 +39,7 @@ func (e *entry) start() error {
 	return e.call("start", func() error { return e.Start(e.life, e.host) })
 }
 
-// Register checks a plugin, starts it and adds it to the next view. If Start
+// Register checks a plugin, starts it and adds it from the next step on. If Start
 // fails, the plugin stays listed in [StateError]. If ctx ends first, so does
 // Start's context.
 //
@@ -62,7 +62,7 @@ func (r *Registry) Register(ctx context.Context, p Plugin) error {
 	if !detach() {
 		e.cancel() // now, so that settle sees it
 	}
-	stopping, err := r.settle(e, err, r.notify)
+	stopping, err := r.settle(e, err, r.agent.OnChange)
 	awaitStop(ctx, stopping)
 	return err
 }
@@ -134,7 +134,7 @@ func (r *Registry) settle(e *entry, startErr error, notify func(name string)) (s
 	return nil, nil
 }
 
-// Unregister takes a plugin out of the next view. If no step uses it, it has
+// Unregister removes a plugin from the next step on. If no step uses it, it has
 // stopped when Unregister returns, unless ctx ended first. Otherwise Unregister
 // returns at once, and the plugin stops when the last such step ends.
 func (r *Registry) Unregister(ctx context.Context, name string) error {
@@ -157,7 +157,7 @@ func (r *Registry) remove(name string) (stopping *entry, err error) {
 	r.abortStarts(name, nil)
 	if e.status.State == StateReady {
 		r.publish()
-		r.notify(name)
+		r.agent.OnChange(name)
 	}
 	if e.stopping {
 		return e, nil
@@ -169,12 +169,6 @@ func (r *Registry) remove(name string) (stopping *entry, err error) {
 func awaitStop(ctx context.Context, stopping *entry) {
 	if stopping != nil {
 		_ = wait(ctx, stopping.stopped)
-	}
-}
-
-func (r *Registry) notify(name string) {
-	if r.config.OnChange != nil {
-		r.config.OnChange(name)
 	}
 }
 
@@ -212,10 +206,8 @@ func (r *Registry) forget(e *entry) {
 	}
 }
 
-// Close stops each plugin once the views that hold it are released, and returns
-// the errors of those stops. If ctx ends first, it stops the rest at once, with
-// an ended context, and waits up to two seconds more. It may be called twice.
-func (r *Registry) Close(ctx context.Context) error {
+func (c control) Close(ctx context.Context) error {
+	r := c.Registry
 	defer r.giveUp()
 	r.beginClose()
 	err := wait(ctx, r.drained)

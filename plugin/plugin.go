@@ -3,8 +3,12 @@
 // A [Plugin] bundles system text, tools, state slots, a context source, actions
 // that the host application and the model can run, and hooks on typed points.
 // It reaches the agent through its [Host]. An agent keeps its plugins in a
-// [Registry], and each step works on one immutable [View] of it, so a plugin can
-// be added, replaced or removed at any time.
+// [Registry], and each step keeps the plugins that it began with, so one can be
+// added, replaced or removed at any time.
+//
+// A point is a [Pipeline], [Guard], [Effect] or [Resolver]. The agent's loop fires
+// five, from [RunInput] to [RunEnd], and programs may add their own. Running one
+// waits for the agent's first plugins, unless the caller is a plugin's Start.
 //
 // A plugin serves all of an agent's sessions at once, so its functions must be
 // safe for concurrent use. A panic in one of them becomes an error.
@@ -70,7 +74,7 @@ type Availability struct {
 // State is how far a registered plugin has come.
 type State string
 
-// The states of a plugin. Only a ready one is in a [View].
+// The states of a plugin. Only a ready one takes part in a step.
 const (
 	StateStarting State = "starting"
 	StateReady    State = "ready"

@@ -38,7 +38,7 @@ type Hook struct {
 	// handler is a function of the type that the point's Handle takes.
 	handler any
 	// runJSON runs the whole point, for callers that know only its name.
-	runJSON func(context.Context, *View, json.RawMessage) (json.RawMessage, error)
+	runJSON func(context.Context, *Registry, json.RawMessage) (json.RawMessage, error)
 }
 
 // handler is a hook in a view.
@@ -47,42 +47,14 @@ type handler struct {
 	owner *entry
 }
 
-// Target is whose handlers a point runs: a [*View], or a [*Registry] for its
-// current view. A registry first waits for its initial plugins, unless the
-// context is one that a plugin's Start got.
-type Target interface {
-	enter(ctx context.Context) (*View, error)
-	leave(*View)
-}
-
-func (v *View) enter(context.Context) (*View, error) { return v, nil }
-func (v *View) leave(*View)                          {}
-
-func (r *Registry) enter(ctx context.Context) (*View, error) {
-	if ctx.Value(lifeKey{}) == nil {
-		if err := r.Ready(ctx); err != nil {
-			return nil, err
-		}
-	}
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	if r.closed {
-		return nil, ErrClosed // an empty view would pass every guard
-	}
-	r.current.users++
-	return r.current, nil
-}
-
-func (r *Registry) leave(v *View) { v.Release() }
-
 // each calls visit with the point's handlers, which have type F. The first error
 // ends it, except for an effect.
-func each[F any](ctx context.Context, on Target, p point, visit func(F) error) error {
-	view, err := on.enter(ctx)
+func each[F any](ctx context.Context, plugins *Registry, p point, visit func(F) error) error {
+	view, err := plugins.enter(ctx)
 	if err != nil {
 		return err
 	}
-	defer on.leave(view)
+	defer view.Release()
 	handlers := view.handlers[p.name]
 	if len(handlers) == 0 && p.kind == kindResolver {
 		return errNoResolver(p.name)
@@ -120,8 +92,8 @@ func (p Pipeline[T]) Handle(handle func(context.Context, T) (T, error)) Hook {
 }
 
 // Run returns the last handler's output, or value if there is none. An error stops the chain.
-func (p Pipeline[T]) Run(ctx context.Context, on Target, value T) (T, error) {
-	err := each(ctx, on, p.point, func(handle func(context.Context, T) (T, error)) (err error) {
+func (p Pipeline[T]) Run(ctx context.Context, plugins *Registry, value T) (T, error) {
+	err := each(ctx, plugins, p.point, func(handle func(context.Context, T) (T, error)) (err error) {
 		value, err = handle(ctx, value)
 		return err
 	})
@@ -145,8 +117,8 @@ func (g Guard[T]) Handle(handle func(context.Context, T) error) Hook {
 }
 
 // Run returns the first rejection, or nil if all handlers pass or there is none.
-func (g Guard[T]) Run(ctx context.Context, on Target, value T) error {
-	return each(ctx, on, g.point, func(handle func(context.Context, T) error) error { return handle(ctx, value) })
+func (g Guard[T]) Run(ctx context.Context, plugins *Registry, value T) error {
+	return each(ctx, plugins, g.point, func(handle func(context.Context, T) error) error { return handle(ctx, value) })
 }
 
 // Effect is a point whose handlers are told of something.
@@ -163,8 +135,8 @@ func (e Effect[T]) Handle(handle func(context.Context, T) error) Hook {
 }
 
 // Run calls every handler, and joins their errors.
-func (e Effect[T]) Run(ctx context.Context, on Target, value T) error {
-	return each(ctx, on, e.point, func(handle func(context.Context, T) error) error { return handle(ctx, value) })
+func (e Effect[T]) Run(ctx context.Context, plugins *Registry, value T) error {
+	return each(ctx, plugins, e.point, func(handle func(context.Context, T) error) error { return handle(ctx, value) })
 }
 
 // Resolver is a point that one plugin answers. A second cannot register.
@@ -181,9 +153,9 @@ func (r Resolver[In, Out]) Handle(handle func(context.Context, In) (Out, error))
 }
 
 // Run returns the handler's answer, or [ErrUnknownPoint] if there is none.
-func (r Resolver[In, Out]) Run(ctx context.Context, on Target, value In) (Out, error) {
+func (r Resolver[In, Out]) Run(ctx context.Context, plugins *Registry, value In) (Out, error) {
 	var out Out
-	err := each(ctx, on, r.point, func(handle func(context.Context, In) (Out, error)) (err error) {
+	err := each(ctx, plugins, r.point, func(handle func(context.Context, In) (Out, error)) (err error) {
 		out, err = handle(ctx, value)
 		return err
 	})

@@ -1,7 +1,6 @@
 package plugin
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -55,7 +54,7 @@ func (r *Registry) runPoint(ctx context.Context, kind kind, name string, value j
 	}
 	// The value's own JSON methods are a plugin's code too.
 	if panicked := handlers[0].owner.call(name, func() error {
-		out, err = handlers[0].runJSON(ctx, view, value)
+		out, err = handlers[0].runJSON(view.Bind(ctx), r, value)
 		return nil
 	}); panicked != nil {
 		return nil, panicked
@@ -64,16 +63,16 @@ func (r *Registry) runPoint(ctx context.Context, kind kind, name string, value j
 }
 
 // newHook leaves the hook without a handler if handle is nil, for registration to refuse.
-func newHook[F, In, Out any](p point, handle F, run func(context.Context, Target, In) (Out, error)) Hook {
+func newHook[F, In, Out any](p point, handle F, run func(context.Context, *Registry, In) (Out, error)) Hook {
 	if reflect.ValueOf(handle).IsNil() {
 		return Hook{point: p}
 	}
-	return Hook{p, handle, func(ctx context.Context, view *View, value json.RawMessage) (json.RawMessage, error) {
+	return Hook{p, handle, func(ctx context.Context, plugins *Registry, value json.RawMessage) (json.RawMessage, error) {
 		var in In
 		if err := json.Unmarshal(value, &in); err != nil {
 			return nil, fmt.Errorf("point %q: %w: %w", p.name, ErrPayload, err)
 		}
-		out, err := run(ctx, view, in)
+		out, err := run(ctx, plugins, in)
 		if err != nil {
 			return nil, err
 		}
@@ -81,19 +80,16 @@ func newHook[F, In, Out any](p point, handle F, run func(context.Context, Target
 	}}
 }
 
-func withoutOutput[T any](run func(context.Context, Target, T) error) func(context.Context, Target, T) (struct{}, error) {
-	return func(ctx context.Context, on Target, value T) (struct{}, error) {
-		return struct{}{}, run(ctx, on, value)
+func withoutOutput[T any](run func(context.Context, *Registry, T) error) func(context.Context, *Registry, T) (struct{}, error) {
+	return func(ctx context.Context, plugins *Registry, value T) (struct{}, error) {
+		return struct{}{}, run(ctx, plugins, value)
 	}
 }
 
-// encode is [json.Marshal] without HTML escapes, which cost a model tokens.
 func encode[T any](value T) (json.RawMessage, error) {
-	var data bytes.Buffer
-	encoder := json.NewEncoder(&data)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	data, err := jsonx.MarshalPlain(value)
+	if err != nil {
 		return nil, fmt.Errorf("the result is not JSON: %w", err)
 	}
-	return bytes.TrimSuffix(data.Bytes(), []byte("\n")), nil
+	return data, nil
 }

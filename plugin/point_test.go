@@ -7,6 +7,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
@@ -40,13 +41,13 @@ func TestPointsWithoutHandlers(t *testing.T) {
 	must(t, r.Effect(ctx, "effect", nil))
 	_, err = r.Resolve(ctx, "length", nil)
 	is(t, err, plugin.ErrUnknownPoint)
-	_, err = length.Run(ctx, r, "x")
+	_, err = length.Run(ctx, r.Registry, "x")
 	is(t, err, plugin.ErrUnknownPoint)
 
-	view, call := acquire(t, r), &tool.Call{}
+	bound, call := acquire(t, r).Bind(ctx), &tool.Call{}
 	equal(t, testing.AllocsPerRun(10, func() {
-		outcome, err := plugin.ToolResult.Run(ctx, view, plugin.Outcome{Call: call})
-		if err != nil || outcome.Call != call || plugin.ToolCall.Run(ctx, r, call) != nil || plugin.RunEnd.Run(ctx, view, plugin.Ending{}) != nil {
+		outcome, err := plugin.ToolResult.Run(bound, r.Registry, plugin.Outcome{Call: call})
+		if err != nil || outcome.Call != call || plugin.ToolCall.Run(ctx, r.Registry, call) != nil || plugin.RunEnd.Run(bound, r.Registry, plugin.Ending{}) != nil {
 			t.Error("a point without handlers did something")
 		}
 	}), 0)
@@ -63,9 +64,9 @@ func TestPipelineFeedsHandlersInOrderOnItsView(t *testing.T) {
 		text.Handle(func(context.Context, string) (string, error) { return "", errBoom }),
 		text.Handle(func(context.Context, string) (string, error) { t.Error("the chain went on"); return "", nil }),
 	)))
-	_, err = text.Run(ctx, r, "")
+	_, err = text.Run(ctx, r.Registry, "")
 	is(t, err, errBoom)
-	got, err := text.Run(ctx, view, "")
+	got, err := text.Run(view.Bind(ctx), r.Registry, "")
 	must(t, err)
 	equal(t, got, "abc")
 }
@@ -87,9 +88,9 @@ func TestGuardStopsAtARejectionAndEffectGoesOn(t *testing.T) {
 		hooks = append(hooks, guard.Handle(handle), effect.Handle(handle))
 	}
 	r, ctx := ready(t, hooked("p", hooks...)), t.Context()
-	must(t, guard.Run(ctx, r, 0))
+	must(t, guard.Run(ctx, r.Registry, 0))
 	is(t, r.Guard(ctx, "guard", json.RawMessage("1")), errBoom)
-	says(t, guard.Run(ctx, r, 2), "panic: oops")
+	says(t, guard.Run(ctx, r.Registry, 2), "panic: oops")
 	equal(t, reached, []int{0})
 
 	err := r.Effect(ctx, "effect", json.RawMessage("3"))
@@ -104,7 +105,7 @@ func TestResolver(t *testing.T) {
 	out, err := r.Resolve(ctx, "length", json.RawMessage(`"four"`))
 	must(t, err)
 	equal(t, string(out), "4")
-	_, err = length.Run(ctx, r, "")
+	_, err = length.Run(ctx, r.Registry, "")
 	is(t, err, errBoom)
 }
 
@@ -115,7 +116,7 @@ func TestPointsRefuseTheWrongValueKindOrType(t *testing.T) {
 		is(t, err, plugin.ErrPayload)
 	}
 	is(t, r.Guard(ctx, "text", json.RawMessage(`"a"`)), plugin.ErrUnknownPoint)
-	_, err := plugin.NewPipeline[int]("text").Run(ctx, r, 1)
+	_, err := plugin.NewPipeline[int]("text").Run(ctx, r.Registry, 1)
 	is(t, err, plugin.ErrUnknownPoint)
 }
 
@@ -131,18 +132,29 @@ func TestLoopPointsAreReachableByName(t *testing.T) {
 	equal(t, got.Parts, []model.Part{model.TextPart("s1")})
 }
 
+func TestAContextThatOutlivesItsViewRunsTheCurrentHandlers(t *testing.T) {
+	r := ready(t, hooked("p", appends("old")))
+	view := r.Acquire()
+	ctx := view.Bind(t.Context())
+	must(t, r.Register(t.Context(), hooked("p", appends("new"))))
+	view.Release()
+	got, err := text.Run(ctx, r.Registry, "")
+	must(t, err)
+	equal(t, got, "new")
+}
+
 func TestGuardIsNotSkippedWhileItsPluginStarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		guard := plugin.NewGuard[int]("guard")
 		slow := hooked("slow", guard.Handle(func(context.Context, int) error { return errBoom }))
 		slow.Start = startAfter(time.Minute)
-		made := make(chan *plugin.Registry, 1)
-		r := starting(t, plugin.Config{}, slow, plugin.Plugin{Name: "eager", Start: func(ctx context.Context, _ *plugin.Host) error {
-			_, err := text.Run(ctx, <-made, "") // must not wait for itself
+		made := make(chan registry, 1)
+		r := starting(t, pluginhost.Agent{}, slow, plugin.Plugin{Name: "eager", Start: func(ctx context.Context, _ *plugin.Host) error {
+			_, err := text.Run(ctx, (<-made).Registry, "") // must not wait for itself
 			return err
 		}})
 		made <- r
-		is(t, guard.Run(t.Context(), r, 0), errBoom)
+		is(t, guard.Run(t.Context(), r.Registry, 0), errBoom)
 		equal(t, status(t, r, "eager").State, plugin.StateReady)
 	})
 }

@@ -4,44 +4,15 @@ import (
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
-	"slices"
 	"sync"
 
-	"github.com/heddle/heddle/journal"
-	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/internal/pluginhost"
 )
 
-// Config connects a [Registry] to its agent. The zero value makes one that
-// stands alone, which is enough to test a plugin.
-type Config struct {
-	AgentID, Path string
-	// Context gives its values, and not its end, to the context that Start gets.
-	Context context.Context
-	// Logger defaults to [slog.Default].
-	Logger *slog.Logger
-	// Store keeps the plugins' [Data]. The default is memory.
-	Store journal.Store
-	// Settings defaults to Store.
-	Settings Settings
-
-	// Env, Prompt and Stop serve the methods of [Host] that have those names.
-	Env    func() map[string]string
-	Prompt func(ctx context.Context, prompt Prompt) (runID string, err error)
-	Stop   func(ctx context.Context, sessionID string) error
-
-	// CheckTools may refuse a change, given all plugins' tools as they would be.
-	// It runs under the registry's lock and must not call the registry.
-	CheckTools func([]tool.Tool) error
-	// OnChange is told when Register or Unregister changes the view. It runs under
-	// the lock that Acquire takes, so nobody gets the new view before it has
-	// returned, and it must not call the registry.
-	OnChange func(name string)
-}
-
-// Registry holds an agent's plugins. It is safe for concurrent use.
+// Registry holds an agent's plugins: see the agent's Plugins method. It is safe
+// for concurrent use.
 type Registry struct {
-	config Config
+	agent pluginhost.Agent
 	// ready is closed when the initial plugins have started or failed, and
 	// drained when the registry is closed and all have stopped.
 	ready, drained chan struct{}
@@ -54,45 +25,10 @@ type Registry struct {
 	entries roster
 	// live are the plugins that have begun to start and have not failed or stopped.
 	live       map[*entry]struct{}
-	current    *View
+	current    *view
 	closed     bool
 	stopErrors []error
 }
-
-// NewRegistry checks the initial plugins, then starts them all at once in the background.
-func NewRegistry(config Config, initial []Plugin) (*Registry, error) {
-	config.Logger = cmp.Or(config.Logger, slog.Default())
-	config.Context = context.WithoutCancel(cmp.Or(config.Context, context.Background()))
-	if config.Store == nil {
-		config.Store = journal.NewMemory()
-	}
-	if config.Settings == nil {
-		config.Settings = storedSettings{config.Store, config.AgentID}
-	}
-	r := &Registry{config: config, ready: make(chan struct{}), drained: make(chan struct{}), live: map[*entry]struct{}{}}
-	for _, p := range initial {
-		if r.entries.find(p.Name) != nil {
-			return nil, fmt.Errorf("two plugins are named %q", p.Name)
-		}
-		e, err := r.newEntry(p)
-		if err != nil {
-			return nil, err
-		}
-		r.entries = append(r.entries, e)
-		r.live[e] = struct{}{}
-	}
-	if err := r.check(r.entries); err != nil {
-		return nil, err
-	}
-	r.patience, r.giveUp = context.WithCancel(context.Background())
-	r.current = r.newView()
-	r.startInitial(slices.Clone(r.entries))
-	return r, nil
-}
-
-// Ready waits until each initial plugin has started or failed. A failure is not
-// an error here: see [Registry.Snapshots].
-func (r *Registry) Ready(ctx context.Context) error { return wait(ctx, r.ready) }
 
 // wait prefers done to an ended context.
 func wait(ctx context.Context, done <-chan struct{}) error {
@@ -167,7 +103,7 @@ func (r *Registry) List() []Info {
 
 // Availability asks a plugin whether it can work. One that is not ready cannot.
 func (r *Registry) Availability(ctx context.Context, name string) (Availability, error) {
-	view := r.Acquire()
+	view := r.acquire()
 	defer view.Release()
 	if e := view.entries.find(name); e != nil {
 		return e.availability(ctx), nil
@@ -181,14 +117,4 @@ func (r *Registry) Availability(ctx context.Context, name string) (Availability,
 
 func (s Snapshot) whyNotReady() string {
 	return cmp.Or(s.LastError, fmt.Sprintf("plugin %q is starting", s.Name))
-}
-
-// Host returns the host of the named plugin, or the agent's own for "". For a
-// name that is not registered, the host has that name's data and settings but
-// cannot set tools.
-func (r *Registry) Host(name string) *Host {
-	if e, _, err := r.lookup(name); err == nil {
-		return e.host
-	}
-	return r.newHost(name, nil)
 }

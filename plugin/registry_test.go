@@ -12,6 +12,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -34,7 +35,7 @@ func TestPluginsStartInTheBackgroundAndFailAlone(t *testing.T) {
 		began := time.Now()
 		fails, stops := counted("fails", "lost")
 		fails.Start = func(context.Context, *plugin.Host) error { return errBoom }
-		r := starting(t, plugin.Config{},
+		r := starting(t, pluginhost.Agent{},
 			plugin.Plugin{Name: "slow", Start: startAfter(time.Minute)},
 			fails,
 			plugin.Plugin{Name: "panics", Start: func(context.Context, *plugin.Host) error { panic("oops") }},
@@ -108,7 +109,7 @@ func TestAvailability(t *testing.T) {
 func TestBadPluginsAreRefusedBeforeTheyStart(t *testing.T) {
 	slot := state.NewSlot("cart", state.Append[string]())
 	first := plugin.Plugin{Name: "first", Tools: tools("buy"), Slots: []state.Declaration{slot}, Hooks: []plugin.Hook{appends("a"), measures}}
-	config := plugin.Config{CheckTools: func(all []tool.Tool) error {
+	config := pluginhost.Agent{CheckTools: func(all []tool.Tool) error {
 		if strings.Contains(toolNames(all), "shell") {
 			return errors.New("the agent has shell")
 		}
@@ -137,14 +138,14 @@ func TestBadPluginsAreRefusedBeforeTheyStart(t *testing.T) {
 	} {
 		t.Run(want, func(t *testing.T) {
 			bad.Start = func(context.Context, *plugin.Host) error { t.Error("it started"); return nil }
-			_, err := plugin.NewRegistry(config, []plugin.Plugin{first, bad})
+			_, err := attach(config, first, bad)
 			says(t, err, want)
 			r := starting(t, config, first)
 			says(t, r.Register(t.Context(), bad), want)
 			equal(t, len(r.List()), 1)
 		})
 	}
-	_, err := plugin.NewRegistry(config, []plugin.Plugin{first, first})
+	_, err := attach(config, first, first)
 	says(t, err, "two plugins")
 }
 
@@ -161,7 +162,7 @@ func TestRemovedPluginStopsOnceAfterItsLastView(t *testing.T) {
 		must(t, r.Unregister(t.Context(), "p"))
 		equal(t, []string{toolNames(first.Tools()), toolNames(second.Tools()), currentTools(r)}, []string{"old", "old new", "new"})
 
-		for _, view := range []*plugin.View{first, second, again} {
+		for _, view := range []pluginhost.View{first, second, again} {
 			synctest.Wait()
 			equal(t, stops.Load(), 0)
 			must(t, life.Err())
@@ -178,7 +179,7 @@ func TestRemovedPluginStopsOnceAfterItsLastView(t *testing.T) {
 func TestReplacementStartsBeforeTheOldOneGoes(t *testing.T) {
 	old, oldStops := counted("p", "v1")
 	var changes []string
-	r := starting(t, plugin.Config{OnChange: func(name string) { changes = append(changes, name) }}, old, plugin.Plugin{Name: "q", Tools: tools("last")})
+	r := starting(t, pluginhost.Agent{OnChange: func(name string) { changes = append(changes, name) }}, old, plugin.Plugin{Name: "q", Tools: tools("last")})
 	must(t, r.Ready(t.Context()))
 
 	next, nextStops := counted("p", "v2")
@@ -213,13 +214,13 @@ func TestFailedPluginIsListedAndCanBeRegisteredAgain(t *testing.T) {
 }
 
 func TestStartThatIsOvertakenIsCancelledAndStopped(t *testing.T) {
-	for name, overtake := range map[string]func(*plugin.Registry, context.CancelFunc) error{
-		"unregister": func(r *plugin.Registry, _ context.CancelFunc) error { return r.Unregister(context.Background(), "p") },
-		"replace": func(r *plugin.Registry, _ context.CancelFunc) error {
+	for name, overtake := range map[string]func(registry, context.CancelFunc) error{
+		"unregister": func(r registry, _ context.CancelFunc) error { return r.Unregister(context.Background(), "p") },
+		"replace": func(r registry, _ context.CancelFunc) error {
 			return r.Register(context.Background(), plugin.Plugin{Name: "p"})
 		},
-		"close":   func(r *plugin.Registry, _ context.CancelFunc) error { return r.Close(context.Background()) },
-		"context": func(_ *plugin.Registry, cancel context.CancelFunc) error { cancel(); return nil },
+		"close":   func(r registry, _ context.CancelFunc) error { return r.Close(context.Background()) },
+		"context": func(_ registry, cancel context.CancelFunc) error { cancel(); return nil },
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -349,7 +350,7 @@ func TestConcurrentChangesNeverStopAPluginInUse(t *testing.T) {
 				} else {
 					_ = r.Register(t.Context(), fresh(name))
 				}
-				equal(t, probe.Run(t.Context(), view, 0), nil)
+				equal(t, probe.Run(view.Bind(t.Context()), r.Registry, 0), nil)
 				view.Release()
 			}
 		})

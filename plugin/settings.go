@@ -20,7 +20,7 @@ type Settings interface {
 // [json.Unmarshal] does. What was never saved keeps its value, so fill in the
 // defaults first.
 func (h *Host) LoadSettings(ctx context.Context, into any) error {
-	data, err := h.registry.config.Settings.Load(ctx, h.name)
+	data, err := h.registry.agent.Settings.Load(ctx, h.name)
 	if err == nil && len(data) > 0 {
 		err = json.Unmarshal(data, into)
 	}
@@ -34,7 +34,7 @@ func (h *Host) LoadSettings(ctx context.Context, into any) error {
 func (h *Host) SaveSettings(ctx context.Context, settings any) error {
 	data, err := json.Marshal(settings)
 	if err == nil {
-		err = h.registry.config.Settings.Save(ctx, h.name, data)
+		err = h.registry.agent.Settings.Save(ctx, h.name, data)
 	}
 	if err != nil {
 		return fmt.Errorf("save the settings of plugin %q: %w", h.name, err)

@@ -10,10 +10,8 @@ import (
 	"github.com/heddle/heddle/window"
 )
 
-// View is the ready plugins at one moment, in registration order. It never
-// changes, and none of its plugins stops before it is released. The slices that
-// it returns are shared: append to them freely, but change no element.
-type View struct {
+// view implements [pluginhost.View].
+type view struct {
 	registry *Registry
 	entries  roster
 	names    []string
@@ -22,21 +20,46 @@ type View struct {
 	sources  []window.Source
 	handlers map[string][]handler
 
-	// users counts the calls of Acquire not yet released, under the registry's lock.
+	// users counts the uses not yet released, under the registry's lock.
 	users int
 }
 
-// Acquire returns the current view, which the caller must release once. It is
-// the same pointer until something changes. After Close the view is empty.
-func (r *Registry) Acquire() *View {
+func (r *Registry) acquire() *view {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.current.users++
 	return r.current
 }
 
-// Release ends one use of the view. It does not wait for a plugin to stop.
-func (v *View) Release() {
+// boundKey marks a context with the *view that the registry's points use.
+type boundKey struct{ registry *Registry }
+
+func (v *view) Bind(ctx context.Context) context.Context {
+	return context.WithValue(ctx, boundKey{v.registry}, v)
+}
+
+// enter acquires the view on which a point runs: the one bound to ctx, or else
+// the current one, once the initial plugins have started.
+func (r *Registry) enter(ctx context.Context) (*view, error) {
+	bound, _ := ctx.Value(boundKey{r}).(*view)
+	if bound == nil && ctx.Value(lifeKey{}) == nil {
+		if err := wait(ctx, r.ready); err != nil {
+			return nil, err
+		}
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if bound == nil || bound.users == 0 {
+		if r.closed {
+			return nil, ErrClosed // an empty view would pass every guard
+		}
+		bound = r.current
+	}
+	bound.users++
+	return bound, nil
+}
+
+func (v *view) Release() {
 	v.registry.mu.Lock()
 	defer v.registry.mu.Unlock()
 	if v.users > 0 {
@@ -52,7 +75,7 @@ func (r *Registry) publish() {
 	old.dropIfUnused()
 }
 
-func (v *View) dropIfUnused() {
+func (v *view) dropIfUnused() {
 	if v.users > 0 || v == v.registry.current {
 		return
 	}
@@ -63,8 +86,8 @@ func (v *View) dropIfUnused() {
 	}
 }
 
-func (r *Registry) newView() *View {
-	v := &View{registry: r, handlers: map[string][]handler{}}
+func (r *Registry) newView() *view {
+	v := &view{registry: r, handlers: map[string][]handler{}}
 	for _, e := range r.entries {
 		if e.status.State != StateReady {
 			continue
@@ -93,21 +116,15 @@ func (e *entry) collect(ctx context.Context, scope window.Scope) (contributions 
 	return contributions, err
 }
 
-// Names returns the plugins' names.
-func (v *View) Names() []string { return slices.Clip(v.names) }
+func (v *view) Names() []string { return slices.Clip(v.names) }
 
-// Tools returns the plugins' tools. If any plugin has actions for the model,
-// plugin_read and plugin_call follow, and act on this view.
-func (v *View) Tools() []tool.Tool { return slices.Clip(v.tools) }
+func (v *view) Tools() []tool.Tool { return slices.Clip(v.tools) }
 
-// Slots returns the plugins' state slots.
-func (v *View) Slots() []state.Declaration { return slices.Clip(v.slots) }
+func (v *view) Slots() []state.Declaration { return slices.Clip(v.slots) }
 
-// Sources returns the plugins' context sources.
-func (v *View) Sources() []window.Source { return slices.Clip(v.sources) }
+func (v *view) Sources() []window.Source { return slices.Clip(v.sources) }
 
-// System returns the plugins' system texts, with a blank line between them.
-func (v *View) System(ctx context.Context, scope window.Scope) (string, error) {
+func (v *view) System(ctx context.Context, scope window.Scope) (string, error) {
 	var texts []string
 	for _, e := range v.entries {
 		if e.System == nil {

@@ -6,26 +6,39 @@ import (
 	"log"
 	"time"
 
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
 )
 
-// A schedule on its own. An agent makes one whose Run reaches its plugins and sessions.
+// A job runs a plugin's action after a delay.
 func Example() {
-	ctx := context.Background()
-	ran := make(chan string)
-	jobs := schedule.New(schedule.Config{Run: func(_ context.Context, spec schedule.Spec, _ string) error {
-		ran <- fmt.Sprintf("%s.%s %s", spec.Plugin, spec.Action, spec.Payload)
-		return nil
-	}})
-	defer jobs.Close(ctx)
+	type mail struct {
+		To string `json:"to"`
+	}
+	sent := make(chan string)
+	send := plugin.NewAction("send", "Send the report.", func(_ context.Context, m mail) (string, error) {
+		sent <- m.To
+		return "sent", nil
+	})
 
-	_, err := jobs.Add(ctx, schedule.Spec{
+	ctx := context.Background()
+	agent, err := heddle.New(heddle.Options{Plugins: []plugin.Plugin{{Name: "mail", Actions: []plugin.Action{send}}}})
+	if err != nil {
+		log.Fatal(err)
+	}
+	defer agent.Close(ctx)
+
+	job, err := agent.Schedule().Add(ctx, schedule.Spec{
 		Plugin: "mail", Action: "send", Payload: []byte(`{"to":"ops"}`),
 		Delay: schedule.Duration(10 * time.Millisecond),
 	})
 	if err != nil {
 		log.Fatal(err)
 	}
-	fmt.Println(<-ran)
-	// Output: mail.send {"to":"ops"}
+	fmt.Println(job.State)
+	fmt.Println("sent to", <-sent)
+	// Output:
+	// pending
+	// sent to ops
 }

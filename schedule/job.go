@@ -1,16 +1,9 @@
 package schedule
 
 import (
-	"bytes"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"strings"
 	"time"
-	"unicode"
-	"unicode/utf8"
-
-	"github.com/heddle/heddle/internal/jsonx"
 )
 
 // Spec says what a job does and when. It has either Plugin and Action or
@@ -66,8 +59,6 @@ const (
 	Cancelled State = "cancelled"
 )
 
-func (s State) finished() bool { return s != Pending && s != Running }
-
 // Job is a stored [Spec] and its progress.
 type Job struct {
 	Spec
@@ -86,66 +77,12 @@ type Job struct {
 	UpdatedAt time.Time `json:"updated_at"`
 }
 
-func validID(id string) bool {
-	unprintable := func(r rune) bool { return !unicode.IsPrint(r) || r == utf8.RuneError }
-	return id != "" && utf8.RuneCountInString(id) <= 128 && !strings.ContainsFunc(id, unprintable)
-}
-
-// check reports what is wrong with the spec, its time aside.
-func (s Spec) check() error {
-	acts := s.Plugin != "" || s.Action != "" || len(s.Payload) > 0
-	prompts := s.SessionID != "" || s.Text != ""
-	switch {
-	case s.ID != "" && !validID(s.ID):
-		return errors.New("an id has up to 128 printable characters")
-	case acts == prompts:
-		return errors.New("give either a plugin and an action, or a session and a text")
-	case acts && (s.Plugin == "" || s.Action == ""):
-		return errors.New("give both a plugin and an action")
-	case prompts && (s.SessionID == "" || strings.TrimSpace(s.Text) == ""):
-		return errors.New("give both a session and a text")
-	case len(s.Payload) > 0:
-		if err := jsonx.Check(s.Payload); err != nil {
-			return fmt.Errorf("the payload is not JSON: %w", err)
-		}
-	}
-	return nil
-}
-
-// first returns the time of the first firing of a job that is added now.
-func (s Spec) first(now time.Time) (time.Time, error) {
-	given := 0
-	for _, set := range []bool{!s.At.IsZero(), s.Delay != 0, s.Cron != ""} {
-		if set {
-			given++
-		}
-	}
-	switch {
-	case given != 1:
-		return time.Time{}, errors.New("give exactly one of a time, a delay above zero and a cron schedule")
-	case s.Cron != "":
-		return nextCron(s.Cron, s.TimeZone, now, now)
-	case s.TimeZone != "":
-		return time.Time{}, errors.New("a time zone goes with a cron schedule only: a time carries its own offset")
-	case s.Delay < 0:
-		return time.Time{}, errors.New("the delay is negative")
-	case s.Delay > 0:
-		return now.Add(time.Duration(s.Delay)), nil
-	case s.At.UTC().Year() > 9999:
-		return time.Time{}, errors.New("the time is after the year 9999")
-	case s.At.Before(now):
-		return now, nil
-	}
-	return s.At.UTC(), nil
-}
-
-// equal compares two checked specs.
-func (s Spec) equal(other Spec) bool {
-	canonical := func(s Spec) []byte {
-		s.At = s.At.UTC()
-		data, _ := json.Marshal(s) // a checked spec always encodes
-		data, _ = jsonx.Canonical(data)
-		return data
-	}
-	return bytes.Equal(canonical(s), canonical(other))
+// Query selects jobs for a list. Its zero value selects all.
+type Query struct {
+	State     State
+	SessionID string
+	// After is the id of the last job of the page before.
+	After string
+	// Limit is the most jobs to return, or 0 for all.
+	Limit int
 }

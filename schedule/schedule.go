@@ -1,4 +1,5 @@
-// Package schedule runs plugin actions and prompts sessions at set times.
+// Package schedule describes jobs, which run plugin actions and prompt sessions at
+// set times. An agent's Schedule method gives the place to add and list them.
 //
 // A job fires once or on a cron schedule. Jobs are kept in a [journal.Store], so
 // they survive a crash, and any number of processes can share them: each firing
@@ -10,19 +11,12 @@
 package schedule
 
 import (
-	"cmp"
-	"context"
 	"errors"
-	"fmt"
-	"log/slog"
-	"runtime/debug"
-	"sync"
-	"time"
 
 	"github.com/heddle/heddle/journal"
 )
 
-// Errors that a [Schedule] returns, wrapped with the details.
+// Errors that an agent's schedule returns, wrapped with the details.
 var (
 	// ErrInvalid means that a spec or a query was refused.
 	ErrInvalid  = errors.New("invalid job")
@@ -31,134 +25,3 @@ var (
 	ErrFinished = errors.New("has finished")
 	ErrClosed   = errors.New("schedule is closed")
 )
-
-const (
-	defaultLease = 10 * time.Second
-	// closeGrace is how long Close still waits for firings that it has cancelled.
-	closeGrace = 2 * time.Second
-)
-
-// Config connects a [Schedule] to its agent. Only Run is required.
-type Config struct {
-	AgentID string
-	// Store defaults to memory.
-	Store journal.Store
-	// Logger defaults to [slog.Default].
-	Logger *slog.Logger
-	// Lease is how long after the death of its process a firing is tried again.
-	// It must be well above the difference between nodes' clocks. The default is 10 seconds.
-	Lease time.Duration
-
-	// Ready holds back all firings until it has returned nil. After an error it is asked again.
-	Ready func(ctx context.Context) error
-	// Check may refuse a job that is being added.
-	Check func(ctx context.Context, spec Spec) error
-	// Run does a firing's work. The key is unique to the firing and the same on
-	// every attempt. An error or a panic fails the firing, which is not retried.
-	Run func(ctx context.Context, spec Spec, key string) error
-	// Dispatch, if set, replaces the schedule's timer with a queue. It is given each
-	// next firing, and the queue calls [Schedule.Fire] at that time. An error is
-	// only logged, since the job is stored: the queue must also sweep [Schedule.Due].
-	Dispatch func(ctx context.Context, jobID string, at time.Time) error
-}
-
-// Schedule holds one agent's jobs. It is safe for concurrent use.
-type Schedule struct {
-	config Config
-	// open ends when Close is called, and patience when it gives up waiting.
-	open, patience context.Context
-	shut, giveUp   context.CancelFunc
-	// ready is closed when firings may start, and drained when the last worker has left.
-	ready, drained chan struct{}
-	// wake makes the timer look at the store again.
-	wake chan struct{}
-
-	mu sync.Mutex
-	// workers counts the background goroutine and the firings in progress.
-	workers int
-	// attempts cancels those of this process, by claim.
-	attempts map[string]context.CancelCauseFunc
-}
-
-// New returns a schedule that starts in the background: it waits for
-// [Config.Ready], then runs each overdue job once.
-func New(config Config) *Schedule {
-	config.Logger = cmp.Or(config.Logger, slog.Default())
-	if config.Store == nil {
-		config.Store = journal.NewMemory()
-	}
-	if config.Lease <= 0 {
-		config.Lease = defaultLease
-	}
-	s := &Schedule{
-		config:   config,
-		ready:    make(chan struct{}),
-		drained:  make(chan struct{}),
-		wake:     make(chan struct{}, 1),
-		workers:  1,
-		attempts: map[string]context.CancelCauseFunc{},
-	}
-	s.open, s.shut = context.WithCancel(context.Background())
-	s.patience, s.giveUp = context.WithCancel(context.Background())
-	go func() {
-		defer s.leave()
-		s.serve(s.open)
-		<-s.open.Done()
-	}()
-	return s
-}
-
-// Close starts no more firings and waits for those in progress. If ctx ends
-// first, it cancels them and waits up to two seconds more; they are then pending
-// again, with the same keys. It may be called twice.
-func (s *Schedule) Close(ctx context.Context) error {
-	defer s.giveUp()
-	s.shut()
-	select {
-	case <-s.drained:
-		return nil
-	case <-ctx.Done():
-	}
-	s.mu.Lock()
-	cutShort := len(s.attempts) > 0
-	s.mu.Unlock()
-	s.giveUp()
-	select {
-	case <-s.drained:
-		if !cutShort {
-			return nil
-		}
-	case <-time.After(closeGrace):
-	}
-	return ctx.Err()
-}
-
-// enter counts one more worker, unless the schedule is closed.
-func (s *Schedule) enter() bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.open.Err() != nil {
-		return false
-	}
-	s.workers++
-	return true
-}
-
-func (s *Schedule) leave() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.workers--; s.workers == 0 {
-		close(s.drained)
-	}
-}
-
-// contain runs one of the configured functions, and turns its panic into an error.
-func (s *Schedule) contain(run func() error) (err error) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			s.config.Logger.Error("scheduled work panicked", "panic", cause, "stack", string(debug.Stack()))
-			err = fmt.Errorf("panic: %v", cause)
-		}
-	}()
-	return run()
-}

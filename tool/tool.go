@@ -15,8 +15,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/google/jsonschema-go/jsonschema"
-
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/schema"
 	"github.com/heddle/heddle/model"
 )
 
@@ -87,7 +87,7 @@ func Text(text string) Result { return Result{Content: []model.Part{model.TextPa
 // is, and any other Out as JSON.
 func New[In, Out any](name, description string, run func(context.Context, *Call, In) (Out, error)) Tool {
 	t := Tool{Name: name, Description: description}
-	t.Parameters, t.err = schemaOf[In]()
+	t.Parameters, t.err = schema.ForObject[In]()
 	t.Run = func(ctx context.Context, call *Call) (Result, error) {
 		var in In
 		if err := json.Unmarshal(call.Arguments, &in); err != nil {
@@ -102,17 +102,6 @@ func New[In, Out any](name, description string, run func(context.Context, *Call,
 	return t
 }
 
-func schemaOf[In any]() (json.RawMessage, error) {
-	schema, err := jsonschema.For[In](nil)
-	if err != nil {
-		return nil, err
-	}
-	if schema.Type != "object" {
-		return nil, fmt.Errorf("the arguments must be a struct, not %T", *new(In))
-	}
-	return json.Marshal(schema)
-}
-
 func resultOf(out any) (Result, error) {
 	switch out := out.(type) {
 	case Result:
@@ -120,13 +109,11 @@ func resultOf(out any) (Result, error) {
 	case string:
 		return Text(out), nil
 	default:
-		var text strings.Builder
-		encoder := json.NewEncoder(&text)
-		encoder.SetEscapeHTML(false)
-		if err := encoder.Encode(out); err != nil {
+		data, err := jsonx.MarshalPlain(out)
+		if err != nil {
 			return Result{}, fmt.Errorf("the tool ran, but its result is not JSON: %w", err)
 		}
-		return Text(strings.TrimSuffix(text.String(), "\n")), nil
+		return Text(string(data)), nil
 	}
 }
 

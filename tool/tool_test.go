@@ -130,3 +130,13 @@ func TestAnswerText(t *testing.T) {
 		}
 	}
 }
+
+func TestARawMessageArgumentTakesAnyJSON(t *testing.T) {
+	type input struct {
+		Filter json.RawMessage `json:"filter"`
+	}
+	find := tool.New("find", "", func(_ context.Context, _ *tool.Call, in input) (string, error) { return string(in.Filter), nil })
+	if !strings.Contains(string(find.Parameters), `"filter":true`) {
+		t.Errorf("the schema is %s", find.Parameters)
+	}
+}

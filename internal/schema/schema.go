@@ -1,4 +1,4 @@
-// Package schema validates JSON against JSON Schemas.
+// Package schema derives JSON Schemas from Go types, and validates JSON against them.
 package schema
 
 import (

@@ -109,12 +109,23 @@ func New(defaults Limits) plugin.Plugin {
 		Hooks: []plugin.Hook{plugin.RunEnd.Handle(func(ctx context.Context, end plugin.Ending) error {
 			return k.advance(ctx, end.SessionID)
 		})},
-		Actions: []plugin.Action{
-			plugin.NewAction("set", "Give a session a goal, in place of any other, and start on it.", k.set).AsHostOnly(),
-			plugin.NewAction("status", "Return a session's goal, or null.", k.status).AsHostOnly().AsReadOnly(),
-			plugin.NewAction("pause", "Start no further round.", k.pause).AsHostOnly(),
-			plugin.NewAction("resume", "Go on with a goal, under new limits if any are given.", k.resume).AsHostOnly(),
-			plugin.NewAction("clear", "Remove a session's goal.", k.clear).AsHostOnly(),
-		},
+		Actions: k.actions(),
 	}
+}
+
+// actions are all the host application's: the model must not set its own limits.
+func (k *keeper) actions() []plugin.Action {
+	status := plugin.NewAction("status", "Return a session's goal, or null.", k.status)
+	status.ReadOnly = true
+	actions := []plugin.Action{
+		plugin.NewAction("set", "Give a session a goal, in place of any other, and start on it.", k.set),
+		status,
+		plugin.NewAction("pause", "Start no further round.", k.pause),
+		plugin.NewAction("resume", "Go on with a goal, under new limits if any are given.", k.resume),
+		plugin.NewAction("clear", "Remove a session's goal.", k.clear),
+	}
+	for i := range actions {
+		actions[i].HostOnly = true
+	}
+	return actions
 }

@@ -1,4 +1,4 @@
-package schedule_test
+package scheduler_test
 
 import (
 	"context"
@@ -15,6 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/schedule"
 )
 
@@ -28,9 +29,9 @@ func TestMain(m *testing.M) {
 var errBoom = errors.New("boom")
 
 // open returns a schedule that is closed with the test.
-func open(t *testing.T, config schedule.Config) *schedule.Schedule {
+func open(t *testing.T, config scheduler.Config) *scheduler.Scheduler {
 	config.Logger = slog.New(slog.DiscardHandler)
-	s := schedule.New(config)
+	s := scheduler.New(config)
 	t.Cleanup(func() { _ = s.Close(t.Context()) })
 	return s
 }
@@ -43,14 +44,14 @@ func every(id, cron string) schedule.Spec {
 	return schedule.Spec{ID: id, Plugin: "p", Action: "a", Cron: cron}
 }
 
-func add(t *testing.T, s *schedule.Schedule, spec schedule.Spec) schedule.Job {
+func add(t *testing.T, s *scheduler.Scheduler, spec schedule.Spec) schedule.Job {
 	t.Helper()
 	job, err := s.Add(t.Context(), spec)
 	must(t, err)
 	return job
 }
 
-func get(t *testing.T, s *schedule.Schedule, id string) schedule.Job {
+func get(t *testing.T, s *scheduler.Scheduler, id string) schedule.Job {
 	t.Helper()
 	job, err := s.Get(t.Context(), id)
 	must(t, err)

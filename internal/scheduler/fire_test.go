@@ -1,4 +1,4 @@
-package schedule_test
+package scheduler_test
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
 )
@@ -21,7 +22,7 @@ func TestJobsFireOnTimeAndRecordHowTheyEnded(t *testing.T) {
 			}
 			return map[string]error{"fails": errBoom, "cron": errBoom}[id]
 		}}
-		s := open(t, schedule.Config{Run: fired.run})
+		s := open(t, scheduler.Config{Run: fired.run})
 		add(t, s, schedule.Spec{ID: "past", Plugin: "p", Action: "a", At: time.Now().AddDate(-1, 0, 0)})
 		add(t, s, schedule.Spec{ID: "at", Plugin: "p", Action: "a", At: time.Now().Add(time.Second).In(time.FixedZone("", 3600))})
 		add(t, s, after("fails", 250*time.Millisecond))
@@ -31,7 +32,7 @@ func TestJobsFireOnTimeAndRecordHowTheyEnded(t *testing.T) {
 		equal(t, fired.String(), "past@0s fails@250ms at@1s panics@2s cron@1m0s cron@2m0s")
 		equal(t, fired.counts(), [2]int{6, 6})
 		for id, want := range map[string]string{
-			"at": "succeeded 1 ", "fails": "failed 1 boom", "panics": "failed 1 panic: oops", "cron": "pending 2 boom",
+			"at": "succeeded 1 ", "fails": "failed 1 boom", "panics": "failed 1 the job panicked: oops", "cron": "pending 2 boom",
 		} {
 			job := get(t, s, id)
 			equal(t, fmt.Sprintf("%s %d %s", job.State, job.Firings, job.LastError), want)
@@ -42,7 +43,7 @@ func TestJobsFireOnTimeAndRecordHowTheyEnded(t *testing.T) {
 func TestOverdueJobsRunOnceAfterReady(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var fired firings
-		s := open(t, schedule.Config{Run: fired.run, Ready: func(ctx context.Context) error {
+		s := open(t, scheduler.Config{Run: fired.run, Ready: func(ctx context.Context) error {
 			if time.Now().Minute() == 0 {
 				return errBoom
 			}
@@ -57,7 +58,7 @@ func TestOverdueJobsRunOnceAfterReady(t *testing.T) {
 func TestLongFiringKeepsItsLeaseAndDoesNotOverlap(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fired := firings{work: takes(90 * time.Second)}
-		config := schedule.Config{Store: journal.NewMemory(), Run: fired.run}
+		config := scheduler.Config{Store: journal.NewMemory(), Run: fired.run}
 		open(t, config)
 		add(t, open(t, config), every("j", "* * * * *"))
 		pass(4 * time.Minute)
@@ -78,10 +79,10 @@ func TestSchedulesShareFiringsThatAnotherAdded(t *testing.T) {
 		var fired firings
 		store := journal.NewMemory()
 		for range 4 {
-			open(t, schedule.Config{Store: racing{store}, Run: fired.run})
+			open(t, scheduler.Config{Store: racing{store}, Run: fired.run})
 		}
 		pass(time.Minute)
-		adder := open(t, schedule.Config{Store: store})
+		adder := open(t, scheduler.Config{Store: store})
 		for range 100 {
 			add(t, adder, every("", "@every 10s"))
 		}
@@ -95,7 +96,7 @@ func TestCancelInterruptsAFiringInAnyProcess(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var ended atomic.Int32
 		fired := firings{work: func(ctx context.Context, _ string) error { <-ctx.Done(); ended.Add(1); return nil }}
-		config := schedule.Config{Store: journal.NewMemory(), Run: fired.run}
+		config := scheduler.Config{Store: journal.NewMemory(), Run: fired.run}
 		here := open(t, config)
 		add(t, here, every("local", "@every 1s"))
 		add(t, here, every("remote", "@every 1s"))
@@ -118,7 +119,7 @@ func TestCloseLetsFiringsEndOrHandsThemOn(t *testing.T) {
 		fired := firings{work: func(ctx context.Context, id string) error {
 			return takes(map[string]time.Duration{"short": 3 * time.Second, "long": time.Minute}[id])(ctx, id)
 		}}
-		config := schedule.Config{Store: journal.NewMemory(), Run: fired.run}
+		config := scheduler.Config{Store: journal.NewMemory(), Run: fired.run}
 		s := open(t, config)
 		add(t, s, after("short", time.Second))
 		add(t, s, after("long", 2*time.Second))
@@ -156,7 +157,7 @@ func (c *cutOff) Items(ctx context.Context, query journal.ItemQuery) ([]journal.
 func TestFiringThatLosesItsStoreIsCancelledAndTakenOver(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store, began := &cutOff{Store: journal.NewMemory()}, time.Now()
-		s := open(t, schedule.Config{Store: store, Run: func(ctx context.Context, _ schedule.Spec, _ string) error {
+		s := open(t, scheduler.Config{Store: store, Run: func(ctx context.Context, _ schedule.Spec, _ string) error {
 			store.down.Store(true)
 			<-ctx.Done()
 			equal(t, time.Since(began), 11*time.Second)
@@ -167,7 +168,7 @@ func TestFiringThatLosesItsStoreIsCancelledAndTakenOver(t *testing.T) {
 		add(t, s, after("j", time.Second))
 		pass(time.Second)
 		var fired firings
-		open(t, schedule.Config{Store: store.Store, Run: fired.run})
+		open(t, scheduler.Config{Store: store.Store, Run: fired.run})
 		pass(time.Minute)
 		equal(t, fired.String(), "j@11s")
 		equal(t, get(t, s, "j").State, schedule.Succeeded)
@@ -178,7 +179,7 @@ func TestQueueDrivesTheScheduleThroughFire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var fired firings
 		queued, ctx := make(chan string, 10), t.Context()
-		config := schedule.Config{Store: racing{journal.NewMemory()}, Run: fired.run, Dispatch: func(_ context.Context, id string, at time.Time) error {
+		config := scheduler.Config{Store: racing{journal.NewMemory()}, Run: fired.run, Dispatch: func(_ context.Context, id string, at time.Time) error {
 			queued <- id + at.Format("@15:04")
 			return errBoom
 		}}
@@ -200,7 +201,7 @@ func TestQueueDrivesTheScheduleThroughFire(t *testing.T) {
 		restarted := open(t, config)
 		equal(t, <-queued, "j@00:01")
 		var nodes sync.WaitGroup
-		for _, node := range []*schedule.Schedule{s, s, restarted, restarted} {
+		for _, node := range []*scheduler.Scheduler{s, s, restarted, restarted} {
 			nodes.Go(func() { equal(t, node.Fire(ctx, "j"), nil) })
 		}
 		nodes.Wait()
@@ -217,7 +218,7 @@ func TestQueueDrivesTheScheduleThroughFire(t *testing.T) {
 func TestInterruptedFireAsksToBeCalledAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fired := firings{work: takes(time.Minute)}
-		s := open(t, schedule.Config{Run: fired.run, Dispatch: func(context.Context, string, time.Time) error { return nil }})
+		s := open(t, scheduler.Config{Run: fired.run, Dispatch: func(context.Context, string, time.Time) error { return nil }})
 		add(t, s, after("j", time.Second))
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()

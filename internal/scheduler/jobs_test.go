@@ -1,4 +1,4 @@
-package schedule_test
+package scheduler_test
 
 import (
 	"context"
@@ -9,12 +9,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
 )
 
 func TestBadSpecsAreRefused(t *testing.T) {
-	s := open(t, schedule.Config{Check: func(_ context.Context, spec schedule.Spec) error {
+	s := open(t, scheduler.Config{Check: func(_ context.Context, spec schedule.Spec) error {
 		if spec.Plugin == "panics" {
 			panic("oops")
 		}
@@ -60,7 +61,7 @@ func TestBadSpecsAreRefused(t *testing.T) {
 	equal(t, ids(t, s, schedule.Query{}), "")
 }
 
-func ids(t *testing.T, s *schedule.Schedule, query schedule.Query) string {
+func ids(t *testing.T, s *scheduler.Scheduler, query schedule.Query) string {
 	t.Helper()
 	jobs, err := s.List(t.Context(), query)
 	must(t, err)
@@ -73,7 +74,7 @@ func ids(t *testing.T, s *schedule.Schedule, query schedule.Query) string {
 
 func TestJobJSON(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		data, err := json.Marshal(add(t, open(t, schedule.Config{}), after("j", 90*time.Second)))
+		data, err := json.Marshal(add(t, open(t, scheduler.Config{}), after("j", 90*time.Second)))
 		must(t, err)
 		equal(t, string(data), `{"id":"j","plugin":"p","action":"a","delay":"1m30s","state":"pending",`+
 			`"next_at":"2000-01-01T00:01:30Z","firings":0,"attempts":0,`+
@@ -84,7 +85,7 @@ func TestJobJSON(t *testing.T) {
 func TestAddingAnIDAgain(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var fired firings
-		s := open(t, schedule.Config{Run: fired.run})
+		s := open(t, scheduler.Config{Run: fired.run})
 		spec := after("j", time.Minute)
 		spec.Payload = []byte(`{"a":"<","b":2}`)
 		first := add(t, s, spec)
@@ -107,11 +108,11 @@ func TestListCancelAndDelete(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var fired firings
 		store, ctx := journal.NewMemory(), t.Context()
-		s := open(t, schedule.Config{AgentID: "a", Store: store, Run: fired.run})
+		s := open(t, scheduler.Config{AgentID: "a", Store: store, Run: fired.run})
 		for i := range 300 {
 			add(t, s, after(fmt.Sprintf("j%03d", i), time.Minute))
 		}
-		other := open(t, schedule.Config{AgentID: "b", Store: store, Run: func(context.Context, schedule.Spec, string) error { return errBoom }})
+		other := open(t, scheduler.Config{AgentID: "b", Store: store, Run: func(context.Context, schedule.Spec, string) error { return errBoom }})
 		equal(t, ids(t, other, schedule.Query{}), "")
 		for range 2 {
 			job, err := s.Cancel(ctx, "j299")
@@ -144,7 +145,7 @@ func TestDeletingASessionErasesItsJobs(t *testing.T) {
 		fired := firings{work: takes(time.Minute)}
 		store, id := journal.NewMemory(), journal.ID{Session: "s1"}
 		must(t, store.Create(t.Context(), journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
-		s := open(t, schedule.Config{Store: store, Run: fired.run})
+		s := open(t, scheduler.Config{Store: store, Run: fired.run})
 		add(t, s, schedule.Spec{ID: "prompt", SessionID: "s1", Text: "Any news?", Cron: "@every 1s"})
 		add(t, s, after("action", time.Hour))
 		pass(5 * time.Second)

@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"context"
@@ -6,6 +6,9 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/schedule"
 )
 
 // skew is how far a queue's clock may be ahead without Fire missing its firing.
@@ -15,19 +18,16 @@ const skew = time.Second
 // deleted, or another process took the firing over.
 var errRevoked = errors.New("the job was cancelled or taken over")
 
-// Fire runs a job's firing if it is due and nobody else has it, and returns when
-// that has ended. It is safe to call early, twice and on several nodes at once:
-// it waits out up to a second, and otherwise does nothing. A firing that fails is
-// recorded in its job. An error means that Fire should be called again.
-func (s *Schedule) Fire(ctx context.Context, jobID string) error {
+// Fire is heddle.Schedule.Fire.
+func (s *Scheduler) Fire(ctx context.Context, jobID string) error {
 	if !s.enter() {
-		return ErrClosed
+		return schedule.ErrClosed
 	}
 	defer s.leave()
 	select {
 	case <-s.ready:
 	case <-s.open.Done():
-		return ErrClosed
+		return schedule.ErrClosed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -36,10 +36,10 @@ func (s *Schedule) Fire(ctx context.Context, jobID string) error {
 	defer context.AfterFunc(s.patience, cancel)()
 
 	r, claimed, err := s.claim(ctx, jobID)
-	if early := time.Until(r.NextAt); err == nil && r.State == Pending && early <= skew {
+	if early := time.Until(r.NextAt); err == nil && r.State == schedule.Pending && early <= skew {
 		sleep(ctx, early, s.open.Done())
 		if s.open.Err() != nil {
-			return ErrClosed
+			return schedule.ErrClosed
 		}
 		r, claimed, err = s.claim(ctx, jobID)
 	}
@@ -50,14 +50,14 @@ func (s *Schedule) Fire(ctx context.Context, jobID string) error {
 }
 
 // claim takes a job's firing, if it is due or its last claim has run out.
-func (s *Schedule) claim(ctx context.Context, id string) (r record, claimed bool, err error) {
+func (s *Scheduler) claim(ctx context.Context, id string) (r record, claimed bool, err error) {
 	r, err = s.update(ctx, id, func(r *record) error {
 		at := now()
-		if r.State.finished() || r.due().After(at) {
+		if r.finished() || r.due().After(at) {
 			return errUnchanged
 		}
 		r.Attempts++
-		r.State, r.LastRunAt, r.Claim, r.Lease = Running, at, rand.Text(), at.Add(s.config.Lease)
+		r.State, r.LastRunAt, r.Claim, r.Lease = schedule.Running, at, rand.Text(), at.Add(s.config.Lease)
 		return nil
 	})
 	if errors.Is(err, errUnchanged) {
@@ -67,7 +67,7 @@ func (s *Schedule) claim(ctx context.Context, id string) (r record, claimed bool
 }
 
 // updateClaimed changes a job only while the claim stands.
-func (s *Schedule) updateClaimed(ctx context.Context, claimed record, change func(*record)) (record, error) {
+func (s *Scheduler) updateClaimed(ctx context.Context, claimed record, change func(*record)) (record, error) {
 	return s.update(ctx, claimed.ID, func(r *record) error {
 		if r.Claim != claimed.Claim {
 			return errRevoked
@@ -79,14 +79,14 @@ func (s *Schedule) updateClaimed(ctx context.Context, claimed record, change fun
 
 // attempt runs a claimed firing and records how it ended. It returns an error if
 // the firing is left to another attempt.
-func (s *Schedule) attempt(ctx context.Context, claimed record) error {
+func (s *Scheduler) attempt(ctx context.Context, claimed record) error {
 	interrupted, runErr := s.runLeased(ctx, claimed)
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.Lease)
 	defer cancel()
 	r, err := s.updateClaimed(ctx, claimed, func(r *record) {
 		if interrupted {
-			r.leave(Pending, r.NextAt)
+			r.leave(schedule.Pending, r.NextAt)
 		} else {
 			r.finish(runErr)
 		}
@@ -100,7 +100,7 @@ func (s *Schedule) attempt(ctx context.Context, claimed record) error {
 		return fmt.Errorf("job %q was interrupted: %w", claimed.ID, runErr)
 	}
 	s.report(ctx, "scheduled job failed", runErr, "job", r.ID)
-	if r.State == Pending {
+	if r.State == schedule.Pending {
 		s.announce(ctx, r.ID, r.NextAt)
 	}
 	return nil
@@ -108,15 +108,15 @@ func (s *Schedule) attempt(ctx context.Context, claimed record) error {
 
 // finish ends the firing. A cron job skips the times that have passed meanwhile.
 func (r *record) finish(err error) {
-	state, next := Succeeded, time.Time{}
+	state, next := schedule.Succeeded, time.Time{}
 	if err != nil {
-		state = Failed
+		state = schedule.Failed
 	}
 	if r.Cron != "" {
 		var cronErr error
-		state = Pending
+		state = schedule.Pending
 		if next, cronErr = nextCron(r.Cron, r.TimeZone, r.NextAt, now()); cronErr != nil {
-			state, err = Failed, errors.Join(err, cronErr)
+			state, err = schedule.Failed, errors.Join(err, cronErr)
 		}
 	}
 	r.leave(state, next)
@@ -128,7 +128,7 @@ func (r *record) finish(err error) {
 
 // runLeased calls Run while it keeps the lease. An error after ctx has ended or
 // Close was called is an interruption, and no fault of the job's.
-func (s *Schedule) runLeased(ctx context.Context, claimed record) (interrupted bool, err error) {
+func (s *Scheduler) runLeased(ctx context.Context, claimed record) (interrupted bool, err error) {
 	ctx, cancel := context.WithCancelCause(ctx)
 	s.mu.Lock()
 	s.attempts[claimed.Claim] = cancel
@@ -145,12 +145,12 @@ func (s *Schedule) runLeased(ctx context.Context, claimed record) (interrupted b
 		defer s.mu.Unlock()
 		delete(s.attempts, claimed.Claim)
 	}()
-	err = s.contain(func() error { return s.config.Run(ctx, claimed.Spec, claimed.key()) })
+	err = safely.Do(s.config.Logger, "the job", func() error { return s.config.Run(ctx, claimed.Spec, claimed.key()) })
 	return err != nil && (ctx.Err() != nil || s.open.Err() != nil), err
 }
 
 // keepLease renews a claim until ctx ends, or returns why the claim is lost.
-func (s *Schedule) keepLease(ctx context.Context, claimed record) error {
+func (s *Scheduler) keepLease(ctx context.Context, claimed record) error {
 	for lease := claimed.Lease; sleep(ctx, min(s.config.Lease/4, time.Until(lease)), nil); {
 		renewal, cancel := context.WithDeadline(ctx, lease)
 		r, err := s.updateClaimed(renewal, claimed, func(r *record) { r.Lease = now().Add(s.config.Lease) })
@@ -168,7 +168,7 @@ func (s *Schedule) keepLease(ctx context.Context, claimed record) error {
 }
 
 // interrupt cancels the attempt that holds the claim, if it runs in this process.
-func (s *Schedule) interrupt(claim string) {
+func (s *Scheduler) interrupt(claim string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cancel, ok := s.attempts[claim]; ok {

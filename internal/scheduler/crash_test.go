@@ -1,4 +1,4 @@
-package schedule_test
+package scheduler_test
 
 import (
 	"bufio"
@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/store/sqlite"
 )
@@ -26,7 +27,7 @@ func runChild(path string) {
 	if err != nil {
 		log.Fatal(err)
 	}
-	s := schedule.New(schedule.Config{Store: store, Lease: time.Second, Run: func(_ context.Context, _ schedule.Spec, key string) error {
+	s := scheduler.New(scheduler.Config{Store: store, Lease: time.Second, Run: func(_ context.Context, _ schedule.Spec, key string) error {
 		fmt.Println(key)
 		select {}
 	}})
@@ -59,7 +60,7 @@ func TestJobsSurviveAKilledProcess(t *testing.T) {
 	must(t, err)
 	defer store.Close()
 	keys := make(chan string, 10)
-	s := open(t, schedule.Config{Store: store, Run: func(_ context.Context, _ schedule.Spec, key string) error {
+	s := open(t, scheduler.Config{Store: store, Run: func(_ context.Context, _ schedule.Spec, key string) error {
 		keys <- key
 		return nil
 	}})

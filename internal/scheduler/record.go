@@ -1,4 +1,4 @@
-package schedule
+package scheduler
 
 import (
 	"context"
@@ -8,13 +8,14 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/schedule"
 )
 
 const space = "schedule"
 
 // record is a job as it is stored. Its State is empty if there is no such job.
 type record struct {
-	Job
+	schedule.Job
 	// Nonce tells this job's keys from those of any other, even one of the same id.
 	Nonce string `json:"nonce"`
 	// Claim names the attempt that is running, and Lease is when that counts as dead.
@@ -22,19 +23,21 @@ type record struct {
 	Lease time.Time `json:"lease,omitzero"`
 }
 
+func (r record) finished() bool { return r.State != schedule.Pending && r.State != schedule.Running }
+
 // key is the same for every attempt of one firing.
 func (r record) key() string { return fmt.Sprintf("job-%s-%d", r.Nonce, r.Firings+1) }
 
 // due is when the job can next be claimed, or zero for never.
 func (r record) due() time.Time {
-	if r.State == Running {
+	if r.State == schedule.Running {
 		return r.Lease
 	}
 	return r.NextAt
 }
 
 // leave moves the job to a state in which nobody holds a claim.
-func (r *record) leave(state State, next time.Time) {
+func (r *record) leave(state schedule.State, next time.Time) {
 	r.State, r.NextAt, r.Claim, r.Lease = state, next, "", time.Time{}
 }
 
@@ -51,7 +54,7 @@ func decode(item journal.Item) (r record, err error) {
 }
 
 // item returns an item of version 0 for a job that is not there.
-func (s *Schedule) item(ctx context.Context, id string) (journal.Item, error) {
+func (s *Scheduler) item(ctx context.Context, id string) (journal.Item, error) {
 	absent := journal.Item{Agent: s.config.AgentID, Space: space, Key: id}
 	if !validID(id) {
 		return absent, nil
@@ -63,7 +66,7 @@ func (s *Schedule) item(ctx context.Context, id string) (journal.Item, error) {
 	return items[0], nil
 }
 
-func (s *Schedule) dueBy(ctx context.Context, t time.Time) ([]journal.Item, error) {
+func (s *Scheduler) dueBy(ctx context.Context, t time.Time) ([]journal.Item, error) {
 	return s.config.Store.Items(ctx, journal.ItemQuery{Agent: s.config.AgentID, Space: space, DueBy: t})
 }
 
@@ -72,7 +75,7 @@ var errUnchanged = errors.New("nothing to change")
 
 // update stores what change makes of a job, again if another writer comes
 // between. With an error from change it returns the job as change saw it.
-func (s *Schedule) update(ctx context.Context, id string, change func(*record) error) (record, error) {
+func (s *Scheduler) update(ctx context.Context, id string, change func(*record) error) (record, error) {
 	for {
 		item, err := s.item(ctx, id)
 		if err != nil {

@@ -1,10 +1,11 @@
-package schedule
+package scheduler
 
 import (
 	"context"
 	"slices"
 	"time"
 
+	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -16,9 +17,9 @@ const (
 )
 
 // serve is the background goroutine. Its context ends when Close is called.
-func (s *Schedule) serve(ctx context.Context) {
+func (s *Scheduler) serve(ctx context.Context) {
 	for s.config.Ready != nil {
-		err := s.contain(func() error { return s.config.Ready(ctx) })
+		err := safely.Do(s.config.Logger, "the job", func() error { return s.config.Ready(ctx) })
 		if err == nil {
 			break
 		}
@@ -43,7 +44,7 @@ func (s *Schedule) serve(ctx context.Context) {
 }
 
 // startDue starts what is due, the oldest first, and returns when to look again.
-func (s *Schedule) startDue(ctx context.Context, slots chan struct{}) time.Time {
+func (s *Scheduler) startDue(ctx context.Context, slots chan struct{}) time.Time {
 	horizon := time.Now().Add(poll)
 	items, err := s.dueBy(ctx, horizon.UTC())
 	s.report(ctx, "cannot read the schedule", err)
@@ -77,9 +78,9 @@ func (s *Schedule) startDue(ctx context.Context, slots chan struct{}) time.Time 
 }
 
 // announce tells the timer or the queue of a job's next firing.
-func (s *Schedule) announce(ctx context.Context, id string, at time.Time) {
+func (s *Scheduler) announce(ctx context.Context, id string, at time.Time) {
 	if s.config.Dispatch != nil {
-		err := s.contain(func() error { return s.config.Dispatch(ctx, id, at) })
+		err := safely.Do(s.config.Logger, "the job", func() error { return s.config.Dispatch(ctx, id, at) })
 		s.report(ctx, "cannot queue a firing", err, "job", id)
 		return
 	}
@@ -90,7 +91,7 @@ func (s *Schedule) announce(ctx context.Context, id string, at time.Time) {
 }
 
 // report logs an error that nobody waits for, unless it comes of shutting down.
-func (s *Schedule) report(ctx context.Context, message string, err error, args ...any) {
+func (s *Scheduler) report(ctx context.Context, message string, err error, args ...any) {
 	if err != nil && ctx.Err() == nil {
 		s.config.Logger.Warn(message, append(args, "error", err)...)
 	}

@@ -1,0 +1,83 @@
+// Package pluginhost is what passes between an agent and its plugin registry,
+// and is of no use to plugins or to the host application.
+package pluginhost
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+// Agent is what a registry needs of its agent. Only Settings may be nil.
+type Agent struct {
+	ID, Path string
+	// Context never ends. It gives its values to the context that a plugin's Start gets.
+	Context context.Context
+	Logger  *slog.Logger
+	Store   journal.Store
+	// Settings is a plugin.Settings. The default keeps them in Store.
+	Settings interface {
+		Load(ctx context.Context, plugin string) (json.RawMessage, error)
+		Save(ctx context.Context, plugin string, settings json.RawMessage) error
+	}
+
+	// Env, Prompt and Stop serve the methods of plugin.Host that have those names.
+	Env    func() map[string]string
+	Prompt func(ctx context.Context, prompt Prompt) (runID string, err error)
+	Stop   func(ctx context.Context, sessionID string) error
+
+	// CheckTools may refuse a change, given all plugins' tools as they would be.
+	// It runs under the registry's lock and must not call the registry.
+	CheckTools func([]tool.Tool) error
+	// OnChange is told when Register or Unregister changes the view. It runs under
+	// the lock that Acquire takes, so nobody gets the new view before it has
+	// returned, and it must not call the registry.
+	OnChange func(name string)
+}
+
+// Prompt converts from a plugin.Prompt.
+type Prompt struct {
+	SessionID      string
+	Text           string
+	FollowUp       bool
+	IdempotencyKey string
+}
+
+// Control is what only its agent may do with a registry.
+type Control interface {
+	// Ready waits until each initial plugin has started or failed.
+	Ready(ctx context.Context) error
+	// Acquire returns the current view, which the caller must release once. It is
+	// the same value until something changes. After Close the view is empty.
+	Acquire() View
+	// CheckAction reports whether a registered plugin, in any state, has the action
+	// and would accept the payload. It runs nothing.
+	CheckAction(plugin, action string, payload json.RawMessage) error
+	// Close stops each plugin once the views that hold it are released, and returns
+	// the errors of those stops. If ctx ends first, it stops the rest at once, with
+	// an ended context, and waits up to two seconds more. It may be called twice.
+	Close(ctx context.Context) error
+}
+
+// View is the ready plugins at one moment, in registration order. It never
+// changes, and none of its plugins stops before it is released. The slices that
+// it returns are shared: append to them freely, but change no element.
+type View interface {
+	Names() []string
+	// Tools ends with plugin_read and plugin_call, if a plugin has actions for the model.
+	Tools() []tool.Tool
+	Slots() []state.Declaration
+	Sources() []window.Source
+	// System returns the plugins' system texts, with a blank line between them.
+	System(ctx context.Context, scope window.Scope) (string, error)
+	// Bind returns a context in which the registry's points run this view's
+	// handlers, for as long as the view is held.
+	Bind(ctx context.Context) context.Context
+	// Release ends one use of the view. It does not wait for a plugin to stop.
+	Release()
+}

@@ -1,0 +1,47 @@
+package plugin
+
+import (
+	"context"
+	"fmt"
+	"slices"
+
+	"github.com/heddle/heddle/internal/pluginhost"
+)
+
+// Attach is how package heddle gives an agent its plugins, which it checks and
+// then starts in the background. Its types are internal: no other package can call it.
+func Attach(agent pluginhost.Agent, initial []Plugin) (*Registry, *Host, pluginhost.Control, error) {
+	if agent.Settings == nil {
+		agent.Settings = storedSettings{agent.Store, agent.ID}
+	}
+	r := &Registry{agent: agent, ready: make(chan struct{}), drained: make(chan struct{}), live: map[*entry]struct{}{}}
+	if err := r.admitInitial(initial); err != nil {
+		return nil, nil, nil, err
+	}
+	r.patience, r.giveUp = context.WithCancel(context.Background())
+	r.current = r.newView()
+	r.startInitial(slices.Clone(r.entries))
+	return r, r.newHost("", nil), control{r}, nil
+}
+
+func (r *Registry) admitInitial(initial []Plugin) error {
+	for _, p := range initial {
+		if r.entries.find(p.Name) != nil {
+			return fmt.Errorf("two plugins are named %q", p.Name)
+		}
+		e, err := r.newEntry(p)
+		if err != nil {
+			return err
+		}
+		r.entries = append(r.entries, e)
+		r.live[e] = struct{}{}
+	}
+	return r.check(r.entries)
+}
+
+// control implements [pluginhost.Control].
+type control struct{ *Registry }
+
+func (c control) Ready(ctx context.Context) error { return wait(ctx, c.ready) }
+
+func (c control) Acquire() pluginhost.View { return c.acquire() }

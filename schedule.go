@@ -1,0 +1,59 @@
+package heddle
+
+import (
+	"context"
+
+	"github.com/heddle/heddle/internal/scheduler"
+	"github.com/heddle/heddle/schedule"
+)
+
+// Schedule is an agent's collection of jobs. It is safe for concurrent use.
+type Schedule struct{ jobs *scheduler.Scheduler }
+
+// Add checks a job and stores it. It does not wait for the schedule to start.
+//
+// Adding the same spec under the same id again returns the stored job, so a
+// program can declare its jobs each time it starts. A job that failed or was
+// cancelled is replaced, and so is one that succeeded with another spec. An
+// unfinished job with another spec gives [schedule.ErrExists].
+func (s *Schedule) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, error) {
+	return s.jobs.Add(ctx, spec)
+}
+
+// Get returns a job, or [schedule.ErrNotFound].
+func (s *Schedule) Get(ctx context.Context, id string) (schedule.Job, error) {
+	return s.jobs.Get(ctx, id)
+}
+
+// List returns jobs in the order of their ids. Generated ids sort by age.
+func (s *Schedule) List(ctx context.Context, query schedule.Query) ([]schedule.Job, error) {
+	return s.jobs.List(ctx, query)
+}
+
+// Cancel ends a job, which stays listed. A firing in progress has its context
+// cancelled: at once in this process, and in another when it next renews its
+// lease. A job that has succeeded or failed gives [schedule.ErrFinished].
+func (s *Schedule) Cancel(ctx context.Context, id string) (schedule.Job, error) {
+	return s.jobs.Cancel(ctx, id)
+}
+
+// Delete erases a job in any state. A firing in progress ends as after [Schedule.Cancel].
+func (s *Schedule) Delete(ctx context.Context, id string) error {
+	return s.jobs.Delete(ctx, id)
+}
+
+// Due returns the ids of the jobs that are overdue or whose lease has run out.
+// A [Dispatcher] passes them, now and then, to [Schedule.Fire].
+func (s *Schedule) Due(ctx context.Context) ([]string, error) {
+	return s.jobs.Due(ctx)
+}
+
+// Fire runs a job's firing if it is due and nobody else has it, and returns when
+// that has ended. It is for the workers of a [Dispatcher].
+//
+// It is safe to call early, twice and on several nodes at once: it waits out up
+// to a second, and otherwise does nothing. A firing that fails is recorded in its
+// job. An error means that Fire should be called again.
+func (s *Schedule) Fire(ctx context.Context, jobID string) error {
+	return s.jobs.Fire(ctx, jobID)
+}
