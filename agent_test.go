@@ -18,6 +18,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
@@ -302,7 +303,14 @@ func TestTheLoopFiresItsPoints(t *testing.T) {
 	})
 	ended(t, h.ask("forbidden"), heddle.StopFailed, heddle.CodeHook)
 	equal(t, h.complete("go").Text, "sure")
-	equal(t, []string{h.messages()[0].Text(), h.results()[1].Text(), h.messages()[4].Origin}, []string{"rewritten", "redacted", "plugin"})
+	equal(t, []string{h.messages()[0].Text(), h.results()[1].Text(), string(h.messages()[4].Origin)}, []string{"rewritten", "redacted", "plugin"})
 	contains(t, h.results()[0].Text(), "not today")
 	equal(t, []string{(<-endings).StopReason, (<-endings).Text}, []string{"failed", "sure"})
+}
+
+func TestAnUnusableDepthSettingIsRefused(t *testing.T) {
+	jsonx.ErrMaxDepth = errors.New("HEDDLE_MAX_JSON_DEPTH is no number")
+	defer func() { jsonx.ErrMaxDepth = nil }()
+	_, err := heddle.New(heddle.Options{})
+	equal(t, errors.Is(err, jsonx.ErrMaxDepth), true)
 }

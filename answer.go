@@ -15,7 +15,7 @@ import (
 )
 
 // Answer ends the wait with the given id, from any process, and returns the run,
-// which goes on. A wait can be answered once: a second answer has [CodeAnswered].
+// which goes on. A wait can be answered once: a second answer gives [ErrAnswered].
 func (s *Session) Answer(ctx context.Context, pendingID string, answer tool.Answer) (*Run, error) {
 	if s.agent.isClosing() {
 		return nil, ErrClosed

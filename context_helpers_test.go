@@ -112,7 +112,7 @@ func (h *harness) reliefs() (stages []string) {
 	h.t.Helper()
 	for _, e := range h.events(heddle.EventMerged, heddle.EventTrimmed, heddle.EventOverflowed, heddle.EventCompactionCompleted) {
 		if e.Relief != nil {
-			stages = append(stages, e.Relief.Stage)
+			stages = append(stages, string(e.Relief.Stage))
 		}
 	}
 	return stages

@@ -145,7 +145,7 @@ func TestBackgroundIsStoredOnceAheadOfEachRunsInput(t *testing.T) {
 	var origins []string
 	messages := h.messages()
 	for _, message := range messages {
-		origins = append(origins, message.Origin)
+		origins = append(origins, string(message.Origin))
 	}
 	equal(t, origins, []string{"background", "prompt", "", "", "", "background", "prompt", ""})
 	contains(t, messages[0].Text(), "<before_current_input_context>", "be brief", "ticket 7")

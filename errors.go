@@ -51,14 +51,16 @@ type Error struct {
 	cause   error
 }
 
-// Errors to compare with.
+// The refusals, to compare with. A run's failure is told by its [Error.Code].
 var (
-	ErrInvalid  = &Error{Code: CodeInvalid, Message: "invalid input"}
-	ErrNotFound = &Error{Code: CodeNotFound, Message: "not found"}
-	ErrExists   = &Error{Code: CodeExists, Message: "already exists"}
-	ErrArchived = &Error{Code: CodeArchived, Message: "the session is archived"}
-	ErrRunning  = &Error{Code: CodeRunning, Message: "the session is running"}
-	ErrClosed   = &Error{Code: CodeClosed, Message: "the agent is closed"}
+	ErrInvalid   = &Error{Code: CodeInvalid, Message: "invalid input"}
+	ErrNotFound  = &Error{Code: CodeNotFound, Message: "not found"}
+	ErrExists    = &Error{Code: CodeExists, Message: "already exists"}
+	ErrArchived  = &Error{Code: CodeArchived, Message: "the session is archived"}
+	ErrRunning   = &Error{Code: CodeRunning, Message: "the session is running"}
+	ErrAnswered  = &Error{Code: CodeAnswered, Message: "the wait was already answered"}
+	ErrQueueFull = &Error{Code: CodeQueueFull, Message: "too many prompts are queued"}
+	ErrClosed    = &Error{Code: CodeClosed, Message: "the agent is closed"}
 )
 
 func (e *Error) Error() string { return e.Message }

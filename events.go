@@ -102,10 +102,26 @@ type Action struct {
 	Names []string `json:"names,omitempty"`
 }
 
+// Stage says what kind of [Relief] was given.
+type Stage string
+
+// The stages of relief.
+const (
+	// StagePreview shows the start and end of new results that are too large.
+	StagePreview Stage = "preview"
+	// StageTrim shortens old results and arguments.
+	StageTrim Stage = "trim"
+	// StageDrop leaves optional contributions out of one step.
+	StageDrop Stage = "drop"
+	// StageSummary replaces older history with a summary.
+	StageSummary Stage = "summary"
+	// StageOverflow records that the provider refused a request for its size.
+	StageOverflow Stage = "overflow"
+)
+
 // Relief is one thing that was done to keep requests within the budget.
 type Relief struct {
-	// Stage is "preview", "trim", "drop", "summary" or "overflow".
-	Stage string `json:"stage"`
+	Stage Stage `json:"stage"`
 	// Reason says why it was done, or why it failed.
 	Reason string `json:"reason,omitzero"`
 	// Before and After are the request's size in tokens, where it is known.
@@ -156,7 +172,7 @@ func project(session string, e *event.Event) Event {
 		out.Type, out.Changes = EventMerged, shownChanges(e.Merged.Changes)
 		out.Conflicts, out.Failures = e.Merged.Conflicts, e.Merged.Failures
 		if len(e.Merged.Cuts) > 0 {
-			out.Relief = &Relief{Stage: "preview", Reason: "new results were too large to show whole", Items: refsOf(e.Merged.Cuts)}
+			out.Relief = &Relief{Stage: StagePreview, Reason: "new results were too large to show whole", Items: refsOf(e.Merged.Cuts)}
 		}
 	case e.Parked != nil:
 		out.Type, out.Result = EventRunWaiting, new(resultOf(session, e.Run, PhaseWaiting, e.Parked))
@@ -172,16 +188,16 @@ func projectRelief(e *event.Event) (EventType, *Relief) {
 	switch {
 	case e.Trimmed != nil:
 		t := e.Trimmed
-		return EventTrimmed, &Relief{Stage: "trim", Reason: t.Reason, Before: t.Before, After: t.After, Items: refsOf(t.Cuts)}
+		return EventTrimmed, &Relief{Stage: StageTrim, Reason: t.Reason, Before: t.Before, After: t.After, Items: refsOf(t.Cuts)}
 	case e.Overflowed != nil:
-		return EventOverflowed, &Relief{Stage: "overflow", Reason: e.Overflowed.Error, Before: e.Overflowed.Size}
+		return EventOverflowed, &Relief{Stage: StageOverflow, Reason: e.Overflowed.Error, Before: e.Overflowed.Size}
 	case e.Compacting != nil:
-		return EventCompactionStarted, &Relief{Stage: "summary", Reason: e.Compacting.Reason, Before: e.Compacting.Before}
+		return EventCompactionStarted, &Relief{Stage: StageSummary, Reason: e.Compacting.Reason, Before: e.Compacting.Before}
 	case e.Aborted != nil:
-		return EventCompactionFailed, &Relief{Stage: "summary", Reason: e.Aborted.Error, Usage: e.Aborted.Usage}
+		return EventCompactionFailed, &Relief{Stage: StageSummary, Reason: e.Aborted.Error, Usage: e.Aborted.Usage}
 	case e.Compacted != nil:
 		c := e.Compacted
-		relief := &Relief{Stage: "summary", Before: c.Before, After: c.After, Summary: c.Text, Until: c.Until, Usage: c.Usage}
+		relief := &Relief{Stage: StageSummary, Before: c.Before, After: c.After, Summary: c.Text, Until: c.Until, Usage: c.Usage}
 		for _, n := range c.Pinned {
 			relief.Items = append(relief.Items, readback.MessageRef(n))
 		}

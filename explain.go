@@ -110,8 +110,8 @@ type Explanation struct {
 
 // Explain rebuilds a past step from the journal, which it reads up to there.
 // The body is encoded by the session's model or, where the step used another
-// provider, by the first of encoders that knows its format.
-func (s *Session) Explain(ctx context.Context, step int, encoders ...model.Replayer) (Explanation, error) {
+// provider, by the first of replayers that knows its format.
+func (s *Session) Explain(ctx context.Context, step int, replayers ...model.Replayer) (Explanation, error) {
 	var (
 		x        = Explanation{Relief: []Relief{}, Changes: []state.Change{}}
 		folded   fold.Session
@@ -148,10 +148,10 @@ func (s *Session) Explain(ctx context.Context, step int, encoders ...model.Repla
 	}
 	if len(x.Dropped) > 0 {
 		at := len(x.Relief)
-		if at > 0 && x.Relief[at-1].Stage == "summary" && x.Relief[at-1].Until > 0 {
+		if at > 0 && x.Relief[at-1].Stage == StageSummary && x.Relief[at-1].Until > 0 {
 			at-- // the drop was tried first
 		}
-		x.Relief = slices.Insert(x.Relief, at, Relief{Stage: "drop", Reason: "trimming did not bring the request under the pressure line", Items: x.Dropped})
+		x.Relief = slices.Insert(x.Relief, at, Relief{Stage: StageDrop, Reason: "trimming did not bring the request under the pressure line", Items: x.Dropped})
 	}
 	if err := x.rebuild(&folded, manifest, blobs); err != nil {
 		return x, err
@@ -159,9 +159,9 @@ func (s *Session) Explain(ctx context.Context, step int, encoders ...model.Repla
 	r := s.agent.residents.hold(s.ID())
 	defer r.release()
 	if own, ok := r.currentModel().(model.Replayer); ok {
-		encoders = append([]model.Replayer{own}, encoders...)
+		replayers = append([]model.Replayer{own}, replayers...)
 	}
-	x.encode(manifest, json.RawMessage(blobs[manifest.Params.Hash]), encoders)
+	x.encode(manifest, json.RawMessage(blobs[manifest.Params.Hash]), replayers)
 	return x, nil
 }
 
@@ -195,14 +195,14 @@ func (x *Explanation) rebuild(folded *fold.Session, manifest *event.Step, blobs 
 	return nil
 }
 
-func (x *Explanation) encode(manifest *event.Step, params json.RawMessage, encoders []model.Replayer) {
+func (x *Explanation) encode(manifest *event.Step, params json.RawMessage, replayers []model.Replayer) {
 	if manifest.Encoder == "" {
 		x.Note = "there is no body: the model did not encode one"
 		return
 	}
 	x.Note = fmt.Sprintf("there is no body: no model here has the encoder %s", manifest.Encoder)
-	for _, encoder := range encoders {
-		body, digest, err := encoder.Replay(model.Wire{Encoder: manifest.Encoder, Params: params, Digest: manifest.Digest}, x.Request)
+	for _, replayer := range replayers {
+		body, digest, err := replayer.Replay(model.Wire{Encoder: manifest.Encoder, Params: params, Digest: manifest.Digest}, x.Request)
 		switch {
 		case errors.Is(err, errors.ErrUnsupported):
 			continue

@@ -143,7 +143,7 @@ func TestExplainSaysWhatWasLeftOutAndWhy(t *testing.T) {
 	x, sent := h.explained(3), lastOf(m.Requests())
 	var stages []string
 	for _, relief := range x.Relief {
-		stages = append(stages, relief.Stage)
+		stages = append(stages, string(relief.Stage))
 		contains(t, relief.Reason, "pressure line")
 	}
 	equal(t, stages, []string{"trim", "drop", "summary"})

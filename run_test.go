@@ -120,7 +120,7 @@ func TestAFullQueueRefusesPrompts(t *testing.T) {
 	h.send(heddle.Text("1"))
 	h.send(heddle.Text("2"))
 	_, err := h.session.Prompt(h.ctx, heddle.Text("3"))
-	equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeQueueFull}), true)
+	equal(t, errors.Is(err, heddle.ErrQueueFull), true)
 }
 
 func TestALimitIsNeverSuccess(t *testing.T) {

@@ -65,13 +65,27 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 	return info, err
 }
 
+// Origin says where a message in the user's role came from.
+type Origin string
+
+// The origins of a message.
+const (
+	OriginPrompt Origin = "prompt"
+	// OriginBackground is the section that is stored ahead of a run's input.
+	OriginBackground Origin = "background"
+	// OriginPlugin is a plugin's request to go on.
+	OriginPlugin Origin = "plugin"
+	// OriginValidation says that the output did not match its schema.
+	OriginValidation Origin = "validation"
+)
+
 // Message is a stored message, whole, whatever the model now sees of it.
 type Message struct {
 	// Index is the N in the refs "message:N" and "result:N:B".
 	Index int `json:"index"`
 	model.Message
-	// Origin is set in the user's role: "prompt", "background", "plugin" or "validation".
-	Origin string `json:"origin,omitzero"`
+	// Origin is set in the user's role only.
+	Origin Origin `json:"origin,omitzero"`
 	// Stopped marks a reply that was cut short when its run was stopped.
 	Stopped bool      `json:"stopped,omitzero"`
 	RunID   string    `json:"run_id"`
@@ -81,7 +95,7 @@ type Message struct {
 func messageOf(index int, message *model.Message, e *event.Event) *Message {
 	m := &Message{Index: index, Message: *message, RunID: e.Run, At: e.At, Stopped: e.Reply != nil && e.Reply.Stopped}
 	if e.Input != nil {
-		m.Origin = string(e.Input.Origin)
+		m.Origin = Origin(e.Input.Origin)
 	}
 	return m
 }

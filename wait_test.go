@@ -56,7 +56,7 @@ func TestAnApprovalWaitsDurablyAndSiblingsRunOnce(t *testing.T) {
 	equal(t, h.events(heddle.EventAnswered)[0].Answer.By, "manager")
 
 	_, err := h.session.Answer(h.ctx, pending.ID, approve)
-	equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeAnswered}), true)
+	equal(t, errors.Is(err, heddle.ErrAnswered), true)
 	_, err = h.session.Answer(h.ctx, "w_unknown", approve)
 	equal(t, errors.Is(err, heddle.ErrNotFound), true)
 }
@@ -145,7 +145,7 @@ func TestAWaitExpiresAlsoAcrossARestart(t *testing.T) {
 		first := h.ask("go").Pending[0]
 		time.Sleep(11 * time.Second)
 		_, err := h.session.Answer(h.ctx, first.ID, approve)
-		equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeAnswered}), true)
+		equal(t, errors.Is(err, heddle.ErrAnswered), true)
 
 		h = h.restart()
 		check(t, h.agent.Recover(h.ctx))

@@ -115,7 +115,7 @@ func (s subject[S, R]) waitsForApproval(t *testing.T, ctx context.Context) {
 	equal(t, events[0].Answer, &answer)
 	result := events[len(events)-1].Result
 	equal(t, []string{result.RunID, result.Text[:len("got ink")], result.State.String()}, []string{waiting.RunID, "got ink", `{"cart":["ink"]}`})
-	is(t, errOf(session.Answer(ctx, pending.ID, answer)), coded(heddle.CodeAnswered))
+	is(t, errOf(session.Answer(ctx, pending.ID, answer)), heddle.ErrAnswered)
 	s.sameTimeline(t, ctx, session)
 }
 
@@ -149,7 +149,7 @@ func (s subject[S, R]) steersQueuesAndStops(t *testing.T, ctx context.Context) {
 	equal(t, ok(session.Prompt(ctx, heddle.Text("steered")))(t).ID(), run.ID())
 	dropped := ok(session.Prompt(ctx, heddle.Prompt{Text: "never", FollowUp: true}))(t)
 	next := ok(session.Prompt(ctx, heddle.Prompt{Text: "next", FollowUp: true}))(t)
-	is(t, errOf(session.Prompt(ctx, heddle.Text("one too many"))), coded(heddle.CodeQueueFull))
+	is(t, errOf(session.Prompt(ctx, heddle.Text("one too many"))), heddle.ErrQueueFull)
 	must(t, dropped.Stop(ctx))
 	s.release()
 	equal(t, ok(run.Wait(ctx))(t).Text, "steered")

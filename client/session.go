@@ -34,7 +34,7 @@ func (s *Session) Prompt(ctx context.Context, prompt heddle.Prompt) (*Run, error
 }
 
 // Answer is [heddle.Session.Answer]. If the server took the answer but its reply
-// was lost, the repeat has [heddle.CodeAnswered], and [Session.Resume] gives the run.
+// was lost, the repeat gives [heddle.ErrAnswered], and [Session.Resume] gives the run.
 func (s *Session) Answer(ctx context.Context, pendingID string, answer tool.Answer) (*Run, error) {
 	for _, write := range answer.Writes {
 		if err := write.Check(); err != nil {
@@ -92,7 +92,7 @@ func (s *Session) Export(ctx context.Context, to io.Writer) error {
 	return err
 }
 
-// Explain is [heddle.Session.Explain] with the server's encoders. It leaves out Request.
+// Explain is [heddle.Session.Explain] with the server's replayers. It leaves out Request.
 func (s *Session) Explain(ctx context.Context, step int) (heddle.Explanation, error) {
 	return call(ctx, s.agent, api.Explain, api.StepParams{Session: s.ref, Step: step})
 }

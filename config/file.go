@@ -10,17 +10,11 @@ package config
 
 import (
 	"cmp"
-	_ "embed"
 	"os"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/toolkit/mcp"
 )
-
-// Template is a commented agent.yaml to start from.
-//
-//go:embed template.yaml
-var Template string
 
 // Overrides replaces values of the file, as command-line flags do.
 type Overrides struct {

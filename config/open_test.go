@@ -16,15 +16,16 @@ import (
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/apitest"
 	"github.com/heddle/heddle/internal/pgtest"
+	"github.com/heddle/heddle/internal/starter"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
 func TestTemplateLoadsWithAndWithoutItsComments(t *testing.T) {
 	project(t, map[string]string{"mcp.json": `{"mcpServers": {}}`, "reviewer.yaml": minimal, "skills/.keep": ""})
-	equal(t, "id", open(t, load(t, config.Template, config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant")
+	equal(t, "id", open(t, load(t, starter.AgentFile, config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant")
 
 	setting := regexp.MustCompile(`(?m)^( *)# ( *(?:- )?[a-z_]+:(?: |$))`)
-	text := setting.ReplaceAllString(strings.Replace(config.Template, "model: openai/gpt-5", "", 1), "$1$2")
+	text := setting.ReplaceAllString(strings.Replace(starter.AgentFile, "model: openai/gpt-5", "", 1), "$1$2")
 	equal(t, "model", load(t, text, config.Overrides{}).ModelName(), "openai/my-model")
 }
 

@@ -48,7 +48,7 @@ func (f *File) openShell() (*shell.Shell, error) {
 	keys := f.keys.Command
 	return shell.New(shell.Options{
 		Workspace: f.Workspace(), ReadPaths: keys.ReadPaths, WritePaths: keys.WritePaths, Hidden: f.hidden(), Protected: f.configuration(),
-		Network: keys.Network, NoSandbox: keys.Sandbox == "off", PassEnv: keys.PassEnv, HideEnv: f.hiddenVariables(),
+		Network: keys.Network, DisableSandbox: keys.Sandbox == "off", PassEnv: keys.PassEnv, HideEnv: f.hiddenVariables(),
 		Policy: f.permissions.policy, Timeout: keys.Timeout.duration(), MaxOutputBytes: keys.MaxOutputBytes,
 	})
 }

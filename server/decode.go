@@ -15,18 +15,19 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/jsonx"
 )
 
 // checkJSON requires one well-formed value that is nested no deeper than
-// maxDepth, not counting the levels of an envelope.
-func checkJSON(data []byte, maxDepth, envelope int) error {
+// the limit, not counting the levels of an envelope.
+func checkJSON(data []byte, envelope int) error {
 	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
 	for more := true; more; more = tokens.StackDepth() > 0 {
 		if _, err := tokens.ReadToken(); err != nil {
 			return api.Errorf(api.CodeMalformed, "the JSON is malformed: %s", clip.Head(strings.TrimPrefix(err.Error(), "jsontext: "), 300))
 		}
-		if tokens.StackDepth()-envelope > maxDepth {
-			return api.Errorf(api.CodeTooDeep, "the JSON is nested deeper than the limit of %d", maxDepth)
+		if tokens.StackDepth()-envelope > jsonx.MaxDepth {
+			return api.Errorf(api.CodeTooDeep, "the JSON is nested deeper than the limit of %d, which HEDDLE_MAX_JSON_DEPTH raises", jsonx.MaxDepth)
 		}
 	}
 	end := tokens.InputOffset()

@@ -111,7 +111,7 @@ func (s *Server) readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
-	return data, checkJSON(data, s.opts.MaxDepth, 0)
+	return data, checkJSON(data, 0)
 }
 
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request, media string) ([]byte, error) {

@@ -189,7 +189,6 @@ func TestLimitsAreExactAndCanBeRaised(t *testing.T) {
 	body := `{"text":"` + strings.Repeat("x", 989) + `"}`
 	serve(t, heddle.Options{}, server.Options{MaxRequestBytes: 1000}).want(204, "PUT", "/v1/instruction", body)
 	serve(t, heddle.Options{}, server.Options{}).want(404, "POST", "/v1/plugins/a/actions/b", nested(200))
-	serve(t, heddle.Options{}, server.Options{MaxDepth: 300}).want(404, "POST", "/v1/plugins/a/actions/b", nested(300))
 }
 
 func TestNullStandsForAnAbsentField(t *testing.T) {

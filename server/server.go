@@ -21,7 +21,6 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/server/internal/service"
 )
@@ -41,9 +40,6 @@ type Options struct {
 
 	// MaxRequestBytes limits a request's body and a JSON-RPC line. The default is 32 MiB.
 	MaxRequestBytes int64
-	// MaxDepth limits the nesting of JSON in a request. The default is that of
-	// stored values: 200, unless HEDDLE_MAX_JSON_DEPTH raises it.
-	MaxDepth int
 	// ReadTimeout limits the time to send one request. The default is 30 seconds.
 	ReadTimeout time.Duration
 	// WriteTimeout drops a reader that takes nothing for so long. The default is 30 seconds.
@@ -93,11 +89,10 @@ func (o *Options) complete() (err error) {
 		return errors.New("a server needs either a token or DisableAuth")
 	case len(o.Token) > maxTokenBytes || strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return fmt.Errorf("a token has at most %d printable ASCII characters, and no spaces", maxTokenBytes)
-	case o.MaxRequestBytes < 0 || o.MaxDepth < 0 || o.ReadTimeout < 0 || o.WriteTimeout < 0 || o.Heartbeat < 0:
+	case o.MaxRequestBytes < 0 || o.ReadTimeout < 0 || o.WriteTimeout < 0 || o.Heartbeat < 0:
 		return errors.New("a server's limits cannot be negative")
 	}
 	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, 32<<20)
-	o.MaxDepth = cmp.Or(o.MaxDepth, jsonx.MaxDepth)
 	o.ReadTimeout = cmp.Or(o.ReadTimeout, 30*time.Second)
 	o.WriteTimeout = cmp.Or(o.WriteTimeout, 30*time.Second)
 	o.Heartbeat = cmp.Or(o.Heartbeat, 10*time.Second)

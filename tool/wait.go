@@ -27,24 +27,24 @@ type Suspension struct {
 
 func (s *Suspension) Error() string { return "the call waits for an answer" }
 
-// Wait says what kind of answer a call waits for.
-type Wait string
+// WaitKind says what kind of answer a call waits for.
+type WaitKind string
 
 // The kinds of wait.
 const (
 	// WaitApproval takes a [Decision].
-	WaitApproval Wait = "approval"
+	WaitApproval WaitKind = "approval"
 	// WaitQuestion is a [Suspension]. It takes a result.
-	WaitQuestion Wait = "question"
+	WaitQuestion WaitKind = "question"
 	// WaitExternal takes the result or the error of an external tool, and its writes.
-	WaitExternal Wait = "external"
+	WaitExternal WaitKind = "external"
 )
 
 // Pending is a call that waits for an [Answer].
 type Pending struct {
 	// ID names this wait. It can be answered once.
 	ID        string          `json:"id"`
-	Kind      Wait            `json:"kind"`
+	Kind      WaitKind        `json:"kind"`
 	Tool      string          `json:"tool"`
 	Arguments json.RawMessage `json:"arguments"`
 	CallID    string          `json:"call_id"`

@@ -103,7 +103,7 @@ func (a *app) explanation(session string, x heddle.Explanation) string {
 		fmt.Fprintf(&text, "  %s: %s\n    why: %s\n", relief.Stage, display.Relief(relief), relief.Reason)
 		if len(relief.Items) > 0 {
 			label := "items"
-			if relief.Stage == "summary" {
+			if relief.Stage == heddle.StageSummary {
 				label = "kept verbatim"
 			}
 			fmt.Fprintf(&text, "    %s: %s\n", label, strings.Join(relief.Items, " "))

@@ -44,8 +44,8 @@ func TestExplainGivesEveryRequestByteForByte(t *testing.T) {
 			t.Fatalf("step %d was sent as\n%s\nbut: %s", step, request.Body, out)
 		}
 		for _, relief := range bintest.JSON[heddle.Explanation](f.Run("explain", "s1", strconv.Itoa(step), "--json").Expect(0)).Relief {
-			stages[relief.Stage] = true
-			f.Run("explain", "s1", strconv.Itoa(step)).Expect(0, relief.Stage+": ", "why: "+relief.Reason, "history", "The exact request")
+			stages[string(relief.Stage)] = true
+			f.Run("explain", "s1", strconv.Itoa(step)).Expect(0, string(relief.Stage)+": ", "why: "+relief.Reason, "history", "The exact request")
 		}
 		step++
 	}

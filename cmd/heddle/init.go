@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/starter"
 )
 
 func (a *app) initCommand() *cobra.Command {
@@ -46,7 +47,7 @@ func (a *app) initCommand() *cobra.Command {
 }
 
 func (a *app) writeTemplate(path string) error {
-	text := withModel(config.Template, a.overrides.Model, a.overrides.BaseURL)
+	text := withModel(starter.AgentFile, a.overrides.Model, a.overrides.BaseURL)
 	if err := os.MkdirAll(filepath.Dir(path), 0o755); err != nil {
 		return err
 	}
@@ -58,7 +59,7 @@ func (a *app) writeTemplate(path string) error {
 		return err
 	}
 	_, err = file.WriteString(text)
-	if err = errors.Join(err, file.Close()); err == nil && text != config.Template {
+	if err = errors.Join(err, file.Close()); err == nil && text != starter.AgentFile {
 		_, err = config.Load(path, config.Overrides{})
 	}
 	if err != nil {

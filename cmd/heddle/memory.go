@@ -71,7 +71,7 @@ func (m *memoryCommands) findCommand(cmd *cobra.Command) *cobra.Command {
 			}
 			rows := table{{"ID", "UPDATED", "TEXT"}}
 			for _, item := range items {
-				rows.add(item.ID, localTime(item.Updated), terminal.Line(item.Text, 200))
+				rows.add(item.ID, localTime(item.UpdatedAt), terminal.Line(item.Text, 200))
 			}
 			return m.print(map[string][]memory.Item{"items": append([]memory.Item{}, items...)}, rows.String())
 		})

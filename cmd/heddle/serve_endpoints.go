@@ -14,7 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
 	"github.com/heddle/heddle/provider/gemini"
@@ -38,7 +37,6 @@ func (f *serveFlags) register(cmd *cobra.Command) {
 	flags.StringSliceVar(&o.Hosts, "allow-host", nil, "accept requests for the host `NAME`, beside localhost (repeatable)")
 	flags.StringSliceVar(&o.CORSOrigins, "cors", nil, "accept requests from the pages of `ORIGIN` (repeatable)")
 	flags.Int64Var(&o.MaxRequestBytes, "max-request-bytes", 32<<20, "refuse a body or an RPC line of more than `N` bytes")
-	flags.IntVar(&o.MaxDepth, "max-depth", jsonx.MaxDepth, "refuse JSON that is nested more than `N` deep")
 	flags.DurationVar(&o.ReadTimeout, "read-timeout", 30*time.Second, "the `TIME` that sending a request may take")
 	flags.DurationVar(&o.WriteTimeout, "write-timeout", 30*time.Second, "drop a reader that stalls for this `TIME`")
 	flags.DurationVar(&o.Heartbeat, "heartbeat", 10*time.Second, "the `TIME` between heartbeats on a quiet stream")
@@ -69,7 +67,7 @@ func (f serveFlags) listen() (_ *endpoints, err error) {
 		o.Hosts = append(o.Hosts, host)
 	}
 	o.Replayers = []model.Replayer{openai.New(openai.Options{}), anthropic.New(anthropic.Options{}), gemini.New(gemini.Options{})}
-	if o.MaxRequestBytes <= 0 || o.MaxDepth <= 0 || min(o.ReadTimeout, o.WriteTimeout, o.Heartbeat) <= 0 || f.drainTimeout < 0 {
+	if o.MaxRequestBytes <= 0 || min(o.ReadTimeout, o.WriteTimeout, o.Heartbeat) <= 0 || f.drainTimeout < 0 {
 		return nil, usagef("limits and times must be above zero")
 	}
 	if err := o.Check(); err != nil {

@@ -159,7 +159,7 @@ func TestServeRefusesBadFlags(t *testing.T) {
 	serve("--http", "off").Expect(2, "--rpc")
 	serve("--cors", "app.test").Expect(2, "CORS origin")
 	serve("--allow-host", "https://app.test").Expect(2, "allowed host")
-	serve("--max-depth", "0").Expect(2, "above zero")
+	serve("--max-request-bytes", "0").Expect(2, "above zero")
 	taken := succeeds(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer taken.Close()
 	serve("--rpc", taken.Addr().String()).Expect(1, taken.Addr().String(), "--rpc sets another address")

@@ -48,8 +48,6 @@ func Start(ctx context.Context, agent *heddle.Agent, in *Input) (iter.Seq2[Event
 	}, nil
 }
 
-var errAnswered = &heddle.Error{Code: heddle.CodeAnswered}
-
 type request struct {
 	*Input
 	session *heddle.Session
@@ -105,7 +103,7 @@ func (r *request) store(ctx context.Context) error {
 		run, err := r.session.Answer(ctx, id, answer)
 		if err == nil {
 			r.runID, r.continues = run.ID(), true
-		} else if !errors.Is(err, errAnswered) {
+		} else if !errors.Is(err, heddle.ErrAnswered) {
 			return err
 		}
 	}
@@ -128,7 +126,7 @@ func (r *request) answers(ctx context.Context, movedOn bool) (map[string]tool.An
 	for _, entry := range r.Resume {
 		if _, open := answers[entry.InterruptID]; !open {
 			// An empty answer ends no wait, so this only asks what became of it.
-			if _, err := r.session.Answer(ctx, entry.InterruptID, tool.Answer{}); !errors.Is(err, errAnswered) {
+			if _, err := r.session.Answer(ctx, entry.InterruptID, tool.Answer{}); !errors.Is(err, heddle.ErrAnswered) {
 				return nil, err
 			}
 		}
@@ -173,7 +171,7 @@ func (r *request) restore(ctx context.Context, s *stream) error {
 		if err != nil {
 			return err
 		}
-		if e.Type == heddle.EventInput && e.Message.Origin == originPrompt {
+		if e.Type == heddle.EventInput && e.Message.Origin == heddle.OriginPrompt {
 			past.messages = append(past.messages, message{ID: inputID(e), Role: roleUser, Content: contentOf(e.Message.Parts)})
 		}
 	}

@@ -55,7 +55,7 @@ type resumeEntry struct {
 	Payload     json.RawMessage `json:"payload"`
 }
 
-func (r resumeEntry) answer(kind tool.Wait) (tool.Answer, error) {
+func (r resumeEntry) answer(kind tool.WaitKind) (tool.Answer, error) {
 	switch {
 	case r.Status == "cancelled":
 		return tool.Answer{Decision: tool.Reject, Error: "the user cancelled it"}, nil

@@ -80,14 +80,12 @@ func unanswered(ctx context.Context, session *heddle.Session, stored, limit int)
 			return "", err
 		case m.Role != model.RoleUser:
 			text.Reset()
-		case m.Origin == originPrompt:
+		case m.Origin == heddle.OriginPrompt:
 			text.WriteString(m.Text() + "\n\n")
 		}
 	}
 	return text.String(), nil
 }
-
-const originPrompt = "prompt"
 
 // retell writes out a conversation that began before the session did.
 func retell(messages []message) string {

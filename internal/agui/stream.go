@@ -58,7 +58,7 @@ func (s *stream) translate(e heddle.Event) error {
 		return nil
 	}
 	// The state at a run's start lacks the client's own values, which come with the input.
-	if e.Message != nil && e.Message.Origin == originPrompt || e.Type == heddle.EventMerged || s.sentState == nil && s.replies > 0 {
+	if e.Message != nil && e.Message.Origin == heddle.OriginPrompt || e.Type == heddle.EventMerged || s.sentState == nil && s.replies > 0 {
 		s.sendState()
 	}
 	switch e.Type {

@@ -72,7 +72,7 @@ type status struct {
 	// activity is empty while nothing runs.
 	activity string
 	// wait is the kind of answer that the next line gives, if any.
-	wait tool.Wait
+	wait tool.WaitKind
 	// queued is the latest prompt that waits for the run's next step.
 	queued string
 }

@@ -91,7 +91,7 @@ func (d *Demo) start(ctx context.Context, opts Options) (err error) {
 		Logger:      opts.Logger,
 		Model:       script{pace: opts.Pace},
 		Instruction: "You help to run a bookshop.",
-		Tools:       append(workspace.ReadOnlyTools(), workspace.Write(), reorderTool()),
+		Tools:       []tool.Tool{workspace.Read(), workspace.List(), workspace.Grep(), workspace.Write(), reorderTool()},
 		Slots:       []state.Declaration{orderSlot, copiesSlot},
 		// Trimming alone would keep so short a conversation in budget.
 		Budget: window.Budget{InputTokens: Budget, DisableTrim: true},

@@ -36,7 +36,7 @@ func TestTheShowcaseHasAllThatTheInspectorShows(t *testing.T) {
 			t.Errorf("step %d has no exact body: %s", step, x.Note)
 		}
 		for _, relief := range x.Relief {
-			seen[relief.Stage] = true
+			seen[string(relief.Stage)] = true
 		}
 		seen["change"] = seen["change"] || len(x.Changes) > 0
 		seen["snapshot"] = seen["snapshot"] || x.Snapshot != ""

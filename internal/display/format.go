@@ -101,21 +101,21 @@ func Change(change state.Change) string {
 func Relief(relief heddle.Relief) string {
 	sizes := fmt.Sprintf(", %s → %s tokens", Number(relief.Before), Number(relief.After))
 	switch relief.Stage {
-	case "trim":
+	case heddle.StageTrim:
 		return "trimmed " + Count(len(relief.Items), "old item") + sizes
-	case "preview":
+	case heddle.StagePreview:
 		return "the model sees a preview of " + Count(len(relief.Items), "large result")
-	case "drop":
+	case heddle.StageDrop:
 		return "dropped " + terminal.Line(strings.Join(relief.Items, ", "), lineChars)
-	case "overflow":
+	case heddle.StageOverflow:
 		return "the request overflowed the model's window"
-	case "summary":
+	case heddle.StageSummary:
 		if relief.Until == 0 {
 			return "no summary was made"
 		}
 		return "summarised " + Count(relief.Until, "message") + sizes
 	}
-	return relief.Stage
+	return string(relief.Stage)
 }
 
 // Options returns the answers that a question suggests.

@@ -78,10 +78,10 @@ func (p *Printer) Show(e heddle.Event) {
 func (p *Printer) Replay(e heddle.Event) {
 	p.Show(e)
 	switch {
-	case e.Type == heddle.EventInput && e.Message.Origin == "prompt":
+	case e.Type == heddle.EventInput && e.Message.Origin == heddle.OriginPrompt:
 		p.Input(e.Message.Parts)
 	case e.Type == heddle.EventInput:
-		p.Note(e.Message.Origin + ": " + Outline(e.Message.Parts))
+		p.Note(string(e.Message.Origin) + ": " + Outline(e.Message.Parts))
 	case e.Type == heddle.EventAnswered && e.Answer.Decision != "":
 		p.Note(fmt.Sprintf("%s: %s by %s", e.Pending.Tool, decisions[e.Answer.Decision], cmp.Or(e.Answer.By, "the host")))
 	case e.Type == heddle.EventRunEnded && e.Result.Error != nil:

@@ -255,7 +255,7 @@ func TestProviderLosesBoundThinkingOnlyToCompaction(t *testing.T) {
 			t.Fatalf("step %d: %v %s", step, err, explanation.Note)
 		}
 		for _, relief := range explanation.Relief {
-			stages[relief.Stage] = true
+			stages[string(relief.Stage)] = true
 		}
 		if request.UnboundThinking() > before && len(explanation.Relief) == 0 {
 			t.Errorf("step %d lost thinking without a trim or a summary", step)

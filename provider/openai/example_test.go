@@ -25,9 +25,8 @@ func Example() {
 	// Output: Hello there.
 }
 
-func ExampleLookupPreset() {
-	preset, _ := openai.LookupPreset("deepseek")
-	m := openai.New(openai.Options{Preset: preset.Name, Model: "deepseek-chat"})
+func ExampleNew_preset() {
+	m := openai.New(openai.Options{Preset: "deepseek", Model: "deepseek-chat"})
 	fmt.Println(m.Name(), m.APIKeyEnv())
 	// Output: deepseek/deepseek-chat DEEPSEEK_API_KEY
 }

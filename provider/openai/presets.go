@@ -33,25 +33,15 @@ func Presets() []Preset {
 	}
 }
 
-// LookupPreset returns the preset of that name, if there is one.
-func LookupPreset(name string) (Preset, bool) {
-	for _, preset := range Presets() {
-		if preset.Name == name {
-			return preset, true
-		}
-	}
-	return Preset{}, false
-}
-
 func choosePreset(name string) (Preset, error) {
 	if name == "" || name == openAI.Name {
 		return openAI, nil
 	}
-	if preset, found := LookupPreset(name); found {
-		return preset, nil
-	}
 	var names []string
 	for _, preset := range Presets() {
+		if preset.Name == name {
+			return preset, nil
+		}
 		names = append(names, preset.Name)
 	}
 	return openAI, fmt.Errorf("the preset %q is not one of %s", name, strings.Join(names, ", "))

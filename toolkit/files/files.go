@@ -65,11 +65,10 @@ func New(options Options) (*Workspace, error) {
 	return w, nil
 }
 
-// ReadOnlyTools returns read_file, list_files and grep_search.
-func (w *Workspace) ReadOnlyTools() []tool.Tool { return []tool.Tool{w.Read(), w.List(), w.Grep()} }
-
 // Tools returns all five tools.
-func (w *Workspace) Tools() []tool.Tool { return append(w.ReadOnlyTools(), w.Write(), w.Edit()) }
+func (w *Workspace) Tools() []tool.Tool {
+	return []tool.Tool{w.Read(), w.List(), w.Grep(), w.Write(), w.Edit()}
+}
 
 func (w *Workspace) absolute(name string) string {
 	if filepath.IsAbs(name) {

@@ -86,7 +86,7 @@ func TestPreviewShowsTheChangeAndMakesNone(t *testing.T) {
 
 func TestReadsRepeatAndWritesAsk(t *testing.T) {
 	w := workspace(t, nil)
-	for _, reader := range w.ReadOnlyTools() {
+	for _, reader := range []tool.Tool{w.Read(), w.List(), w.Grep()} {
 		if reader.Check() != nil || !reader.Idempotent || reader.Policy != nil {
 			t.Errorf("%s: %+v", reader.Name, reader)
 		}

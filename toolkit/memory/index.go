@@ -18,10 +18,10 @@ type Space struct {
 
 // Item is one thing that is remembered.
 type Item struct {
-	ID      string    `json:"id"`
-	Text    string    `json:"text"`
-	Created time.Time `json:"created"`
-	Updated time.Time `json:"updated"`
+	ID        string    `json:"id"`
+	Text      string    `json:"text"`
+	CreatedAt time.Time `json:"created_at"`
+	UpdatedAt time.Time `json:"updated_at"`
 }
 
 // Query selects items. The zero value lists them all, the last changed first.

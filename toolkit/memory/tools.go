@@ -141,5 +141,5 @@ func (m *memory) accept(text string) (string, error) {
 }
 
 func heading(item Item) string {
-	return "[" + item.ID + "] (" + item.Updated.Format(time.DateOnly) + ")"
+	return "[" + item.ID + "] (" + item.UpdatedAt.Format(time.DateOnly) + ")"
 }

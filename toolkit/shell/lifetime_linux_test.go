@@ -27,7 +27,7 @@ func init() {
 // In the sandbox, one is a daemon that has left the process group.
 func family(options Options) string {
 	command := "trap '' TERM HUP; sleep 3600 & echo $$ $! >started; "
-	if !options.NoSandbox {
+	if !options.DisableSandbox {
 		command += `(setsid sh -c 'echo $$ >daemon; exec sleep 3600' &); until test -s daemon; do sleep 0.01; done; cat daemon >>started; `
 	}
 	return command + "echo ready; mv started pids; "

@@ -52,8 +52,8 @@ type Options struct {
 	Protected []string
 	// Network lets commands open sockets of every kind.
 	Network bool
-	// NoSandbox turns the sandbox off on purpose, so that Policy alone decides.
-	NoSandbox bool
+	// DisableSandbox turns the sandbox off on purpose, so that Policy alone decides.
+	DisableSandbox bool
 
 	// PassEnv names variables of the host that commands get too.
 	PassEnv []string
@@ -96,7 +96,7 @@ func New(options Options) (*Shell, error) {
 	if options.Policy == nil {
 		options.Policy = tool.Always(tool.Confirm)
 	}
-	if options.NoSandbox {
+	if options.DisableSandbox {
 		return &Shell{options, errors.New("it is turned off")}, nil
 	}
 	return &Shell{options, sandboxProblem()}, nil
@@ -134,7 +134,7 @@ func (s *Shell) Tool() tool.Tool {
 	t.Serial = true // a command may touch any file
 	t.Timeout = max(s.options.Timeout, s.options.Timeout+windUp)
 	t.Policy = s.options.Policy
-	if s.unconfined != nil && !s.options.NoSandbox {
+	if s.unconfined != nil && !s.options.DisableSandbox {
 		t.Policy = tool.Strictest(t.Policy, tool.Always(tool.Confirm))
 	}
 	t.Preview = func(_ context.Context, call *tool.Call) string {

@@ -68,7 +68,7 @@ func open(t *testing.T, options Options) *Shell {
 	}
 	sh, err := New(options)
 	tooltest.Must(t, err)
-	if !options.NoSandbox && sh.unconfined != nil {
+	if !options.DisableSandbox && sh.unconfined != nil {
 		if strings.Contains(sh.unconfined.Error(), "trial") {
 			t.Fatal(sh.unconfined)
 		}
@@ -79,7 +79,7 @@ func open(t *testing.T, options Options) *Shell {
 
 func eitherWay(t *testing.T, test func(*testing.T, Options)) {
 	t.Run("sandbox", func(t *testing.T) { test(t, Options{}) })
-	t.Run("no sandbox", func(t *testing.T) { test(t, Options{NoSandbox: true}) })
+	t.Run("no sandbox", func(t *testing.T) { test(t, Options{DisableSandbox: true}) })
 }
 
 func expect(t *testing.T, sh *Shell, command, want string) {

@@ -22,7 +22,7 @@ type Status struct {
 func (s *Shell) Status() Status {
 	if s.unconfined != nil {
 		warning := fmt.Sprintf("Commands have no sandbox, because %v. They can do whatever this user can", s.unconfined)
-		if !s.options.NoSandbox {
+		if !s.options.DisableSandbox {
 			warning += ", so each needs approval"
 		}
 		return Status{Warnings: []string{warning + "."}}

@@ -32,8 +32,8 @@ var (
 // Skill is a folder with a valid SKILL.md.
 type Skill struct {
 	Name, Description string
-	// Folder is an absolute path.
-	Folder string
+	// Dir is an absolute path.
+	Dir string
 }
 
 // Problem says why a skill, or a folder of skills, is left out.
@@ -66,8 +66,8 @@ func Scan(folders ...string) (skills []Skill, problems []*Problem) {
 				problems = append(problems, problem)
 			case first < 0:
 				skills = append(skills, skill)
-			case skills[first].Folder != skill.Folder:
-				message := fmt.Sprintf("the name %q is taken by %s", skill.Name, skills[first].Folder)
+			case skills[first].Dir != skill.Dir:
+				message := fmt.Sprintf("the name %q is taken by %s", skill.Name, skills[first].Dir)
 				problems = append(problems, &Problem{Path: filepath.Join(candidate, skillFile), Message: message})
 			}
 		}
@@ -102,7 +102,7 @@ func isSkillFile(entry fs.DirEntry) bool { return strings.EqualFold(entry.Name()
 
 // read returns the skill in a folder and its instructions.
 func read(folder string) (Skill, string, *Problem) {
-	skill := Skill{Name: filepath.Base(folder), Folder: folder}
+	skill := Skill{Name: filepath.Base(folder), Dir: folder}
 	text, err := readInside(folder, skillFile)
 	if err == nil {
 		text, err = skill.parse(text)

@@ -79,7 +79,7 @@ func (c catalog) load(_ context.Context, _ *tool.Call, in loadArguments) (string
 		}
 		return "", fmt.Errorf("there is no skill %q; the skills are: %s", in.Name, strings.Join(names, ", "))
 	case in.File != "":
-		text, err := readInside(c[at].Folder, in.File)
+		text, err := readInside(c[at].Dir, in.File)
 		if err != nil {
 			return "", fmt.Errorf("skill %q: %s: %w", in.Name, in.File, err)
 		}
@@ -91,12 +91,12 @@ func (c catalog) load(_ context.Context, _ *tool.Call, in loadArguments) (string
 
 // instructions reads the skill afresh, so that an edit needs no restart.
 func (s Skill) instructions() (string, error) {
-	_, body, problem := read(s.Folder)
+	_, body, problem := read(s.Dir)
 	if problem != nil {
 		return "", problem
 	}
-	if files := otherFiles(s.Folder); len(files) > 0 {
-		body += fmt.Sprintf("\n\nThe skill's folder is %s. Read its other files with %s:\n%s", s.Folder, toolName, strings.Join(files, "\n"))
+	if files := otherFiles(s.Dir); len(files) > 0 {
+		body += fmt.Sprintf("\n\nThe skill's folder is %s. Read its other files with %s:\n%s", s.Dir, toolName, strings.Join(files, "\n"))
 	}
 	return body, nil
 }

@@ -37,8 +37,8 @@ func (x *Index) Erasures(ctx context.Context, space memory.Space) (count int, er
 func (x *Index) rows(ctx context.Context, condition string, args ...any) (found []fulltext.Row, err error) {
 	err = x.read(ctx, func(rows pgx.Rows) (err error) {
 		found, err = pgx.CollectRows(rows, func(from pgx.CollectableRow) (row fulltext.Row, err error) {
-			err = from.Scan(&row.Number, &row.ID, &row.Text, &row.Created, &row.Updated)
-			row.Created, row.Updated = row.Created.UTC(), row.Updated.UTC()
+			err = from.Scan(&row.Number, &row.ID, &row.Text, &row.CreatedAt, &row.UpdatedAt)
+			row.CreatedAt, row.UpdatedAt = row.CreatedAt.UTC(), row.UpdatedAt.UTC()
 			return row, err
 		})
 		return err

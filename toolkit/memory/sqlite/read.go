@@ -49,7 +49,7 @@ func (x *Index) rows(ctx context.Context, condition string, args ...any) (found 
 			if err := rows.Scan(&row.Number, &row.ID, &row.Text, &created, &updated); err != nil {
 				return err
 			}
-			row.Created, row.Updated = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
+			row.CreatedAt, row.UpdatedAt = time.UnixMicro(created).UTC(), time.UnixMicro(updated).UTC()
 			found = append(found, row)
 		}
 		return rows.Err()

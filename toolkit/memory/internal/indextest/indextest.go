@@ -86,7 +86,7 @@ func lifecycle(f fixture) {
 
 	tooltest.Must(f, f.index.Update(f.Context(), f.space, "a", "The cat is black"))
 	after := f.find(memory.Query{ID: "a"})[0]
-	if before.Text != "The cat is grey" || after.Text != "The cat is black" || !after.Created.Equal(before.Created) || !after.Updated.After(before.Updated) {
+	if before.Text != "The cat is grey" || after.Text != "The cat is black" || !after.CreatedAt.Equal(before.CreatedAt) || !after.UpdatedAt.After(before.UpdatedAt) {
 		f.Errorf("an update turned %+v into %+v", before, after)
 	}
 	f.want(memory.Query{}, "a", "b")
