@@ -14,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
 	"github.com/heddle/heddle/internal/schema"
+	"github.com/heddle/heddle/internal/starter"
 	"github.com/heddle/heddle/internal/textfile"
 	"github.com/heddle/heddle/internal/tooltest"
 )
@@ -97,7 +98,7 @@ var example = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
 // The examples name files that are not there, so this checks their keys and values alone.
 func TestReaderAndSchemaAgree(t *testing.T) {
-	accepted := map[string]bool{Template: true}
+	accepted := map[string]bool{starter.AgentFile: true}
 	for _, match := range example.FindAllStringSubmatch(readText(t, referencePath), -1) {
 		accepted[match[1]] = true
 	}
