@@ -5,6 +5,8 @@ package fold
 type Gauge struct {
 	Model              string
 	Estimate, Reported int
+	// Count is the provider's last count, whether or not Reported follows it.
+	Count int
 	// Reasoning is the part of the present request that a provider may rightly leave out.
 	Reasoning int `json:"-"`
 }
@@ -15,6 +17,16 @@ func (g Gauge) For(model string) Gauge {
 		return Gauge{}
 	}
 	return g
+}
+
+// read returns the gauge after a count. One that has not moved is a server's
+// placeholder: believed, a high one would call for a summary at every step.
+func (g Gauge) read(model string, estimate, count int) Gauge {
+	next := Gauge{Model: model, Estimate: estimate, Reported: count, Count: count}
+	if count == g.For(model).Count {
+		next.Reported = estimate
+	}
+	return next
 }
 
 // AfterSummary returns the gauge for a history that has been replaced. A count far

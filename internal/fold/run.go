@@ -109,7 +109,7 @@ func (s *Session) step(step *event.Step) {
 	s.Model = step.Model
 	s.spend(step.Usage)
 	if step.Trusted {
-		s.Gauge = Gauge{Model: step.Model, Estimate: step.Tokens.Total(), Reported: step.Usage.InputTokens}
+		s.Gauge = s.Gauge.read(step.Model, step.Tokens.Total(), step.Usage.InputTokens)
 		if s.Overflow != nil && step.Usage.InputTokens > s.Overflow.Size {
 			s.Overflow = nil // the model's window has grown
 		}
