@@ -68,6 +68,25 @@ func (a *Agent) parentHead(ctx context.Context, id journal.ID) (parent journal.H
 	return parent, errorf(CodeInvalid, "a session can have at most %d ancestors", maxAncestors)
 }
 
+// checkNotAncestor refuses to let a copy of a child take the id of an ancestor
+// that is missing from the store, which would make it its own.
+func (a *Agent) checkNotAncestor(ctx context.Context, id string, ancestor journal.ID) error {
+	for ancestor != (journal.ID{}) {
+		head, err := a.store.Head(ctx, ancestor)
+		switch {
+		case err == nil:
+			ancestor = head.Parent
+		case !errors.Is(err, journal.ErrNotFound):
+			return err
+		case ancestor == a.session(id).id:
+			return errorf(CodeInvalid, "the session descends from %q, and so cannot have that id", id)
+		default:
+			return nil
+		}
+	}
+	return nil
+}
+
 // inheritedPolicy gives the strictest answer of the session's ancestors.
 func (w *worker) inheritedPolicy(ctx context.Context, call *tool.Call) (tool.Permission, error) {
 	permission, err := w.agent.askParent(ctx, w.parent, call, maxAncestors)
@@ -102,7 +121,7 @@ func (a *Agent) askParent(ctx context.Context, id journal.ID, call *tool.Call, d
 		own.State, _ = f.State.SetMany(map[string]any{state.KeyConversationID: id.Session, state.KeyCallID: call.ID}) // strings encode
 	})
 	if err != nil {
-		return tool.Deny, err
+		return tool.Deny, fmt.Errorf("the parent cannot judge it: %w", err)
 	}
 	ofTool, err := parent.toolPolicy(ctx, plugins, subset, call.Name)
 	if err != nil {
@@ -142,6 +161,9 @@ func (a *Agent) awaitParent(ctx context.Context, id journal.ID) (*Session, plugi
 		case <-ctx.Done():
 			return nil, nil, ctx.Err()
 		}
+	}
+	if id.Agent == a.ID() {
+		return nil, nil, fmt.Errorf("the parent session %q is not in the store, and no agent that has it has adopted this one", id.Session)
 	}
 	return nil, nil, fmt.Errorf("the parent session's agent %q has not adopted agent %q in this process", id.Agent, a.ID())
 }

@@ -32,6 +32,9 @@ func (s *Session) Fork(ctx context.Context, opts ForkOptions) (*Session, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := s.agent.checkNotAncestor(ctx, opts.ID, head.Parent); err != nil {
+		return nil, err
+	}
 	var (
 		events   []*event.Event
 		folded   fold.Session
@@ -116,18 +119,19 @@ func (s *Session) Export(ctx context.Context, to io.Writer) error {
 }
 
 // Import stores an exported session under id or, if that is empty, its own. It
-// checks the whole export first, and starts no run.
+// checks the whole export first, and starts no run. A child stays bound to its
+// parent: until that is imported too, the child can be read, and its calls are denied.
 func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Session, error) {
 	header, events, err := readExport(bufio.NewReader(from))
 	if err != nil {
 		return nil, err
 	}
 	a := s.agent
-	head := journal.Head{Created: header.Created, Archived: header.Archived}
-	if _, err := a.store.Head(ctx, header.Parent); err == nil {
-		head.Parent = header.Parent
+	id = cmp.Or(id, header.ID)
+	if err := a.checkNotAncestor(ctx, id, header.Parent); err != nil {
+		return nil, err
 	}
-	session, err := a.create(ctx, cmp.Or(id, header.ID), head, events)
+	session, err := a.create(ctx, id, journal.Head{Parent: header.Parent, Created: header.Created, Archived: header.Archived}, events)
 	for i := 0; err == nil && i < len(header.Inbox); i++ {
 		queued := header.Inbox[i]
 		_, err = a.store.Submit(ctx, session.id, queued.Key, func(journal.Head, []journal.Entry) ([]byte, error) { return queued.Entry, nil })
