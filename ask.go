@@ -45,7 +45,7 @@ func (w *worker) ask(ctx context.Context, fitted plan.Plan) error {
 
 	var wire *model.Wire
 	draft := w.resident.startDraft(w.fold.Run.ID, w.fold.Seq)
-	reply, err := w.stream(ctx, w.view.model, &req, func(chunk model.Chunk) {
+	reply, err := w.streamStep(ctx, &req, &fitted, func(chunk model.Chunk) {
 		wire = cmp.Or(chunk.Wire, wire)
 		if chunk.Reset {
 			draft = w.resident.startDraft(draft.run, draft.after)

@@ -4,13 +4,13 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/heddle/heddle/internal/batch"
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/picture"
 	"github.com/heddle/heddle/internal/toolsearch"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -86,12 +86,15 @@ func (w *worker) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 func acceptContent(content []model.Part, maxBytes int) (accepted []model.Part) {
 	room := maxBytes
 	for _, part := range content {
-		if part.Image != nil && !strings.HasPrefix(part.Image.MediaType, "image/") { // a provider would refuse every later request
-			part = model.TextPart(fmt.Sprintf("[Data of type %.100q was left out: it is not an image.]", part.Image.MediaType))
+		if part.Image != nil {
+			var err error
+			if part, err = picture.Accept(*part.Image); err != nil {
+				part = model.TextPart("[An image is left out: " + err.Error() + ".]")
+			}
 		}
-		if part.Image != nil && len(part.Image.Data) > 0 {
+		if part.Image != nil {
 			if room -= len(part.Image.Data); room >= 0 {
-				accepted = append(accepted, model.ImagePart(clip.Clean(part.Image.MediaType), slices.Clone(part.Image.Data)))
+				accepted = append(accepted, part)
 			}
 		} else if part.Text != "" {
 			accepted = append(accepted, model.TextPart(clip.Clean(part.Text[:min(len(part.Text), room)])))

@@ -41,7 +41,7 @@ func TestMalformedPartsFailOneRunAndAreNotStored(t *testing.T) {
 }
 
 func TestAResultsImagesAreCopiedAndMustBeImages(t *testing.T) {
-	buffer := []byte("first")
+	buffer := square(t, 2).Data
 	camera := tool.Tool{Name: "camera", Run: func(context.Context, *tool.Call) (tool.Result, error) {
 		return tool.Result{Content: []model.Part{model.ImagePart("image/png", buffer), model.ImagePart("application/pdf", buffer)}}, nil
 	}}
@@ -51,7 +51,7 @@ func TestAResultsImagesAreCopiedAndMustBeImages(t *testing.T) {
 	copy(buffer, "later")
 	h.complete("and now")
 	content := m.Requests()[2].Messages[2].Parts[0].Result.Content
-	equal(t, string(content[0].Image.Data), "first")
+	equal(t, *content[0].Image, square(t, 2))
 	contains(t, content[1].Text, "application/pdf", "not an image")
 }
 

@@ -210,7 +210,7 @@ func projectRelief(e *event.Event) (EventType, *Relief) {
 func refsOf(cuts []event.Cut) []string {
 	refs := make([]string, len(cuts))
 	for i, cut := range cuts {
-		if refs[i] = readback.ResultRef(cut.Message, cut.Part); cut.Arguments {
+		if refs[i] = readback.ResultRef(cut.Message, cut.Part); cut.Arguments || cut.Said || cut.Opaque {
 			refs[i] = readback.MessageRef(cut.Message)
 		}
 	}

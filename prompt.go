@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/picture"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -109,10 +110,11 @@ func (a *Agent) accept(prompt Prompt) (input *event.Prompt, opening string, err 
 		input.Parts = append(input.Parts, model.TextPart(clip.Clean(prompt.Text)))
 	}
 	for i, image := range prompt.Images {
-		if len(image.Data) == 0 || !strings.HasPrefix(image.MediaType, "image/") {
-			return nil, "", fmt.Errorf("image %d needs data and a media type such as image/png", i+1)
+		part, err := picture.Accept(image)
+		if err != nil {
+			return nil, "", fmt.Errorf("image %d: %w", i+1, err)
 		}
-		input.Parts = append(input.Parts, model.ImagePart(image.MediaType, image.Data))
+		input.Parts = append(input.Parts, part)
 	}
 	if len(input.Parts) == 0 {
 		return nil, "", errors.New("the prompt is empty")

@@ -19,6 +19,7 @@ import (
 	"github.com/heddle/heddle/internal/readback"
 	"github.com/heddle/heddle/internal/tokens"
 	"github.com/heddle/heddle/internal/toolsearch"
+	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 )
@@ -74,6 +75,12 @@ func (t *agentTools) checkExternal(definitions []model.Tool) ([]model.Tool, erro
 	set, err := t.compile(batch.External(definitions))
 	if err == nil {
 		err = t.base.Clash(set)
+	}
+	// A session keeps its definitions, so one that cannot be sent would fail all its runs.
+	for _, definition := range definitions {
+		if problem := wire.CheckToolSchema(definition.Parameters); err == nil && problem != nil {
+			err = fmt.Errorf("the schema of tool %q cannot be sent: %w", definition.Name, problem)
+		}
 	}
 	return set.Definitions(), err
 }

@@ -70,7 +70,7 @@ func (s subject[S, R]) streamsReply(t *testing.T, ctx context.Context) {
 
 func (s subject[S, R]) takesWholePrompt(t *testing.T, ctx context.Context) {
 	session := s.open(t, ctx)
-	image := model.Image{MediaType: "image/png", Data: []byte{0, 255, 1}}
+	image := model.Image{MediaType: "image/heic", Data: []byte{0, 255, 1}}
 	prompt := heddle.Prompt{
 		Text: `{"n":9007199254740993}`, Images: []model.Image{image}, IdempotencyKey: "once",
 		State:        ok(state.New(map[string]any{"big": int64(9007199254740993), "none": nil}))(t),

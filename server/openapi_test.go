@@ -123,7 +123,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(409, "POST /v1/sessions", `{"id":"s1"}`, `"code":"exists"`)
 	call(204, "PUT /v1/sessions/{id}/context", `{"contributions":[{"key":"a","text":"open file"},{"key":"b","text":"B","required":false,"priority":0}]}`)
 	waiting := parse[heddle.Result](t, call(200, "POST /v1/sessions/{id}/prompt",
-		`{"input":"hi","state":{"n":[1,{"x":null}]},"images":[{"media_type":"image/png","data":"AAAA"}],"wait":true}`, `"phase":"waiting"`))
+		`{"input":"hi","state":{"n":[1,{"x":null}]},"images":[{"media_type":"image/heic","data":"AAAA"}],"wait":true}`, `"phase":"waiting"`))
 	values = append(values, "{run}", waiting.RunID, "{pending}", waiting.Pending[0].ID)
 	call(200, "GET /v1/sessions/{id}", "", `"tool":"look"`)
 	call(409, "POST /v1/sessions/{id}/archive", "", `"code":"running"`)

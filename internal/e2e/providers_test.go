@@ -272,7 +272,7 @@ func TestProviderChangesWithinASession(t *testing.T) {
 	server := pt.Server(t)
 	server.EnforceBinding()
 	agent := openProviderAgent(t, t.TempDir(), heddle.Options{Instruction: "Be brief.", Sources: providerClock()})
-	prompt := heddle.Prompt{Text: "look", Images: []model.Image{{MediaType: "image/png", Data: []byte("\x89PNG\r\n\x1a\n")}}}
+	prompt := heddle.Prompt{Text: "look", Images: []model.Image{{MediaType: "image/png", Data: []byte("\x89PNG\r\n\x1a\nIEND")}}}
 	var session *heddle.Session
 	var encoders []model.Replayer
 	for _, format := range append(providerFormats, providerFormats...) {

@@ -2,13 +2,18 @@ package event
 
 import "github.com/heddle/heddle/model"
 
-// Cut replaces, in what the model sees, a result's content or a call's arguments.
+// Cut replaces, in what the model sees, a result's content, a call's
+// arguments, or a text or an image.
 type Cut struct {
 	Message int    `json:"message"`
 	Part    int    `json:"part"`
 	Text    string `json:"text"`
 	// Arguments reports that the part is a call.
 	Arguments bool `json:"arguments,omitzero"`
+	// Said reports that the part is a text or an image.
+	Said bool `json:"said,omitzero"`
+	// Opaque removes the part's opaque data instead, and leaves the rest.
+	Opaque bool `json:"opaque,omitzero"`
 }
 
 // Trimmed is one batch of cuts, with the request's size before and after.

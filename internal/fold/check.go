@@ -10,6 +10,8 @@ import (
 	"github.com/heddle/heddle/model"
 )
 
+var kinds = []model.Kind{model.KindText, model.KindReasoning, model.KindImage, model.KindCall, model.KindResult}
+
 // CheckParts reports a part that no provider could send in a message of the role.
 func CheckParts(role model.Role, parts []model.Part) error {
 	for i, part := range parts {
@@ -18,7 +20,9 @@ func CheckParts(role model.Role, parts []model.Part) error {
 			(part.Kind == model.KindCall) != (part.Call != nil),
 			(part.Kind == model.KindResult) != (part.Result != nil):
 			return fmt.Errorf("part %d does not hold what its kind %q says", i, part.Kind)
-		case part.Call != nil && role != model.RoleAssistant, (part.Result != nil) != (role == model.RoleTool):
+		case !slices.Contains(kinds, part.Kind):
+			return fmt.Errorf("part %d is of the unknown kind %q", i, part.Kind)
+		case (part.Call != nil || part.Kind == model.KindReasoning) && role != model.RoleAssistant, (part.Result != nil) != (role == model.RoleTool):
 			return fmt.Errorf("part %d is of kind %q, which the role %q cannot have", i, part.Kind, role)
 		case part.Result != nil:
 			if err := CheckParts(model.RoleUser, part.Result.Content); err != nil {

@@ -105,6 +105,10 @@ func (w *Window) cut(cuts []event.Cut) error {
 		entry := &w.Entries[at]
 		parts := slices.Clone(entry.Message.Parts)
 		switch part := &parts[cut.Part]; {
+		case cut.Opaque:
+			part.Opaque = nil
+		case cut.Said:
+			*part = model.TextPart(cut.Text)
 		case part.Result != nil:
 			result := *part.Result
 			result.Content = []model.Part{model.TextPart(cut.Text)}
@@ -115,7 +119,9 @@ func (w *Window) cut(cuts []event.Cut) error {
 			part.Call = &call
 		}
 		entry.Message = &model.Message{Role: entry.Message.Role, Parts: parts}
-		entry.Cut = append(slices.Clip(entry.Cut), cut.Part)
+		if !cut.Opaque {
+			entry.Cut = append(slices.Clip(entry.Cut), cut.Part)
+		}
 		size := tokens.Message(entry.Message)
 		w.Tokens, entry.Tokens = w.Tokens+size-entry.Tokens, size
 	}

@@ -1,0 +1,174 @@
+package heddle_test
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"image"
+	"image/png"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/provider/openai"
+	"github.com/heddle/heddle/tool"
+)
+
+// square returns a PNG image with a side of that many pixels.
+func square(t testing.TB, side int) model.Image {
+	t.Helper()
+	var data bytes.Buffer
+	check(t, png.Encode(&data, image.NewGray(image.Rect(0, 0, side, side))))
+	return model.Image{MediaType: "image/png", Data: data.Bytes()}
+}
+
+func showing(name string, picture model.Image) tool.Tool {
+	return tool.Tool{Name: name, Run: func(context.Context, *tool.Call) (tool.Result, error) {
+		return tool.Result{Content: []model.Part{model.TextPart("a caption"), {Kind: model.KindImage, Image: &picture}}}, nil
+	}}
+}
+
+var errRefused = &model.Error{Provider: "test", Failure: model.FailureInvalid, Status: http.StatusBadRequest, Message: "no"}
+
+// refusing refuses each request whose messages, as JSON, hold that text.
+func refusing(t testing.TB, text string, turn heddletest.Turn) heddletest.Turn {
+	return func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+		if strings.Contains(toJSON(t, req.Messages), text) {
+			return nil, errRefused
+		}
+		return turn(ctx, req)
+	}
+}
+
+func TestImagesAreCheckedOnEntry(t *testing.T) {
+	whole := square(t, 2)
+	cut, mislabelled := model.Image{MediaType: "image/png", Data: whole.Data[:40]}, model.Image{MediaType: "image/jpeg", Data: whole.Data}
+	m := heddletest.NewModel(reply(call("cut", nil), call("mislabelled", nil)), say("seen"))
+	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{showing("cut", cut), showing("mislabelled", mislabelled)}})
+
+	_, err := h.session.Prompt(h.ctx, heddle.Prompt{Images: []model.Image{whole, cut}})
+	equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	contains(t, err.Error(), "image 2", "cut short")
+
+	ended(t, h.wait(h.send(heddle.Prompt{Images: []model.Image{mislabelled}})), heddle.StopCompleted, "")
+	equal(t, *h.messages()[0].Parts[0].Image, whole)
+	contains(t, h.results()[0].Text(), "a caption", "cut short")
+	equal(t, *h.results()[1].Content[1].Image, whole)
+}
+
+func TestAResultImageThatIsRefusedCostsOnlyItself(t *testing.T) {
+	good, bad := square(t, 2), square(t, 3)
+	m := heddletest.Always(refusing(t, toJSON(t, bad), inTurn(reply(call("good", nil)), reply(call("bad", nil)), say("done"))))
+	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{showing("good", good), showing("bad", bad)}})
+	equal(t, h.complete("look").Steps, 3)
+	h.restart().complete("and now")
+
+	equal(t, len(m.Requests()), 5)
+	contains(t, toJSON(t, lastOf(m.Requests()).Messages), toJSON(t, good), `a caption\n[An image is left out`)
+	equal(t, h.explained(2).Relief[0].Items, []string{"result:4:0"})
+	equal(t, *h.results()[1].Content[1].Image, bad)
+}
+
+func TestARefusedPromptImageFailsOnlyItsOwnRun(t *testing.T) {
+	for status, complaint := range map[int]string{400: "unknown variant", 404: "no endpoint takes image input", 500: "image input is not supported"} {
+		var mu sync.Mutex
+		var last string
+		textOnly := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			body, _ := io.ReadAll(r.Body)
+			mu.Lock()
+			defer mu.Unlock()
+			w.Header().Set("Content-Type", "application/json")
+			if last = string(body); strings.Contains(last, "image_url") {
+				w.WriteHeader(status)
+				_, _ = io.WriteString(w, `{"error":{"message":"`+complaint+`"}}`)
+				return
+			}
+			_, _ = io.WriteString(w, `{"choices":[{"message":{"role":"assistant","content":"hello"},"finish_reason":"stop"}]}`)
+		}))
+		t.Cleanup(textOnly.Close)
+		h := start(t, heddle.Options{Model: openai.New(openai.Options{Model: "m", BaseURL: textOnly.URL, HTTPClient: textOnly.Client(), MaxRetries: -1})})
+		for range 2 {
+			contains(t, h.wait(h.send(heddle.Prompt{Text: "what is this?", Images: []model.Image{square(t, 2)}})).Error.Message, complaint)
+		}
+		equal(t, h.complete("never mind").Text, "hello")
+		for step := range 3 {
+			equal(t, h.explained(step).Exact, true)
+		}
+		mu.Lock()
+		equal(t, h.explained(2).Body, last)
+		contains(t, last, "what is this?", "An image is left out")
+		mu.Unlock()
+	}
+}
+
+func TestARefusedHistoryFailsOneRun(t *testing.T) {
+	signed := model.Part{Kind: model.KindReasoning, Text: "hmm", Opaque: &model.Opaque{Provider: "test", Data: "barred"}}
+	fetch := simple("fetch", func(context.Context, *tool.Call) (string, error) { return "barred", nil })
+	for name, c := range map[string]struct {
+		prompt string
+		turn   heddletest.Turn
+		kept   string
+	}{
+		"prompt":    {"barred", say("done"), "first answer"},
+		"result":    {"second", reply(model.TextPart("fetching"), call("fetch", nil)), "fetching"},
+		"arguments": {"second", reply(call("emit", `{"barred":1}`)), "second"},
+		"signature": {"second", reply(signed, emitting("its result", 1)), "its result"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			m := heddletest.Always(refusing(t, "barred", inTurn(say("first answer"), c.turn, say("done"))))
+			h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{fetch, emit}})
+			h.complete("first")
+			ended(t, h.ask(c.prompt), heddle.StopFailed, "model_invalid_request")
+			equal(t, h.reliefs(), nil)
+			h.complete("third")
+
+			sent := len(m.Requests())
+			h = h.restart()
+			h.complete("fourth")
+			equal(t, len(m.Requests()), sent+1)
+			contains(t, shownText(lastOf(m.Requests())), "first answer", c.kept, "third")
+			contains(t, toJSON(t, h.messages()), "barred")
+		})
+	}
+}
+
+func TestARefusalWithAnotherCauseCostsTheHistoryNothing(t *testing.T) {
+	picture := square(t, 2)
+	h := start(t, heddle.Options{Model: heddletest.Always(say("done"))})
+	h.wait(h.send(heddle.Prompt{Images: []model.Image{picture}}))
+	h.session.SetModel(heddletest.Always(heddletest.Fail(errRefused)))
+	for range 2 {
+		ended(t, h.ask("unanswered"), heddle.StopFailed, "model_invalid_request")
+	}
+	mended := heddletest.Always(say("done"))
+	h.session.SetModel(mended)
+	h.complete("again")
+	equal(t, h.reliefs(), nil)
+	contains(t, toJSON(t, mended.Requests()[0].Messages), toJSON(t, picture), "unanswered")
+}
+
+func TestWhatNoProviderCouldSendIsNotStored(t *testing.T) {
+	for _, kind := range []model.Kind{"", model.KindReasoning} {
+		h := start(t, heddle.Options{Model: heddletest.Always(say("done")), Plugins: []plugin.Plugin{{Name: "adds", Hooks: []plugin.Hook{
+			plugin.RunInput.Handle(func(_ context.Context, in plugin.Input) (plugin.Input, error) {
+				in.Parts = []model.Part{in.Parts[0], {Kind: kind, Text: "more"}}
+				return in, nil
+			}),
+		}}}})
+		ended(t, h.ask("go"), heddle.StopFailed, heddle.CodeHook)
+		equal(t, h.messages(), nil)
+	}
+
+	h := start(t, heddle.Options{})
+	_, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ExternalTools: []model.Tool{{Name: "say", Parameters: json.RawMessage(`{"type":"string"}`)}}})
+	equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	contains(t, err.Error(), `"say"`)
+}
