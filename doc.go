@@ -14,4 +14,25 @@
 //   - A request stays within its token budget and keeps its prefix, and the model
 //     can read back whatever was left out.
 //   - Any past request can be explained, and rebuilt byte for byte.
+//
+// # Where to find things
+//
+// [Options] is filled from the packages beside this one:
+//
+//   - a model, from provider/openai, provider/anthropic or provider/gemini, or a
+//     scripted one from heddletest;
+//   - tools, made with [tool.New] or taken from toolkit, and the [state.Slot]
+//     values that they write;
+//   - a store, from store/sqlite or store/postgres, without which sessions last
+//     as long as the process;
+//   - the [window.Sections], sources and budget of a request, and any [plugin.Plugin].
+//
+// Package config makes all that from an agent.yaml. Package server puts an agent
+// on the network, client reaches it there, and cluster spreads it over machines.
+//
+// # Errors
+//
+// A call that is refused returns an [Error], which matches one of [ErrInvalid]
+// and its siblings. A run that does not complete has one in its [Result], and
+// [Run.Wait] returns that too.
 package heddle

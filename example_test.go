@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -136,4 +137,59 @@ func Example_editorContext() {
 	// </item>
 	// </current_context>
 	// terminal completed
+}
+
+// An agent closes in the middle of a call. The next one on the same store goes
+// on with the run, and does not charge the card again.
+func ExampleSession_Resume() {
+	ctx := context.Background()
+	charges := make(chan string, 2)
+	charge := tool.New("charge", "Charge the card.", func(ctx context.Context, call *tool.Call, _ struct{}) (string, error) {
+		charges <- call.Key
+		<-ctx.Done()
+		return "", ctx.Err()
+	})
+	options := heddle.Options{
+		Model: heddletest.NewModel(heddletest.Reply(heddletest.Call("charge", nil)), heddletest.Say("I will check with the bank.")),
+		Tools: []tool.Tool{charge},
+		Store: journal.NewMemory(), // in production, one from package sqlite or postgres
+	}
+
+	first, _ := heddle.New(options)
+	session, _ := first.Sessions().Open(ctx, "s1")
+	_, _ = session.Prompt(ctx, heddle.Text("Pay for my order"))
+	<-charges
+	atOnce, cancel := context.WithCancel(ctx)
+	cancel()
+	_ = first.Close(atOnce)
+
+	second, _ := heddle.New(options)
+	defer second.Close(ctx)
+	session, _ = second.Sessions().Get(ctx, "s1")
+	run, _ := session.Resume(ctx)
+	result, _ := run.Wait(ctx)
+	fmt.Println(result.Text, "Further charges:", len(charges))
+	// Output: I will check with the bank. Further charges: 0
+}
+
+// Each step can be explained later, with the instruction that held then.
+func ExampleSession_Explain() {
+	ctx := context.Background()
+	agent, _ := heddle.New(heddle.Options{Model: heddletest.Always(heddletest.Say("Yes.")), Instruction: "Be brief."})
+	defer agent.Close(ctx)
+	session, _ := agent.Sessions().Open(ctx, "s1")
+
+	run, _ := session.Prompt(ctx, heddle.Text("Are you there?"))
+	_, _ = run.Wait(ctx)
+	_ = agent.SetInstruction("Be thorough.")
+	run, _ = session.Prompt(ctx, heddle.Text("Still there?"))
+	_, _ = run.Wait(ctx)
+
+	for step := range 2 {
+		explanation, _ := session.Explain(ctx, step)
+		fmt.Println(explanation.Request.System, "Messages:", len(explanation.Request.Messages))
+	}
+	// Output:
+	// Be brief. Messages: 1
+	// Be thorough. Messages: 3
 }

@@ -22,3 +22,17 @@ func ExampleApply() {
 	// [Dune Cosmos]
 	// science [shelf]
 }
+
+// A slot with a reducer of its own, whose value carries over from run to run.
+func ExampleFunc() {
+	lowest := state.Func(func(current, written int) (int, error) { return min(current, written), nil })
+	price := state.NewSlot("best_price", lowest).WithInitial(100).WithScope(state.Session)
+
+	outcome := state.Apply(state.State{}, [][]state.Write{
+		{state.Put(price.Name(), 80)},
+		{state.Put(price.Name(), 95)},
+	}, []state.Declaration{price})
+
+	fmt.Println(price.Get(state.State{}), price.Get(outcome.State))
+	// Output: 100 80
+}

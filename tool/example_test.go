@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"log"
 
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -25,4 +27,54 @@ func ExampleNew() {
 	}
 	fmt.Println(result.Content[0].Text)
 	// Output: reserved 1 of Dune
+}
+
+// Small refunds go through, and larger ones wait for a person.
+func ExamplePolicy() {
+	var byAmount tool.Policy = func(_ context.Context, call *tool.Call) (tool.Permission, error) {
+		var refund struct{ Cents int }
+		if err := json.Unmarshal(call.Arguments, &refund); err != nil {
+			return tool.Deny, err
+		}
+		if refund.Cents > 50_00 {
+			return tool.Confirm, nil
+		}
+		return tool.Allow, nil
+	}
+
+	for _, arguments := range []string{`{"cents":1200}`, `{"cents":90000}`} {
+		fmt.Println(byAmount(context.Background(), &tool.Call{Name: "refund", Arguments: json.RawMessage(arguments)}))
+	}
+	// Output:
+	// allow <nil>
+	// confirm <nil>
+}
+
+// A tool asks a question, and is entered again with the answer.
+func ExampleSuspension() {
+	ship := tool.New("ship", "Ship the order.", func(_ context.Context, call *tool.Call, _ struct{}) (string, error) {
+		if call.Answer == nil {
+			return "", &tool.Suspension{Prompt: "To which city?"}
+		}
+		return "Shipped to " + call.Answer.Text(), nil
+	})
+	ship.ReturnDirect = true
+
+	ctx := context.Background()
+	agent, _ := heddle.New(heddle.Options{
+		Model: heddletest.NewModel(heddletest.Reply(heddletest.Call("ship", nil))),
+		Tools: []tool.Tool{ship},
+	})
+	defer agent.Close(ctx)
+	session, _ := agent.Sessions().Open(ctx, "s1")
+	run, _ := session.Prompt(ctx, heddle.Text("Send my order"))
+	result, _ := run.Wait(ctx)
+	fmt.Println(result.Pending[0].Prompt)
+
+	run, _ = session.Answer(ctx, result.Pending[0].ID, tool.TextAnswer("Oslo"))
+	result, _ = run.Wait(ctx)
+	fmt.Println(result.Text)
+	// Output:
+	// To which city?
+	// Shipped to Oslo
 }
