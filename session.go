@@ -2,10 +2,7 @@ package heddle
 
 import (
 	"context"
-	"iter"
-	"time"
 
-	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
@@ -63,57 +60,6 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 		}
 	})
 	return info, err
-}
-
-// Origin says where a message in the user's role came from.
-type Origin string
-
-// The origins of a message.
-const (
-	OriginPrompt Origin = "prompt"
-	// OriginBackground is the section that is stored ahead of a run's input.
-	OriginBackground Origin = "background"
-	// OriginPlugin is a plugin's request to go on.
-	OriginPlugin Origin = "plugin"
-	// OriginValidation says that the output did not match its schema.
-	OriginValidation Origin = "validation"
-)
-
-// Message is a stored message, whole, whatever the model now sees of it.
-type Message struct {
-	// Index is the N in the refs "message:N" and "result:N:B".
-	Index int `json:"index"`
-	model.Message
-	// Origin is set in the user's role only.
-	Origin Origin `json:"origin,omitzero"`
-	// Stopped marks a reply that was cut short when its run was stopped.
-	Stopped bool      `json:"stopped,omitzero"`
-	RunID   string    `json:"run_id"`
-	At      time.Time `json:"at"`
-}
-
-func messageOf(index int, message *model.Message, e *event.Event) *Message {
-	m := &Message{Index: index, Message: *message, RunID: e.Run, At: e.At, Stopped: e.Reply != nil && e.Reply.Stopped}
-	if e.Input != nil {
-		m.Origin = Origin(e.Input.Origin)
-	}
-	return m
-}
-
-// Messages yields the history from index from on. It reads page by page, so
-// stopping early costs only what was read.
-func (s *Session) Messages(ctx context.Context, from int) iter.Seq2[Message, error] {
-	return func(yield func(Message, error) bool) {
-		for stored, err := range fold.History(ctx, s.agent.store, s.id, max(from, 0)) {
-			if err != nil {
-				yield(Message{}, s.describe(err))
-				return
-			}
-			if !yield(*messageOf(stored.N, stored.Message, stored.Event), nil) {
-				return
-			}
-		}
-	}
 }
 
 func (s *Session) head(ctx context.Context) (journal.Head, error) {
