@@ -8,6 +8,8 @@ package todo
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"strings"
 	"unicode/utf8"
 
@@ -21,6 +23,8 @@ const (
 	name = "todo"
 	// The list is in every request, so it is bounded.
 	maxItems, maxChars = 100, 500
+	// maxRequiredBytes is the longest list that is shown however tight the budget.
+	maxRequiredBytes = 2000
 )
 
 // Status is how far an item has come.
@@ -109,10 +113,23 @@ func write(_ context.Context, call *tool.Call, in arguments) (string, error) {
 	return fmt.Sprintf("Saved: %d of %d open.", list.Open(), len(list)), nil
 }
 
+// show lets a long list give way to the budget. Were it required, one that did not
+// fit would bar every request, and so every chance for the model to shorten it.
 func show(_ context.Context, scope window.Scope) ([]window.Contribution, error) {
 	list := From(scope.State)
 	if len(list) == 0 {
 		return nil, nil
 	}
-	return []window.Contribution{{Key: name, Text: "Your todo list ([ ] pending, [~] in progress, [x] completed):\n" + list.String()}}, nil
+	whole := "Your todo list ([ ] pending, [~] in progress, [x] completed):\n" + list.String()
+	if len(whole) <= maxRequiredBytes {
+		return []window.Contribution{{Key: name, Text: whole}}, nil
+	}
+	gist := fmt.Sprintf("Your todo list has %d items, of which %d are open. It follows if there is room.", len(list), list.Open())
+	if next := slices.IndexFunc(list, func(item Item) bool { return item.Status != Completed }); next >= 0 {
+		gist += " The first open item: " + list[next].Text
+	}
+	return []window.Contribution{
+		{Key: name, Text: gist},
+		{Key: name + "/list", Text: whole, Optional: true, Priority: new(math.MaxInt)},
+	}, nil
 }

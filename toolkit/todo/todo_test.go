@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/toolkit/todo"
+	"github.com/heddle/heddle/window"
 )
 
 func writes(items ...todo.Item) heddletest.Turn {
@@ -99,6 +100,25 @@ func TestABadListChangesNothingAndAnEmptyOneClears(t *testing.T) {
 		refused, cleared := m.Requests()[2], m.Requests()[3]
 		if !strings.Contains(plugintest.Last(refused), want) || !strings.Contains(refused.Snapshot, "[x] kept") || cleared.Snapshot != "" {
 			t.Errorf("%s: got %q, with the snapshots %q and %q", want, plugintest.Last(refused), refused.Snapshot, cleared.Snapshot)
+		}
+	}
+}
+
+func TestAListThatOutgrowsTheBudgetDoesNotEndTheSession(t *testing.T) {
+	list := make(todo.List, 60)
+	for i := range list {
+		list[i] = todo.Item{Text: fmt.Sprint("task-", i, strings.Repeat(" word", 80)), Status: todo.Completed}
+	}
+	list[30].Status = todo.Pending
+	for budget, showsAll := range map[int]bool{4000: false, 96_000: true} {
+		m := heddletest.NewModel(writes(list...), heddletest.Say("done"), heddletest.Say("reminded"))
+		plugintest.Run(t, plugintest.Session(t, plugintest.Agent(t, heddle.Options{
+			Model: m, Plugins: []plugin.Plugin{todo.New()},
+			Budget: window.Budget{InputTokens: budget, SummaryModel: heddletest.Always(heddletest.Say("The gist."))},
+		})), "plan")
+		snapshot := m.Requests()[1].Snapshot
+		if !strings.Contains(snapshot, "task-30") || strings.Contains(snapshot, "task-59") != showsAll {
+			t.Errorf("with a budget of %d, the snapshot is %.300q", budget, snapshot)
 		}
 	}
 }
