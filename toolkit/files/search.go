@@ -29,7 +29,7 @@ type listArguments struct {
 // List returns list_files, which lists a folder or finds files by glob.
 func (w *Workspace) List() tool.Tool {
 	t := tool.New("list_files", "List a folder, or find files by name. Folders end in /.", w.list)
-	t.Idempotent = true
+	t.Idempotent, t.Serial = true, true // any write of the batch may be in the folder
 	return t
 }
 
@@ -75,7 +75,7 @@ type grepArguments struct {
 // Grep returns grep_search, which finds the lines that match a regular expression.
 func (w *Workspace) Grep() tool.Tool {
 	t := tool.New("grep_search", "Search the text of files. Each match is path:line:text.", w.grep)
-	t.Idempotent, t.Resource = true, w.resource
+	t.Idempotent, t.Serial = true, true // as for list_files
 	return t
 }
 
