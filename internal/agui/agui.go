@@ -80,17 +80,24 @@ func (r *request) prepare(ctx context.Context, agent *heddle.Agent, t turn) (err
 }
 
 // store submits the context, the prompt and the answers in that order, so that
-// a waiting run has all three when it goes on.
+// a waiting run has all three when it goes on. If the session takes neither
+// prompt nor answer, the context is put back.
 func (r *request) store(ctx context.Context) error {
 	answers, err := r.answers(ctx, r.fresh != nil)
 	if err != nil || len(answers) == 0 && r.fresh == nil {
 		return err
 	}
-	if contributions := r.contributions(); len(contributions) > 0 || r.before.Messages > 0 {
-		if err := r.session.SetContext(ctx, contributions); err != nil {
-			return err
-		}
+	undo, err := r.pushContext(ctx)
+	if err != nil {
+		return err
 	}
+	if err = r.submit(ctx, answers); err != nil && r.runID == "" {
+		return errors.Join(err, undo())
+	}
+	return err
+}
+
+func (r *request) submit(ctx context.Context, answers map[string]tool.Answer) error {
 	if r.fresh != nil {
 		run, err := r.session.Prompt(ctx, *r.fresh)
 		if err != nil {

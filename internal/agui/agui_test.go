@@ -22,6 +22,7 @@ import (
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/ask"
+	"github.com/heddle/heddle/window"
 )
 
 const token = "secret"
@@ -208,4 +209,68 @@ func TestARefusedPromptLeavesTheContextAsItWas(t *testing.T) {
 	if result, err := run.Wait(t.Context()); err != nil || !strings.Contains(result.Text, "accepted") || strings.Contains(result.Text, "refused") {
 		t.Errorf("the model saw %s (%v)", result.Text, err)
 	}
+}
+
+func TestTheHostsContextStaysBesideTheClients(t *testing.T) {
+	agent, url := serve(t)
+	session, err := agent.Sessions().Open(t.Context(), "t")
+	if err == nil {
+		err = session.SetContext(t.Context(), []window.Contribution{{Key: "plan", Text: "premium"}})
+	}
+	for i := 0; i < 30 && err == nil; i++ { // which puts the context far from the journal's end
+		var run *heddle.Run
+		if run, err = session.Prompt(t.Context(), heddle.Text("hi")); err == nil {
+			_, err = run.Wait(t.Context())
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, page := range []string{"checkout", "basket"} {
+		post(t, url, `{"threadId":"t","runId":"`+page+`","messages":[{"id":"u","role":"user","content":"hi"}],"context":[{"value":"`+page+`"}]}`)
+	}
+	if seen := lastSnapshot(t, session); !strings.Contains(seen, "premium") || !strings.Contains(seen, "basket") || strings.Contains(seen, "checkout") {
+		t.Errorf("the model saw %s", seen)
+	}
+}
+
+func TestARefusedAnswerLeavesTheContextAsItWas(t *testing.T) {
+	agent, url := serve(t)
+	post(t, url, `{"threadId":"t","runId":"r","messages":[{"id":"u","role":"user","content":"call pay {\"amount\":1}"}],"context":[{"value":"accepted"}]}`)
+	session, err := agent.Sessions().Get(t.Context(), "t")
+	if err != nil {
+		t.Fatal(err)
+	}
+	info, err := session.Info(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	status, text := post(t, url, `{"threadId":"t","runId":"r2","context":[{"value":"refused"}],"resume":[{"interruptId":"`+info.Pending[0].ID+
+		`","status":"resolved","payload":{"approved":true,"editedArgs":{"amount":"much"}}}]}`)
+	if status != http.StatusBadRequest {
+		t.Fatalf("got %d %s", status, text)
+	}
+	run, err := session.Answer(t.Context(), info.Pending[0].ID, tool.Answer{Decision: tool.Approve})
+	if err == nil {
+		_, err = run.Wait(t.Context())
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	if seen := lastSnapshot(t, session); !strings.Contains(seen, "accepted") || strings.Contains(seen, "refused") {
+		t.Errorf("the model saw %s", seen)
+	}
+}
+
+func lastSnapshot(t *testing.T, session *heddle.Session) string {
+	t.Helper()
+	info, err := session.Info(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	step, err := session.Explain(t.Context(), info.Steps-1)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return step.Snapshot
 }

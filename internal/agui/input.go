@@ -11,7 +11,6 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/model"
-	"github.com/heddle/heddle/window"
 )
 
 // Input is the protocol's RunAgentInput.
@@ -161,23 +160,6 @@ func quote(text string) json.RawMessage {
 
 func (in *Input) holds(id string) bool {
 	return slices.ContainsFunc(in.Messages, func(m message) bool { return m.ID == id })
-}
-
-// contributions returns the client's context, and its system and developer messages.
-func (in *Input) contributions() (all []window.Contribution) {
-	add := func(text string) {
-		all = append(all, window.Contribution{Key: fmt.Sprintf("ag-ui-%d", len(all)+1), Text: text})
-	}
-	for _, m := range in.Messages {
-		if m.instructs() {
-			text, _, _ := m.read()
-			add(text)
-		}
-	}
-	for _, item := range in.Context {
-		add(item.Description + ":\n" + item.Value)
-	}
-	return all
 }
 
 func invalid(format string, args ...any) error {
