@@ -24,16 +24,17 @@ func (r *Run) Stop(ctx context.Context) error { return do(ctx, r.agent, api.Stop
 
 // Result is [heddle.Run.Result].
 func (r *Run) Result(ctx context.Context) (heddle.Result, error) {
-	return call(ctx, r.agent, api.GetRun, api.RunParams{Run: r.ref})
+	result, err := call(ctx, r.agent, api.GetRun, api.RunParams{Run: r.ref})
+	return result.Local(), err
 }
 
 // Wait is [heddle.Run.Wait].
 func (r *Run) Wait(ctx context.Context) (heddle.Result, error) {
 	result, err := call(ctx, r.agent, api.GetRun, api.RunParams{Run: r.ref, Waiting: api.Waiting{Wait: true}})
 	if err == nil && result.Error != nil {
-		return result, result.Error
+		return result.Local(), result.Error
 	}
-	return result, err
+	return result.Local(), err
 }
 
 // Events is [heddle.Run.Events]. It reconnects as [Session.Events] does.

@@ -41,8 +41,7 @@ func (s *Session) Answer(ctx context.Context, pendingID string, answer tool.Answ
 			return nil, api.Errorf(heddle.CodeInvalid, "cannot answer %s: %v", pendingID, err)
 		}
 	}
-	request := api.AnswerRequest{Answer: api.AnswerOf(answer)}
-	return s.handle(call(ctx, s.agent, api.SendAnswer, api.AnswerParams{Session: s.ref, PendingID: pendingID, AnswerRequest: request}))
+	return s.handle(call(ctx, s.agent, api.SendAnswer, api.AnswerParams{Session: s.ref, PendingID: pendingID, AnswerRequest: api.AnswerOf(answer)}))
 }
 
 // Resume is [heddle.Session.Resume].

@@ -7,6 +7,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/danielgtaylor/huma/v2"
 	jsonv2 "github.com/go-json-experiment/json"
@@ -18,10 +19,17 @@ import (
 	"github.com/heddle/heddle/internal/jsonx"
 )
 
-// checkJSON requires one well-formed value that is nested no deeper than
-// the limit, not counting the levels of an envelope.
+// lenient reads an escaped half of a surrogate pair, which JavaScript sends for a
+// string cut in mid-character, as U+FFFD.
+var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+// checkJSON requires one well-formed value in UTF-8 that is nested no deeper
+// than the limit, not counting the levels of an envelope.
 func checkJSON(data []byte, envelope int) error {
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true))
+	if !utf8.Valid(data) {
+		return api.Errorf(api.CodeMalformed, "the JSON is not valid UTF-8")
+	}
+	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), lenient)
 	for more := true; more; more = tokens.StackDepth() > 0 {
 		if _, err := tokens.ReadToken(); err != nil {
 			return api.Errorf(api.CodeMalformed, "the JSON is malformed: %s", clip.Head(strings.TrimPrefix(err.Error(), "jsontext: "), 300))
@@ -60,7 +68,7 @@ func (s shape) decode(data []byte, into any) error {
 		return invalid(found.Errors)
 	}
 	// The schema lets "Text" pass for "text", which would then be left empty.
-	err := jsonv2.Unmarshal(data, into, jsonv2.RejectUnknownMembers(true), jsontext.AllowDuplicateNames(true))
+	err := jsonv2.Unmarshal(data, into, jsonv2.RejectUnknownMembers(true), lenient)
 	if wrong, is := errors.AsType[*jsonv2.SemanticError](err); is { // whose text names Go types
 		field := strings.Join(slices.Collect(wrong.JSONPointer.Tokens()), ".")
 		if wrong.Err == nil {

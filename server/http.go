@@ -62,7 +62,7 @@ func (s *Server) serveOperation(w http.ResponseWriter, r *http.Request, path map
 	case api.Lines:
 		s.write(w, e.Status, api.MediaLines, []byte(out))
 		return nil
-	case heddle.Result: // also of a call that is otherwise only accepted
+	case api.Result: // also of a call that is otherwise only accepted
 		return s.writeJSON(w, http.StatusOK, api.MediaJSON, out)
 	default:
 		return s.writeJSON(w, e.Status, api.MediaJSON, out)
@@ -135,16 +135,19 @@ func (s *Server) readBody(w http.ResponseWriter, r *http.Request, media string) 
 	if len(data) == 0 {
 		return nil, nil
 	}
-	return data, checkMedia(r.Header, media)
+	return data, checkMedia(r, media)
 }
 
-func checkMedia(header http.Header, want string) error {
-	given := header.Get("Content-Type")
+func checkMedia(r *http.Request, want string) error {
+	given := r.Header.Get("Content-Type")
 	media, options, _ := mime.ParseMediaType(given)
+	if r.Method == http.MethodPatch && media == "application/merge-patch+json" {
+		media = api.MediaJSON
+	}
 	if charset := strings.ToLower(options["charset"]); media != want || charset != "" && charset != "utf-8" {
 		return api.Errorf(api.CodeMediaType, "the body must be %s in UTF-8, but its Content-Type is %.100q", want, given)
 	}
-	if coding := header.Get("Content-Encoding"); coding != "" && coding != "identity" {
+	if coding := r.Header.Get("Content-Encoding"); coding != "" && coding != "identity" {
 		return api.Errorf(api.CodeMediaType, "the body must not be compressed, but its Content-Encoding is %.100q", coding)
 	}
 	return nil

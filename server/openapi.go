@@ -11,7 +11,6 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -38,16 +37,27 @@ func newRegistry() huma.Registry {
 	registry := huma.NewMapRegistry("#/components/schemas/", schemaName)
 	registry.RegisterTypeAlias(reflect.TypeFor[state.State](), reflect.TypeFor[map[string]json.RawMessage]())
 	registry.RegisterTypeAlias(reflect.TypeFor[api.SessionTool](), reflect.TypeFor[nameOrTool]())
+	registry.RegisterTypeAlias(reflect.TypeFor[api.Writes](), reflect.TypeFor[objectOrWrites]())
 	return registry
 }
 
 // nameOrTool describes an [api.SessionTool].
 type nameOrTool struct{}
 
-// Schema has oneOf as an extension, which leaves the check to decoding: the
-// validator would say only that nothing matched.
 func (nameOrTool) Schema(registry huma.Registry) *huma.Schema {
-	choices := []*huma.Schema{{Type: huma.TypeString}, shapeIn(registry, reflect.TypeFor[model.Tool]()).schema}
+	return either(&huma.Schema{Type: huma.TypeString}, shapeIn(registry, reflect.TypeFor[model.Tool]()).schema)
+}
+
+// objectOrWrites describes [api.Writes].
+type objectOrWrites struct{}
+
+func (objectOrWrites) Schema(registry huma.Registry) *huma.Schema {
+	return either(&huma.Schema{Type: huma.TypeObject}, shapeIn(registry, reflect.TypeFor[[]state.Write]()).schema)
+}
+
+// either has oneOf as an extension, which leaves the check to decoding: the
+// validator would say only that nothing matched.
+func either(choices ...*huma.Schema) *huma.Schema {
 	return &huma.Schema{Extensions: map[string]any{"oneOf": choices}}
 }
 
@@ -103,6 +113,10 @@ func (d *document) describe(endpoints []endpoint) {
 			property.Nullable = false // what is absent is left out
 		}
 	}
+	result := schemas["Result"].Properties
+	for _, name := range []string{"stop_reason", "error"} {
+		result[name] = &huma.Schema{Description: result[name].Description, OneOf: []*huma.Schema{{Ref: result[name].Ref, Type: result[name].Type}, {Type: "null"}}}
+	}
 }
 
 func (d *document) parameters(e endpoint) (params []*huma.Param) {
@@ -143,7 +157,7 @@ func (d *document) responses(e endpoint) map[string]*huma.Response {
 	if e.Out == reflect.TypeFor[api.Started]() {
 		responses["200"] = &huma.Response{
 			Description: "With wait: the result, even of a run that failed",
-			Content:     d.content(api.MediaJSON, reflect.TypeFor[heddle.Result]()),
+			Content:     d.content(api.MediaJSON, reflect.TypeFor[api.Result]()),
 		}
 	}
 	return responses

@@ -98,7 +98,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		{prompt, `{"input":"a","response_schema":{"type":7}}`, 400, "invalid", "schema"},
 		{prompt, `{"images":[{"media_type":"image/png","data":"?"}]}`, 400, "invalid", "images[0].data"},
 		{"POST /v1/sessions/s1/fork", `{"steps":1e30}`, 400, "invalid", "steps"},
-		{"POST /v1/sessions/s1/answers/x", `{"writes":[]}`, 400, "invalid", "writes"},
+		{"POST /v1/sessions/s1/answers/x", `{"writes":"a"}`, 400, "invalid", "writes"},
 		{"POST /v1/sessions/s1/answers/x", `{"decision":"approve"}`, 404, "not_found", `"x"`},
 		{"PUT /v1/sessions/s1/context", `{}`, 400, "invalid", "contributions"},
 		{"PUT /v1/sessions/s1/context", `{"contributions":[null]}`, 400, "invalid", "contributions[0]"},

@@ -41,5 +41,39 @@ func TestASessionsToolsAreNamedOrDeclared(t *testing.T) {
 			t.Errorf("%s gives the tools %v, want %v", body, got, want)
 		}
 	}
+	contains(t, f.want(400, "POST", "/v1/sessions", `{"tools":["file.read"]}`).body, `no tool \"read_file\"`)
 	contains(t, f.want(200, "GET", "/openapi.json", "").body, `{"oneOf":[{"type":"string"},{"$ref":"#/components/schemas/Tool"}]}`)
+}
+
+func TestWritesAreAnObjectOrAList(t *testing.T) {
+	for writes, want := range map[string]string{
+		`null`:               `{"old":1}`,
+		`{"a":1,"old":null}`: `{"a":1,"old":null}`,
+		`[{"key":"a","value":1},{"key":"old","delete":true},{"key":"a","value":2}]`: `{"a":2}`,
+	} {
+		script := heddletest.NewModel(heddletest.Reply(heddletest.Call("look", `{}`)), heddletest.Say("seen"))
+		f := serve(t, heddle.Options{Model: script}, server.Options{})
+		f.want(201, "POST", "/v1/sessions", `{"id":"s","tools":[{"name":"look"}]}`)
+		waiting := parse[heddle.Result](t, f.want(200, "POST", "/v1/sessions/s/prompt", `{"input":"hi","state":{"old":1},"wait":true}`).body)
+		answer := "/v1/sessions/s/answers/" + waiting.Pending[0].ID
+		for _, wrong := range []string{`7`, `[{"key":"a"}]`, `[{"key":"a","val":1}]`} {
+			f.want(400, "POST", answer, `{"result":"r","writes":`+wrong+`}`)
+		}
+		contains(t, f.want(200, "POST", answer, `{"result":"r","wait":true,"writes":`+writes+`}`).body, `"state":`+want)
+	}
+}
+
+func TestHalfASurrogatePairIsReplaced(t *testing.T) {
+	f := serve(t, heddle.Options{}, server.Options{})
+	f.want(201, "POST", "/v1/sessions", `{"id":"s"}`)
+	result := f.want(200, "POST", "/v1/sessions/s/prompt", `{"input":"cut \ud83d","state":{"a":"b\ud83d"},"wait":true}`)
+	contains(t, result.body, "\"a\":\"b\ufffd\"")
+	contains(t, f.want(200, "GET", "/v1/sessions/s/messages", "").body, "cut \ufffd")
+}
+
+func TestTheEnvTakesAMergePatch(t *testing.T) {
+	f := serve(t, heddle.Options{}, server.Options{})
+	f.want(204, "PATCH", "/v1/env", `{"A":"1"}`, "Content-Type", "application/merge-patch+json")
+	f.want(415, "PUT", "/v1/env", `{}`, "Content-Type", "application/merge-patch+json")
+	contains(t, f.want(200, "GET", "/v1/env", "").body, `["A"]`)
 }

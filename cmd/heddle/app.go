@@ -10,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/internal/terminal"
 )
@@ -74,8 +76,8 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVarP(&a.overrides.Model, "model", "m", "", "the model, as `PROVIDER/NAME`")
 	flags.StringVar(&a.overrides.BaseURL, "base-url", "", "the `URL` of the model's server")
 	flags.StringVar(&a.overrides.Workspace, "workspace", "", "the `FOLDER` that the tools work in")
-	flags.StringArrayVar(&a.overrides.Allow, "allow", nil, "allow a `TOOL`, or all \"writes\" or \"execute\", without asking (repeatable)")
-	flags.StringArrayVar(&a.overrides.Deny, "deny", nil, "refuse a `TOOL`, or all \"writes\" or \"execute\" (repeatable)")
+	flags.StringSliceVar(&a.overrides.Allow, "allow", nil, "allow a `TOOL`, or all \"writes\" or \"execute\", without asking (repeatable)")
+	flags.StringSliceVar(&a.overrides.Deny, "deny", nil, "refuse a `TOOL`, or all \"writes\" or \"execute\" (repeatable)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	flags.BoolVar(&a.events, takesEvents, false, "print events as JSON Lines")
 	flags.BoolVar(&a.latest, takesContinue, false, "use the session that was active last")
@@ -174,4 +176,9 @@ func (a *app) print(value any, text string) error {
 	}
 	_, err := fmt.Fprint(a.stdout, terminal.Safe(text))
 	return err
+}
+
+// printEvent writes a line of --events, which is the event as the server sends it.
+func (a *app) printEvent(event heddle.Event) error {
+	return terminal.WriteJSON(a.stdout, api.EventOf(event))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/chat"
 	"github.com/heddle/heddle/internal/display"
 	"github.com/heddle/heddle/internal/terminal"
@@ -73,9 +74,9 @@ func (a *app) chat(ctx context.Context, host *host, session *heddle.Session) err
 // printChatJSON prints every event with --events, and each run's result with --json.
 func (a *app) printChatJSON(event heddle.Event) {
 	if a.events {
-		_ = terminal.WriteJSON(a.stdout, event) // an event encodes, and stdout does not fail
+		_ = a.printEvent(event) // an event encodes, and stdout does not fail
 	} else if a.json && event.Result != nil {
-		_ = terminal.WriteJSON(a.stdout, event.Result)
+		_ = terminal.WriteJSON(a.stdout, api.ResultOf(*event.Result))
 	}
 }
 

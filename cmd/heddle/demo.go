@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/demo"
 	"github.com/heddle/heddle/internal/display"
 	"github.com/heddle/heddle/internal/terminal"
@@ -62,7 +63,7 @@ func (a *app) tour(ctx context.Context, d *demo.Demo) error {
 	printer := display.NewPrinter(out, out, style)
 	fmt.Fprintf(out, "This demo's model is scripted: no LLM is called. The file tools, the shared state,\n"+
 		"the SQLite journal and the compaction (at a budget of %s tokens) are real.\n", display.Number(demo.Budget))
-	var results []heddle.Result
+	var results []api.Result
 	for i, act := range demo.Tour() {
 		fmt.Fprintf(out, "\n%s\n", style.Bold(fmt.Sprintf("%d. %s", i+1, act.Lesson)))
 		run, err := session.Prompt(ctx, heddle.Text(act.Prompt))
@@ -71,7 +72,7 @@ func (a *app) tour(ctx context.Context, d *demo.Demo) error {
 		}
 		for event, err := range run.Events(ctx) {
 			if err == nil && a.events {
-				err = terminal.WriteJSON(a.stdout, event)
+				err = a.printEvent(event)
 			}
 			if err != nil {
 				return err
@@ -82,13 +83,13 @@ func (a *app) tour(ctx context.Context, d *demo.Demo) error {
 		if err != nil {
 			return err
 		}
-		results = append(results, result)
+		results = append(results, api.ResultOf(result))
 	}
 	if a.events {
 		return nil
 	}
 	return a.print(struct {
-		Model string          `json:"model"`
-		Runs  []heddle.Result `json:"runs"`
+		Model string       `json:"model"`
+		Runs  []api.Result `json:"runs"`
 	}{"scripted", results}, "\nFor an agent of your own, with a real model: heddle init\n")
 }

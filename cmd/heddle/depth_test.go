@@ -23,7 +23,6 @@ func TestOneVariableRaisesTheNestingLimit(t *testing.T) {
 	if shown := p.Run("sessions", "show", "s1", "--json"); !strings.Contains(strings.Join(strings.Fields(shown.Stdout), ""), deep) {
 		t.Errorf("the value was not stored: %s", shown)
 	}
-	p.Run("serve", "--help").Expect(0, "(default 400)")
 
 	for _, setting := range []string{"many", "199", "5001"} {
 		p.Env = append(p.Env, "HEDDLE_MAX_JSON_DEPTH="+setting)

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/display"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
@@ -86,7 +87,7 @@ func (a *app) listSteps(ctx context.Context, session *heddle.Session) error {
 		}
 		rows.add(strconv.Itoa(s.Index), localTime(s.At), s.Model, display.Number(s.Estimate), input, cached, output)
 	}
-	return a.print(map[string][]heddle.Step{"steps": steps}, rows.String())
+	return a.print(api.Page[heddle.Step]{Items: steps}, rows.String())
 }
 
 func (a *app) explanation(session string, x heddle.Explanation) string {

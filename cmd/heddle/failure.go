@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/model"
 )
@@ -88,7 +89,7 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 	if a.events {
 		value = map[string]any{"type": "error", "error": f}
 	} else if cmd.Annotations[printsResult] != "" {
-		value = emptyResult(a.session, &heddle.Error{Code: f.Code, Message: f.Message})
+		value = api.ResultOf(emptyResult(a.session, &heddle.Error{Code: f.Code, Message: f.Message}))
 	}
 	if a.json || a.events {
 		_ = terminal.WriteJSON(a.stdout, value) // the exit code already says that it failed

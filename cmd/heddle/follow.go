@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/chat"
 	"github.com/heddle/heddle/internal/display"
 	"github.com/heddle/heddle/internal/terminal"
@@ -109,7 +110,7 @@ func (f *follower) show(event heddle.Event) {
 	f.last, f.seen = event.Type, max(f.seen, event.Seq)
 	f.printer.Show(event)
 	if f.events {
-		_ = terminal.WriteJSON(f.stdout, event) // an event encodes, and stdout does not fail
+		_ = f.printEvent(event) // an event encodes, and stdout does not fail
 	}
 }
 
@@ -122,7 +123,7 @@ func (f *follower) conclude(result heddle.Result) error {
 	case f.events:
 		err = f.concludeEvents(result)
 	case f.json:
-		err = terminal.WriteJSON(f.stdout, result)
+		err = terminal.WriteJSON(f.stdout, api.ResultOf(result))
 	default:
 		f.concludeText(result)
 	}
@@ -155,7 +156,7 @@ func (f *follower) concludeEvents(result heddle.Result) error {
 	if f.last == last {
 		return nil
 	}
-	return terminal.WriteJSON(f.stdout, heddle.Event{Type: last, RunID: result.RunID, Result: &result})
+	return f.printEvent(heddle.Event{Type: last, RunID: result.RunID, Result: &result})
 }
 
 func (f *follower) concludeText(result heddle.Result) {

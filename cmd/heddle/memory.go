@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/toolkit/memory"
 )
@@ -73,7 +74,7 @@ func (m *memoryCommands) findCommand(cmd *cobra.Command) *cobra.Command {
 			for _, item := range items {
 				rows.add(item.ID, localTime(item.UpdatedAt), terminal.Line(item.Text, 200))
 			}
-			return m.print(map[string][]memory.Item{"items": append([]memory.Item{}, items...)}, rows.String())
+			return m.print(api.Page[memory.Item]{Items: append([]memory.Item{}, items...)}, rows.String())
 		})
 	}
 	return cmd

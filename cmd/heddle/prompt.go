@@ -27,7 +27,7 @@ type promptFlags struct {
 	attach             []string
 	schema, state, key string
 	followUp           bool
-	maxMiB             uint32
+	maxBytes           uint32
 }
 
 func (f *promptFlags) register(cmd *cobra.Command) {
@@ -37,7 +37,7 @@ func (f *promptFlags) register(cmd *cobra.Command) {
 	flags.StringVar(&f.state, "state", "", "start the run's state from this `OBJECT`: a file, or the JSON itself")
 	flags.StringVar(&f.key, "idempotency-key", "", "a repeat with the same `KEY` shows the first run and starts none")
 	flags.BoolVar(&f.followUp, "follow-up", false, "if the session is running, queue a new run instead of steering that one")
-	flags.Uint32Var(&f.maxMiB, "max-input", 32, "the most that is read from stdin or from one file, in `MiB`")
+	flags.Uint32Var(&f.maxBytes, "max-input-bytes", 32<<20, "refuse more than `N` bytes from stdin or from one file")
 }
 
 // prompt reads and checks all of the input, before anything is stored.
@@ -150,10 +150,10 @@ func (f *promptFlags) readFile(path string) ([]byte, error) {
 }
 
 func (f *promptFlags) read(from io.Reader) ([]byte, error) {
-	limit := int64(f.maxMiB) << 20
+	limit := int64(f.maxBytes)
 	data, err := io.ReadAll(io.LimitReader(from, limit+1))
 	if int64(len(data)) > limit {
-		return nil, fmt.Errorf("it is larger than %d MiB; --max-input raises the limit", f.maxMiB)
+		return nil, fmt.Errorf("it is larger than %d bytes; --max-input-bytes raises the limit", limit)
 	}
 	return data, err
 }

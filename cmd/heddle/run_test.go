@@ -72,7 +72,7 @@ func TestThePromptMayComeOnStdin(t *testing.T) {
 	f := newFixture(t, echo(), "")
 	equal(t, "alone", f.Pipe("\ufeffline one\r\nline two\r\n", "run").Expect(0).Stdout, "echo line one\nline two\n")
 	equal(t, "in place of -", f.Pipe("a diff\n", "run", "Review:", "-").Expect(0).Stdout, "echo Review:\n\na diff\n")
-	f.Pipe(strings.Repeat("x", 1<<20+1), "run", "--max-input", "1").Expect(2, "larger than 1 MiB")
+	f.Pipe(strings.Repeat("x", 1<<20+1), "run", "--max-input-bytes", "1048576").Expect(2, "larger than 1048576 bytes")
 }
 
 func TestContinuePicksTheSessionThatWasActiveLast(t *testing.T) {

@@ -37,7 +37,7 @@ func (a *app) showCommand() *cobra.Command {
 func (a *app) showEvents(ctx context.Context, session *heddle.Session) error {
 	for event, err := range session.Timeline(ctx, 0) {
 		if err == nil {
-			err = terminal.WriteJSON(a.stdout, event)
+			err = a.printEvent(event)
 		}
 		if err != nil {
 			return err

@@ -67,7 +67,7 @@ def main(file: Path, question: str) -> None:
             started = send("POST", f"{session}/answers/{wait['id']}", answer)
 
     result = json.load(send("GET", f"{session}/runs/{info['run_id']}?wait=true"))
-    if "error" in result:
+    if result["error"]:
         sys.exit(result["error"]["message"])
     print(f"\nstate: {json.dumps(result['state'])}")
 

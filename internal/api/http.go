@@ -100,7 +100,11 @@ func (l Layout) Fill(params reflect.Value, segments map[string]string, query url
 	}
 	for _, f := range l.Query {
 		if f.Type.Kind() == reflect.Map {
-			params.FieldByIndex(f.Index).Set(reflect.ValueOf(members(query, f.Key)))
+			object, err := members(query, f.Key)
+			if err != nil {
+				return err
+			}
+			params.FieldByIndex(f.Index).Set(reflect.ValueOf(object))
 		} else if text := query.Get(f.Key); text != "" {
 			if err := f.set(params, text); err != nil {
 				return err
@@ -110,15 +114,18 @@ func (l Layout) Fill(params reflect.Value, segments map[string]string, query url
 	return nil
 }
 
-// members collects the parameters of the form object[name]=value.
-func members(query url.Values, object string) map[string]string {
+// members collects the parameters of the form object[name]=value. It refuses
+// other spellings, since a filter that is passed over would list everyone's sessions.
+func members(query url.Values, object string) (map[string]string, error) {
 	found := map[string]string{}
 	for key := range query {
 		if name, has := strings.CutPrefix(key, object+"["); has && strings.HasSuffix(name, "]") {
 			found[name[:len(name)-1]] = query.Get(key)
+		} else if strings.HasPrefix(key, object) {
+			return nil, Errorf(heddle.CodeInvalid, "%.40s: write this filter as %s[NAME]=VALUE", key, object)
 		}
 	}
-	return found
+	return found, nil
 }
 
 func (f Field) set(params reflect.Value, text string) error {

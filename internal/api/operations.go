@@ -67,7 +67,7 @@ var (
 	Timeline   = Op[TimelineParams, Page[Event]]{"session.timeline", get, "/v1/sessions/{id}/timeline", ok, "List the stored events"}
 	Events     = Stream[EventsParams]{"session.events", get, "/v1/sessions/{id}/events", ok, "Follow a session's events without end"}
 
-	GetRun    = Op[RunParams, heddle.Result]{"run.get", get, "/v1/sessions/{id}/runs/{run}", ok, "Get how a run stands, or wait for it"}
+	GetRun    = Op[RunParams, Result]{"run.get", get, "/v1/sessions/{id}/runs/{run}", ok, "Get how a run stands, or wait for it"}
 	StopRun   = Op[Run, None]{"run.stop", post, "/v1/sessions/{id}/runs/{run}/stop", noContent, "Stop one run, even if it has not started"}
 	RunEvents = Stream[RunEventsParams]{"run.events", get, "/v1/sessions/{id}/runs/{run}/events", ok, "Follow a run's events until it ends or waits"}
 )

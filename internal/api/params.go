@@ -143,7 +143,7 @@ type Started struct {
 	RunID     string `json:"run_id"`
 	After     int64  `json:"after" doc:"The sequence number that the events caused by this request follow."`
 	// Result is sent in place of the rest to a caller that waited.
-	Result *heddle.Result `json:"-"`
+	Result *Result `json:"-"`
 }
 
 // Cleaned lists the sessions that were erased.

@@ -74,6 +74,7 @@ var Kinds = []Kind{
 
 // Problem is an error as RFC 9457 has it. Over JSON-RPC it is the error's data.
 type Problem struct {
+	Type   string      `json:"type" doc:"Always about:blank: the code tells errors apart."`
 	Title  string      `json:"title"`
 	Status int         `json:"status"`
 	Detail string      `json:"detail"`
@@ -87,7 +88,7 @@ func Errorf(code heddle.Code, format string, args ...any) error {
 
 // ProblemOf describes err. One of no known kind has [CodeInternal].
 func ProblemOf(err error) Problem {
-	p := Problem{Status: http.StatusInternalServerError, Detail: err.Error(), Code: CodeInternal}
+	p := Problem{Type: "about:blank", Status: http.StatusInternalServerError, Detail: err.Error(), Code: CodeInternal}
 	coded, hasCode := errors.AsType[*heddle.Error](err)
 	if hasCode {
 		p.Code = coded.Code

@@ -7,6 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/builtin"
 	"github.com/heddle/heddle/model"
 )
 
@@ -41,7 +42,7 @@ func (o SessionOptions) Local() heddle.SessionOptions {
 		if t.external != nil {
 			local.ExternalTools = append(local.ExternalTools, *t.external)
 		} else {
-			local.Tools = append(local.Tools, t.name)
+			local.Tools = append(local.Tools, builtin.ToolName(t.name))
 		}
 	}
 	return local

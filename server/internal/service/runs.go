@@ -42,12 +42,12 @@ func (s service) start(ctx context.Context, in api.Session, wait bool, begin fun
 }
 
 // await is [heddle.Run.Wait], except that a run that failed is a result like any other.
-func await(ctx context.Context, run *heddle.Run) (heddle.Result, error) {
+func await(ctx context.Context, run *heddle.Run) (api.Result, error) {
 	result, err := run.Wait(ctx)
 	if result.Error != nil {
-		return result, nil
+		err = nil
 	}
-	return result, err
+	return api.ResultOf(result), err
 }
 
 func (s service) control(do func(*heddle.Session, context.Context) error) func(context.Context, api.Session) (api.None, error) {
@@ -76,15 +76,16 @@ func (s service) run(ctx context.Context, in api.Run) (*heddle.Run, error) {
 	return session.Run(ctx, in.RunID)
 }
 
-func (s service) result(ctx context.Context, in api.RunParams) (heddle.Result, error) {
+func (s service) result(ctx context.Context, in api.RunParams) (api.Result, error) {
 	run, err := s.run(ctx, in.Run)
 	switch {
 	case err != nil:
-		return heddle.Result{}, err
+		return api.Result{}, err
 	case in.Wait:
 		return await(ctx, run)
 	default:
-		return run.Result(ctx)
+		result, err := run.Result(ctx)
+		return api.ResultOf(result), err
 	}
 }
 

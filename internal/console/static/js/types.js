@@ -69,7 +69,7 @@
  * @property {{kind: string, names?: string[]}} [action]
  * @property {{key: string}[]} [contributions]
  * @property {Relief} [relief]
- * @property {{stop_reason?: string, error?: {code: string, message: string}}} [result]
+ * @property {{stop_reason: ?string, error: ?{code: string, message: string}}} [result]
  */
 
 export {};
