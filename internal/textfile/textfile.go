@@ -4,14 +4,16 @@ package textfile
 
 import (
 	"bytes"
-	"encoding/binary"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"strings"
-	"unicode/utf16"
 	"unicode/utf8"
+
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
 )
 
 // ErrTooLarge is wrapped in the error for a file over its limit.
@@ -66,61 +68,41 @@ func Decode(data []byte) (string, error) {
 
 // Encoding is how a file stores its text. The zero value is plain UTF-8.
 type Encoding struct {
-	order byteOrder // nil for UTF-8
+	utf16 encoding.Encoding // nil for UTF-8
 	bom   string
 }
 
-type byteOrder interface {
-	binary.ByteOrder
-	binary.AppendByteOrder
-}
+var (
+	littleEndian = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
+	bigEndian    = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+)
 
-// Detect returns the most likely encoding of data.
+// Detect returns the encoding that the start of data shows: by its byte order
+// mark or, much as YAML has it, by the zero bytes of two ASCII characters.
 func Detect(data []byte) Encoding {
-	for _, marked := range []Encoding{{nil, "\xef\xbb\xbf"}, {binary.LittleEndian, "\xff\xfe"}, {binary.BigEndian, "\xfe\xff"}} {
+	for _, marked := range []Encoding{{nil, "\xef\xbb\xbf"}, {littleEndian, "\xff\xfe"}, {bigEndian, "\xfe\xff"}} {
 		if bytes.HasPrefix(data, []byte(marked.bom)) {
 			return marked
 		}
 	}
-	if bytes.IndexByte(data, 0) < 0 {
+	ascii := func(low, high int) bool {
+		return len(data) >= 4 && data[high] == 0 && '\t' <= data[low] && data[low] <= '~'
+	}
+	switch {
+	case ascii(0, 1) && ascii(2, 3):
+		return Encoding{utf16: littleEndian}
+	case ascii(1, 0) && ascii(3, 2):
+		return Encoding{utf16: bigEndian}
+	default:
 		return Encoding{}
 	}
-	// Text has no NUL, so these are the high bytes of ASCII in UTF-16, or it is not text.
-	little, big := countASCII(data, binary.LittleEndian), countASCII(data, binary.BigEndian)
-	order, best := byteOrder(binary.LittleEndian), little
-	if big.spaces > little.spaces || big.spaces == little.spaces && big.all > little.all {
-		order, best = binary.BigEndian, big
-	}
-	units := len(data) / 2
-	if best.all*2 > units || best.all*50 > units && !utf8.Valid(data) {
-		return Encoding{order: order}
-	}
-	return Encoding{}
-}
-
-// asciiCount keeps white space apart because it tells byte orders apart best:
-// a letter with its bytes swapped is often a common Chinese character.
-type asciiCount struct{ all, spaces int }
-
-func countASCII(data []byte, order byteOrder) (count asciiCount) {
-	for ; len(data) >= 2; data = data[2:] {
-		switch unit := order.Uint16(data); {
-		case unit == ' ' || unit == '\t' || unit == '\n' || unit == '\r':
-			count.spaces++
-			count.all++
-		case unit > ' ' && unit <= '~':
-			count.all++
-		}
-	}
-	return count
 }
 
 // Decode returns the text of data with its line ends as they are.
 func (e Encoding) Decode(data []byte) (string, error) {
-	data = bytes.TrimPrefix(data, []byte(e.bom))
-	text, whole := decodePrefix(data, e.order)
+	text, whole := e.decodePrefix(bytes.TrimPrefix(data, []byte(e.bom)))
 	if before, _, found := strings.Cut(text, "\x00"); found {
-		return "", errorAfter(before, "a NUL byte: the file is binary or UTF-32; save it as UTF-8")
+		return "", errorAfter(before, "a NUL byte: the file is binary or UTF-32, or mixes UTF-8 with UTF-16; save it as UTF-8")
 	}
 	if !whole {
 		return "", errorAfter(text, "the text is neither UTF-8 nor UTF-16; save the file as UTF-8")
@@ -130,48 +112,30 @@ func (e Encoding) Decode(data []byte) (string, error) {
 
 // Encode is the inverse of [Encoding.Decode].
 func (e Encoding) Encode(text string) []byte {
-	data := []byte(e.bom)
-	if e.order == nil {
-		return append(data, text...)
+	if e.utf16 != nil {
+		text, _ = e.utf16.NewEncoder().String(text) // UTF-16 has every character
 	}
-	for _, unit := range utf16.Encode([]rune(text)) {
-		data = e.order.AppendUint16(data, unit)
-	}
-	return data
+	return []byte(e.bom + text)
 }
 
-// decodePrefix decodes data up to its first invalid sequence.
-func decodePrefix(data []byte, order byteOrder) (text string, whole bool) {
-	if order == nil && utf8.Valid(data) {
+// decodePrefix decodes data up to its first invalid sequence. The library's
+// decoders replace such a sequence, so it is where encoding again gives other bytes.
+func (e Encoding) decodePrefix(data []byte) (text string, whole bool) {
+	if e.utf16 == nil && utf8.Valid(data) {
 		return string(data), true
 	}
-	var decoded strings.Builder
-	for len(data) > 0 {
-		r, size := decodeRune(data, order)
-		if size == 0 {
-			break
-		}
-		decoded.WriteRune(r)
-		data = data[size:]
+	decoder := cmp.Or(e.utf16, unicode.UTF8).NewDecoder()
+	text, _ = decoder.String(string(data))
+	again := Encoding{utf16: e.utf16}.Encode(text)
+	if bytes.Equal(again, data) {
+		return text, true
 	}
-	return decoded.String(), len(data) == 0
-}
-
-// decodeRune gives size 0 for an invalid sequence.
-func decodeRune(data []byte, order byteOrder) (r rune, size int) {
-	switch {
-	case order == nil:
-		if r, size = utf8.DecodeRune(data); r != utf8.RuneError || size > 1 {
-			return r, size
-		}
-	case len(data) >= 2 && !utf16.IsSurrogate(rune(order.Uint16(data))):
-		return rune(order.Uint16(data)), 2
-	case len(data) >= 4:
-		if r = utf16.DecodeRune(rune(order.Uint16(data)), rune(order.Uint16(data[2:]))); r != utf8.RuneError {
-			return r, 4
-		}
+	same := 0
+	for same < min(len(data), len(again)) && data[same] == again[same] {
+		same++
 	}
-	return 0, 0
+	text, _ = decoder.String(string(data[:same]))
+	return text, false
 }
 
 func errorAfter(text, problem string) error {

@@ -21,7 +21,7 @@ func TestEverySavedFormReadsTheSame(t *testing.T) {
 		unicode.UTF16(unicode.LittleEndian, unicode.UseBOM), unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM),
 		unicode.UTF16(unicode.BigEndian, unicode.UseBOM), unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM),
 	}
-	for _, want := range []string{"", "A=1", "a: café 🙂 \ufffd\n\nb: 2\n", "一开始一言一语都是中文的\n"} {
+	for _, want := range []string{"", "A=1", "a: café 🙂 \ufffd\n\nb: 2\n", "# 一开始一言一语都是中文的\n"} {
 		for _, enc := range encodings {
 			for _, lineEnd := range []string{"\n", "\r\n", "\r"} {
 				data, err := enc.NewEncoder().Bytes([]byte(strings.ReplaceAll(want, "\n", lineEnd)))
@@ -41,12 +41,13 @@ func TestOtherEncodingsAreRefusedWithTheLine(t *testing.T) {
 		data string
 		line int
 	}{
-		"Latin-1":        {"a\r\nb\rcaf\xe9\n", 3},
-		"GBK":            {"a\n\xd6\xd0\xce\xc4", 2},
-		"UTF-32":         {"\xff\xfe\x00\x00a\x00\x00\x00", 1},
-		"stray NUL":      {"A=12345\nB=6\x00789\n", 2},
-		"cut UTF-16":     {"\xff\xfea\x00\n\x00b", 2},
-		"half of a pair": {"\xff\xfea\x00\n\x00\x3d\xd8b\x00", 2},
+		"Latin-1":         {"a\r\nb\rcaf\xe9\n", 3},
+		"GBK":             {"a\n\xd6\xd0\xce\xc4", 2},
+		"UTF-32":          {"\xff\xfe\x00\x00a\x00\x00\x00", 1},
+		"stray NUL":       {"A=12345\nB=6\x00789\n", 2},
+		"appended UTF-16": {"AB=12\nK\x00E\x00Y\x00=\x00s\x00k\x00\r\x00\n\x00", 2}, // by ">>" in PowerShell
+		"cut UTF-16":      {"\xff\xfea\x00\n\x00b", 2},
+		"half of a pair":  {"\xff\xfea\x00\n\x00\x3d\xd8b\x00", 2},
 	} {
 		_, err := Decode([]byte(test.data))
 		if bad, ok := errors.AsType[*Error](err); !ok || bad.Line != test.line {
