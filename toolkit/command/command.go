@@ -9,7 +9,8 @@
 //
 //	{"result": "any JSON value", "writes": {"key": "value"}}
 //
-// A non-zero exit is an error result that carries its standard error.
+// Either may be UTF-8 or UTF-16, with any line ends. A non-zero exit is an error
+// result that carries its standard error.
 package command
 
 import (
@@ -25,7 +26,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/internal/process"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -125,7 +125,7 @@ func (p program) run(ctx context.Context, call *tool.Call) (tool.Result, error) 
 	err = process.Run(ctx, cmd, process.Options{Stdout: stdout, Stderr: stderr, KeepBackground: true})
 	switch _, exited := errors.AsType[*exec.ExitError](err); {
 	case exited:
-		said := cmp.Or(strings.TrimSpace(stderr.String()), strings.TrimSpace(stdout.String()), "it printed nothing")
+		said := cmp.Or(strings.TrimSpace(readable(stderr)), strings.TrimSpace(readable(stdout)), "it printed nothing")
 		return tool.Result{}, fmt.Errorf("%s failed (%w): %s", p.argv[0], err, said)
 	case err != nil && cmd.Process == nil:
 		return tool.Result{}, fmt.Errorf("%s did not start in %s: %w", p.argv[0], p.dir, err)
@@ -134,40 +134,12 @@ func (p program) run(ctx context.Context, call *tool.Call) (tool.Result, error) 
 	case p.json && stdout.Cut():
 		return tool.Result{}, fmt.Errorf("%s ran, but its JSON output is over the limit of %d bytes", p.argv[0], p.maxOutputBytes)
 	}
-	text := strings.TrimPrefix(stdout.String(), "\ufeff")
 	if !p.json {
-		return tool.Text(text), nil
+		return tool.Text(readable(stdout)), nil
 	}
-	result, err := decodeOutput([]byte(text), call)
+	result, err := decodeOutput([]byte(stdout.String()), call)
 	if err != nil {
-		return tool.Result{}, fmt.Errorf(`%s ran, but its output is not {"result": …, "writes": {…}}: %w; it starts %.200q`, p.argv[0], err, text)
+		return tool.Result{}, fmt.Errorf(`%s ran, but its output is not {"result": …, "writes": {…}}: %w; it starts %.200q`, p.argv[0], err, readable(stdout))
 	}
 	return result, nil
-}
-
-// decodeOutput returns the result in a program's output, and gives call its writes.
-func decodeOutput(data []byte, call *tool.Call) (tool.Result, error) {
-	var output, writes map[string]json.RawMessage
-	if !jsonx.IsObject(data) {
-		return tool.Result{}, errors.New("it is not a JSON object")
-	}
-	if err := json.Unmarshal(data, &output); err != nil {
-		return tool.Result{}, err
-	}
-	for _, key := range slices.Sorted(maps.Keys(output)) {
-		if key != "result" && key != "writes" {
-			return tool.Result{}, fmt.Errorf("it has the unknown key %q", key)
-		}
-	}
-	if raw, found := output["writes"]; found && json.Unmarshal(raw, &writes) != nil {
-		return tool.Result{}, errors.New("writes is not an object")
-	}
-	for _, key := range slices.Sorted(maps.Keys(writes)) {
-		write := state.Write{Key: key, Value: writes[key]}
-		if err := write.Check(); err != nil {
-			return tool.Result{}, err
-		}
-		call.Write(write)
-	}
-	return tool.Text(tool.Answer{Result: output["result"]}.Text()), nil
 }

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/heddle/heddle/internal/textfile"
 	"github.com/heddle/heddle/internal/tooltest"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -102,6 +103,26 @@ func TestJSONOutput(t *testing.T) {
 		made, call := printing(output)
 		tooltest.Fails(t, made, call, want)
 	}
+}
+
+func TestOutputAsWindowsProgramsPrintIt(t *testing.T) {
+	printing := func(output, then string, json bool) tool.Tool {
+		return script(t, "cat output"+then, command.Options{Dir: tooltest.Folder(t, map[string]string{"output": output}), JSON: json})
+	}
+	for _, bom := range []string{"", "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"} {
+		encode := func(text string) string { return string(textfile.Detect([]byte(bom)).Encode(text)) }
+		if got := tooltest.Run(t, printing(encode("Größe\r\n大\r\n"), "", false), &tool.Call{}); got != "Größe\n大\n" {
+			t.Errorf("text with the mark %q: got %q", bom, got)
+		}
+		if got := tooltest.Run(t, printing(encode("{\r\n\"result\": \"大\\r\\n\"}\r\n"), "", true), &tool.Call{}); got != "大\r\n" {
+			t.Errorf("JSON with the mark %q: got %q", bom, got)
+		}
+		tooltest.Fails(t, printing(encode("no\r\nstock\r\n"), " >&2; exit 1", false), &tool.Call{}, "): no\nstock")
+	}
+	if got := tooltest.Run(t, printing("caf\xe9", "", false), &tool.Call{}); !strings.HasPrefix(got, "caf\ufffd\n[The output is not UTF-8") {
+		t.Errorf("Latin-1: got %q", got)
+	}
+	tooltest.Fails(t, printing("{\n\"writes\": {\"a\": \"caf\xe9\"}}", "", true), &tool.Call{}, "line 2 is not UTF-8")
 }
 
 func TestFailures(t *testing.T) {

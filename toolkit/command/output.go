@@ -1,0 +1,67 @@
+package command
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/process"
+	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+const notTextNotice = "\n[The output is not UTF-8: \ufffd stands for bytes that could not be read.]"
+
+// readable returns output as plain text. The program has run by now, so bytes
+// that are not text get a notice and fail nothing.
+func readable(output *process.Output) string {
+	printed := output.String()
+	if text, err := textfile.Decode([]byte(printed)); err == nil {
+		return text
+	}
+	if !utf8.ValidString(printed) {
+		return strings.ToValidUTF8(printed, "\ufffd") + notTextNotice
+	}
+	return printed
+}
+
+// decodeOutput returns the result in a program's output. Unless it fails, it gives call the writes.
+func decodeOutput(printed []byte, call *tool.Call) (tool.Result, error) {
+	text, err := textfile.Decode(printed)
+	if bad, ok := errors.AsType[*textfile.Error](err); ok {
+		return tool.Result{}, fmt.Errorf("line %d is not UTF-8 text", bad.Line)
+	}
+	var output, values map[string]json.RawMessage
+	if !jsonx.IsObject([]byte(text)) {
+		return tool.Result{}, errors.New("it is not a JSON object")
+	}
+	if err := json.Unmarshal([]byte(text), &output); err != nil {
+		return tool.Result{}, err
+	}
+	for _, key := range slices.Sorted(maps.Keys(output)) {
+		if key != "result" && key != "writes" {
+			return tool.Result{}, fmt.Errorf("it has the unknown key %q", key)
+		}
+	}
+	if raw, found := output["writes"]; found && json.Unmarshal(raw, &values) != nil {
+		return tool.Result{}, errors.New("writes is not an object")
+	}
+	var writes []state.Write
+	for _, key := range slices.Sorted(maps.Keys(values)) {
+		write := state.Write{Key: key, Value: values[key]}
+		if err := write.Check(); err != nil {
+			return tool.Result{}, err
+		}
+		writes = append(writes, write)
+	}
+	for _, write := range writes {
+		call.Write(write)
+	}
+	return tool.Text(tool.Answer{Result: output["result"]}.Text()), nil
+}
