@@ -59,6 +59,7 @@ func (l *loader) loadContext() {
 		(&contextLoader{loader: l, file: file, folder: filepath.Dir(path)}).loadSections()
 	}
 	l.elsewhere = append(l.elsewhere, problemsOf(file)...)
+	l.warnings = append(l.warnings, file.Warnings()...)
 }
 
 func (c *contextLoader) loadSections() {

@@ -97,7 +97,7 @@ type policyKeys struct {
 
 type limitKeys struct {
 	MaxSteps         int     `key:"max_steps" default:"100" min:"1" doc:"The most steps in a run."`
-	MaxTokens        int     `key:"max_tokens" min:"1" doc:"Ends a run that has used this many tokens, in and out. The default is no limit."`
+	MaxRunTokens     int     `key:"max_run_tokens" min:"1" doc:"Ends a run that has used this many tokens, in and out. The default is no limit."`
 	RunTimeout       seconds `key:"run_timeout_seconds" above:"0" max:"1e9" doc:"Ends a run that has worked this long since it started or resumed. The default is no limit."`
 	ToolTimeout      seconds `key:"tool_timeout_seconds" default:"120" above:"0" max:"1e9" doc:"The time for a call of a tool that has no timeout of its own."`
 	WaitTimeout      seconds `key:"wait_timeout_seconds" above:"0" max:"1e9" doc:"Rejects an approval or a question that has had no answer for this long. The default is no limit."`
@@ -154,7 +154,7 @@ type stateSlotKeys struct {
 type toolKeys struct {
 	Builtin  []string          `key:"builtin" default:"[file.read, file.list, file.grep]" enum:"file.read file.list file.grep file.write file.edit exec.command human.ask" doc:"The built-in tools. An empty list gives none."`
 	Command  []commandToolKeys `key:"command" doc:"Your own programs as tools. They run in this file's folder, with no sandbox."`
-	External []declaredKeys    `key:"external" doc:"Tools that the client runs: a call waits for its answer."`
+	External []declaredKeys    `key:"external" doc:"Tools that the client runs: a call waits for its answer. Each has the keys of a command tool from name to keep_results."`
 }
 
 type declaredKeys struct {
@@ -177,11 +177,10 @@ type commandToolKeys struct {
 }
 
 type mcpKeys struct {
-	Path         string   `key:"path,required,short" doc:"An mcpServers file, as other MCP clients read it."`
-	Allow        []string `key:"allow" doc:"What runs without approval: server, or server/tool, with * as a wildcard."`
-	Timeout      seconds  `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds."`
-	ReadyTimeout seconds  `key:"ready_timeout_seconds" default:"10" above:"0" max:"1e9" doc:"How long the agent waits for the servers. The tools of a slower one appear later."`
-	StartTimeout seconds  `key:"start_timeout_seconds" default:"60" above:"0" max:"1e9" doc:"How long a server may take to start before it is tried again."`
+	Path         string  `key:"path,required,short" doc:"An mcpServers file, as other MCP clients read it."`
+	Timeout      seconds `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds."`
+	ReadyTimeout seconds `key:"ready_timeout_seconds" default:"10" above:"0" max:"1e9" doc:"How long the agent waits for the servers. The tools of a slower one appear later."`
+	StartTimeout seconds `key:"start_timeout_seconds" default:"60" above:"0" max:"1e9" doc:"How long a server may take to start before it is tried again."`
 }
 
 type memoryKeys struct {

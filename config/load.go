@@ -67,6 +67,7 @@ func (l *loader) load() (*File, error) {
 		return nil, &Error{Problems: problemsOf(l.yaml)}
 	}
 	l.yaml.Decode(&l.keys)
+	l.warnings = l.yaml.Warnings()
 	return l.build()
 }
 
@@ -122,7 +123,7 @@ func (l *loader) loadEnv() {
 
 func (k limitKeys) limits() heddle.Limits {
 	return heddle.Limits{
-		Steps: k.MaxSteps, Tokens: k.MaxTokens,
+		Steps: k.MaxSteps, Tokens: k.MaxRunTokens,
 		RunTimeout: k.RunTimeout.duration(), ToolTimeout: k.ToolTimeout.duration(), WaitTimeout: k.WaitTimeout.duration(),
 		ParallelCalls: k.MaxParallelCalls, QueuedPrompts: k.MaxQueuedPrompts,
 		ResultBytes: k.MaxResultBytes, IdleSessions: k.MaxIdleSessions,

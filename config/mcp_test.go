@@ -21,7 +21,7 @@ func TestMCPCallsNeedApprovalUnlessAllowed(t *testing.T) {
 	t.Cleanup(host.Close)
 
 	for keys, allowed := range map[string]bool{
-		"}": false, ", allow: [shop]}": true, "}\npermissions: {rules: {tools: {mcp__shop__*: allow}}}": true,
+		"}": false, "}\npermissions: {rules: {tools: {mcp__shop__*: allow}}}": true,
 	} {
 		t.Run(keys, func(t *testing.T) {
 			project(t, map[string]string{"mcp.json": `{"mcpServers": {"shop": {"url": "` + host.URL + `"}}}`})

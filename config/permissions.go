@@ -39,7 +39,7 @@ func (l *loader) loadPermissions() {
 		switch suggestion := yamlfile.Suggest(name, known); {
 		case strings.Contains(strings.TrimSuffix(name, "*"), "*"):
 			l.yaml.Report(key, `a "*" can only end a name`)
-		case matchesTool(pattern, known):
+		case l.matchesTool(pattern, known):
 		case suggestion != "":
 			l.yaml.Report(key, "the agent has no such tool%s", suggestion)
 		default:
@@ -58,8 +58,9 @@ func (l *loader) loadPermissions() {
 	}
 }
 
-func matchesTool(pattern string, known []string) bool {
-	return isMCP(pattern) || slices.ContainsFunc(known, func(name string) bool { return matches(pattern, name) })
+func (l *loader) matchesTool(pattern string, known []string) bool {
+	return slices.ContainsFunc(l.family(), func(member *File) bool { return member.mayMatchMCP(pattern) }) ||
+		slices.ContainsFunc(known, func(name string) bool { return matches(pattern, name) })
 }
 
 func (l *loader) overridePermissions(known []string) {
@@ -69,7 +70,7 @@ func (l *loader) overridePermissions(known []string) {
 			return []string{writeTool, editTool}
 		case name == "execute":
 			return []string{execTool}
-		case !matchesTool(toolName(name), known):
+		case !l.matchesTool(toolName(name), known):
 			l.reportFlag(flag, "%q is not writes, execute or one of the agent's tools%s", name, yamlfile.Suggest(name, append(known, "writes", "execute")))
 		}
 		return []string{toolName(name)}

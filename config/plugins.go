@@ -53,7 +53,7 @@ func (l *loader) loadMCP() {
 			l.elsewhere = append(l.elsewhere, placeProblem(name, strings.TrimPrefix(line, path+":")))
 		}
 	} else if _, err := mcp.New(l.mcpOptions()); err != nil && !l.yaml.Failed("mcp") {
-		l.yaml.Report("mcp.allow", "%v", err)
+		l.yaml.Report("mcp.path", "%v", err)
 	}
 }
 
@@ -69,7 +69,7 @@ func placeProblem(file, text string) Problem {
 func (f *File) mcpOptions() mcp.Options {
 	keys := f.keys.MCP
 	return mcp.Options{
-		Servers: f.servers, Allow: keys.Allow,
+		Servers:      f.servers,
 		ReadyTimeout: keys.ReadyTimeout.duration(), StartTimeout: keys.StartTimeout.duration(), CallTimeout: keys.Timeout.duration(),
 		Policy: func(_ context.Context, call *tool.Call) (tool.Permission, error) {
 			return f.permissions.ruleOr(call.Name, tool.Confirm), nil

@@ -105,7 +105,7 @@ func (l *loader) loadToolChoice() {
 		l.base.ToolChoice = model.ToolChoiceNone
 	case name == "required" || name == "any":
 		l.base.ToolChoice = model.ToolChoiceRequired
-	case slices.Contains(known, toolName(name)) || isMCP(name) && l.keys.MCP != nil:
+	case slices.Contains(known, toolName(name)) || l.mayMatchMCP(name):
 		l.base.ToolChoice = model.ToolChoice(toolName(name))
 	default:
 		l.yaml.Report(key, "must be auto, none, required or the name of one of the agent's tools%s",

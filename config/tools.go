@@ -7,10 +7,12 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/internal/mcpname"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/ask"
 	"github.com/heddle/heddle/toolkit/command"
 	"github.com/heddle/heddle/toolkit/files"
+	"github.com/heddle/heddle/toolkit/mcp"
 )
 
 const (
@@ -144,9 +146,13 @@ func (f *File) suppliedToolNames() (names []string) {
 	return names
 }
 
-// isMCP reports whether a name or a pattern is of the kind that only a running server can confirm.
-func isMCP(name string) bool {
-	return strings.HasPrefix(name, "mcp__") || name == "mcp*" || name == "mcp_*"
+// mayMatchMCP reports whether a name or a pattern could match a tool of one of
+// the agent's MCP servers. Only a running server can confirm that it does.
+func (f *File) mayMatchMCP(pattern string) bool {
+	return slices.ContainsFunc(f.servers, func(server mcp.Server) bool {
+		start := mcpname.Tool(server.Name, "")
+		return strings.HasPrefix(pattern, start) || matches(pattern, start)
+	})
 }
 
 func (f *File) openTools() ([]tool.Tool, error) {

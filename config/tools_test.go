@@ -184,17 +184,22 @@ tools: {command: [{name: show, run: [cat]}, {name: add, run: [cat, answer.json],
 }
 
 func TestWarnings(t *testing.T) {
-	project(t, map[string]string{".env": "OLLAMA_API_KEY=k", "context.yaml": "system: {slots: [{name: a}]}"})
-	equal(t, "a plain file", load(t, minimal, config.Overrides{}).Warnings(), nil)
+	project(t, map[string]string{".env": "OLLAMA_API_KEY=k", "context.yaml": "system: {slots: [{name: a}]}", "mcp.json": `{"mcpServers": {"my db": {"command": "x"}}}`})
+	const plain = minimal + "name: a #remark\nsystem: Be brief # remark\nmcp: mcp.json\n" +
+		"permissions: {rules: {tools: {mcp__my_db__drop: deny, mcp__my_db__*: allow, mcp__my*: confirm}}}"
+	equal(t, "a plain file", load(t, plain, config.Overrides{}).Warnings(), nil)
 	for text, want := range map[string]string{
-		"model: {name: m, fallbacks: [{name: b, api_key_env: ABSENT_KEY}]}":     "set ABSENT_KEY",
-		minimal + "tools: {command: [{name: a, run: [./gone]}]}":                `"./gone" is not a program`,
-		minimal + "permissions: {rules: {tools: {made_in_go: deny}}}":           `"made_in_go" matches none`,
-		minimal + "context: context.yaml":                                       "neither content nor a file",
-		minimal + "memory: {namespace: a}":                                      "until memory.enabled is true",
-		minimal + "session: {backend: postgres, url_env: ABSENT_URL}":           "set ABSENT_URL",
-		minimal + "tools: {builtin: [exec.command]}\ncommand: {hide_env: []}":   "Commands get OLLAMA_API_KEY",
-		minimal + "tools: {builtin: [exec.command]}\ncommand: {sandbox: 'off'}": "sandbox",
+		"model: {name: m, fallbacks: [{name: b, api_key_env: ABSENT_KEY}]}":            "set ABSENT_KEY",
+		minimal + "tools: {command: [{name: a, run: [./gone]}]}":                       `"./gone" is not a program`,
+		minimal + "permissions: {rules: {tools: {made_in_go: deny}}}":                  `"made_in_go" matches none`,
+		minimal + "context: context.yaml":                                              "neither content nor a file",
+		minimal + "system: Close ticket #4 first":                                      `agent.yaml:2: system: the text ends before "#4"`,
+		minimal + "mcp: mcp.json\npermissions: {rules: {tools: {mcp__my_db: allow}}}":  `"mcp__my_db" matches none`,
+		minimal + "mcp: mcp.json\npermissions: {rules: {tools: {mcp__mydb__*: deny}}}": `"mcp__mydb__*" matches none`,
+		minimal + "memory: {namespace: a}":                                             "until memory.enabled is true",
+		minimal + "session: {backend: postgres, url_env: ABSENT_URL}":                  "set ABSENT_URL",
+		minimal + "tools: {builtin: [exec.command]}\ncommand: {hide_env: []}":          "Commands get OLLAMA_API_KEY",
+		minimal + "tools: {builtin: [exec.command]}\ncommand: {sandbox: 'off'}":        "sandbox",
 	} {
 		if got := load(t, text, config.Overrides{}).Warnings(); !strings.Contains(strings.Join(got, "\n"), want) {
 			t.Errorf("%s\ngave %q, want %q", text, got, want)

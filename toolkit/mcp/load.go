@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -58,6 +59,7 @@ func (f *file) servers() (servers []Server) {
 		f.problems = append(f.problems, fmt.Errorf("%s:%w", f.path, err))
 		return nil
 	}
+	f.reportSecondList(root)
 	list := cmp.Or(root.Find("/mcpServers"), root.Find("/servers"))
 	if list == nil {
 		f.report(root, `there is no "mcpServers" object`)
@@ -80,11 +82,45 @@ func (f *file) servers() (servers []Server) {
 	return servers
 }
 
+// reportSecondList catches two servers' snippets that were pasted side by side.
+func (f *file) reportSecondList(root hujson.Value) {
+	object, ok := root.Value.(*hujson.Object)
+	if !ok {
+		return
+	}
+	seen := false
+	for _, member := range object.Members {
+		if name := nameOf(member); name == "mcpServers" || name == "servers" {
+			if seen {
+				f.report(member.Name, "%q starts a second list of servers: move them into the first", name)
+			}
+			seen = true
+		}
+	}
+}
+
+// causes rewords the parser's complaints about what people write in place of JSON.
+var causes = []struct {
+	complaint *regexp.Regexp
+	cause     string
+}{
+	{regexp.MustCompile(`^invalid literal`), `text needs double quotes, and a backslash in it is written \\`},
+	{regexp.MustCompile("^invalid character '`'"), "remove the Markdown fence"},
+	{regexp.MustCompile(`^invalid character '(\\'|[“”‘’„])'`), `text needs straight double quotes`},
+	{regexp.MustCompile(`^invalid character '#'`), `a comment starts with "//"`},
+	{regexp.MustCompile(`^invalid character '\\u(00a0|3000|200b|feff)'`), "a wide, no-break or invisible space stands here; use a plain one"},
+	{regexp.MustCompile(`^invalid character ':' after top-level`), "put { and } around the whole file"},
+	{regexp.MustCompile(`unexpected EOF`), "the file ends too soon; is a bracket or a quote left open?"},
+}
+
 // parse gives an error that starts with the line and quotes none of the text, which may be a key.
 func parse(text string) (hujson.Value, error) {
 	const maxBrackets = 100_000 // the parser recurses
 	if strings.Count(text, "[")+strings.Count(text, "{") > maxBrackets {
 		return hujson.Value{}, fmt.Errorf("1: the file has more than %d lists and objects", maxBrackets)
+	}
+	if strings.TrimSpace(text) == "" {
+		return hujson.Value{}, errors.New(`1: the file is empty; one with no servers is {"mcpServers": {}}`)
 	}
 	root, err := hujson.Parse([]byte(text + "\n"))
 	if err == nil {
@@ -93,9 +129,13 @@ func parse(text string) (hujson.Value, error) {
 	line, column := 1, 1
 	_, _ = fmt.Sscanf(err.Error(), "hujson: line %d, column %d:", &line, &column) // without a place, the start will do
 	_, cause, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ": ")
-	if strings.HasPrefix(cause, "invalid literal") {
-		cause = `text needs double quotes, and a backslash in it is written \\`
+	for _, known := range causes {
+		if known.complaint.MatchString(cause) {
+			cause = known.cause
+			break
+		}
 	}
+	line = min(line, 1+strings.Count(strings.TrimRight(text, "\n"), "\n"))
 	return root, fmt.Errorf("%d: invalid JSON at column %d: %s", line, column, cause)
 }
 
@@ -128,6 +168,8 @@ func (f *file) server(entry hujson.ObjectMember) (s Server, disabled bool) {
 			disabled = f.is(key, value, true) || disabled
 		case "enabled":
 			disabled = f.is(key, value, false) || disabled
+		default:
+			f.reportSlip(key, member)
 		}
 	}
 	endpoint, _, _ := strings.Cut(s.URL, "?")
@@ -136,6 +178,18 @@ func (f *file) server(entry hujson.ObjectMember) (s Server, disabled bool) {
 		f.problems = append(f.problems, s.blame(err))
 	}
 	return s, disabled
+}
+
+// reportSlip reports a key that only looks like one of ours. Others may be another client's.
+func (f *file) reportSlip(key string, member hujson.ObjectMember) {
+	for _, known := range []string{"command", "args", "env", "envFile", "cwd", "url", "headers", "type", "disabled", "enabled"} {
+		for _, ending := range []string{"", "s", "d"} {
+			if name := nameOf(member); strings.EqualFold(name+ending, known) || strings.EqualFold(name, known+ending) {
+				f.report(member.Name, "%s is unknown; did you mean %q?", key, known)
+				return
+			}
+		}
+	}
 }
 
 func (f *file) transport(key string, value hujson.Value) string {
@@ -163,6 +217,8 @@ func (f *file) scalar(key string, value hujson.Value) (text string) {
 		f.report(value, "%s must be a string", key)
 	} else if json.Unmarshal(literal, &text) != nil {
 		return string(literal)
+	} else if strings.Contains(text, "\x00") {
+		f.report(value, "%s has a NUL character", key)
 	}
 	return text
 }

@@ -68,7 +68,14 @@ func TestLoadGivesTheLineOfEachProblem(t *testing.T) {
 	}
 
 	for text, want := range map[string]string{
-		"": "invalid JSON", "[]": `:1: there is no "mcpServers"`, `{"mcpServers": []}`: ":1: mcpServers must be an object",
+		"": ":1: the file is empty", "```json\n{}\n```": "Markdown fence", "{\n“a”: 1}": ":2: invalid JSON at column 1: text needs straight",
+		"{'a': 1}": "straight", "{\n# a\n}": "a comment starts", "{\u00a0}": "no-break", `"mcpServers": {}`: "around the whole file",
+		"{\n\"a\": 1\n": ":2: invalid JSON at column 1: the file ends too soon",
+		"{\"mcpServers\": {},\n\"mcpServers\": {}}":             `:2: "mcpServers" starts a second list`,
+		`{"servers": {"a": {"command": "x", "arg": []}}}`:       `a.arg is unknown; did you mean "args"?`,
+		`{"servers": {"a": {"command": "x", "Disable": true}}}`: `did you mean "disabled"?`,
+		`{"servers": {"a": {"command": "x\u0000"}}}`:            "a.command has a NUL",
+		"[]": `:1: there is no "mcpServers"`, `{"mcpServers": []}`: ":1: mcpServers must be an object",
 		"{\n\"a\": 1\n\"b\": 2}": ":3: invalid JSON", "{\n\"a\": s3cret}": ":2: invalid JSON", "{\n\"a\": \"C:\\s3cret\"}": "backslash",
 		strings.Repeat("[", 1<<20): "more than",
 	} {
@@ -86,6 +93,7 @@ func TestCheckNamesWhatIsMissing(t *testing.T) {
 		`"command": "${SELF}", "envFile": "none.env"`:                "none.env is missing",
 		`"command": "${SELF}", "cwd": "none"`:                        "not a folder",
 		`"command": "./none"`:                                        "not found",
+		`"command": "npx -y x"`:                                      `they go in "args"`,
 		`"url": "${input:address}"`:                                  "nobody can be asked",
 		`"url": "example.com/mcp"`:                                   "must start with http",
 	} {

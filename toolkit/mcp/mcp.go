@@ -17,6 +17,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddle/heddle/internal/mcpname"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -25,8 +26,8 @@ import (
 // Options configures the plugin.
 type Options struct {
 	Servers []Server
-	// Allow lists what runs without approval: a "server", a "server/tool" or a
-	// full name, "mcp__server__tool". Each may be a pattern for [path.Match].
+	// Allow lists what runs without approval: a "server" or a "server/tool".
+	// Each may be a pattern for [path.Match].
 	Allow []string
 	// Policy decides on the calls that Allow does not cover. The default confirms each.
 	Policy tool.Policy
@@ -71,7 +72,7 @@ func (o Options) check() error {
 	owners := map[string]string{}
 	for _, server := range o.Servers {
 		problems = append(problems, server.blame(server.checkShape()))
-		prefix := toolName(server.Name, "")
+		prefix := mcpname.Tool(server.Name, "")
 		if owner, taken := owners[prefix]; taken {
 			problems = append(problems, server.blame(fmt.Errorf("its tools would be named like those of %q", owner)))
 		}
@@ -106,8 +107,7 @@ func (o Options) policy(server, name string) tool.Policy {
 
 // covers reports whether an entry of the allow list applies to a server's tool.
 func covers(pattern, server, name string) bool {
-	wholeServer := strings.TrimSuffix(toolName(server, ""), "__")
-	return slices.ContainsFunc([]string{server, wholeServer, server + "/" + name, toolName(server, name)}, func(form string) bool {
+	return slices.ContainsFunc([]string{server, server + "/" + name}, func(form string) bool {
 		matched, _ := path.Match(pattern, form) // New has checked the pattern
 		return matched
 	})

@@ -61,8 +61,8 @@ func TestResultsAndAChangedToolList(t *testing.T) {
 func TestCallsNeedApprovalUnlessAllowed(t *testing.T) {
 	servers := []mcp.Server{{Name: "my db", URL: serve(t, newHandler(nil))}}
 	for entry, allowed := range map[string]bool{
-		"my db": true, "my*": true, "my db/pid": true, "*/p?d": true, "mcp__my_db": true, "mcp__my_db__pid": true, "mcp__my_db__*": true,
-		"": false, "my": false, "pid": false, "my db/swap": false, "other/*": false, "mcp__my_db__p": false,
+		"my db": true, "my*": true, "my db/pid": true, "*/p?d": true,
+		"": false, "my": false, "pid": false, "my db/swap": false, "other/*": false, "my db/p": false,
 	} {
 		agent := newAgent(t, mcp.Options{Servers: servers, Allow: []string{entry}}, heddle.Options{})
 		result := plugintest.Run(t, agent.Session, "!mcp__my_db__pid {}")

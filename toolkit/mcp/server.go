@@ -111,7 +111,11 @@ func (s Server) resolve(agentPath string, agentEnv map[string]string) (Server, e
 		return r, fmt.Errorf("the working directory %q is not a folder", cmp.Or(s.Dir, project))
 	}
 	if r.Command = findProgram(r.Command, r.Dir, env["PATH"]); r.Command == "" {
-		return r, fmt.Errorf("the program %q is not found, or not executable", s.Command)
+		advice := ""
+		if strings.Contains(s.Command, " ") {
+			advice = `; if it has arguments, they go in "args"`
+		}
+		return r, fmt.Errorf("the program %q is not found, or not executable%s", s.Command, advice)
 	}
 	return r, nil
 }

@@ -121,7 +121,7 @@ func (f *messageFilter) Write(data []byte) (int, error) {
 	for line := range bytes.Lines(data) {
 		ends := line[len(line)-1] == '\n'
 		if !f.decided {
-			line = bytes.TrimLeft(line, " \t\ufeff")
+			line = trimBlanks(line)
 			f.decided, f.passing = len(line) > 0, bytes.HasPrefix(line, []byte("{"))
 		}
 		if f.passing {
@@ -130,4 +130,12 @@ func (f *messageFilter) Write(data []byte) (int, error) {
 		f.decided = f.decided && !ends
 	}
 	return len(data), nil
+}
+
+// trimBlanks takes a byte order mark off byte by byte, since it may come in two writes.
+func trimBlanks(line []byte) []byte {
+	for len(line) > 0 && strings.IndexByte(" \t\ufeff", line[0]) >= 0 {
+		line = line[1:]
+	}
+	return line
 }

@@ -9,25 +9,19 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/heddle/heddle/internal/mcpname"
 	"github.com/heddle/heddle/internal/schema"
 	"github.com/heddle/heddle/tool"
 )
 
-var (
-	notInName  = regexp.MustCompile(`[^\pL\pN_.-]`)
-	errExpired = errors.New("the server has forgotten the session")
-)
-
-func toolName(server, name string) string {
-	return notInName.ReplaceAllString("mcp__"+server+"__"+name, "_")
-}
+var errExpired = errors.New("the server has forgotten the session")
 
 // adapt ignores the server's hints that a tool is harmless or safe to repeat.
 func (s *supervisor) adapt(remote *sdk.Tool) (tool.Tool, error) {
 	name, options := remote.Name, s.fleet.options
 	parameters, err := parametersOf(remote)
 	return tool.Tool{
-		Name:        toolName(s.server.Name, name),
+		Name:        mcpname.Tool(s.server.Name, name),
 		Description: remote.Description,
 		Parameters:  parameters,
 		Deferred:    true,

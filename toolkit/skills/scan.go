@@ -9,13 +9,13 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
 
 	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/yamlerr"
 )
 
 const (
@@ -26,7 +26,6 @@ const (
 var (
 	validName   = regexp.MustCompile(`^[\pL\pN][\pL\pN\pM ._:-]{0,63}$`)
 	frontMatter = regexp.MustCompile(`(?s)\A(\s*---[ \t]*\n(?:.*?\n)??)---[ \t]*(?:\n|\z)`)
-	yamlLine    = regexp.MustCompile(`(?:line |\bL)(\d+)`)
 )
 
 // Skill is a folder with a valid SKILL.md.
@@ -125,14 +124,11 @@ func (s *Skill) parse(text string) (body string, err error) {
 	}
 	var document yaml.Node
 	if err := yaml.Unmarshal([]byte(match[1]), &document); err != nil {
-		line := 1
-		if places := yamlLine.FindAllStringSubmatch(err.Error(), -1); places != nil {
-			line, _ = strconv.Atoi(places[len(places)-1][1])
-		}
-		return "", errorAt(line, fmt.Sprintf(`the front matter is not YAML (a value with ": " in it needs quotes): %v`, err))
+		line, message := yamlerr.Explain(err, match[1])
+		return "", errorAt(max(line, 1), "the front matter is not YAML: "+message)
 	}
 	if len(document.Content) == 0 || document.Content[0].Kind != yaml.MappingNode {
-		return "", errorAt(1, `the front matter must have the lines "name: …" and "description: …"`)
+		return "", errorAt(1, `the front matter must have the lines "name: …" and "description: …", with a plain ":" and a plain space`)
 	}
 	nameLine, err := field(document.Content[0], "name", &s.Name)
 	if err != nil {
@@ -155,18 +151,21 @@ func (s *Skill) parse(text string) (body string, err error) {
 // field stores a key's text, on one line, if the mapping has any.
 func field(mapping *yaml.Node, key string, into *string) (line int, err error) {
 	for pair := range slices.Chunk(mapping.Content, 2) {
-		if pair[0].Value != key {
+		switch name, value := pair[0], pair[1]; {
+		case !strings.EqualFold(name.Value, key):
 			continue
+		case name.Value != key:
+			return 0, errorAt(name.Line, fmt.Sprintf("write the key %q in lower case", name.Value))
+		case line > 0:
+			return 0, errorAt(name.Line, fmt.Sprintf("the %s is already set on line %d", key, line))
+		case value.Kind != yaml.ScalarNode:
+			return 0, errorAt(name.Line, "the "+key+" must be text; put it in quotes")
+		case value.ShortTag() != "!!null":
+			*into = strings.Join(strings.Fields(value.Value), " ")
 		}
-		if pair[1].Kind != yaml.ScalarNode {
-			return 0, errorAt(pair[0].Line, "the "+key+" must be text; put it in quotes")
-		}
-		if pair[1].ShortTag() != "!!null" {
-			*into = strings.Join(strings.Fields(pair[1].Value), " ")
-		}
-		return pair[0].Line, nil
+		line = pair[0].Line
 	}
-	return 1, nil
+	return max(line, 1), nil
 }
 
 func errorAt(line int, problem string) error { return &textfile.Error{Line: line, Problem: problem} }

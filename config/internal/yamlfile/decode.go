@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/heddle/heddle/internal/clip"
 )
@@ -52,7 +53,7 @@ func (f *File) decode(out reflect.Value, v *Value, key string, rules field) {
 	case out.Kind() == reflect.Struct:
 		f.decodeStruct(out, v, key)
 	case out.Kind() == reflect.Slice && v.kind != list:
-		f.Report(key, "must be a list, such as [a, b], but is %s", v.describe())
+		f.Report(key, "must be a list, such as [a, b], but is %s", v.Describe())
 	case out.Kind() == reflect.Slice:
 		out.Set(reflect.MakeSlice(out.Type(), len(v.members), len(v.members)))
 		for i, m := range v.members {
@@ -88,7 +89,7 @@ func (f *File) notMapping(v *Value, key string) {
 		f.Report(key, `must be a mapping, but is text: write each key with a plain ":" and a space after it`)
 		return
 	}
-	f.Report(key, "must be a mapping of keys to values, but is %s", v.describe())
+	f.Report(key, "must be a mapping of keys to values, but is %s", v.Describe())
 }
 
 func (f *File) decodeStruct(out reflect.Value, v *Value, key string) {
@@ -130,7 +131,7 @@ func decodeScalar(out reflect.Value, v *Value, rules field) string {
 	case reflect.Bool:
 		truth, ok := parseBool(v.text)
 		if !ok {
-			return "must be true or false, but is " + v.describe()
+			return "must be true or false, but is " + v.Describe()
 		}
 		out.SetBool(truth)
 		return ""
@@ -145,12 +146,14 @@ func decodeText(out reflect.Value, v *Value, rules field) string {
 	format, enum := rules.Tag.Get("format"), rules.enum()
 	switch {
 	case len(enum) > 0 && !slices.Contains(enum, v.text):
-		return fmt.Sprintf("must be %s, but is %s%s", OneOf(enum), v.describe(), Suggest(v.text, enum))
+		return fmt.Sprintf("must be %s, but is %s%s", OneOf(enum), v.Describe(), Suggest(v.text, enum))
 	case v.kind != scalar:
-		return "must be text, but is " + v.describe() + "; quote it if it is meant as text"
+		return "must be text, but is " + v.Describe() + "; quote it if it is meant as text"
 	case format == "variable" && !variableName.MatchString(v.text):
 		// It is not quoted, because it may be the secret itself.
 		return `must be the name of an environment variable, with no "$", and not its value`
+	case format != "text" && v.quoted && strings.ContainsFunc(strings.TrimSpace(v.text), unicode.IsControl):
+		return "must not have a line break or a control character; put text with backslashes in single quotes"
 	case format != "text" && strings.TrimSpace(v.text) == "":
 		return "must not be blank"
 	}
@@ -162,11 +165,11 @@ func decodeNumber(out reflect.Value, v *Value, rules field) string {
 	x, ok := parseNumber(v.text)
 	switch whole := out.CanInt(); {
 	case whole && (!ok || x != math.Trunc(x) || thousands.MatchString(v.text)):
-		return "must be a whole number in plain digits, but is " + v.describe()
+		return "must be a whole number in plain digits, but is " + v.Describe()
 	case !ok:
-		return "must be a number such as 2 or 0.5, but is " + v.describe()
+		return "must be a number such as 2 or 0.5, but is " + v.Describe()
 	case whole && math.Abs(x) > min(1<<53, math.MaxInt):
-		return v.describe() + " is too large"
+		return v.Describe() + " is too large"
 	}
 	for _, bound := range rules.bounds() {
 		if !bound.admits(x, bound.limit) {

@@ -20,11 +20,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
 	"slices"
 	"strings"
 
 	"go.yaml.in/yaml/v4"
+
+	"github.com/heddle/heddle/internal/yamlerr"
 )
 
 // maxProblems bounds the work and the report for a file that is something else altogether.
@@ -44,6 +45,7 @@ type File struct {
 	root     *Value
 	lines    map[string]int
 	problems []Problem
+	warnings []string
 }
 
 // New returns a file with no keys, which decodes to the defaults.
@@ -55,13 +57,14 @@ func New(name string) *File {
 func Parse(name, text string, maxBytes int64) (f *File, ok bool) {
 	f = New(name)
 	decoder := yaml.NewDecoder(strings.NewReader(text))
-	builder := builder{file: f, allowance: maxBytes, anchored: map[*yaml.Node]*Value{}}
+	builder := builder{file: f, source: newSource(text), allowance: maxBytes, anchored: map[*yaml.Node]*Value{}}
 	for {
 		var document yaml.Node
 		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
 			return f, true
 		} else if err != nil {
-			f.syntaxError(err, text)
+			line, message := yamlerr.Explain(err, text)
+			f.add(line, "", "this is not valid YAML: "+message)
 			return f, false
 		}
 		for _, node := range document.Content {
@@ -79,47 +82,8 @@ func Parse(name, text string, maxBytes int64) (f *File, ok bool) {
 	}
 }
 
-func (f *File) syntaxError(err error, text string) {
-	failure, ok := errors.AsType[*yaml.LoadError](err)
-	if !ok {
-		f.add(0, "", "this is not valid YAML: "+err.Error())
-		return
-	}
-	line, message := failure.Mark.Line, failure.Message
-	if line == 0 {
-		line = 1 + strings.Count(text[:min(failure.Mark.Index, len(text))], "\n")
-	}
-	if from := failure.ContextMark.Line; from > 0 && from != line {
-		message += fmt.Sprintf(" (%s from line %d)", failure.ContextMsg, from)
-	}
-	if lines := strings.Split(text, "\n"); line <= len(lines) {
-		message += hint(lines[max(line-2, 0)], lines[line-1], failure.Message)
-	}
-	f.add(line, "", "this is not valid YAML: "+message)
-}
-
-var wideSeparator = regexp.MustCompile(`(?m)^[ -]*\w+(:[\x{a0}\x{3000}]|：)`)
-
-// hint names the usual causes of the parser's vaguer complaints.
-func hint(previous, line, message string) string {
-	indent := line[:len(line)-len(strings.TrimLeft(line, " \t\u00a0\u3000"))]
-	switch {
-	case strings.Contains(indent, "\t"):
-		return "; indent with spaces, not tabs"
-	case strings.Trim(indent, " ") != "":
-		return "; indent with plain spaces, not wide or no-break ones"
-	case strings.HasPrefix(line, "```"):
-		return "; remove the Markdown fence"
-	case wideSeparator.MatchString(previous + "\n" + line):
-		return `; here or on the line before, a key needs a plain ":" and a plain space after it`
-	case strings.Contains(message, "mapping values are not allowed"):
-		return `; check the indentation, and quote text that has ": " in it`
-	case strings.Contains(message, "escape") || strings.Contains(message, "hex"):
-		return "; put text with backslashes in single quotes"
-	default:
-		return ""
-	}
-}
+// Warnings returns sentences about what is valid YAML but may not be what its writer meant.
+func (f *File) Warnings() []string { return f.warnings }
 
 // Has reports whether the file gives the key a value.
 func (f *File) Has(key string) bool { return f.lines[key] > 0 }
@@ -144,6 +108,13 @@ func (f *File) Report(key, format string, args ...any) {
 		at = at[:max(strings.LastIndexAny(at, ".["), 0)]
 	}
 	f.add(cmp.Or(f.lines[at], f.root.line, 1), key, fmt.Sprintf(format, args...))
+}
+
+// ReportAt is like [File.Report] for a value somewhere within the key's.
+func (f *File) ReportAt(v *Value, key, format string, args ...any) {
+	if !f.Failed(key) {
+		f.add(v.line, key, fmt.Sprintf(format, args...))
+	}
 }
 
 func (f *File) add(line int, key, message string) {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/unicode/norm"
@@ -34,6 +35,10 @@ func adviseOnKey(name string, fields []field) (meant, advice string) {
 	}
 	if strings.ContainsAny(name, ":：=") {
 		return "", `write each key with a plain ":" and a space after it`
+	}
+	if at := strings.IndexFunc(name, func(r rune) bool { return !unicode.IsPrint(r) }); at >= 0 {
+		unseen, _ := utf8.DecodeRuneInString(name[at:])
+		return nearest(name, names), fmt.Sprintf("it has the invisible character %U: type it again, and indent with plain spaces", unseen)
 	}
 	if meant = nearest(name, names); meant != "" {
 		return meant, fmt.Sprintf("did you mean %q?", meant)

@@ -45,7 +45,8 @@ type member struct {
 const valueWeight = 16
 
 type builder struct {
-	file *File
+	file   *File
+	source source
 	// allowance is how much weight aliases may still add.
 	allowance int64
 	anchored  map[*yaml.Node]*Value
@@ -70,6 +71,10 @@ func (b *builder) build(node *yaml.Node, key string) *Value {
 		}
 	case v.tag != "!!null":
 		v.kind, v.text, v.quoted = scalar, node.Value, node.Style != 0
+		if word := b.source.cutAtHash(node); word != "" && len(b.file.warnings) < maxProblems {
+			b.file.warnings = append(b.file.warnings,
+				fmt.Sprintf("%s:%d: %s: the text ends before %q, which starts a comment. Quote the text to keep it whole.", b.file.name, node.Line, key, word))
+		}
 	}
 	if node.Anchor != "" {
 		b.anchored[node] = v
@@ -142,6 +147,8 @@ func (b *builder) fillMapping(v *Value, node *yaml.Node, key string) bool {
 			return false
 		case name.kind > scalar:
 			b.file.add(line, key, `a key must be text: quote a value that starts with "{" or "["`)
+		case b.source.cutAtComma(pair[0], pair[1]):
+			b.file.add(line, key, quote(text)+" stands alone: between braces, quote text that has a comma, and write 0.5 for 0,5")
 		case name.tag == "!!merge":
 			merged = append(merged, b.mergedMembers(value, line, path)...)
 		case seen[text] > 0:
@@ -176,8 +183,8 @@ func (b *builder) mergedMembers(value *Value, line int, key string) (members []m
 	return members
 }
 
-// describe names a value in a message.
-func (v *Value) describe() string {
+// Describe names a value in a message.
+func (v *Value) Describe() string {
 	switch v.kind {
 	case null:
 		return "nothing"

@@ -104,11 +104,11 @@ func (f *File) appendScalar(out []byte, key string, v *Value, strict bool) []byt
 	case v.tag == "!!bool":
 		return strconv.AppendBool(out, truth)
 	case isBool && strict && !v.quoted:
-		f.add(v.line, key, v.describe()+" could be text or a boolean: quote it, or write "+strconv.FormatBool(truth))
+		f.add(v.line, key, v.Describe()+" could be text or a boolean: quote it, or write "+strconv.FormatBool(truth))
 	case jsonNumber.MatchString(v.text) && (isNumber || !v.quoted):
 		return append(out, v.text...)
 	case isNumber && leadingZero.MatchString(v.text):
-		f.add(v.line, key, v.describe()+" could be text or a number: quote it, or drop the leading zero")
+		f.add(v.line, key, v.Describe()+" could be text or a number: quote it, or drop the leading zero")
 	case isNumber:
 		if n, ok := new(big.Int).SetString(v.text, 0); ok {
 			return n.Append(out, 10)
@@ -116,7 +116,7 @@ func (f *File) appendScalar(out []byte, key string, v *Value, strict bool) []byt
 		if x, ok := parseNumber(v.text); ok {
 			return strconv.AppendFloat(out, x, 'g', -1, 64)
 		}
-		f.add(v.line, key, v.describe()+" is not a number that JSON can hold")
+		f.add(v.line, key, v.Describe()+" is not a number that JSON can hold")
 	}
 	return appendString(out, v.text)
 }
@@ -151,4 +151,12 @@ func (v *Value) Names() (names []string) {
 		}
 	}
 	return names
+}
+
+// Members returns the elements of a list, or the values of a mapping.
+func (v *Value) Members() (values []*Value) {
+	for _, m := range v.members {
+		values = append(values, m.value)
+	}
+	return values
 }
