@@ -12,7 +12,7 @@ import (
 
 // Encode returns the event's record.
 func (e *Event) Encode() (journal.Record, error) {
-	data, err := jsonx.Marshal(e)
+	data, err := e.marshal()
 	return journal.Record{Seq: e.Seq, Keys: e.keys(), Data: data}, err
 }
 

@@ -29,7 +29,7 @@ type Prompt struct {
 	Parts []model.Part `json:"parts"`
 	// Background is rendered, ready to be a message.
 	Background string          `json:"background,omitzero"`
-	State      state.State     `json:"state"`
+	State      state.State     `json:"state,omitzero"`
 	Schema     json.RawMessage `json:"schema,omitzero"`
 	Tools      []model.Tool    `json:"tools,omitempty"`
 	// Instance and Version place the prompt among the sender's changes of configuration.

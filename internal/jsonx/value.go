@@ -14,6 +14,9 @@ import (
 
 // Check reports why data is not one JSON value of at most [MaxDepth] levels.
 func Check(data []byte) error {
+	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxDepth && jsontext.Value(data).IsValid(options) {
+		return nil
+	}
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options)
 	for {
 		if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) {
@@ -32,6 +35,20 @@ func Check(data []byte) error {
 		return errors.New("unexpected text after the value")
 	}
 	return nil
+}
+
+// Decode returns a value that passes [Check], as maps, slices and scalars.
+func Decode(data []byte) (any, error) {
+	scanner := Scan(data)
+	if value := scanner.value(scanDepth); scanner.Done() {
+		return value, nil
+	}
+	if err := Check(data); err != nil {
+		return nil, err
+	}
+	var value any
+	err := Unmarshal(data, &value)
+	return value, err
 }
 
 // IsObject reports whether valid JSON is an object.

@@ -97,11 +97,8 @@ func children(s *jsonschema.Schema) (all []*jsonschema.Schema) {
 
 // Validate says how data fails the schema.
 func (s *Schema) Validate(data []byte) error {
-	var value any
-	if err := jsonx.Check(data); err != nil {
-		return fmt.Errorf("not valid JSON: %w", err)
-	}
-	if err := jsonx.Unmarshal(data, &value); err != nil {
+	value, err := jsonx.Decode(data)
+	if err != nil {
 		return fmt.Errorf("not valid JSON: %w", err)
 	}
 	if err := s.resolved.Validate(value); err != nil {

@@ -5,12 +5,13 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"sync"
 )
 
 // firstBuffer is the size at which a stream's buffer starts. It doubles when a
 // line outgrows it, and up to busyBuffer while reads fill it.
 const (
-	firstBuffer = 1 << 10
+	firstBuffer = 2 << 10
 	busyBuffer  = 16 << 10
 )
 
@@ -25,6 +26,23 @@ type eventReader struct {
 	start  int
 	err    error
 	data   []byte
+}
+
+var eventReaders = sync.Pool{New: func() any { return new(eventReader) }}
+
+// newEventReader returns a reader of events of up to limit bytes, which lasts until it is released.
+func newEventReader(source io.Reader, limit int) *eventReader {
+	r := eventReaders.Get().(*eventReader)
+	r.source, r.limit = source, limit
+	return r
+}
+
+// release passes the reader's buffers on to another stream, unless a large event has grown them.
+func (r *eventReader) release() {
+	if max(cap(r.buffer), cap(r.data)) <= 2*busyBuffer {
+		*r = eventReader{buffer: r.buffer[:0], data: r.data[:0]}
+		eventReaders.Put(r)
+	}
 }
 
 // event is valid until the next is read.

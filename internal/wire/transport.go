@@ -56,7 +56,8 @@ func (c *Client) attempt(ctx context.Context, key string, body *body, draft *Dra
 		return nil, refusal(response, watched)
 	}
 
-	events := eventReader{source: watched, limit: c.options.MaxEventBytes}
+	events := newEventReader(watched, c.options.MaxEventBytes)
+	defer events.release()
 	err = events.decode(c.encoder.format.Decoder(draft), draft)
 	if kind := response.Header.Get("Content-Type"); errors.Is(err, io.EOF) && strings.HasPrefix(kind, "text/html") {
 		return nil, &model.Error{Failure: model.FailureInvalid, Message: c.address() + " answered with a web page: check the base URL"}

@@ -110,8 +110,7 @@ func (d *chatDecoder) Event(data []byte) error {
 		d.draft.End()
 		return d.seal()
 	}
-	d.chunk = chatChunk{Choices: d.chunk.Choices[:0]}
-	if err := jsonx.Unmarshal(data, &d.chunk); err != nil {
+	if err := d.chunk.decode(data); err != nil {
 		return err
 	}
 	if bool(d.chunk.Object) || wire.IsSet(d.chunk.Error) {
