@@ -9,13 +9,16 @@ import (
 	"strings"
 	"time"
 
-	_ "modernc.org/sqlite" // the driver
+	"modernc.org/sqlite"
 )
 
 // patience is how long a call waits for another process to unlock the file.
 const patience = 30 * time.Second
 
 func openDB(path, mode string) (*sql.DB, error) {
+	// This is as durable as fsync and leaves out the file's times. SQLite's own builds
+	// do the same. The driver has one switch for the process, and an error means that it stays off.
+	_, _ = sqlite.Fdatasync(true)
 	settings := url.Values{
 		"mode":      {mode},
 		"_error_rc": {"1"},
@@ -98,6 +101,15 @@ func (c *conn) result(query string, args ...any) (sql.Result, error) {
 // rollback ends the transaction, unless SQLite already has after an error.
 func (c *conn) rollback() {
 	_ = c.exec("ROLLBACK")
+}
+
+// together makes the statements of read see the file as of one moment.
+func (c *conn) together(read func() error) error {
+	if err := c.exec("BEGIN"); err != nil {
+		return err
+	}
+	defer c.rollback()
+	return read()
 }
 
 type scanner interface{ Scan(dest ...any) error }

@@ -8,9 +8,9 @@ import (
 	"github.com/heddle/heddle/store/internal/column"
 )
 
-func (c *conn) inbox(id journal.ID, session state) (journal.Head, []journal.Entry, error) {
+func (c *conn) inbox(id journal.ID) (headRow, []journal.Entry, error) {
 	head, err := c.head(id)
-	if err != nil || session.unread == 0 {
+	if err != nil || head.unread == 0 {
 		return head, nil, err
 	}
 	entries, err := collect(c, func(row scanner) (entry journal.Entry, err error) {
@@ -18,17 +18,28 @@ func (c *conn) inbox(id journal.ID, session state) (journal.Head, []journal.Entr
 		entry.N &= maxNumber
 		return entry, err
 	}, `SELECT address, key, data FROM entries WHERE address BETWEEN ? AND ? ORDER BY address`,
-		address(session.serial, 0), address(session.serial, maxNumber))
+		address(head.position.Serial, 0), address(head.position.Serial, maxNumber))
 	return head, entries, err
 }
 
 // Inbox implements [journal.Store].
-func (s *Store) Inbox(ctx context.Context, id journal.ID) (head journal.Head, entries []journal.Entry, err error) {
-	err = s.readSession(ctx, id, func(c *conn, session state) (err error) {
-		head, entries, err = c.inbox(id, session)
+func (s *Store) Inbox(ctx context.Context, id journal.ID) (_ journal.Head, entries []journal.Entry, err error) {
+	// An empty inbox, as most are, takes one statement and no transaction.
+	var row headRow
+	err = s.read(ctx, func(c *conn) (err error) {
+		row, err = c.head(id)
 		return err
 	})
-	return head, entries, err
+	if err != nil || row.unread == 0 {
+		return row.Head, nil, err
+	}
+	err = s.read(ctx, func(c *conn) error {
+		return c.together(func() (err error) {
+			row, entries, err = c.inbox(id)
+			return err
+		})
+	})
+	return row.Head, entries, err
 }
 
 // consume removes entries and returns how many are left.
@@ -56,16 +67,13 @@ func (s *Store) Submit(ctx context.Context, id journal.ID, key string, admit fun
 	var receipt journal.Receipt
 	var notice journal.Notice
 	err := s.write(ctx, func(c *conn) error {
-		session, err := c.state(id)
+		row, entries, err := c.inbox(id)
 		if err != nil {
 			return err
 		}
+		head, session := row.Head, row.state()
 		if session.archived {
 			return refusal{journal.ErrArchived}
-		}
-		head, entries, err := c.inbox(id, session)
-		if err != nil {
-			return err
 		}
 		if receipt, err = c.duplicate(session, entries, key); err != nil || receipt.Duplicate {
 			return err

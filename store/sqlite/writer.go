@@ -32,6 +32,13 @@ type writer struct {
 	id       journal.ID
 	serial   int64
 	released bool
+	// left is how the writer's last commit left the session, if it has made one.
+	left *standing
+}
+
+type standing struct {
+	seq, inbox int64
+	status     journal.Status
 }
 
 func (w *writer) Release() error {
@@ -46,47 +53,76 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 	if w.released {
 		return journal.ErrFenced
 	}
-	notice := journal.Notice{Phase: commit.Status.Phase, Run: commit.Status.Run}
+	var before standing
 	err := w.store.write(ctx, func(c *conn) error {
-		session, err := scanState(c.row(selectState+`WHERE serial = ?`, w.serial))
-		switch {
-		case err != nil:
-			return orRefuse(err, journal.ErrFenced)
-		case !column.Continues(session.seq, commit.Records):
-			return refusal{journal.ErrFenced}
-		case session.archived:
-			return refusal{journal.ErrArchived}
-		case commit.Settle && session.inbox > commit.Seen:
-			return refusal{journal.ErrUnread}
+		advanced, err := w.advance(c, commit)
+		if advanced {
+			before = *w.left
+		} else if err == nil {
+			before, err = w.update(c, commit)
 		}
-		notice.Seq, notice.Inbox = session.seq+int64(len(commit.Records)), session.inbox
-		return w.apply(c, session, commit)
-	})
-	if err == nil {
-		w.store.watcher.hub.Notify(w.id, notice)
-	}
-	return err
-}
-
-func (w *writer) apply(c *conn, session state, commit journal.Commit) error {
-	if err := c.addRecords(w.serial, session.seq, commit.Records); err != nil {
+		if err == nil {
+			err = c.addRecords(w.serial, before.seq, commit.Records)
+		}
+		if snapshot := commit.Snapshot; err == nil && len(snapshot) > 0 {
+			err = c.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?)`, w.serial, checksum(snapshot), snapshot)
+		}
 		return err
-	}
-	unread, err := c.consume(session, commit.Consume)
+	})
 	if err != nil {
 		return err
 	}
-	if snapshot := commit.Snapshot; len(snapshot) > 0 {
-		if err := c.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?)`, w.serial, checksum(snapshot), snapshot); err != nil {
-			return err
-		}
+	left := &standing{before.seq + int64(len(commit.Records)), before.inbox, commit.Status}
+	w.left = left
+	w.store.watcher.hub.Notify(w.id, journal.Notice{Seq: left.seq, Inbox: left.inbox, Phase: left.status.Phase, Run: left.status.Run})
+	return nil
+}
+
+// advance is update in one statement, for the usual commit: it finds the session
+// as the last one left it, and changes only its length and time. For any other
+// it does nothing and reports false.
+func (w *writer) advance(c *conn, commit journal.Commit) (bool, error) {
+	left := w.left
+	if left == nil || len(commit.Consume) > 0 || !column.Continues(left.seq, commit.Records) || commit.Settle && left.inbox > commit.Seen {
+		return false, nil
+	}
+	status := left.status
+	if status.Updated = commit.Status.Updated; status != commit.Status {
+		return false, nil
+	}
+	result, err := c.result(`UPDATE sessions SET seq = seq + ?, updated = ?, changes = changes + 1
+		WHERE serial = ? AND seq = ? AND inbox = ? AND NOT archived`,
+		len(commit.Records), micros(status.Updated), w.serial, left.seq, left.inbox)
+	if err != nil {
+		return false, err
+	}
+	updated, err := result.RowsAffected()
+	return updated == 1, err
+}
+
+// update checks a commit against the session's row, and applies it to that and to the inbox.
+func (w *writer) update(c *conn, commit journal.Commit) (before standing, err error) {
+	session, err := scanState(c.row(selectState+`WHERE serial = ?`, w.serial))
+	switch {
+	case err != nil:
+		return before, orRefuse(err, journal.ErrFenced)
+	case !column.Continues(session.seq, commit.Records):
+		return before, refusal{journal.ErrFenced}
+	case session.archived:
+		return before, refusal{journal.ErrArchived}
+	case commit.Settle && session.inbox > commit.Seen:
+		return before, refusal{journal.ErrUnread}
+	}
+	unread, err := c.consume(session, commit.Consume)
+	if err != nil {
+		return before, err
 	}
 	status := commit.Status
 	if err := c.setBusy(session, isBusy(status, unread)); err != nil {
-		return err
+		return before, err
 	}
-	return c.exec(`UPDATE sessions SET seq = ?, unread = ?, phase = ?, run = ?, title = ?, search = ?,
-		updated = ?, wake_at = ?, changes = changes + 1 WHERE serial = ?`,
+	return standing{seq: session.seq, inbox: session.inbox}, c.exec(`UPDATE sessions SET seq = ?, unread = ?, phase = ?, run = ?,
+		title = ?, search = ?, updated = ?, wake_at = ?, changes = changes + 1 WHERE serial = ?`,
 		session.seq+int64(len(commit.Records)), unread, string(status.Phase), status.Run, status.Title,
 		column.Search(w.id.Session, status.Title), micros(status.Updated), micros(status.WakeAt), w.serial)
 }
