@@ -15,6 +15,12 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
+// readyCall is a call that may run, with the maker of what its tool sees.
+type readyCall struct {
+	*fold.Call
+	view func() *tool.Call
+}
+
 type finishedCall struct {
 	call *fold.Call
 	batch.Outcome
@@ -27,12 +33,10 @@ func (w *worker) act(ctx context.Context) (err error) {
 	calls := w.fold.Run.Batch
 	finished := make(chan finishedCall, len(calls))
 	running := make([]bool, len(calls))
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
 	// closed is set once a call has to be left for the next process.
 	var closed error
 	for {
-		var ready []*fold.Call
+		var ready []readyCall
 		if ctx.Err() == nil && closed == nil {
 			w.takeAnswers()
 			ready = w.admit(ctx, running)
@@ -42,11 +46,11 @@ func (w *worker) act(ctx context.Context) (err error) {
 		}
 		if err = w.commit(ctx); err != nil {
 			ready = nil
-			cancel() // their results could not be stored
+			w.stop(nil) // their results could not be stored
 		}
 		for _, call := range ready {
 			running[call.Index] = true
-			batch.Start(ctx, w.job(call), func(outcome batch.Outcome) { finished <- finishedCall{call, outcome} })
+			batch.Start(ctx, w.job(call), func(outcome batch.Outcome) { finished <- finishedCall{call.Call, outcome} })
 		}
 		if !slices.Contains(running, true) {
 			return cmp.Or(err, context.Cause(ctx), closed, errWaiting)
@@ -66,7 +70,7 @@ func (w *worker) act(ctx context.Context) (err error) {
 }
 
 // admit moves on each call that is free to move, and returns those that are to run.
-func (w *worker) admit(ctx context.Context, running []bool) (ready []*fold.Call) {
+func (w *worker) admit(ctx context.Context, running []bool) (ready []readyCall) {
 	free := w.agent.opts.Limits.ParallelCalls
 	for _, runs := range running {
 		if runs {
@@ -79,8 +83,10 @@ func (w *worker) admit(ctx context.Context, running []bool) (ready []*fold.Call)
 			continue
 		}
 		serial, resource := w.orderOf(call)
-		if order.Free(serial, resource) && !running[call.Index] && !call.Waits() && len(ready) < free && w.decide(ctx, call) {
-			ready = append(ready, call)
+		if order.Free(serial, resource) && !running[call.Index] && !call.Waits() && len(ready) < free {
+			if next := (readyCall{call, w.callView(call)}); w.decide(ctx, next) {
+				ready = append(ready, next)
+			}
 		}
 		if call.Ended == nil {
 			order.Hold(serial, resource)
@@ -89,7 +95,7 @@ func (w *worker) admit(ctx context.Context, running []bool) (ready []*fold.Call)
 	return ready
 }
 
-func (w *worker) job(call *fold.Call) batch.Job {
+func (w *worker) job(call readyCall) batch.Job {
 	t, opts := w.toolbox.callable[call.Name], &w.agent.opts
 	handler := func(ctx context.Context, call *tool.Call) (tool.Result, error) {
 		run := t.Run
@@ -99,7 +105,7 @@ func (w *worker) job(call *fold.Call) batch.Job {
 		return run(ctx, call)
 	}
 	return batch.Job{
-		Handler: handler, NewCall: w.callView(call), Idempotent: t.Idempotent,
+		Handler: handler, NewCall: call.view, Idempotent: t.Idempotent,
 		Timeout: cmp.Or(t.Timeout, opts.Limits.ToolTimeout), Logger: w.agent.log,
 	}
 }

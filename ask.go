@@ -159,7 +159,7 @@ func (w *worker) acceptReply(reply *model.Reply) *event.Reply {
 			continue
 		}
 		call := &model.ToolCall{ID: clip.Clean(part.Call.ID), Name: cmp.Or(clip.Clean(part.Call.Name), "unnamed")}
-		if call.ID == "" || slices.Contains(ids, call.ID) || w.fold.Window.HasCall(call.ID) {
+		if call.ID == "" || slices.Contains(ids, call.ID) || w.calls.Has(w.fold, call.ID) {
 			call.ID = newID("call_")
 		}
 		var problem string

@@ -24,7 +24,8 @@ import (
 
 // decide gives an open call a result, a wait or a start, and reports whether it
 // is to run. The same rules serve a new call and one that a crash left open.
-func (w *worker) decide(ctx context.Context, call *fold.Call) (runs bool) {
+func (w *worker) decide(ctx context.Context, next readyCall) (runs bool) {
+	call := next.Call
 	t := w.toolbox.callable[call.Name]
 	switch {
 	case call.Problem != "":
@@ -35,7 +36,7 @@ func (w *worker) decide(ctx context.Context, call *fold.Call) (runs bool) {
 	case t == nil:
 		w.refuse(call, w.toolbox.missing(call.Name))
 	default:
-		return w.authorise(ctx, call, t)
+		return w.authorise(ctx, call, next.view(), t)
 	}
 	return false
 }
@@ -59,12 +60,11 @@ func (w *worker) useAnswer(ctx context.Context, call *fold.Call) (ended bool) {
 }
 
 // authorise checks a call's arguments and asks the policies, also when it has been approved.
-func (w *worker) authorise(ctx context.Context, call *fold.Call, t *batch.Tool) (runs bool) {
+func (w *worker) authorise(ctx context.Context, call *fold.Call, view *tool.Call, t *batch.Tool) (runs bool) {
 	if err := t.Schema.Validate([]byte(call.Arguments)); err != nil {
 		w.refuse(call, "Invalid arguments: "+err.Error())
 		return false
 	}
-	view := w.callView(call)()
 	permission, err := tool.Strictest(w.agent.policy(w.view.plugins, t.Policy), w.inheritedPolicy)(ctx, view)
 	switch {
 	case ctx.Err() != nil: // an interrupted policy has not answered

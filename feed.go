@@ -46,6 +46,9 @@ type watcher struct {
 	wake     chan struct{}
 	// ending is set once the watcher has been given its last look.
 	ending bool
+	// onInbox is called once, when the inbox is past seen. Both belong to resident.mu.
+	onInbox func()
+	seen    int64
 }
 
 func (r *resident) watch(topics topic) *watcher {
@@ -100,6 +103,30 @@ func (w *watcher) next(ctx context.Context) (topic, error) {
 		return 0, ctx.Err()
 	}
 	return topic(w.changed.Swap(0)), nil
+}
+
+// onInboxPast calls start once, as soon as an entry numbered above seen is
+// noticed. Start must not block. It replaces the one before, and may be nil.
+func (w *watcher) onInboxPast(seen int64, start func()) {
+	w.resident.mu.Lock()
+	defer w.resident.mu.Unlock()
+	w.seen, w.onInbox = seen, start
+	w.checkInbox()
+}
+
+// checkInbox needs the resident's lock.
+func (w *watcher) checkInbox() {
+	if w.onInbox != nil && w.resident.inbox > w.seen {
+		w.onInbox()
+		w.onInbox = nil
+	}
+}
+
+// inboxIsPast reports whether an entry numbered above seen has been noticed.
+func (r *resident) inboxIsPast(seen int64) bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.inbox > seen
 }
 
 // notice takes a report from the store.
@@ -180,6 +207,7 @@ func (r *resident) signal(changed topic) {
 		if w.topics&changed != 0 {
 			w.changed.Or(uint32(changed))
 			nudge(w.wake)
+			w.checkInbox()
 		}
 	}
 }

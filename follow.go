@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"slices"
 	"strings"
 
 	"github.com/heddle/heddle/internal/event"
@@ -68,13 +69,13 @@ func (f *follower) follow(ctx context.Context) {
 }
 
 func (f *follower) catchUp(ctx context.Context, r *resident, changed topic) (err error) {
+	recent, whole := r.eventsAfter(f.cursor)
 	var settled *event.Event
-	if f.run != nil && changed&topicSettled != 0 {
+	if f.run != nil && changed&topicSettled != 0 && !slices.ContainsFunc(recent, f.run.endsWith) {
 		if settled, err = f.run.settled(ctx); err != nil {
 			return err
 		}
 	}
-	recent, whole := r.eventsAfter(f.cursor)
 	for _, e := range recent {
 		if err := f.showStored(e); err != nil {
 			return err
@@ -115,6 +116,7 @@ func (f *follower) showStored(e *event.Event) error {
 	if err := f.show(shown); err != nil || f.run == nil || e.Ended == nil {
 		return err
 	}
+	f.run.ended.Store(e)
 	return errFollowed
 }
 

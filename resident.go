@@ -60,6 +60,7 @@ type loaded struct {
 	toolbox *toolbox
 	frame   frame
 	memo    model.Memo
+	calls   fold.CallIndex
 	// warned holds once the log has been told of an implausible count.
 	warned bool
 }

@@ -3,6 +3,7 @@ package heddle
 import (
 	"context"
 	"iter"
+	"sync/atomic"
 
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
@@ -16,6 +17,8 @@ type Run struct {
 	id      string
 	// after is the sequence number that Events follows.
 	after int64
+	// ended is the run's last event, once this handle has seen it.
+	ended atomic.Pointer[event.Event]
 }
 
 // Run returns one of the session's runs, or [ErrNotFound].
@@ -54,6 +57,21 @@ func (r *Run) Stop(ctx context.Context) error {
 // without completing, the error is the result's own. A follow-up that is queued
 // behind a waiting run gets that run's result. Ending ctx does not stop the run.
 func (r *Run) Wait(ctx context.Context) (Result, error) {
+	settled, err := r.await(ctx)
+	if err != nil {
+		return Result{}, err
+	}
+	result := *project(r.session.ID(), settled).Result
+	if result.Error != nil {
+		return result, result.Error
+	}
+	return result, nil
+}
+
+func (r *Run) await(ctx context.Context) (*event.Event, error) {
+	if ended := r.ended.Load(); ended != nil {
+		return ended, nil
+	}
 	resident := r.session.agent.residents.hold(r.session.ID())
 	defer resident.release()
 	watcher := resident.watch(topicSettled)
@@ -61,17 +79,13 @@ func (r *Run) Wait(ctx context.Context) (Result, error) {
 	for {
 		settled, err := r.settled(ctx)
 		if settled != nil {
-			result := *project(r.session.ID(), settled).Result
-			if result.Error != nil {
-				return result, result.Error
-			}
-			return result, nil
+			return settled, nil
 		}
 		if err == nil {
 			_, err = watcher.next(ctx)
 		}
 		if err != nil {
-			return Result{}, err
+			return nil, err
 		}
 	}
 }
@@ -101,6 +115,8 @@ func (r *Run) Result(ctx context.Context) (Result, error) {
 	}
 	return *project(r.session.ID(), settled).Result, nil
 }
+
+func (r *Run) endsWith(e *event.Event) bool { return e.Ended != nil && e.Run == r.id }
 
 // settled returns the event with which the run ended, or with which it or the
 // run ahead of it waits. It returns nil while there is work to do.

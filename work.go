@@ -6,14 +6,11 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"sync"
-	"time"
 
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/state"
-	"github.com/heddle/heddle/tool"
 )
 
 // work goes through the session's runs, one after another, until it is idle or waits.
@@ -104,7 +101,9 @@ func (w *worker) run(ctx context.Context, watcher *watcher) error {
 		w.add(event.Event{Run: id, RunStarted: w.inheritance()})
 	}
 	err = w.prepare(ctx)
-	_, _ = w.refresh(ctx) // for what came during the hooks; the loop reports a failure
+	if w.resident.inboxIsPast(w.seen) { // something came during the hooks
+		_, _ = w.refresh(ctx) // the loop reports a failure
+	}
 	for {
 		var output []byte
 		if err == nil {
@@ -141,21 +140,6 @@ func (w *worker) observe(ctx context.Context, run string) (_ context.Context, re
 	}
 }
 
-// supervise returns a context that ends when the run is stopped or out of time.
-func (w *worker) supervise(ctx context.Context, watcher *watcher, run string) (_ context.Context, done func()) {
-	ctx, stop := context.WithCancelCause(ctx)
-	if w.stop = stop; w.inbox.stops(run) {
-		stop(tool.ErrStopped)
-	}
-	var listening sync.WaitGroup
-	listening.Go(func() { w.listen(ctx, watcher, run, stop) })
-	return ctx, func() {
-		stop(nil)
-		listening.Wait()
-		w.stop = nil
-	}
-}
-
 // inheritance is what a new run takes over from the last. A value of session
 // scope stays while its slot is missing, as when its plugin failed to start.
 func (w *worker) inheritance() *event.RunStarted {
@@ -177,38 +161,4 @@ func (w *worker) inheritance() *event.RunStarted {
 	}
 	carried, _ := state.New(values) // they came from a state
 	return &event.RunStarted{State: carried, Lasting: slices.Sorted(maps.Keys(scopes))}
-}
-
-func (w *worker) heedStop() {
-	if w.stop != nil && w.fold.Run != nil && w.inbox.stops(w.fold.Run.ID) {
-		w.stop(tool.ErrStopped)
-	}
-}
-
-// listen watches the inbox and the clock while the worker is busy with a model or with tools.
-func (w *worker) listen(ctx context.Context, watcher *watcher, run string, stop context.CancelCauseFunc) {
-	var retry, late <-chan time.Time
-	limit := w.agent.opts.Limits.RunTimeout
-	if limit > 0 {
-		late = time.After(limit)
-	}
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-late:
-			stop(errorf(CodeTimeLimit, "the run reached its time limit of %s", limit))
-			return
-		case <-watcher.wake:
-		case <-retry:
-		}
-		_, in, err := w.readInbox(ctx)
-		if retry = nil; err != nil {
-			retry = time.After(leasePoll)
-		}
-		if in.stops(run) {
-			stop(tool.ErrStopped)
-		}
-		nudge(w.mail)
-	}
 }

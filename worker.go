@@ -139,7 +139,7 @@ func (w *worker) settle(ctx context.Context, last *event.Event) error {
 func (w *worker) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
 	commit.Consume = w.consumed
 	// Snapshots are spaced by their size, so they cost a fixed share of what is appended.
-	if w.unsaved > max(minUnsaved, w.saved/2) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
+	if w.unsaved > max(minUnsaved, 2*w.saved) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
 		if commit.Snapshot, w.failed = w.fold.Snapshot(); w.failed != nil {
 			return w.failed
 		}

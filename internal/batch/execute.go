@@ -57,6 +57,7 @@ func Start(ctx context.Context, job Job, done func(Outcome)) {
 		}
 	})
 	go func() {
+		growStack(0)
 		outcome := Outcome{Err: errors.New("the tool exited without a result")} // after runtime.Goexit
 		defer func() {
 			disarm()

@@ -159,19 +159,6 @@ func (w *Window) Fill(req *model.Request, memory *model.Message, until int) {
 	}
 }
 
-// HasCall reports whether a call in the window has the id.
-func (w *Window) HasCall(id string) bool {
-	for i := range w.Entries {
-		parts := w.Entries[i].Message.Parts
-		for j := range parts {
-			if parts[j].Call != nil && parts[j].Call.ID == id {
-				return true
-			}
-		}
-	}
-	return false
-}
-
 // UserMessage returns a message of text in the user's role, or nil if text is empty.
 func UserMessage(text string) *model.Message {
 	if text == "" {

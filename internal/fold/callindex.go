@@ -1,0 +1,23 @@
+package fold
+
+// CallIndex finds the ids of a window's calls without going through it at each
+// step. It serves one session, and its zero value is ready to use.
+type CallIndex struct {
+	ids map[string]struct{}
+	// entries is how many it has read. Between two summaries they are only added to.
+	entries, summaries int
+}
+
+// Has reports whether a call in the session's window has the id.
+func (x *CallIndex) Has(s *Session, id string) bool {
+	if x.ids == nil || x.summaries != s.Summaries {
+		*x = CallIndex{ids: map[string]struct{}{}, summaries: s.Summaries}
+	}
+	for ; x.entries < len(s.Window.Entries); x.entries++ {
+		for call := range s.Window.Entries[x.entries].Message.Calls() {
+			x.ids[call.ID] = struct{}{}
+		}
+	}
+	_, found := x.ids[id]
+	return found
+}
