@@ -100,6 +100,7 @@ func (a *app) rootCommand() *cobra.Command {
 	)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)
+	a.addCompletions(root)
 	root.InitDefaultCompletionCmd()
 	refuseUnknownCommands(root)
 	return root

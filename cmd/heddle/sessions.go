@@ -237,22 +237,3 @@ func needs(what string, least, most int) cobra.PositionalArgs {
 		return nil
 	}
 }
-
-// completeSessions offers session ids to the shell, and nothing in a folder that is not trusted.
-func (a *app) completeSessions(cmd *cobra.Command, _ []string, prefix string) (ids []string, _ cobra.ShellCompDirective) {
-	a.neverAsk = true
-	list := (*heddle.Sessions).List
-	if cmd.Name() == "unarchive" {
-		list = (*heddle.Sessions).Archived
-	}
-	_ = a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
-		page, err := list(host.Agent.Sessions(), ctx, heddle.ListOptions{Text: prefix})
-		for _, s := range page.Items {
-			if strings.HasPrefix(s.ID, prefix) {
-				ids = append(ids, cobra.CompletionWithDesc(s.ID, terminal.Line(s.Title, 60)))
-			}
-		}
-		return err
-	})
-	return ids, cobra.ShellCompDirectiveNoFileComp
-}
