@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/heddle/heddle/config/internal/jinja"
 	"github.com/heddle/heddle/config/internal/yamlfile"
@@ -70,14 +72,12 @@ func (c *contextLoader) loadSections() {
 		Memory:      c.loadSection("memory", keys.Memory),
 		BeforeInput: c.loadSection("before_current_input", keys.BeforeInput),
 	}
-	enabled := false
 	for _, slot := range c.base.Sections.System.Slots {
-		enabled = enabled || !slot.Disabled
 		if text, isText := slot.Content.(string); isText && slot.Name == "instructions" && !slot.Disabled {
 			c.base.Instruction = text
 		}
 	}
-	if !enabled && c.file.Has("system") && !c.file.Failed("system") {
+	if !slices.ContainsFunc(c.base.Sections.System.Slots, isEnabled) && c.file.Has("system") && !c.file.Failed("system") {
 		c.file.Report("system", "needs an enabled slot")
 	}
 	for key, sections := range map[string]window.Sections{
@@ -132,6 +132,8 @@ func (c *contextLoader) loadSlot(key string, keys slotKeys) window.Slot {
 		text, err := c.read(resolve(c.folder, keys.File))
 		if err != nil {
 			c.file.Report(key+".file", "%s: %s", keys.File, explain(err))
+		} else if strings.TrimSpace(text) == "" {
+			c.warnings = append(c.warnings, fmt.Sprintf("The file %s of the context slot %q is empty.", keys.File, keys.Name))
 		}
 		slot.Content = text
 	}
@@ -140,17 +142,19 @@ func (c *contextLoader) loadSlot(key string, keys slotKeys) window.Slot {
 
 func checkNames(slot window.Slot) error {
 	slot.Disabled = true
-	return renderError(window.Sections{Memory: window.Section{Slots: []window.Slot{slot}}})
+	_, err := window.Sections{Memory: window.Section{Slots: []window.Slot{slot}}}.Render("")
+	return errors.Unwrap(err) // without the section's name
 }
 
-// renderError returns why sections do not render, without the section's name.
-func renderError(sections window.Sections) error {
-	_, err := sections.Render("")
-	return errors.Unwrap(err)
-}
+func isEnabled(slot window.Slot) bool { return !slot.Disabled }
 
 func (c *contextLoader) checkRendering(key string, sections window.Sections) {
-	err := renderError(sections)
+	text, err := sections.Render("")
+	slots := slices.Concat(sections.System.Slots, sections.Memory.Slots, sections.BeforeInput.Slots)
+	if err == nil && strings.TrimSpace(text.System+text.Memory+text.BeforeInput) == "" && slices.ContainsFunc(slots, isEnabled) {
+		c.warnings = append(c.warnings, fmt.Sprintf("The template of the context section %s renders none of its slots.", key))
+	}
+	err = errors.Unwrap(err) // without the section's name
 	if _, inTemplate := errors.AsType[*jinja.Error](err); inTemplate {
 		c.file.Report(key+".template", "%v", err)
 	} else if err != nil {

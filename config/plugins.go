@@ -26,9 +26,9 @@ func (l *loader) loadPlugins() {
 			l.yaml.Report(key, `cannot have "=" in it`)
 		}
 	}
-	if skills := l.keys.Skills; skills.Enabled {
-		l.resolvePaths("skills.paths", skills.Paths)
-		l.sources = append(l.sources, skills.Paths...)
+	if keys := l.keys.Skills; keys.Enabled {
+		l.resolvePaths("skills.paths", keys.Paths)
+		l.sources = append(l.sources, keys.Paths...)
 	}
 	for _, key := range []string{"memory.namespace", "memory.meta_key", "memory.overview_items", "memory.max_chars", "goal.max_rounds", "goal.max_tokens", "skills.paths"} {
 		if name, _, _ := strings.Cut(key, "."); l.yaml.Has(key) && !l.yaml.Has(name+".enabled") {

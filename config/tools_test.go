@@ -185,6 +185,8 @@ tools: {command: [{name: show, run: [cat]}, {name: add, run: [cat, answer.json],
 
 func TestWarnings(t *testing.T) {
 	project(t, map[string]string{".env": "OLLAMA_API_KEY=k", "context.yaml": "system: {slots: [{name: a}]}", "mcp.json": `{"mcpServers": {"my db": {"command": "x"}}}`})
+	write(t, "empty", "")
+	write(t, "blank.yaml", "system: {slots: [{name: a, file: empty}]}\nmemory: {template: empty, slots: [{name: b, content: c}]}")
 	const plain = minimal + "name: a #remark\nsystem: Be brief # remark\nmcp: mcp.json\n" +
 		"permissions: {rules: {tools: {mcp__my_db__drop: deny, mcp__my_db__*: allow, mcp__my*: confirm}}}"
 	equal(t, "a plain file", load(t, plain, config.Overrides{}).Warnings(), nil)
@@ -196,6 +198,8 @@ func TestWarnings(t *testing.T) {
 		minimal + "system: Close ticket #4 first":                                      `agent.yaml:2: system: the text ends before "#4"`,
 		minimal + "mcp: mcp.json\npermissions: {rules: {tools: {mcp__my_db: allow}}}":  `"mcp__my_db" matches none`,
 		minimal + "mcp: mcp.json\npermissions: {rules: {tools: {mcp__mydb__*: deny}}}": `"mcp__mydb__*" matches none`,
+		minimal + "context: blank.yaml":                                                `slot "a" is empty.` + "\nThe template of the context section memory renders none",
+		minimal + "skills: {enabled: true, paths: [.]}":                                "There are no skills in",
 		minimal + "memory: {namespace: a}":                                             "until memory.enabled is true",
 		minimal + "session: {backend: postgres, url_env: ABSENT_URL}":                  "set ABSENT_URL",
 		minimal + "tools: {builtin: [exec.command]}\ncommand: {hide_env: []}":          "Commands get OLLAMA_API_KEY",

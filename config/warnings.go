@@ -5,6 +5,8 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+
+	"github.com/heddle/heddle/toolkit/skills"
 )
 
 // Warnings returns sentences for the operator about what will work otherwise
@@ -40,6 +42,13 @@ func (f *File) ownWarnings() []string {
 		}
 		if _, err := exec.LookPath(program); err != nil {
 			warn("The tool %s cannot run: %q is not a program here.", keys.Name, keys.Run[0])
+		}
+	}
+	if keys := f.keys.Skills; keys.Enabled {
+		for _, folder := range keys.Paths {
+			if found, problems := skills.Scan(folder); len(found)+len(problems) == 0 {
+				warn("There are no skills in %s: each is a folder there with a SKILL.md in it.", folder)
+			}
 		}
 	}
 	if !f.hasShell() {

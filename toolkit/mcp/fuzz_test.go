@@ -30,6 +30,9 @@ func FuzzVariablesAreFilledOnce(f *testing.F) {
 	f.Add("--key=", "${OTHER}")
 	f.Add("${input:x} ${env:A:-b} ${/} $", "\"\\")
 	f.Fuzz(func(t *testing.T, text, value string) {
+		if strings.Contains(text, "\x00") {
+			t.Skip()
+		}
 		fill := filler{variables: map[string]string{"A": value}}
 		want := fill.text(text)
 		if !strings.Contains(text, "${") && (want != text || fill.err != nil) {

@@ -87,9 +87,11 @@ func TestLoadGivesTheLineOfEachProblem(t *testing.T) {
 
 func TestCheckNamesWhatIsMissing(t *testing.T) {
 	t.Setenv("HOST_ONLY", "1")
+	t.Setenv("SELF", "loses to the agent's")
 	for entry, want := range map[string]string{
 		`"command": "${SELF}", "args": ["${userHome}${/}x", "${1}"]`: "",
-		`"command": "${SELF}", "args": ["${HOST_ONLY}"]`:             "HOST_ONLY is not set",
+		`"command": "${SELF}", "args": ["${HOST_ONLY}"]`:             "",
+		`"command": "${SELF}", "args": ["${SET_NOWHERE}"]`:           "SET_NOWHERE is not set",
 		`"command": "${SELF}", "envFile": "none.env"`:                "none.env is missing",
 		`"command": "${SELF}", "cwd": "none"`:                        "not a folder",
 		`"command": "./none"`:                                        "not found",

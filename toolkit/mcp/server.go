@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -18,8 +17,9 @@ import (
 // Server says how to reach one MCP server: by Command or by URL.
 //
 // All text but Name may hold ${NAME}, ${env:NAME} or ${NAME:-default}, which is
-// filled in from the agent's env each time the server is started. Relative paths
-// start from the project: the agent's path or, after [Load], the file's folder.
+// filled in from the agent's env, or else the process's, each time the server is
+// started. Relative paths start from the project: the agent's path or, after
+// [Load], the file's folder.
 type Server struct {
 	Name string
 
@@ -82,8 +82,7 @@ func (s Server) resolve(agentPath string, agentEnv map[string]string) (Server, e
 		return s, err
 	}
 	env := inherited()
-	fill := filler{project: project, variables: maps.Clone(env)}
-	maps.Copy(fill.variables, agentEnv)
+	fill := filler{project: project, variables: agentEnv}
 	r := Server{
 		Command: fill.text(s.Command), EnvFile: fill.text(s.EnvFile), Dir: within(project, fill.text(s.Dir)),
 		URL: fill.text(s.URL), Headers: fill.values(s.Headers), SSE: s.SSE, Env: env,
@@ -181,7 +180,7 @@ func (f *filler) text(text string) string {
 		case kind == "input:":
 			f.err = cmp.Or(f.err, fmt.Errorf("nobody can be asked for %s: use ${env:NAME}", whole))
 		case !set:
-			f.err = cmp.Or(f.err, fmt.Errorf("the variable %s is not set in the agent's env", name))
+			f.err = cmp.Or(f.err, fmt.Errorf("the variable %s is not set in the agent's env or the environment", name))
 		}
 		return value
 	})
@@ -200,8 +199,10 @@ func (f *filler) lookUp(name string) (value string, set bool) {
 		home, err := os.UserHomeDir()
 		return home, err == nil
 	}
-	value, set = f.variables[name]
-	return value, set
+	if value, set = f.variables[name]; set {
+		return value, true
+	}
+	return os.LookupEnv(name)
 }
 
 func (f *filler) values(texts map[string]string) map[string]string {

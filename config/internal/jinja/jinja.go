@@ -134,9 +134,21 @@ func (r *rendering) condense(message string) string {
 			cause = min(i+1, len(links)-1)
 		}
 	}
-	message = strings.Join(links[cause:], ": ")
+	message = strings.TrimSuffix(strings.Join(links[cause:], ": "), ` near ""`)
 	if name, found := strings.CutPrefix(message, "Unable to evaluate name "); found {
 		message = name + " is undefined"
 	}
-	return place + clip.Head(message, 300)
+	return place + clip.Head(message, 300) + r.pastingHint()
+}
+
+// pasted finds, within a tag and outside its strings, what a web page or a word processor makes of spaces and quotes.
+var pasted = regexp.MustCompile(`\{[{%](?:[^"'}]|"[^"]*"|'[^']*')*?([\x{a0}\x{3000}“”‘’])`)
+
+func (r *rendering) pastingHint() string {
+	for _, source := range r.sources {
+		if match := pasted.FindStringSubmatch(source); match != nil {
+			return fmt.Sprintf("; a tag has the character %U where Jinja needs a plain space or quote", []rune(match[1])[0])
+		}
+	}
+	return ""
 }

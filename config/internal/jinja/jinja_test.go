@@ -145,3 +145,23 @@ func FuzzRender(f *testing.F) {
 		}
 	})
 }
+
+func TestPastedSpacesAndQuotesAreNamed(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "t.j2")
+	for source, want := range map[string]string{
+		"{%\u00a0if slots %}{% endif %}":      "U+00A0",
+		"{{ slots | join(“,”) }}":             "U+201C",
+		`{{ "“a”" }} “b” {{ undefined }} “c”`: "is undefined\n",
+	} {
+		if err := os.WriteFile(path, []byte(source), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		template, err := jinja.Load(path, 1<<10)
+		if err == nil {
+			_, err = template.Render(nil)
+		}
+		if err == nil || !strings.Contains(err.Error()+"\n", want) {
+			t.Errorf("%s: got %v, want %q", source, err, want)
+		}
+	}
+}
