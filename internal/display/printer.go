@@ -24,6 +24,9 @@ type Printer struct {
 	style   terminal.Style
 	// calls holds those of the latest reply, by id.
 	calls map[string]call
+	// held are the events that came while a reply streamed. They are shown after
+	// it, since a line in between would end the reply, which would then show twice.
+	held []heddle.Event
 }
 
 type call struct {
@@ -46,6 +49,23 @@ func (p *Printer) Show(e heddle.Event) {
 		p.replies.draft.Reset()
 	case heddle.EventReply:
 		p.showReply(e.Message)
+		p.Flush()
+	case heddle.EventRunEnded:
+		p.Flush()
+		if e.Result.StopReason == heddle.StopCompleted {
+			p.Conclude(e.Result.Text)
+		}
+	default:
+		if p.replies.shown.Len() > 0 {
+			p.held = append(p.held, e)
+		} else {
+			p.logEvent(e)
+		}
+	}
+}
+
+func (p *Printer) logEvent(e heddle.Event) {
+	switch e.Type {
 	case heddle.EventCallStarted:
 		p.showStart(e.Call)
 	case heddle.EventCallEnded:
@@ -66,11 +86,6 @@ func (p *Printer) Show(e heddle.Event) {
 		p.Warn("compaction failed: " + e.Relief.Reason)
 	case heddle.EventTrimmed, heddle.EventOverflowed:
 		p.Note(Relief(*e.Relief))
-	case heddle.EventRunEnded:
-		p.replies.end()
-		if e.Result.StopReason == heddle.StopCompleted {
-			p.Conclude(e.Result.Text)
-		}
 	}
 }
 
@@ -113,8 +128,14 @@ func (p *Printer) Conclude(text string) {
 	}
 }
 
-// Flush ends the line of a reply that is still open.
-func (p *Printer) Flush() { p.replies.end() }
+// Flush ends the line of a reply that is still open, and shows what waited for that.
+func (p *Printer) Flush() {
+	p.replies.end()
+	for _, e := range p.held {
+		p.logEvent(e)
+	}
+	p.held = nil
+}
 
 // Line writes text, which must be safe, on a line of its own in the log.
 func (p *Printer) Line(text string) {
@@ -151,7 +172,6 @@ func (p *Printer) showReply(reply *heddle.Message) {
 		p.Warn("that reply broke off, and was withdrawn")
 	}
 	p.replies.show(text)
-	p.replies.end()
 }
 
 // expect notes the arguments of a call whose reply an earlier process showed.

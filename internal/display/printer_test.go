@@ -62,3 +62,14 @@ func TestAResumedCallShowsOnlyItsOwnArguments(t *testing.T) {
 		}
 	}
 }
+
+func TestAnEventInTheMiddleOfAReplyIsShownAfterIt(t *testing.T) {
+	var out strings.Builder
+	p := NewPrinter(&out, &out, terminal.Style{})
+	p.Show(heddle.Event{Type: heddle.EventText, Text: "Once"})
+	p.Show(heddle.Event{Type: heddle.EventTrimmed, Relief: &heddle.Relief{Stage: heddle.StageTrim, Items: []string{"a"}, Before: 9, After: 5}})
+	p.Show(heddle.Event{Type: heddle.EventReply, Message: &heddle.Message{Message: model.Message{Parts: []model.Part{model.TextPart("Once only.")}}}})
+	if want := "Once only.\n· trimmed 1 old item, 9 → 5 tokens\n"; out.String() != want {
+		t.Errorf("got %q, want %q", out.String(), want)
+	}
+}
