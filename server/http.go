@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bytes"
 	"errors"
 	"io"
 	"mime"
@@ -111,6 +112,7 @@ func (s *Server) readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
+	data = bytes.TrimPrefix(data, []byte("\ufeff")) // as in a file that Windows saved
 	return data, checkJSON(data, 0)
 }
 
@@ -154,7 +156,7 @@ func checkMedia(r *http.Request, want string) error {
 }
 
 func tooLarge(limit int64) error {
-	return api.Errorf(api.CodeTooLarge, "the request is larger than the limit of %d bytes", limit)
+	return api.Errorf(api.CodeTooLarge, "the request is larger than the limit of %d bytes, which --max-request-bytes (in Go, MaxRequestBytes) raises", limit)
 }
 
 func tooSlow(limit time.Duration) error {

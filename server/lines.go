@@ -50,9 +50,13 @@ func newLineChannel(serving context.Context, conn net.Conn, opts *Options, lost 
 	return c
 }
 
-// first reads the line that must come at once.
+// first reads the line that must come at once, after any empty ones.
 func (c *lineChannel) first() ([]byte, error) {
-	line, err := c.read(maxAuthBytes)
+	c.readWithin(time.Now().Add(c.opts.ReadTimeout))
+	for next, _ := c.in.Peek(1); len(next) > 0 && (next[0] == '\r' || next[0] == '\n'); next, _ = c.in.Peek(1) {
+		_, _ = c.in.Discard(1) // it is buffered
+	}
+	line, err := c.finish(maxAuthBytes)
 	if err != nil && api.ProblemOf(err).Code == api.CodeTooLarge {
 		return nil, errNoAuth
 	}
@@ -96,11 +100,12 @@ func (c *lineChannel) next() ([]byte, error) {
 	if _, err := c.in.Peek(1); err != nil {
 		return nil, err
 	}
-	return c.read(c.opts.MaxRequestBytes)
+	c.readWithin(time.Now().Add(c.opts.ReadTimeout))
+	return c.finish(c.opts.MaxRequestBytes)
 }
 
-func (c *lineChannel) read(limit int64) (line []byte, err error) {
-	c.readWithin(time.Now().Add(c.opts.ReadTimeout))
+// finish reads to the end of the line, by the deadline that is set.
+func (c *lineChannel) finish(limit int64) (line []byte, err error) {
 	for err = bufio.ErrBufferFull; errors.Is(err, bufio.ErrBufferFull); {
 		var piece []byte
 		piece, err = c.in.ReadSlice('\n')

@@ -198,6 +198,11 @@ func TestNullStandsForAnAbsentField(t *testing.T) {
 	contains(t, f.want(200, "POST", "/v1/sessions/s1/prompt", body, "Content-Type", "Application/JSON; charset=UTF-8").body, `"completed"`)
 }
 
+func TestABodyMayStartWithAByteOrderMark(t *testing.T) {
+	f := serve(t, heddle.Options{}, server.Options{})
+	contains(t, f.want(201, "POST", "/v1/sessions", "\ufeff"+`{"id":"s1"}`).body, `"id":"s1"`)
+}
+
 func TestAllowedHostsAndOrigins(t *testing.T) {
 	f := serve(t, heddle.Options{}, server.Options{Hosts: []string{"Agent.test"}, CORSOrigins: []string{"https://App.test:443/"}})
 	for _, host := range []string{"agent.test:8080", "AGENT.test.", "localhost", "[::1]:5314"} {

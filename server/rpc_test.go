@@ -132,6 +132,11 @@ func TestRPCRefusalsThatKeepTheConnection(t *testing.T) {
 	contains(t, p.until(`"id":13`), `"id":null,"error":{"code":-32600`, `"id":13,"result"`)
 }
 
+func TestEmptyLinesMayPrecedeTheToken(t *testing.T) {
+	f := serve(t, heddle.Options{}, server.Options{})
+	contains(t, f.peer(f.listen(f.server.ServeRPC), "\r\n\n", auth).until(`"id"`), `"result":{}`)
+}
+
 func TestRPCCallsShareAConnection(t *testing.T) {
 	gate := make(chan struct{})
 	f := serve(t, heddle.Options{Model: gated(gate, "hello")}, server.Options{Heartbeat: 10 * time.Millisecond})

@@ -76,8 +76,8 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVarP(&a.overrides.Model, "model", "m", "", "the model, as `PROVIDER/NAME`")
 	flags.StringVar(&a.overrides.BaseURL, "base-url", "", "the `URL` of the model's server")
 	flags.StringVar(&a.overrides.Workspace, "workspace", "", "the `FOLDER` that the tools work in")
-	flags.StringSliceVar(&a.overrides.Allow, "allow", nil, "allow a `TOOL`, or all \"writes\" or \"execute\", without asking (repeatable)")
-	flags.StringSliceVar(&a.overrides.Deny, "deny", nil, "refuse a `TOOL`, or all \"writes\" or \"execute\" (repeatable)")
+	flags.StringArrayVar(&a.overrides.Allow, "allow", nil, "allow a `TOOL`, or all \"writes\" or \"execute\", without asking (repeatable)")
+	flags.StringArrayVar(&a.overrides.Deny, "deny", nil, "refuse a `TOOL`, or all \"writes\" or \"execute\" (repeatable)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	flags.BoolVar(&a.events, takesEvents, false, "print events as JSON Lines")
 	flags.BoolVar(&a.latest, takesContinue, false, "use the session that was active last")
@@ -126,6 +126,14 @@ func checkFlags(cmd *cobra.Command) error {
 	return nil
 }
 
+// splitCommas keeps an empty value, to be refused, where pflag's lists would drop it.
+func splitCommas(values []string) (items []string) {
+	for _, value := range values {
+		items = append(items, strings.Split(value, ",")...)
+	}
+	return items
+}
+
 // refuseUnknownCommands makes each group of commands fail on a name that it
 // lacks, where cobra would print its help and succeed.
 func refuseUnknownCommands(group *cobra.Command) {
@@ -154,6 +162,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		parsed = true
+		a.overrides.Allow, a.overrides.Deny = splitCommas(a.overrides.Allow), splitCommas(a.overrides.Deny)
 		if jsonx.ErrMaxDepth != nil {
 			return usagef("%w", jsonx.ErrMaxDepth)
 		}

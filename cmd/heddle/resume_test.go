@@ -40,6 +40,18 @@ func TestResumeChecksEveryAnswerBeforeItSendsAny(t *testing.T) {
 	f.Run("resume", "-s", "s1", "--approve", yes).Expect(2, "it waits for nothing")
 }
 
+func TestAResultAlwaysHasItsFields(t *testing.T) {
+	f := waitingFixture(t)
+	fields := []string{`"state":{}`, `"conflicts":[]`, `"usage":{"input_tokens":`, `"text":`}
+	waiting := append([]string{`"stop_reason":null`, `"error":null`, `"pending":[{"id":`}, fields...)
+	f.Run("run", "-s", "s1", "--json", "go").Expect(3, waiting...)
+	f.Run("resume", "-s", "s1", "--events").Expect(3, waiting...)
+	f.Run("sessions", "stop", "s1").Expect(0)
+	f.Run("run", "-s", "s1", "--json", "again").Expect(0, append(fields, `"stop_reason":"completed"`, `"error":null`, `"pending":[]`)...)
+	f.Run("resume", "-s", "none", "--json").Expect(2, append(fields, `"stop_reason":"failed"`, `"error":{"code":"not_found"`, `"pending":[]`)...)
+	f.Run("explain", "s1", "--json").Expect(0, `{"items":[{"index":0`, `"next_cursor":""`)
+}
+
 func TestAWaitingRunPrintsCommandsThatWork(t *testing.T) {
 	f := waitingFixture(t)
 	f.Write("sub/other.yaml", f.Read("agent.yaml"))
@@ -65,7 +77,8 @@ func TestAllowAndDenyOverrideTheFile(t *testing.T) {
 	f := newFixture(t, apitest.New(write, apitest.Text("denied"), write, apitest.Text("written")), effectTools(t))
 	f.Run("run", "--deny", "writes", "go").Expect(0, "✗ write_file")
 	equal(t, "after --deny", f.Read("a.txt"), "")
-	f.Run("run", "--allow", "write_file", "go").Expect(0)
+	f.Run("run", "--deny", "", "go").Expect(2, "--deny")
+	f.Run("run", "--allow", "read_file,write_file", "go").Expect(0)
 	equal(t, "after --allow", f.Read("a.txt"), "a")
 }
 

@@ -23,7 +23,7 @@ func TestSessionsAreListedArchivedAndErased(t *testing.T) {
 		f.Run("run", "-s", id, "about "+id+id).Expect(0)
 	}
 	equal(t, "all", listed("list"), "c b a")
-	equal(t, "found", listed("list", "--search", "bb"), "b")
+	equal(t, "found", listed("list", "--text", "bb"), "b")
 	_, cursor, _ := strings.Cut(f.Run("sessions", "list", "--limit", "2").Expect(0, "about cc").Stderr, "--cursor ")
 	equal(t, "the next page", listed("list", "--cursor", strings.Trim(cursor, "'\n")), "a")
 	f.Run("sessions", "show", "a").Expect(0, "> about aa\necho about aa\n")

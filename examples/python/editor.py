@@ -75,4 +75,6 @@ def main(file: Path, question: str) -> None:
 if __name__ == "__main__":
     if len(sys.argv) != 3:
         sys.exit("usage: editor.py FILE QUESTION")
+    if not Path(sys.argv[1]).is_file():
+        sys.exit(f"{sys.argv[1]} is not a file")
     main(Path(sys.argv[1]), sys.argv[2])
