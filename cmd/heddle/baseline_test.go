@@ -1,0 +1,38 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/heddle/heddle/internal/baseline"
+	"github.com/heddle/heddle/internal/chat"
+)
+
+func TestThePromisedCommandsAndFlagsAreKept(t *testing.T) {
+	var names []string
+	var visit func(cmd *cobra.Command)
+	visit = func(cmd *cobra.Command) {
+		path := cmd.CommandPath()
+		names = append(names, path)
+		cmd.LocalFlags().VisitAll(func(flag *pflag.Flag) {
+			names = append(names, path+" --"+flag.Name+" takes "+flag.Value.Type())
+			if flag.Shorthand != "" {
+				names = append(names, path+" -"+flag.Shorthand+" is --"+flag.Name)
+			}
+		})
+		for _, sub := range cmd.Commands() {
+			if !sub.Hidden {
+				visit(sub)
+			}
+		}
+	}
+	root := newApp().rootCommand()
+	root.InitDefaultVersionFlag()
+	visit(root)
+	for _, name := range chat.Commands() {
+		names = append(names, "heddle chat "+name)
+	}
+	baseline.CheckNames(t, "../../internal/baseline/testdata/cli.txt", names)
+}
