@@ -15,7 +15,8 @@ import (
 	"github.com/heddle/heddle/server"
 )
 
-// oasdiff is fetched and built only when the document has changed.
+// oasdiff is fetched and built only when the document has changed. The file of
+// levels has it count every removal as breaking, and no new value of an enum.
 const oasdiff = "github.com/oasdiff/oasdiff@v1.39.0"
 
 func TestThePromisedRoutesAreKept(t *testing.T) {
