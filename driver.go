@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/stack"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -56,6 +57,7 @@ func (a *Agent) wake(ctx context.Context, id string) error {
 		return nil
 	}
 	go func() {
+		stack.ForWriter()
 		defer finish()
 		for err := error(nil); r.stillWanted(err); {
 			err = r.drive(a.ctx)

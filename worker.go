@@ -14,6 +14,8 @@ const (
 	eventOverhead = 256
 	// minUnsaved is the least backlog for which a snapshot is worth writing.
 	minUnsaved = 256 << 10
+	// usualCommit is how many events a step with one call commits at once, at most.
+	usualCommit = 3
 )
 
 // worker is a session's one writer, for as long as it holds the lease. It folds
@@ -47,6 +49,9 @@ type worker struct {
 
 // add appends an event of the current run.
 func (w *worker) add(e event.Event) {
+	if w.staged == nil {
+		w.staged, w.added = make([]journal.Record, 0, usualCommit), make([]*event.Event, 0, usualCommit)
+	}
 	if record, ok := w.stamp(&e); ok {
 		w.staged, w.added, w.failed = append(w.staged, record), append(w.added, &e), w.fold.Apply(&e)
 	}

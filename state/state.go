@@ -140,7 +140,7 @@ func encode(key string, value any) (json.RawMessage, error) {
 		return nil, fmt.Errorf("state key %q is not valid UTF-8", key)
 	}
 	if text, ok := value.(string); ok { // as the runtime pins for every call
-		return jsonx.NewWriter().String(text).Finish()
+		return jsonx.AppendQuote(nil, text), nil
 	}
 	raw, err := json.Marshal(value)
 	if err == nil {

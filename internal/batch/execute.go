@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/stack"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
@@ -57,7 +58,7 @@ func Start(ctx context.Context, job Job, done func(Outcome)) {
 		}
 	})
 	go func() {
-		growStack(0)
+		stack.ForCall()
 		outcome := Outcome{Err: errors.New("the tool exited without a result")} // after runtime.Goexit
 		defer func() {
 			disarm()

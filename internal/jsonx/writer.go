@@ -6,8 +6,6 @@ import (
 	"strconv"
 	"sync"
 	"time"
-
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Writer writes what [Marshal] would, for the few types that cannot afford
@@ -64,10 +62,7 @@ func (w *Writer) Name(name string) *Writer {
 func (w *Writer) Int(n int) *Writer { return w.set(strconv.AppendInt(w.next(), int64(n), 10)) }
 
 // String writes a string, with invalid UTF-8 replaced.
-func (w *Writer) String(text string) *Writer {
-	data, _ := jsontext.AppendQuote(w.next(), text) // the only error reports that replacement
-	return w.set(data)
-}
+func (w *Writer) String(text string) *Writer { return w.set(AppendQuote(w.next(), text)) }
 
 // Time writes a time as RFC 3339 has it.
 func (w *Writer) Time(t time.Time) *Writer {

@@ -6,8 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
+	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/model"
 )
 
@@ -26,7 +25,7 @@ func (b *Buffer) Raw(text string) *Buffer {
 
 // Quote adds a JSON string, with invalid UTF-8 replaced.
 func (b *Buffer) Quote(text string) *Buffer {
-	b.data, _ = jsontext.AppendQuote(b.data, text) // The only error reports that replacement.
+	b.data = jsonx.AppendQuote(b.data, text)
 	return b
 }
 
