@@ -103,15 +103,6 @@ func (c *conn) rollback() {
 	_ = c.exec("ROLLBACK")
 }
 
-// together makes the statements of read see the file as of one moment.
-func (c *conn) together(read func() error) error {
-	if err := c.exec("BEGIN"); err != nil {
-		return err
-	}
-	defer c.rollback()
-	return read()
-}
-
 type scanner interface{ Scan(dest ...any) error }
 
 type failedRow struct{ err error }

@@ -2,42 +2,45 @@ package sqlite
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/internal/column"
 )
 
+const selectInbox = `SELECT ` + headColumns + `, address, key, data
+	FROM sessions LEFT JOIN entries ON address BETWEEN serial << 32 AND serial << 32 | 0xffffffff
+	WHERE agent = ? AND session = ? ORDER BY address`
+
+// inbox is one statement, and so needs no transaction.
 func (c *conn) inbox(id journal.ID) (headRow, []journal.Entry, error) {
-	head, err := c.head(id)
-	if err != nil || head.unread == 0 {
-		return head, nil, err
+	var entries []journal.Entry
+	heads, err := collect(c, func(row scanner) (headRow, error) {
+		var address sql.NullInt64
+		var key sql.NullString
+		var data []byte
+		head, err := scanHeadWith(row, &address, &key, &data)
+		if address.Valid {
+			entries = append(entries, journal.Entry{N: address.Int64 & maxNumber, Key: key.String, Data: data})
+		}
+		return head, err
+	}, selectInbox, id.Agent, id.Session)
+	if err == nil && len(heads) == 0 {
+		err = refusal{journal.ErrNotFound}
 	}
-	entries, err := collect(c, func(row scanner) (entry journal.Entry, err error) {
-		err = row.Scan(&entry.N, &entry.Key, &entry.Data)
-		entry.N &= maxNumber
-		return entry, err
-	}, `SELECT address, key, data FROM entries WHERE address BETWEEN ? AND ? ORDER BY address`,
-		address(head.position.Serial, 0), address(head.position.Serial, maxNumber))
-	return head, entries, err
+	if err != nil {
+		return headRow{}, nil, err
+	}
+	return heads[0], entries, nil
 }
 
 // Inbox implements [journal.Store].
 func (s *Store) Inbox(ctx context.Context, id journal.ID) (_ journal.Head, entries []journal.Entry, err error) {
-	// An empty inbox, as most are, takes one statement and no transaction.
 	var row headRow
 	err = s.read(ctx, func(c *conn) (err error) {
-		row, err = c.head(id)
+		row, entries, err = c.inbox(id)
 		return err
-	})
-	if err != nil || row.unread == 0 {
-		return row.Head, nil, err
-	}
-	err = s.read(ctx, func(c *conn) error {
-		return c.together(func() (err error) {
-			row, entries, err = c.inbox(id)
-			return err
-		})
 	})
 	return row.Head, entries, err
 }

@@ -66,14 +66,22 @@ func (h *headRow) state() state {
 	return state{serial: h.position.Serial, seq: h.Seq, inbox: h.Inbox, unread: h.unread, archived: h.Archived, busy: h.busy}
 }
 
-const selectHead = `SELECT serial, created, agent, session, parent_agent, parent_session, meta,
-	archived, phase, run, title, updated, wake_at, seq, inbox, unread, busy FROM sessions `
+const (
+	headColumns = `serial, created, agent, session, parent_agent, parent_session, meta,
+		archived, phase, run, title, updated, wake_at, seq, inbox, unread, busy`
+	selectHead = `SELECT ` + headColumns + ` FROM sessions `
+)
 
-func scanHead(row scanner) (h headRow, err error) {
+func scanHead(row scanner) (headRow, error) { return scanHeadWith(row) }
+
+// scanHeadWith also scans the columns that follow the head's.
+func scanHeadWith(row scanner, more ...any) (h headRow, err error) {
 	var meta string
 	var updated, wakeAt sql.NullInt64
-	err = row.Scan(&h.position.Serial, &h.position.Created, &h.ID.Agent, &h.ID.Session, &h.Parent.Agent, &h.Parent.Session, &meta,
-		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Seq, &h.Inbox, &h.unread, &h.busy)
+	err = row.Scan(append([]any{
+		&h.position.Serial, &h.position.Created, &h.ID.Agent, &h.ID.Session, &h.Parent.Agent, &h.Parent.Session, &meta,
+		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Seq, &h.Inbox, &h.unread, &h.busy,
+	}, more...)...)
 	if err != nil {
 		return h, err
 	}
@@ -83,9 +91,9 @@ func scanHead(row scanner) (h headRow, err error) {
 	return h, err
 }
 
-func (c *conn) head(id journal.ID) (headRow, error) {
+func (c *conn) head(id journal.ID) (journal.Head, error) {
 	row, err := scanHead(c.row(selectHead+`WHERE agent = ? AND session = ?`, id.Agent, id.Session))
-	return row, orRefuse(err, journal.ErrNotFound)
+	return row.Head, orRefuse(err, journal.ErrNotFound)
 }
 
 // Create implements [journal.Store].
@@ -110,9 +118,8 @@ func (c *conn) create(head journal.Head, records []journal.Record) error {
 
 // Head implements [journal.Store].
 func (s *Store) Head(ctx context.Context, id journal.ID) (head journal.Head, err error) {
-	err = s.read(ctx, func(c *conn) error {
-		row, err := c.head(id)
-		head = row.Head
+	err = s.read(ctx, func(c *conn) (err error) {
+		head, err = c.head(id)
 		return err
 	})
 	return head, err

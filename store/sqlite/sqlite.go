@@ -149,13 +149,15 @@ func (s *Store) read(ctx context.Context, use func(*conn) error) error {
 // readSession calls use in a transaction in which the session exists.
 func (s *Store) readSession(ctx context.Context, id journal.ID, use func(*conn, state) error) error {
 	return s.read(ctx, func(c *conn) error {
-		return c.together(func() error {
-			session, err := c.state(id)
-			if err != nil {
-				return err
-			}
-			return use(c, session)
-		})
+		if err := c.exec("BEGIN"); err != nil {
+			return err
+		}
+		defer c.rollback()
+		session, err := c.state(id)
+		if err != nil {
+			return err
+		}
+		return use(c, session)
 	})
 }
 

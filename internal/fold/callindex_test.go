@@ -1,0 +1,35 @@
+package fold
+
+import (
+	"testing"
+
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/model"
+)
+
+func TestCallIndexFollowsTheWindow(t *testing.T) {
+	var s Session
+	var index CallIndex
+	call := func(id string) {
+		s.addMessage(Entry{Message: &model.Message{Parts: []model.Part{{Kind: model.KindCall, Call: &model.ToolCall{ID: id}}}}})
+	}
+	check := func(want string) {
+		t.Helper()
+		got := ""
+		for _, id := range []string{"a", "b", "c"} {
+			if index.Has(&s, id) {
+				got += id
+			}
+		}
+		if got != want {
+			t.Errorf("the index has %q, want %q", got, want)
+		}
+	}
+	call("a")
+	check("a")
+	call("b")
+	check("ab")
+	s.compacted(&event.Compacted{Until: 1, Text: "summary"})
+	call("c")
+	check("bc")
+}
