@@ -101,10 +101,15 @@ func (w *worker) stream(ctx context.Context, m model.Model, req *model.Request, 
 }
 
 func modelError(err error) *Error {
-	if failure, ok := errors.AsType[*model.Error](err); ok {
+	failure, _ := errors.AsType[*model.Error](err)
+	switch {
+	case mayBlameHistory(err):
+		return errorf(event.CodeInvalidRequest, "%w", err)
+	case failure != nil && failure.Failure != "":
 		return errorf(Code("model_"+failure.Failure), "%w", err)
+	default:
+		return errorf(CodeModel, "%w", err)
 	}
-	return errorf(CodeModel, "%w", err)
 }
 
 // manifest records a request, with the text of only those blobs that the journal lacks.

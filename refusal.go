@@ -2,7 +2,6 @@ package heddle
 
 import (
 	"context"
-	"errors"
 	"math"
 	"net/http"
 	"strings"
@@ -22,7 +21,7 @@ func (w *worker) streamStep(ctx context.Context, req *model.Request, fitted *pla
 	if !mayBlameHistory(refusal) {
 		return reply, refusal
 	}
-	for _, cuts := range plan.Suspects(w.fold.Window, w.fold.Run.ID) {
+	for _, cuts := range plan.Suspects(w.fold) {
 		trial, trimmed := *req, w.fold.Window.Trimmed(cuts)
 		trial.Expired = nil
 		trimmed.Fill(&trial, w.frame.memoryMessage, math.MaxInt)
@@ -59,16 +58,39 @@ func (w *worker) withhold(cuts []event.Cut, refusal error, fitted *plan.Plan) {
 		"session", w.ID(), "refs", refsOf(cuts), "error", refusal)
 }
 
-// mayBlameHistory reports whether err may be about what a request holds.
-func mayBlameHistory(err error) bool {
-	failure, ok := errors.AsType[*model.Error](err)
-	switch {
-	case !ok:
-		return false
-	case failure.Status == http.StatusNotFound, failure.Status == http.StatusInternalServerError:
-		// Routers and local servers answer so for a model that takes no images.
-		return strings.Contains(strings.ToLower(failure.Message), "image")
-	default:
-		return failure.Failure == model.FailureInvalid
+// mayBlameHistory reports whether err may be about what a request holds. Among
+// fallbacks, one must have refused it, and none have failed in a way that passes:
+// or else a later request could succeed for that reason alone.
+func mayBlameHistory(err error) (refused bool) {
+	for _, failure := range modelFailures(err) {
+		switch {
+		case failure.Status == http.StatusNotFound, failure.Status == http.StatusInternalServerError:
+			// Routers and local servers answer so for a model that takes no images.
+			if strings.Contains(strings.ToLower(failure.Message), "image") {
+				refused = true
+			} else if failure.Failure == model.FailureUnavailable {
+				return false
+			}
+		case failure.Failure == model.FailureUnavailable, failure.Failure == model.FailureRateLimit:
+			return false
+		case failure.Failure == model.FailureInvalid:
+			refused = true
+		}
 	}
+	return refused
+}
+
+// modelFailures lists the failure of each model that was asked.
+func modelFailures(err error) (failures []*model.Error) {
+	switch err := err.(type) { //nolint:errorlint // this is the walk that errors.As makes, without its early stop
+	case *model.Error:
+		return []*model.Error{err}
+	case interface{ Unwrap() error }:
+		return modelFailures(err.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, inner := range err.Unwrap() {
+			failures = append(failures, modelFailures(inner)...)
+		}
+	}
+	return failures
 }

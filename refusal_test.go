@@ -20,6 +20,7 @@ import (
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/provider/openai"
 	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
 )
 
 // square returns a PNG image with a side of that many pixels.
@@ -155,11 +156,56 @@ func TestARefusalWithAnotherCauseCostsTheHistoryNothing(t *testing.T) {
 	contains(t, toJSON(t, mended.Requests()[0].Messages), toJSON(t, picture), "unanswered")
 }
 
+var (
+	errBusy     = &model.Error{Provider: "test", Failure: model.FailureRateLimit}
+	errNoCredit = &model.Error{Provider: "test", Failure: model.FailureQuota}
+)
+
+func TestOneStrayRefusalCutsNoText(t *testing.T) {
+	m := heddletest.NewModel(heddletest.Fail(errBusy), heddletest.Fail(errRefused), say("done"))
+	h := start(t, heddle.Options{Model: m})
+	ended(t, h.ask("first"), heddle.StopFailed, "model_rate_limit")
+	ended(t, h.ask("second"), heddle.StopFailed, "model_invalid_request")
+	h.complete("third")
+	contains(t, shownText(lastOf(m.Requests())), "first", "second", "third")
+}
+
+func TestAFallbacksRefusalIsMended(t *testing.T) {
+	h := start(t, heddle.Options{Model: model.Fallback(
+		heddletest.Always(heddletest.Fail(errNoCredit)), heddletest.Always(refusing(t, "barred", say("done"))),
+	)})
+	ended(t, h.ask("barred"), heddle.StopFailed, "model_invalid_request")
+	h.complete("second")
+}
+
+func TestABusyFallbackCutsNoText(t *testing.T) {
+	second := heddletest.NewModel(heddletest.Fail(errBusy), heddletest.Fail(errBusy), say("done"))
+	h := start(t, heddle.Options{Model: model.Fallback(heddletest.Always(heddletest.Fail(errRefused)), second)})
+	h.ask("first")
+	h.ask("second")
+	h.complete("third")
+	contains(t, shownText(lastOf(second.Requests())), "first", "second", "third")
+}
+
+func TestASummaryDoesNotSendRefusedTextAgain(t *testing.T) {
+	summarizer := heddletest.Always(refusing(t, "barred", say("the summary")))
+	h := start(t, heddle.Options{
+		Model:  heddletest.Always(refusing(t, "barred", say(strings.Repeat("word ", 500)))),
+		Budget: window.Budget{InputTokens: 8000, SummaryModel: summarizer},
+	})
+	h.ask("barred")
+	for range 6 {
+		h.complete("more")
+	}
+	check(t, h.session.Compact(h.ctx))
+	contains(t, shownText(lastOf(summarizer.Requests())), "left out")
+}
+
 func TestWhatNoProviderCouldSendIsNotStored(t *testing.T) {
-	for _, kind := range []model.Kind{"", model.KindReasoning} {
+	for _, part := range []model.Part{{Text: "more"}, {Kind: model.KindReasoning, Text: "more"}, model.ImagePart("image/png", nil)} {
 		h := start(t, heddle.Options{Model: heddletest.Always(say("done")), Plugins: []plugin.Plugin{{Name: "adds", Hooks: []plugin.Hook{
 			plugin.RunInput.Handle(func(_ context.Context, in plugin.Input) (plugin.Input, error) {
-				in.Parts = []model.Part{in.Parts[0], {Kind: kind, Text: "more"}}
+				in.Parts = []model.Part{in.Parts[0], part}
 				return in, nil
 			}),
 		}}}})

@@ -124,6 +124,9 @@ type Discarded struct {
 	Reason string `json:"reason"`
 }
 
+// CodeInvalidRequest is the code of a run whose request the provider refused.
+const CodeInvalidRequest = "model_invalid_request"
+
 // Outcome is how a run stands when it waits or ends.
 type Outcome struct {
 	Reason     string          `json:"reason,omitzero"`

@@ -14,6 +14,8 @@ type Cut struct {
 	Said bool `json:"said,omitzero"`
 	// Opaque removes the part's opaque data instead, and leaves the rest.
 	Opaque bool `json:"opaque,omitzero"`
+	// Refused reports that the provider refused the original, which no summary may send it again.
+	Refused bool `json:"refused,omitzero"`
 }
 
 // Trimmed is one batch of cuts, with the request's size before and after.

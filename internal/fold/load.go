@@ -10,7 +10,7 @@ import (
 
 // snapshotVersion changes whenever [Session] or the way it folds does. A
 // snapshot of another version is ignored.
-const snapshotVersion = 4
+const snapshotVersion = 5
 
 type snapshot struct {
 	Version int

@@ -66,7 +66,7 @@ func (s *Session) applyToRun(e *event.Event) error {
 		s.Overflow = e.Overflowed
 		s.Gauge = Gauge{Model: e.Overflowed.Model, Estimate: e.Overflowed.Estimate, Reported: e.Overflowed.Size}
 	case e.Ended != nil:
-		s.Run = nil
+		s.Run, s.Refused = nil, e.Ended.Code == event.CodeInvalidRequest
 		if s.Overflow != nil && s.Overflow.Guessed {
 			s.Overflow = nil
 		}

@@ -51,6 +51,8 @@ type Session struct {
 	Overflow *event.Overflowed `json:",omitzero"`
 	// FailedSummaries counts the failures since the last summary.
 	FailedSummaries int
+	// Refused reports that the last run to end did so because the provider refused a request.
+	Refused bool `json:",omitzero"`
 }
 
 const (

@@ -39,6 +39,8 @@ type Entry struct {
 	Snapshot string `json:",omitzero"`
 	// Cut lists the parts that are trimmed, and so never change again.
 	Cut []int `json:",omitzero"`
+	// Refused lists those of them whose originals the provider refused.
+	Refused []int `json:",omitzero"`
 	// Whole gives the length of each result that was too long to show, by part.
 	Whole map[int]int `json:",omitzero"`
 }
@@ -121,6 +123,9 @@ func (w *Window) cut(cuts []event.Cut) error {
 		entry.Message = &model.Message{Role: entry.Message.Role, Parts: parts}
 		if !cut.Opaque {
 			entry.Cut = append(slices.Clip(entry.Cut), cut.Part)
+		}
+		if cut.Refused {
+			entry.Refused = append(slices.Clip(entry.Refused), cut.Part)
 		}
 		size := tokens.Message(entry.Message)
 		w.Tokens, entry.Tokens = w.Tokens+size-entry.Tokens, size

@@ -18,9 +18,9 @@ const (
 // Suspects lists the sets of cuts that may mend a history that the provider
 // refuses, the least costly first. None touches the input of the current run,
 // whose sender should hear of the refusal. Only images are suspected until a run
-// has ended without an answer and the next is refused too.
-func Suspects(window fold.Window, run string) [][]event.Cut {
-	entries := window.Entries
+// has been refused and the next is refused too.
+func Suspects(session *fold.Session) [][]event.Cut {
+	entries, run := session.Window.Entries, session.Run.ID
 	unanswered := len(entries) // the index of the first entry after the last reply
 	for unanswered > 0 && entries[unanswered-1].Message.Role != model.RoleAssistant {
 		unanswered--
@@ -39,7 +39,7 @@ func Suspects(window fold.Window, run string) [][]event.Cut {
 	sets := [][]event.Cut{cutsOf(entries[unanswered:], withoutImages), cutsOf(entries, withoutImages)}
 
 	first := slices.IndexFunc(entries, func(e fold.Entry) bool { return e.Run == run })
-	if first > unanswered {
+	if session.Refused && first > unanswered {
 		lastReply := max(unanswered-1, 0) // which no request that was accepted has held either
 		signatures := cutsOf(entries, withoutOpaque)
 		sets = append(sets, signatures, cutsOf(entries[unanswered:], withoutContent),
@@ -68,7 +68,7 @@ func withoutOpaque(part model.Part) (event.Cut, bool) {
 
 func withoutContent(part model.Part) (event.Cut, bool) {
 	if part.Call != nil {
-		return event.Cut{Text: "{}", Arguments: true}, true
+		return event.Cut{Text: "{}", Arguments: true, Refused: true}, true
 	}
-	return event.Cut{Text: refusedText, Said: part.Result == nil}, part.Kind != model.KindReasoning
+	return event.Cut{Text: refusedText, Said: part.Result == nil, Refused: true}, part.Kind != model.KindReasoning
 }

@@ -3,6 +3,7 @@ package summary
 import (
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"sort"
 	"strings"
@@ -60,7 +61,8 @@ func (j *Job) span() []fold.Entry {
 	return entries[:sort.Search(len(entries), func(i int) bool { return entries[i].N >= j.Span.Until })]
 }
 
-// untrimmed returns the span with its stored text, except for the results that were never shown whole.
+// untrimmed returns the span with its stored text, except for the results that
+// were never shown whole and the parts that the provider refused.
 func (j *Job) untrimmed(ctx context.Context) ([]fold.Entry, error) {
 	entries := slices.Clone(j.span())
 	at := slices.IndexFunc(entries, func(e fold.Entry) bool { return len(e.Cut) > 0 })
@@ -73,7 +75,7 @@ func (j *Job) untrimmed(ctx context.Context) ([]fold.Entry, error) {
 		}
 		if entry := &entries[at]; entry.N == stored.N {
 			parts := slices.Clone(stored.Message.Parts)
-			for part := range entry.Whole {
+			for _, part := range slices.AppendSeq(slices.Clone(entry.Refused), maps.Keys(entry.Whole)) {
 				parts[part] = entry.Message.Parts[part]
 			}
 			entry.Message = &model.Message{Role: stored.Message.Role, Parts: parts}
