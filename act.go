@@ -105,7 +105,7 @@ func (w *worker) job(call readyCall) batch.Job {
 		return run(ctx, call)
 	}
 	return batch.Job{
-		Handler: handler, NewCall: call.view, Idempotent: t.Idempotent,
+		Handler: handler, NewCall: call.view, Slots: w.slots(), Idempotent: t.Idempotent,
 		Timeout: cmp.Or(t.Timeout, opts.Limits.ToolTimeout), Logger: w.agent.log,
 	}
 }

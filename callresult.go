@@ -55,7 +55,7 @@ func (w *worker) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 		// The effect has happened, so a stop must not cost its result.
 		ctx, done := outlast(ctx, hookGrace)
 		defer done()
-		seen, err := plugin.ToolResult.Run(w.view.plugins.Bind(ctx), w.agent.registry, plugin.Outcome{Call: w.callView(call)(), Result: result})
+		seen, err := plugin.ToolResult.Run(ctx, w.agent.registry, plugin.Outcome{Call: w.callView(call)(), Result: result})
 		if err != nil {
 			seen.Result = tool.Result{Content: errorResult("The call ran, but its result was withheld: " + err.Error()).Content, IsError: true}
 		}

@@ -9,6 +9,7 @@ import (
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/picture"
 	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -92,6 +93,20 @@ func (w *worker) takePushed() {
 	}
 }
 
+// acceptInput checks what the hooks made of a prompt, and returns its stored form.
+func acceptInput(parts []model.Part) ([]model.Part, error) {
+	parts = slices.Clone(parts)
+	for i, part := range parts {
+		if part.Kind == model.KindImage && part.Image != nil {
+			var err error
+			if parts[i], err = picture.Accept(*part.Image); err != nil {
+				return nil, err
+			}
+		}
+	}
+	return parts, fold.CheckParts(model.RoleUser, parts)
+}
+
 // takePrompts adds the run's prompts to the history, calling before with the
 // version of the configuration at which each was sent. It stops at one that a plugin rejects.
 func (w *worker) takePrompts(ctx context.Context, before func(version int)) error {
@@ -117,7 +132,7 @@ func (w *worker) takePrompts(ctx context.Context, before func(version int)) erro
 			err = errors.New("it left the prompt empty")
 		}
 		if err == nil {
-			err = fold.CheckParts(model.RoleUser, input.Parts)
+			input.Parts, err = acceptInput(input.Parts)
 		}
 		if err != nil {
 			rejection := errorf(CodeHook, "a plugin rejected the prompt: %w", err)

@@ -15,7 +15,6 @@ import (
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
@@ -65,7 +64,7 @@ func (w *worker) authorise(ctx context.Context, call *fold.Call, view *tool.Call
 		w.refuse(call, "Invalid arguments: "+err.Error())
 		return false
 	}
-	permission, err := tool.Strictest(w.agent.policy(w.view.plugins, t.Policy), w.inheritedPolicy)(ctx, view)
+	permission, err := tool.Strictest(w.agent.policy(t.Policy), w.inheritedPolicy)(ctx, view)
 	switch {
 	case ctx.Err() != nil: // an interrupted policy has not answered
 	case err != nil:
@@ -88,13 +87,13 @@ func (w *worker) authorise(ctx context.Context, call *fold.Call, view *tool.Call
 }
 
 // policy joins the agent's policy, a tool's own and the plugins' guards.
-func (a *Agent) policy(plugins pluginhost.View, own tool.Policy) tool.Policy {
+func (a *Agent) policy(own tool.Policy) tool.Policy {
 	return func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
 		permission, err := safely.Get(a.log, "the policy", func() (tool.Permission, error) {
 			return tool.Strictest(a.opts.Policy, own)(ctx, call)
 		})
 		if err == nil && permission != tool.Deny {
-			err = plugin.ToolCall.Run(plugins.Bind(ctx), a.registry, call)
+			err = plugin.ToolCall.Run(ctx, a.registry, call)
 		}
 		return permission, err
 	}

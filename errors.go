@@ -68,10 +68,17 @@ func (e *Error) Error() string { return e.Message }
 // Is reports whether target is an Error with the same code.
 func (e *Error) Is(target error) bool {
 	other, ok := target.(*Error)
-	return ok && other.Code == e.Code
+	return ok && e != nil && other != nil && other.Code == e.Code
 }
 
-func (e *Error) Unwrap() error { return e.cause }
+// Unwrap returns the cause of a refusal, if it has one. The error of a run is
+// rebuilt from the journal, and has only its code and message.
+func (e *Error) Unwrap() error {
+	if e == nil {
+		return nil
+	}
+	return e.cause
+}
 
 func errorf(code Code, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)

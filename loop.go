@@ -20,6 +20,7 @@ func (w *worker) loop(ctx context.Context) (json.RawMessage, error) {
 		if err := w.checkpoint(ctx); err != nil {
 			return nil, err
 		}
+		ctx := w.view.plugins.Bind(ctx)
 		if w.fold.Run.Batch == nil {
 			contributions, err := w.collect(ctx)
 			if err != nil {

@@ -121,6 +121,8 @@ type Limits struct {
 }
 
 // Dispatcher is a queue that spreads work over processes. Package cluster has one.
+//
+// The interface will not grow: later abilities come as optional interfaces.
 type Dispatcher interface {
 	// DispatchSession asks for [Session.Work] to be called at or after the given time.
 	DispatchSession(ctx context.Context, sessionID string, at time.Time) error
@@ -138,6 +140,9 @@ func (o Options) withDefaults() Options {
 	o.Tools, o.Sources, o.Slots = slices.Clone(o.Tools), slices.Clone(o.Sources), slices.Clone(o.Slots)
 	o.ModelMiddleware, o.ToolMiddleware = slices.Clone(o.ModelMiddleware), slices.Clone(o.ToolMiddleware)
 	o.Config = slices.Clone(o.Config)
+	if o.ToolChoice == "auto" { // as the providers' own APIs spell it
+		o.ToolChoice = model.ToolChoiceAuto
+	}
 
 	l := &o.Limits
 	l.Steps, l.ParallelCalls = cmp.Or(l.Steps, 100), cmp.Or(l.ParallelCalls, 8)

@@ -1,6 +1,7 @@
 package heddle
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -14,12 +15,14 @@ import (
 const maxCorrections = 2
 
 // Ask prompts the session for a T, a struct whose schema is made as for a
-// tool's arguments, and waits for the run. If the run waits for an answer
-// instead, the error has [CodeRunning], and the result lists what is pending.
+// tool's arguments, and waits for the run, which is one of its own. If the run
+// waits for an answer instead, the error is [ErrRunning], and the result lists
+// what is pending.
 func Ask[T any](ctx context.Context, session *Session, prompt Prompt) (value T, result Result, err error) {
 	if prompt.OutputSchema, err = schema.For[T](); err != nil {
 		return value, result, errorf(CodeInvalid, "output schema: %w", err)
 	}
+	prompt.FollowUp = true
 	run, err := session.Prompt(ctx, prompt)
 	if err != nil {
 		return value, result, err
@@ -30,7 +33,12 @@ func Ask[T any](ctx context.Context, session *Session, prompt Prompt) (value T, 
 	if result.Phase == PhaseWaiting {
 		return value, result, errorf(CodeRunning, "run %s waits for an answer", result.RunID)
 	}
-	if err := json.Unmarshal(result.Output, &value); err != nil {
+	// A prompt that steered the run may have brought another schema.
+	compiled, err := schema.Compile(prompt.OutputSchema)
+	if err == nil {
+		err = cmp.Or(compiled.Validate(result.Output), json.Unmarshal(result.Output, &value))
+	}
+	if err != nil {
 		return value, result, errorf(CodeInvalidOutput, "the output is not a %T: %w", value, err)
 	}
 	return value, result, nil

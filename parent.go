@@ -127,9 +127,9 @@ func (a *Agent) askParent(ctx context.Context, id journal.ID, call *tool.Call, d
 	if err != nil {
 		return tool.Deny, err
 	}
-	return tool.Strictest(parent.agent.policy(plugins, ofTool), func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
+	return tool.Strictest(parent.agent.policy(ofTool), func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
 		return parent.agent.askParent(ctx, grandparent, call, depth-1)
-	})(ctx, own)
+	})(plugins.Bind(ctx), own)
 }
 
 // awaitParent returns the parent of one of a's sessions, with a view of its

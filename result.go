@@ -52,7 +52,8 @@ type Result struct {
 	// Usage includes that of tools, and leaves out CompactionUsage.
 	Usage           model.Usage `json:"usage"`
 	CompactionUsage model.Usage `json:"compaction_usage,omitzero"`
-	// Error is set if the run ended for any reason but completion.
+	// Error is set if the run ended for any reason but completion. Otherwise it is a
+	// nil pointer, which is not a nil error.
 	Error *Error `json:"error,omitzero"`
 }
 

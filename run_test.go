@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -329,4 +330,34 @@ func TestAChoiceThatDemandsACallHoldsForTheFirstStep(t *testing.T) {
 	start(t, heddle.Options{Model: m, ToolChoice: model.ToolChoiceRequired}).complete("go")
 	equal(t, m.Requests()[0].ToolChoice, model.ToolChoiceRequired)
 	equal(t, m.Requests()[1].ToolChoice, model.ToolChoiceAuto)
+}
+
+func TestTheErrorOfACompletedRunMatchesNothing(t *testing.T) {
+	result := start(t, heddle.Options{Model: heddletest.Always(say("done"))}).complete("go")
+	equal(t, errors.Is(result.Error, heddle.ErrInvalid), false)
+}
+
+func TestAskNeitherSteersNorTakesAnotherSchemasOutput(t *testing.T) {
+	g := newGate()
+	h := start(t, heddle.Options{Tools: []tool.Tool{g.tool("hold")}, Model: heddletest.NewModel(
+		reply(call("hold", nil)), say(`{"other":1}`), say(`{"title":"Dune"}`),
+	)})
+	first, second := make(chan error), make(chan string)
+	go func() {
+		_, _, err := heddle.Ask[Item](h.ctx, h.session, heddle.Text("first"))
+		first <- err
+	}()
+	g.reached(t)
+	h.send(heddle.Prompt{Text: "steer", OutputSchema: []byte(`{"type":"object"}`)})
+	go func() {
+		item, _, _ := heddle.Ask[Item](h.ctx, h.session, heddle.Text("second"))
+		second <- item.Title
+	}()
+	eventually(t, "both prompts are queued", func() bool {
+		_, entries, err := h.opts.Store.Inbox(h.ctx, journal.ID{Agent: h.agent.ID(), Session: h.session.ID()})
+		return err == nil && len(entries) == 2
+	})
+	g.open()
+	equal(t, errors.Is(<-first, &heddle.Error{Code: heddle.CodeInvalidOutput}), true)
+	equal(t, <-second, "Dune")
 }

@@ -28,7 +28,7 @@ func (a *Agent) startServices() (err error) {
 	defer close(wired)
 	a.registry, a.host, a.plugins, err = plugin.Attach(pluginhost.Agent{
 		ID: a.opts.ID, Path: a.opts.Path, Logger: a.log, Store: a.store, Settings: a.opts.PluginSettings,
-		Env: a.Env,
+		Env: a.Env, ErrClosed: ErrClosed,
 		Context: context.WithValue(context.Background(), agentKey{}, func() *Agent {
 			<-wired
 			return a

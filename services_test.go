@@ -88,7 +88,7 @@ func TestJobsPromptSessionsAndRunActionsAcrossARestart(t *testing.T) {
 			{SessionID: "absent", Text: "hi", Cron: "@daily"},
 			{Plugin: "ledger", Action: "pay", Payload: json.RawMessage(`{"what":1}`), Cron: "@daily"},
 		} {
-			if _, err := agent.Schedule().Add(t.Context(), bad); !errors.Is(err, schedule.ErrInvalid) {
+			if _, err := agent.Schedule().Add(t.Context(), bad); !errors.Is(err, heddle.ErrInvalid) {
 				t.Errorf("%+v: got %v", bad, err)
 			}
 		}
@@ -109,4 +109,34 @@ func TestJobsPromptSessionsAndRunActionsAcrossARestart(t *testing.T) {
 			t.Fatalf("there were %d prompts, or the action did not run once with a key", prompts)
 		}
 	})
+}
+
+func TestAPointThatAToolRunsHasTheHandlersOfItsStep(t *testing.T) {
+	version := plugin.NewResolver[struct{}, string]("version")
+	answering := func(answer string) plugin.Plugin {
+		return plugin.Plugin{Name: "p", Hooks: []plugin.Hook{
+			version.Handle(func(context.Context, struct{}) (string, error) { return answer, nil }),
+		}}
+	}
+	var h *harness
+	upgrade := simple("upgrade", func(ctx context.Context, _ *tool.Call) (string, error) {
+		if err := h.agent.Plugins().Register(ctx, answering("new")); err != nil {
+			return "", err
+		}
+		return version.Run(ctx, h.agent.Plugins(), struct{}{})
+	})
+	h = start(t, heddle.Options{
+		Model: heddletest.NewModel(reply(call("upgrade", nil)), reply(call("upgrade", nil)), say("done")),
+		Tools: []tool.Tool{upgrade}, Plugins: []plugin.Plugin{answering("old")},
+	})
+	h.complete("go")
+	equal(t, []string{h.results()[0].Text(), h.results()[1].Text()}, []string{"old", "new"})
+}
+
+func TestAClosedAgentRefusesWithOneError(t *testing.T) {
+	h := start(t, heddle.Options{})
+	check(t, h.agent.Close(h.ctx))
+	_, err := h.agent.Schedule().Add(h.ctx, schedule.Spec{})
+	equal(t, errors.Is(err, heddle.ErrClosed), true)
+	equal(t, errors.Is(h.agent.Plugins().Register(h.ctx, plugin.Plugin{Name: "p"}), heddle.ErrClosed), true)
 }

@@ -135,7 +135,7 @@ func TestDeleteErasesChildrenJobsAndText(t *testing.T) {
 	_, err = child.Info(h.ctx)
 	equal(t, errors.Is(err, heddle.ErrNotFound), true)
 	_, err = h.agent.Schedule().Get(h.ctx, job.ID)
-	equal(t, errors.Is(err, schedule.ErrNotFound), true)
+	equal(t, errors.Is(err, heddle.ErrNotFound), true)
 	for _, name := range []string{"journal.db", "journal.db-wal"} {
 		data, err := os.ReadFile(filepath.Join(dir, name))
 		check(t, err)

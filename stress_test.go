@@ -79,7 +79,7 @@ func TestTwoHundredSessionsUnderPromptsStopsArchivesChangesAndClose(t *testing.T
 		}
 		return err
 	}
-	expected := []error{heddle.ErrRunning, heddle.ErrArchived, heddle.ErrClosed, plugin.ErrClosed, &heddle.Error{Code: heddle.CodeCancelled}}
+	expected := []error{heddle.ErrRunning, heddle.ErrArchived, heddle.ErrClosed, &heddle.Error{Code: heddle.CodeCancelled}}
 	var group sync.WaitGroup
 	var done atomic.Int32
 	for sender := range senders {

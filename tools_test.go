@@ -226,3 +226,26 @@ func TestTheGuardWarnsAtTheThirdFailureAndStopsAtTheFourth(t *testing.T) {
 	h = h.restart(func(o *heddle.Options) { o.DisableGuard, o.Limits.Steps = true, 6 })
 	ended(t, h.ask("go"), heddle.StopLimitReached, heddle.CodeStepLimit)
 }
+
+func TestAWriteThroughAnUndeclaredSlotFailsItsCall(t *testing.T) {
+	for slot, refused := range map[*state.Slot[int]]bool{
+		new(state.NewSlot("n", state.Sum[int]())):                              true,
+		new(state.NewSlot("n", state.Replace[int]()).WithScope(state.Session)): true,
+		new(state.NewSlot("n", state.Replace[int]())):                          false,
+	} {
+		count := simple("count", func(_ context.Context, call *tool.Call) (string, error) {
+			slot.Write(call, 1)
+			return "counted", nil
+		})
+		h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("count", nil)), say("done")), Tools: []tool.Tool{count}})
+		_, written := h.complete("go").State.Lookup("n")
+		equal(t, written, !refused)
+		equal(t, strings.Contains(h.results()[0].Text(), `the slot "n" is not declared`), refused)
+	}
+}
+
+func TestAutoIsNoToolsName(t *testing.T) {
+	m := heddletest.Always(say("done"))
+	start(t, heddle.Options{Model: m, ToolChoice: "auto"}).complete("go")
+	equal(t, m.Requests()[0].ToolChoice, model.ToolChoiceAuto)
+}

@@ -104,7 +104,7 @@ func (s subject[S, R]) runsActionsAndJobs(t *testing.T, ctx context.Context) {
 	}
 
 	session := s.open(t, ctx)
-	is(t, errOf(s.schedule.Add(ctx, schedule.Spec{SessionID: "s1", Text: "never"})), schedule.ErrInvalid)
+	is(t, errOf(s.schedule.Add(ctx, schedule.Spec{SessionID: "s1", Text: "never"})), heddle.ErrInvalid)
 	ok(s.schedule.Add(ctx, schedule.Spec{ID: "a/later", Plugin: "stock", Action: "find", Payload: pen, Delay: schedule.Duration(time.Hour)}))(t)
 	ok(s.schedule.Add(ctx, schedule.Spec{ID: "b", SessionID: "s1", Text: "wake up", At: time.Unix(1, 0)}))(t)
 	for e, err := range session.Events(ctx, 0) {
@@ -117,5 +117,5 @@ func (s subject[S, R]) runsActionsAndJobs(t *testing.T, ctx context.Context) {
 	equal(t, ok(s.schedule.List(ctx, schedule.Query{After: "a/later"}))(t)[0].ID, "b")
 	equal(t, ok(s.schedule.Cancel(ctx, "a/later"))(t).State, schedule.Cancelled)
 	must(t, s.schedule.Delete(ctx, "a/later"))
-	is(t, errOf(s.schedule.Get(ctx, "a/later")), schedule.ErrNotFound)
+	is(t, errOf(s.schedule.Get(ctx, "a/later")), heddle.ErrNotFound)
 }

@@ -1,6 +1,6 @@
 // Package client uses an agent that package server, or heddle serve, serves.
 //
-// Its [Agent], [Sessions], [Session] and [Run] have the methods of their
+// Its [Agent], [Sessions], [Session] and [Run] have most methods of their
 // namesakes in package heddle, with the same types and the same errors. They
 // work alike over HTTP and JSON-RPC.
 //

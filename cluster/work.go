@@ -9,7 +9,6 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/journal"
-	"github.com/heddle/heddle/schedule"
 )
 
 // maxRetryDelay is the longest pause between attempts at work that keeps failing.
@@ -36,7 +35,7 @@ func (n *Node) work(ctx context.Context, job *river.Job[hint]) error {
 	if err == nil {
 		return nil
 	}
-	if errors.Is(err, heddle.ErrClosed) || errors.Is(err, schedule.ErrClosed) || n.open.Err() != nil {
+	if errors.Is(err, heddle.ErrClosed) || n.open.Err() != nil {
 		n.shut() // if only the agent was closed, the hint would keep coming back here
 		err = n.dispatch(ctx, job.Queue, id, job.Args.At)
 	} else {

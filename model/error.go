@@ -1,6 +1,7 @@
 package model
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 )
@@ -39,7 +40,7 @@ type Error struct {
 }
 
 func (e *Error) Error() string {
-	text := e.Provider + ": "
+	text := cmp.Or(e.Provider, "model") + ": "
 	if e.Status != 0 {
 		text += fmt.Sprintf("HTTP %d: ", e.Status)
 	}

@@ -9,7 +9,8 @@ import (
 )
 
 // Attach is how package heddle gives an agent its plugins, which it checks and
-// then starts in the background. Its types are internal: no other package can call it.
+// then starts in the background. It is for that package alone: its types
+// are internal, and no release promises to keep them.
 func Attach(agent pluginhost.Agent, initial []Plugin) (*Registry, *Host, pluginhost.Control, error) {
 	if agent.Settings == nil {
 		agent.Settings = storedSettings{agent.Store, agent.ID}

@@ -36,6 +36,20 @@ type entry struct {
 // lifeKey marks the context that Start gets, with its *entry.
 type lifeKey struct{}
 
+// withinStart reports whether ctx belongs to a Start that has not returned yet.
+func withinStart(ctx context.Context) bool {
+	e, ok := ctx.Value(lifeKey{}).(*entry)
+	if !ok {
+		return false
+	}
+	select {
+	case <-e.started:
+		return false
+	default:
+		return true
+	}
+}
+
 // newEntry checks all that can be checked of a plugin on its own.
 func (r *Registry) newEntry(p Plugin) (*entry, error) {
 	if !validName.MatchString(p.Name) {

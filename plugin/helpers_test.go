@@ -20,7 +20,7 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-var errBoom = errors.New("boom")
+var errBoom, errClosed = errors.New("boom"), errors.New("closed")
 
 // registry is both sides of a registry: the host application's and the agent's.
 type registry struct {
@@ -32,6 +32,7 @@ type registry struct {
 // attach fills in what the agent lacks.
 func attach(agent pluginhost.Agent, plugins ...plugin.Plugin) (r registry, err error) {
 	agent.Context, agent.Logger = context.Background(), slog.New(slog.DiscardHandler)
+	agent.ErrClosed = errClosed
 	agent.Store = cmp.Or(agent.Store, journal.NewMemory())
 	if agent.CheckTools == nil {
 		agent.CheckTools = func([]tool.Tool) error { return nil }

@@ -64,7 +64,7 @@ func (h *Host) SetTools(tools []tool.Tool) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		return ErrClosed
+		return r.agent.ErrClosed
 	}
 	if e == nil || e.status.State != StateStarting && r.current.entries.find(h.name) != e {
 		return fmt.Errorf("%w %q: only a plugin that is starting or ready can set tools", ErrUnknownPlugin, h.name)

@@ -22,7 +22,7 @@ func (r *Registry) startInitial(entries roster) {
 	var settled atomic.Int64
 	for _, e := range entries {
 		go func() {
-			if _, err := r.settle(e, e.start(), func(string) {}); err != nil && !errors.Is(err, ErrClosed) {
+			if _, err := r.settle(e, e.start(), func(string) {}); err != nil && !errors.Is(err, r.agent.ErrClosed) {
 				e.host.Logger.Error("plugin did not start", "error", err)
 			}
 			if settled.Add(1) == int64(len(entries)) {
@@ -72,7 +72,7 @@ func (r *Registry) admit(e *entry) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		return ErrClosed
+		return r.agent.ErrClosed
 	}
 	entries := r.entries.with(e)
 	if err := r.check(entries); err != nil {
@@ -104,7 +104,7 @@ func (r *Registry) settle(e *entry, startErr error, notify func(name string)) (s
 	entries := r.entries.with(e)
 	switch {
 	case r.closed:
-		err = ErrClosed
+		err = r.agent.ErrClosed
 	case startErr != nil:
 		err = startErr
 	case e.life.Err() != nil:
@@ -147,7 +147,7 @@ func (r *Registry) remove(name string) (stopping *entry, err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		return nil, ErrClosed
+		return nil, r.agent.ErrClosed
 	}
 	e := r.entries.find(name)
 	if e == nil {

@@ -60,11 +60,12 @@ type Continuation struct {
 
 // Ending is the value of [RunEnd].
 type Ending struct {
-	SessionID  string            `json:"session_id"`
-	RunID      string            `json:"run_id"`
-	Meta       map[string]string `json:"meta,omitempty"`
-	StopReason string            `json:"stop_reason"`
-	Text       string            `json:"text"`
-	State      state.State       `json:"state"`
-	Usage      model.Usage       `json:"usage"`
+	SessionID string            `json:"session_id"`
+	RunID     string            `json:"run_id"`
+	Meta      map[string]string `json:"meta,omitempty"`
+	// StopReason is a heddle.StopReason, such as "completed".
+	StopReason string      `json:"stop_reason"`
+	Text       string      `json:"text"`
+	State      state.State `json:"state"`
+	Usage      model.Usage `json:"usage"`
 }

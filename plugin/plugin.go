@@ -7,7 +7,8 @@
 // added, replaced or removed at any time.
 //
 // A point is a [Pipeline], [Guard], [Effect] or [Resolver]. The agent's loop fires
-// five, from [RunInput] to [RunEnd], and programs may add their own. Running one
+// five, from [RunInput] to [RunEnd], and programs may add their own. On the context of
+// a tool, a source or a hook, a point runs the handlers of that step. Otherwise it
 // waits for the agent's first plugins, unless the caller is a plugin's Start.
 //
 // A plugin serves all of an agent's sessions at once, so its functions must be
@@ -24,7 +25,8 @@ import (
 	"github.com/heddle/heddle/window"
 )
 
-// Errors that a [Registry] returns, wrapped with the names involved.
+// Errors that a [Registry] returns, wrapped with the names involved. Once its agent
+// is closed, it returns package heddle's ErrClosed.
 var (
 	ErrUnknownPlugin = errors.New("unknown plugin")
 	ErrUnknownAction = errors.New("unknown action")
@@ -35,7 +37,6 @@ var (
 	ErrPayload = errors.New("invalid payload")
 	// ErrNotReady means that a plugin is registered but has not started.
 	ErrNotReady = errors.New("plugin is not ready")
-	ErrClosed   = errors.New("plugin registry is closed")
 )
 
 // Plugin describes an extension. Only Name is required.

@@ -143,6 +143,21 @@ func TestAContextThatOutlivesItsViewRunsTheCurrentHandlers(t *testing.T) {
 	equal(t, got, "new")
 }
 
+func TestBackgroundWorkWaitsForGuardsThatAreStarting(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		guard := plugin.NewGuard[int]("guard")
+		slow := hooked("slow", guard.Handle(func(context.Context, int) error { return errBoom }))
+		slow.Start = startAfter(time.Minute)
+		var background context.Context
+		r := starting(t, pluginhost.Agent{}, slow, plugin.Plugin{Name: "quick", Start: func(ctx context.Context, _ *plugin.Host) error {
+			background = ctx
+			return nil
+		}})
+		synctest.Wait()
+		is(t, guard.Run(background, r.Registry, 0), errBoom)
+	})
+}
+
 func TestGuardIsNotSkippedWhileItsPluginStarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		guard := plugin.NewGuard[int]("guard")

@@ -49,7 +49,7 @@ func (r *Registry) lookup(name string) (*entry, Snapshot, error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.closed {
-		return nil, Snapshot{}, ErrClosed
+		return nil, Snapshot{}, r.agent.ErrClosed
 	}
 	e := r.entries.find(name)
 	if e == nil {

@@ -262,8 +262,8 @@ func TestCloseWaitsForViewsUntilItsContextEnds(t *testing.T) {
 		says(t, r.Close(t.Context()), `plugin "q": stop: panic: oops`)
 		equal(t, time.Since(began), time.Minute)
 		equal(t, stops.Load(), 1)
-		is(t, r.Register(t.Context(), p), plugin.ErrClosed)
-		is(t, r.Guard(t.Context(), "any", nil), plugin.ErrClosed)
+		is(t, r.Register(t.Context(), p), errClosed)
+		is(t, r.Guard(t.Context(), "any", nil), errClosed)
 
 		p, stops = counted("p")
 		r = ready(t, p, plugin.Plugin{Name: "q", Stop: func(ctx context.Context) error { <-ctx.Done(); return nil }})

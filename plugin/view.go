@@ -42,7 +42,7 @@ func (v *view) Bind(ctx context.Context) context.Context {
 // the current one, once the initial plugins have started.
 func (r *Registry) enter(ctx context.Context) (*view, error) {
 	bound, _ := ctx.Value(boundKey{r}).(*view)
-	if bound == nil && ctx.Value(lifeKey{}) == nil {
+	if bound == nil && !withinStart(ctx) {
 		if err := wait(ctx, r.ready); err != nil {
 			return nil, err
 		}
@@ -51,7 +51,7 @@ func (r *Registry) enter(ctx context.Context) (*view, error) {
 	defer r.mu.Unlock()
 	if bound == nil || bound.users == 0 {
 		if r.closed {
-			return nil, ErrClosed // an empty view would pass every guard
+			return nil, r.agent.ErrClosed // an empty view would pass every guard
 		}
 		bound = r.current
 	}

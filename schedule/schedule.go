@@ -10,18 +10,7 @@
 // should import time/tzdata.
 package schedule
 
-import (
-	"errors"
+import "errors"
 
-	"github.com/heddle/heddle/journal"
-)
-
-// Errors that an agent's schedule returns, wrapped with the details.
-var (
-	// ErrInvalid means that a spec or a query was refused.
-	ErrInvalid  = errors.New("invalid job")
-	ErrNotFound = journal.ErrNotFound
-	ErrExists   = journal.ErrExists
-	ErrFinished = errors.New("has finished")
-	ErrClosed   = errors.New("schedule is closed")
-)
+// ErrFinished means that a job cannot be cancelled, because it has succeeded or failed.
+var ErrFinished = errors.New("has finished")

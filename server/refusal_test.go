@@ -134,7 +134,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		{"GET /v1/sessions/s1/messages?cursor=x", ``, 400, "invalid", "cursor"},
 		{"GET /v1/sessions?limit=99999999999999999999", ``, 400, "invalid", "limit"},
 		{"GET /v1/sessions?text=%zz", ``, 400, "invalid", "query"},
-		{"GET /v1/schedule?state=asleep", ``, 400, "invalid_job", "asleep"},
+		{"GET /v1/schedule?state=asleep", ``, 400, "invalid", "asleep"},
 		{"GET /v2/sessions", ``, 404, "unknown_operation", "/v2/sessions"},
 		{"PUT /v1/sessions", `{}`, 405, "method_not_allowed", "POST, GET"},
 		{"POST /healthz", ``, 405, "method_not_allowed", "GET"},

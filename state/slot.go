@@ -68,7 +68,12 @@ func (s Slot[T]) Get(from State) T {
 	return Get(from, s.name, initial)
 }
 
-// Write records the intent to pass value to the slot's reducer.
-func (s Slot[T]) Write(to Writer, value T) { to.Write(Put(s.name, value)) }
+// Write records the intent to pass value to the slot's reducer. The call fails
+// if that, or the slot's scope, would be ignored because the slot is not declared.
+func (s Slot[T]) Write(to Writer, value T) {
+	write := Put(s.name, value)
+	write.bySlot = s.how.reduces() || s.scope != Run
+	to.Write(write)
+}
 
 func (s Slot[T]) rule() rule { return s.how }

@@ -3,6 +3,7 @@ package state
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 )
 
 // Write is the intent to change one key.
@@ -12,6 +13,8 @@ type Write struct {
 	Value  json.RawMessage `json:"value,omitzero"`
 	Delete bool            `json:"delete,omitzero"`
 	err    error
+	// bySlot marks a write that would mean something else without its slot's declaration.
+	bySlot bool
 }
 
 // Writer collects intents. A tool's call is one.
@@ -26,9 +29,13 @@ func Put(key string, value any) Write {
 // Delete returns the intent to remove key.
 func Delete(key string) Write { return Write{Key: key, Delete: true} }
 
-// Check reports why the write cannot be applied: its key is the framework's,
-// or its value is not JSON.
-func (w Write) Check() error {
+// Check reports why the write cannot be applied: its key is the framework's, its
+// value is not JSON, or it is for a slot with a reducer or a session's scope that
+// is not among the declared.
+func (w Write) Check(declared ...Declaration) error {
+	if w.bySlot && !slices.ContainsFunc(declared, func(slot Declaration) bool { return slot.Name() == w.Key }) {
+		return fmt.Errorf("the slot %q is not declared to the agent", w.Key)
+	}
 	_, err := w.operand()
 	return err
 }

@@ -43,7 +43,6 @@ var Kinds = []Kind{
 	{CodeTooDeep, http.StatusBadRequest, nil},
 	{CodeAborted, http.StatusBadRequest, nil},
 	{"invalid_payload", http.StatusBadRequest, plugin.ErrPayload},
-	{"invalid_job", http.StatusBadRequest, schedule.ErrInvalid},
 	{CodeUnauthorized, http.StatusUnauthorized, nil},
 	{CodeForbiddenHost, http.StatusForbidden, nil},
 	{CodeForbiddenOrigin, http.StatusForbidden, nil},
@@ -68,8 +67,7 @@ var Kinds = []Kind{
 	{heddle.CodeHook, http.StatusInternalServerError, nil},
 	{heddle.CodeCompaction, http.StatusBadGateway, nil},
 	{heddle.CodeStore, http.StatusServiceUnavailable, nil},
-	{heddle.CodeClosed, http.StatusServiceUnavailable, plugin.ErrClosed},
-	{heddle.CodeClosed, http.StatusServiceUnavailable, schedule.ErrClosed},
+	{heddle.CodeClosed, http.StatusServiceUnavailable, nil},
 }
 
 // Problem is an error as RFC 9457 has it. Over JSON-RPC it is the error's data.

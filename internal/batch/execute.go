@@ -29,6 +29,7 @@ type Job struct {
 	Handler tool.Handler
 	// NewCall gives each attempt a call of its own, with no writes.
 	NewCall    func() *tool.Call
+	Slots      []state.Declaration
 	Idempotent bool
 	Timeout    time.Duration
 	Logger     *slog.Logger
@@ -86,7 +87,7 @@ func (j Job) run(ctx context.Context) Outcome {
 		}
 		writes := call.Writes()
 		for _, write := range writes {
-			if problem := write.Check(); problem != nil && err == nil {
+			if problem := write.Check(j.Slots...); problem != nil && err == nil {
 				err = fmt.Errorf("the tool ran, but its writes were refused: %w", problem)
 			}
 		}

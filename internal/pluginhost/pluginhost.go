@@ -20,6 +20,8 @@ type Agent struct {
 	Context context.Context
 	Logger  *slog.Logger
 	Store   journal.Store
+	// ErrClosed is what the registry returns after Close.
+	ErrClosed error
 	// Settings is a plugin.Settings. The default keeps them in Store.
 	Settings interface {
 		Load(ctx context.Context, plugin string) (json.RawMessage, error)

@@ -21,13 +21,13 @@ var errRevoked = errors.New("the job was cancelled or taken over")
 // Fire is heddle.Schedule.Fire.
 func (s *Scheduler) Fire(ctx context.Context, jobID string) error {
 	if !s.enter() {
-		return schedule.ErrClosed
+		return ErrClosed
 	}
 	defer s.leave()
 	select {
 	case <-s.ready:
 	case <-s.open.Done():
-		return schedule.ErrClosed
+		return ErrClosed
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -39,7 +39,7 @@ func (s *Scheduler) Fire(ctx context.Context, jobID string) error {
 	if early := time.Until(r.NextAt); err == nil && r.State == schedule.Pending && early <= skew {
 		sleep(ctx, early, s.open.Done())
 		if s.open.Err() != nil {
-			return schedule.ErrClosed
+			return ErrClosed
 		}
 		r, claimed, err = s.claim(ctx, jobID)
 	}

@@ -130,8 +130,8 @@ func TestCloseLetsFiringsEndOrHandsThemOn(t *testing.T) {
 		must(t, s.Close(ctx))
 		equal(t, []schedule.State{get(t, s, "short").State, get(t, s, "long").State}, []schedule.State{schedule.Succeeded, schedule.Pending})
 		_, err := s.Add(t.Context(), after("late", time.Second))
-		is(t, err, schedule.ErrClosed)
-		is(t, s.Fire(t.Context(), "long"), schedule.ErrClosed)
+		is(t, err, scheduler.ErrClosed)
+		is(t, s.Fire(t.Context(), "long"), scheduler.ErrClosed)
 
 		open(t, config)
 		pass(0)

@@ -21,19 +21,19 @@ const listPage = 256
 // Add is heddle.Schedule.Add.
 func (s *Scheduler) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, error) {
 	if s.open.Err() != nil {
-		return schedule.Job{}, schedule.ErrClosed
+		return schedule.Job{}, ErrClosed
 	}
 	created := now()
 	first, err := firstFiring(spec, created)
 	if err := cmp.Or(checkSpec(spec), err); err != nil {
-		return schedule.Job{}, fmt.Errorf("%w: %w", schedule.ErrInvalid, err)
+		return schedule.Job{}, fmt.Errorf("%w: %w", ErrInvalid, err)
 	}
 	if spec.ID == "" {
 		spec.ID = uuid.Must(uuid.NewV7()).String()
 	}
 	if s.config.Check != nil {
 		if err := safely.Do(s.config.Logger, "the check", func() error { return s.config.Check(ctx, spec) }); err != nil {
-			return schedule.Job{}, fmt.Errorf("%w: %w", schedule.ErrInvalid, err)
+			return schedule.Job{}, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 	}
 	r, err := s.update(ctx, spec.ID, func(r *record) error {
@@ -41,7 +41,7 @@ func (s *Scheduler) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, 
 			return errUnchanged
 		}
 		if !r.finished() {
-			return fmt.Errorf("job %q %w", spec.ID, schedule.ErrExists)
+			return fmt.Errorf("job %q %w", spec.ID, journal.ErrExists)
 		}
 		job := schedule.Job{Spec: spec, State: schedule.Pending, NextAt: first.Truncate(time.Microsecond), CreatedAt: created}
 		*r = record{Job: job, Nonce: rand.Text()}
@@ -51,14 +51,14 @@ func (s *Scheduler) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, 
 	case err == nil:
 		s.announce(ctx, r.ID, r.NextAt)
 	case errors.Is(err, journal.ErrNotFound):
-		return schedule.Job{}, fmt.Errorf("%w: session %q: %w", schedule.ErrInvalid, spec.SessionID, err)
+		return schedule.Job{}, fmt.Errorf("%w: session %q: %w", ErrInvalid, spec.SessionID, err)
 	case !errors.Is(err, errUnchanged):
 		return schedule.Job{}, err
 	}
 	return r.Job, nil
 }
 
-func errNoJob(id string) error { return fmt.Errorf("job %q %w", id, schedule.ErrNotFound) }
+func errNoJob(id string) error { return fmt.Errorf("job %q %w", id, journal.ErrNotFound) }
 
 // Get is heddle.Schedule.Get.
 func (s *Scheduler) Get(ctx context.Context, id string) (schedule.Job, error) {
@@ -76,7 +76,7 @@ func (s *Scheduler) Get(ctx context.Context, id string) (schedule.Job, error) {
 // List is heddle.Schedule.List.
 func (s *Scheduler) List(ctx context.Context, query schedule.Query) ([]schedule.Job, error) {
 	if states := []schedule.State{schedule.Pending, schedule.Running, schedule.Succeeded, schedule.Failed, schedule.Cancelled}; query.State != "" && !slices.Contains(states, query.State) {
-		return nil, fmt.Errorf("%w: the state %q is not one of %v", schedule.ErrInvalid, query.State, states)
+		return nil, fmt.Errorf("%w: the state %q is not one of %v", ErrInvalid, query.State, states)
 	}
 	jobs := []schedule.Job{}
 	page := journal.ItemQuery{Agent: s.config.AgentID, Space: space, After: query.After, Limit: listPage}

@@ -49,7 +49,7 @@ func TestBadSpecsAreRefused(t *testing.T) {
 		var spec schedule.Spec
 		must(t, json.Unmarshal([]byte("{"+members+"}"), &spec))
 		_, err := s.Add(t.Context(), spec)
-		is(t, err, schedule.ErrInvalid)
+		is(t, err, scheduler.ErrInvalid)
 		if !strings.Contains(fmt.Sprint(err), want) {
 			t.Errorf("{%s}: got %v, want %q", members, err, want)
 		}
@@ -57,7 +57,7 @@ func TestBadSpecsAreRefused(t *testing.T) {
 	garbled := after("", time.Second)
 	garbled.Payload = []byte("{")
 	_, err := s.Add(t.Context(), garbled)
-	is(t, err, schedule.ErrInvalid)
+	is(t, err, scheduler.ErrInvalid)
 	equal(t, ids(t, s, schedule.Query{}), "")
 }
 
@@ -93,7 +93,7 @@ func TestAddingAnIDAgain(t *testing.T) {
 		spec.Payload = []byte(`{"b": 2, "a": "<"}`)
 		equal(t, add(t, s, spec).NextAt, first.NextAt)
 		_, err := s.Add(t.Context(), after("j", time.Second))
-		is(t, err, schedule.ErrExists)
+		is(t, err, journal.ErrExists)
 
 		pass(time.Minute)
 		equal(t, add(t, s, spec).State, schedule.Succeeded)
@@ -124,7 +124,7 @@ func TestListCancelAndDelete(t *testing.T) {
 		equal(t, ids(t, s, schedule.Query{After: "j297"}), "j298 j299")
 		equal(t, ids(t, s, schedule.Query{State: schedule.Cancelled}), "j299")
 		_, err := s.List(ctx, schedule.Query{State: "done"})
-		is(t, err, schedule.ErrInvalid)
+		is(t, err, scheduler.ErrInvalid)
 
 		pass(time.Minute)
 		equal(t, fired.counts(), [2]int{298, 298})
@@ -132,10 +132,10 @@ func TestListCancelAndDelete(t *testing.T) {
 		is(t, err, schedule.ErrFinished)
 		for _, id := range []string{"j001", ""} {
 			_, err = s.Get(ctx, id)
-			is(t, err, schedule.ErrNotFound)
+			is(t, err, journal.ErrNotFound)
 			_, err = s.Cancel(ctx, id)
-			is(t, err, schedule.ErrNotFound)
-			is(t, s.Delete(ctx, id), schedule.ErrNotFound)
+			is(t, err, journal.ErrNotFound)
+			is(t, s.Delete(ctx, id), journal.ErrNotFound)
 		}
 	})
 }

@@ -5,12 +5,19 @@ package scheduler
 import (
 	"cmp"
 	"context"
+	"errors"
 	"log/slog"
 	"sync"
 	"time"
 
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
+)
+
+// Errors that a [Scheduler] returns, beside those of packages schedule and journal.
+var (
+	ErrInvalid = errors.New("invalid job")
+	ErrClosed  = errors.New("the schedule is closed")
 )
 
 const (

@@ -9,6 +9,7 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )
@@ -113,7 +114,7 @@ func (f *fleet) admit(settled, candidates []tool.Tool, refuse func(name string, 
 	switch {
 	case err == nil:
 		return candidates
-	case len(candidates) == 0 || errors.Is(err, plugin.ErrClosed) || errors.Is(err, plugin.ErrUnknownPlugin):
+	case len(candidates) == 0 || errors.Is(err, heddle.ErrClosed) || errors.Is(err, plugin.ErrUnknownPlugin):
 		return nil // the plugin is on its way out
 	case len(candidates) == 1:
 		refuse(candidates[0].Name, err)

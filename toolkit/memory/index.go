@@ -37,6 +37,8 @@ type Query struct {
 
 // Index stores and searches items. It is safe for concurrent use. The
 // subpackages sqlite and postgres each have one.
+//
+// The interface will not grow: later abilities come as optional interfaces.
 type Index interface {
 	// Add stores a new item. It does nothing if the id is taken.
 	Add(ctx context.Context, space Space, id, text string) error
