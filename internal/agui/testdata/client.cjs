@@ -136,15 +136,17 @@ test("a client's tool may fail, or be left behind", async () => {
 });
 
 test("context is current, and earlier messages and images reach the model", async () => {
+  const pixel = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAAAAAA6fptVAAAACklEQVR4nGNgAAAAAgABSK+kcQAAAABJRU5ErkJggg==";
   const thread = new Thread({
     initialMessages: [{ id: "s", role: "system", content: "Be brief." }, { id: "a", role: "assistant", content: "Welcome." }],
   });
   await thread.say(
-    [{ type: "text", text: "show" }, { type: "image", source: { type: "data", value: "AAEC", mimeType: "image/png" } }],
+    [{ type: "text", text: "show" }, { type: "image", source: { type: "data", value: pixel, mimeType: "image/png" } }],
     { context: [{ description: "Page", value: "/checkout" }] },
   );
   assert.match(JSON.parse(thread.lastText).snapshot, /Be brief.*Page:\n\/checkout/s);
-  assert.match(thread.lastText, /assistant: Welcome.*"data":"AAEC"/);
+  assert.match(thread.lastText, /assistant: Welcome/);
+  assert.ok(thread.lastText.includes(`"data":"${pixel}"`));
   await thread.say("show");
   assert.doesNotMatch(JSON.parse(thread.lastText).snapshot, /checkout/);
 });
