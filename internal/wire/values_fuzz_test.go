@@ -58,7 +58,7 @@ func FuzzAnObjectKeepsItsValueAndTakesAPatch(f *testing.F) {
 		if got := decodeObject(object.JSON()); !reflect.DeepEqual(got, want) {
 			t.Fatalf("it is written as %s", object.JSON())
 		}
-		object.Patch(Object{{name, []byte("null")}}.JSON())
+		object.Patch(Object{{name, []byte("null")}, {name + "+", []byte("null")}}.JSON())
 		object.Patch(Object{{name + "+", []byte("true")}}.JSON())
 		delete(want, name)
 		want[name+"+"] = true
