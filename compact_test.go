@@ -110,6 +110,17 @@ func TestAModelOfItsOwnSummarisesTheStoredTextInBatches(t *testing.T) {
 	contains(t, lastOf(m.Requests()).Messages[0].Text(), fmt.Sprintf("Part %d.", written))
 }
 
+func TestAHugePromptCostsABoundedNumberOfBatches(t *testing.T) {
+	summarizer := heddletest.Always(say("the summary"))
+	h := start(t, heddle.Options{Model: heddletest.Always(say("done")), Budget: window.Budget{InputTokens: 4000, SummaryModel: summarizer}})
+	ended(t, h.ask(strings.Repeat("word ", 400_000)), heddle.StopFailed, heddle.CodeOverBudget)
+	h.complete("sorry")
+	if batches := len(summarizer.Requests()); batches > 16 {
+		t.Errorf("a prompt of 100 budgets took %d batches", batches)
+	}
+	contains(t, shownText(lastOf(summarizer.Requests())), "more characters are not shown")
+}
+
 func TestAModelThatCallsAToolInsteadOfSummarisingIsAskedWithoutTools(t *testing.T) {
 	m := heddletest.Always(summarisingWith(inTurn(reply(emitting("more", 1)), say("The gist.")), working(9, 500)))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}, Budget: tight})

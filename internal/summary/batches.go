@@ -19,6 +19,8 @@ import (
 const (
 	// minBatchTokens is the least that a batch holds, however tight the budget.
 	minBatchTokens = 200
+	// partBudgets is how many budgets' worth of one part is summarised.
+	partBudgets = 8
 	// digestChars is how much of each message a digest shows.
 	digestChars = 100
 )
@@ -29,7 +31,7 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	rest, soFar := strings.Join(j.lines(entries, func(text string) string { return text }), "\n\n"), j.previous()
+	rest, soFar := strings.Join(j.lines(entries, j.bounded), "\n\n"), j.previous()
 	if j.Gauge.Part(tokens.Text(soFar)) > j.Limits.Budget/2 { // it was written under a larger budget
 		rest, soFar = opening+soFar+closing+rest, ""
 	}
@@ -53,6 +55,17 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 		rest, soFar = rest[len(piece):], text
 	}
 	return soFar, nil
+}
+
+// bounded keeps the start of a text too large for any request, such as a file
+// pasted by mistake, which could otherwise cost hundreds of batches.
+func (j *Job) bounded(text string) string {
+	fits := func(estimate int) bool { return estimate <= partBudgets*j.Limits.Budget }
+	if fits(tokens.Text(text)) {
+		return text
+	}
+	head := longestHead(text, fits)
+	return fmt.Sprintf("%s\n[%d more characters are not shown here.]", head, utf8.RuneCountInString(text[len(head):]))
 }
 
 // span returns the entries that the summary stands for.
