@@ -192,6 +192,9 @@ func TestAForkCopiesWholeStepsAndGoesItsOwnWay(t *testing.T) {
 		fork.session, err = h.session.Fork(h.ctx, heddle.ForkOptions{Steps: steps})
 		check(t, err)
 		equal(t, fork.messages(), h.messages()[:messages])
+		info, err := fork.session.Info(h.ctx)
+		check(t, err)
+		equal(t, info.UpdatedAt.Before(info.CreatedAt), false)
 		fork.complete("go on")
 		equal(t, len(fork.messages()), messages+2)
 	}

@@ -18,7 +18,7 @@ type Spec struct {
 
 	// SessionID names an existing session. Deleting the session erases the job.
 	SessionID string `json:"session_id,omitzero"`
-	Text      string `json:"text,omitzero"`
+	Text      string `json:"input,omitzero"`
 
 	// At runs the job once. A time in the past means now.
 	At time.Time `json:"at,omitzero"`

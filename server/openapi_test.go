@@ -156,7 +156,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(200, "GET /v1/instruction", "", "New.")
 	call(200, "GET /v1/plugins", "", `"echo"`)
 	call(200, "POST /v1/plugins/{name}/actions/{action}", `{"text":"x"}`, `{"text":"x"}`)
-	call(201, "POST /v1/schedule", `{"id":"j1","session_id":"s1","text":"later","delay":"1h"}`, `"pending"`)
+	call(201, "POST /v1/schedule", `{"id":"j1","session_id":"s1","input":"later","delay":"1h"}`, `"pending"`)
 	call(200, "GET /v1/schedule?state=pending", "", `"j1"`)
 	call(200, "GET /v1/schedule/{job}", "", `"later"`)
 	call(200, "POST /v1/schedule/{job}/cancel", "", `"cancelled"`)

@@ -109,7 +109,7 @@ func TestBadRequestsNameTheirCause(t *testing.T) {
 		{"PUT /v1/instruction", `{"text":null}`, 400, "invalid", "text"},
 		{"PUT /v1/sessions/s1/context", `{"contributions":[{"key":"a","text":"b","Required":false}]}`, 400, "invalid", "Required"},
 		{"PUT /v1/instruction", `{}`, 400, "invalid", "text"},
-		{"POST /v1/schedule", `{"session_id":"s1","text":"a","delay":"soon"}`, 400, "invalid", "delay"},
+		{"POST /v1/schedule", `{"session_id":"s1","input":"a","delay":"soon"}`, 400, "invalid", "delay"},
 		{"POST /v1/plugins/a/actions/b", `{}`, 404, "unknown_plugin", `"a"`},
 		{"POST /v1/sessions", `{"id":"a\u0000b"}`, 400, "invalid", "printable"},
 		{"POST /v1/sessions", `{"id":"` + strings.Repeat("x", 129) + `"}`, 400, "invalid", "128"},

@@ -27,11 +27,11 @@ func checkSpec(s schedule.Spec) error {
 	case s.ID != "" && !validID(s.ID):
 		return errors.New("an id has up to 128 printable characters")
 	case acts == prompts:
-		return errors.New("give either a plugin and an action, or a session and a text")
+		return errors.New("give either a plugin and an action, or a session and an input")
 	case acts && (s.Plugin == "" || s.Action == ""):
 		return errors.New("give both a plugin and an action")
 	case prompts && (s.SessionID == "" || strings.TrimSpace(s.Text) == ""):
-		return errors.New("give both a session and a text")
+		return errors.New("give both a session and an input")
 	case len(s.Payload) > 0:
 		if err := jsonx.Check(s.Payload); err != nil {
 			return fmt.Errorf("the payload is not JSON: %w", err)
