@@ -122,6 +122,9 @@ func TestOutputAsWindowsProgramsPrintIt(t *testing.T) {
 	if got := tooltest.Run(t, printing("caf\xe9", "", false), &tool.Call{}); !strings.HasPrefix(got, "caf\ufffd\n[The output is not UTF-8") {
 		t.Errorf("Latin-1: got %q", got)
 	}
+	if got := tooltest.Run(t, printing("ab\nc\x00d\x00", "", false), &tool.Call{}); !strings.Contains(got, "[The output is not UTF-8") {
+		t.Errorf("UTF-8 and then UTF-16: got %q", got)
+	}
 	tooltest.Fails(t, printing("{\n\"writes\": {\"a\": \"caf\xe9\"}}", "", true), &tool.Call{}, "line 2 is not UTF-8")
 }
 

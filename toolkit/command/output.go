@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/internal/process"
@@ -16,7 +15,7 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
-const notTextNotice = "\n[The output is not UTF-8: \ufffd stands for bytes that could not be read.]"
+const notTextNotice = "\n[The output is not UTF-8 text: \ufffd stands for bytes that could not be read.]"
 
 // readable returns output as plain text. The program has run by now, so bytes
 // that are not text get a notice and fail nothing.
@@ -25,10 +24,7 @@ func readable(output *process.Output) string {
 	if text, err := textfile.Decode([]byte(printed)); err == nil {
 		return text
 	}
-	if !utf8.ValidString(printed) {
-		return strings.ToValidUTF8(printed, "\ufffd") + notTextNotice
-	}
-	return printed
+	return strings.ToValidUTF8(printed, "\ufffd") + notTextNotice
 }
 
 // decodeOutput returns the result in a program's output. Unless it fails, it gives call the writes.
