@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/internal/builtin"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/shell"
 )
@@ -25,12 +26,12 @@ type permissions struct {
 func (l *loader) loadPermissions() {
 	keys := l.keys.Permissions
 	l.permissions = permissions{writes: keys.Writes, tools: map[string]tool.Permission{}}
-	known := slices.Concat(slices.Sorted(maps.Values(builtinNames)), sortedKeys(builtinNames))
+	known := builtin.Names()
 	for _, member := range l.family() {
 		known = append(known, member.toolNames()...)
 	}
 	for _, name := range sortedKeys(keys.Rules.Tools) {
-		key, pattern := "permissions.rules.tools."+name, toolName(name)
+		key, pattern := "permissions.rules.tools."+name, builtin.ToolName(name)
 		if _, twice := l.permissions.tools[pattern]; twice {
 			l.yaml.Report(key, "there is a rule for this tool under its other name")
 		}
@@ -70,10 +71,10 @@ func (l *loader) overridePermissions(known []string) {
 			return []string{writeTool, editTool}
 		case name == "execute":
 			return []string{execTool}
-		case !l.matchesTool(toolName(name), known):
+		case !l.matchesTool(builtin.ToolName(name), known):
 			l.reportFlag(flag, "%q is not writes, execute or one of the agent's tools%s", name, yamlfile.Suggest(name, append(known, "writes", "execute")))
 		}
-		return []string{toolName(name)}
+		return []string{builtin.ToolName(name)}
 	}
 	for _, name := range l.overrides.Allow {
 		for _, pattern := range patterns("--allow", name) {

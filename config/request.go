@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/internal/builtin"
 	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
@@ -105,8 +106,8 @@ func (l *loader) loadToolChoice() {
 		l.base.ToolChoice = model.ToolChoiceNone
 	case name == "required" || name == "any":
 		l.base.ToolChoice = model.ToolChoiceRequired
-	case slices.Contains(known, toolName(name)) || l.mayMatchMCP(name):
-		l.base.ToolChoice = model.ToolChoice(toolName(name))
+	case slices.Contains(known, builtin.ToolName(name)) || l.mayMatchMCP(name):
+		l.base.ToolChoice = model.ToolChoice(builtin.ToolName(name))
 	default:
 		l.yaml.Report(key, "must be auto, none, required or the name of one of the agent's tools%s",
 			yamlfile.Suggest(name, append(known, "auto", "none", "required")))

@@ -1,12 +1,12 @@
 package config
 
 import (
-	"cmp"
 	"os"
 	"slices"
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/internal/builtin"
 	"github.com/heddle/heddle/internal/mcpname"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/ask"
@@ -21,15 +21,6 @@ const (
 	execTool  = "exec_command"
 )
 
-// builtinNames maps the values of tools.builtin to the names that the model calls.
-var builtinNames = map[string]string{
-	"file.read": "read_file", "file.list": "list_files", "file.grep": "grep_search",
-	"file.write": writeTool, "file.edit": editTool, "exec.command": execTool, "human.ask": "ask_question",
-}
-
-// toolName accepts either name of a built-in tool.
-func toolName(name string) string { return cmp.Or(builtinNames[name], name) }
-
 func (l *loader) loadTools() {
 	taken := map[string]bool{}
 	for _, name := range l.suppliedToolNames() {
@@ -41,8 +32,8 @@ func (l *loader) loadTools() {
 		}
 		taken[name] = true
 	}
-	for i, builtin := range l.keys.Tools.Builtin {
-		claim(yamlfile.Index("tools.builtin", i), builtinNames[builtin])
+	for i, name := range l.keys.Tools.Builtin {
+		claim(yamlfile.Index("tools.builtin", i), builtin.ToolName(name))
 	}
 	for _, child := range l.subagents {
 		claim(child.key, child.Name)
@@ -118,8 +109,8 @@ func (l *loader) protectPrograms(run []string) {
 // toolNames lists the tools that the agent is known to have.
 func (f *File) toolNames() []string {
 	names := f.suppliedToolNames()
-	for _, builtin := range f.keys.Tools.Builtin {
-		names = append(names, builtinNames[builtin])
+	for _, name := range f.keys.Tools.Builtin {
+		names = append(names, builtin.ToolName(name))
 	}
 	for _, child := range f.subagents {
 		names = append(names, child.Name)
@@ -171,8 +162,8 @@ func (f *File) openTools() ([]tool.Tool, error) {
 		available = append(available, sh.Tool())
 	}
 	var tools []tool.Tool
-	for _, builtin := range f.keys.Tools.Builtin {
-		tools = append(tools, available[slices.IndexFunc(available, func(t tool.Tool) bool { return t.Name == builtinNames[builtin] })])
+	for _, name := range f.keys.Tools.Builtin {
+		tools = append(tools, available[slices.IndexFunc(available, func(t tool.Tool) bool { return t.Name == builtin.ToolName(name) })])
 	}
 	for _, declared := range f.base.Tools {
 		if permission, ruled := f.permissions.rule(declared.Name); ruled {
