@@ -3,6 +3,7 @@ package heddle
 import (
 	"context"
 	"iter"
+	"slices"
 	"sync/atomic"
 
 	"github.com/heddle/heddle/internal/clip"
@@ -62,6 +63,7 @@ func (r *Run) Wait(ctx context.Context) (Result, error) {
 		return Result{}, err
 	}
 	result := *project(r.session.ID(), settled).Result
+	result.Output, result.Failures = slices.Clone(result.Output), slices.Clone(result.Failures) // the event may be shared
 	if result.Error != nil {
 		return result, result.Error
 	}

@@ -140,11 +140,20 @@ func (w *worker) settle(ctx context.Context, last *event.Event) error {
 	return err
 }
 
+// snapshotDue spaces snapshots by their size, so that they cost a fixed share of what
+// is appended. They are rarer within a run, since sessions are mostly reopened between runs.
+func (w *worker) snapshotDue(phase journal.Phase) bool {
+	spacing := w.saved / 2
+	if phase == journal.Active {
+		spacing = 3 * w.saved
+	}
+	return w.unsaved > max(minUnsaved, spacing) && (w.fold.Run == nil || w.fold.Run.Batch == nil)
+}
+
 // append never gives up halfway for ctx, so that the outcome is always known.
 func (w *worker) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
 	commit.Consume = w.consumed
-	// Snapshots are spaced by their size, so they cost a fixed share of what is appended.
-	if w.unsaved > max(minUnsaved, 2*w.saved) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
+	if w.snapshotDue(commit.Status.Phase) {
 		if commit.Snapshot, w.failed = w.fold.Snapshot(); w.failed != nil {
 			return w.failed
 		}

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/heddle/heddle/internal/event"
@@ -13,23 +14,18 @@ func TestCallIndexFollowsTheWindow(t *testing.T) {
 	call := func(id string) {
 		s.addMessage(Entry{Message: &model.Message{Parts: []model.Part{{Kind: model.KindCall, Call: &model.ToolCall{ID: id}}}}})
 	}
-	check := func(want string) {
+	check := func(want ...string) {
 		t.Helper()
-		got := ""
-		for _, id := range []string{"a", "b", "c"} {
-			if index.Has(&s, id) {
-				got += id
-			}
-		}
-		if got != want {
+		got := slices.DeleteFunc([]string{"a", "b", "c"}, func(id string) bool { return !index.Has(&s, id) })
+		if !slices.Equal(got, want) {
 			t.Errorf("the index has %q, want %q", got, want)
 		}
 	}
 	call("a")
 	check("a")
 	call("b")
-	check("ab")
+	check("a", "b")
 	s.compacted(&event.Compacted{Until: 1, Text: "summary"})
 	call("c")
-	check("bc")
+	check("b", "c")
 }
