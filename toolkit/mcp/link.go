@@ -7,12 +7,15 @@ import (
 	"fmt"
 	"log/slog"
 	"net/url"
+	"reflect"
 	"runtime/debug"
 	"strings"
 	"sync"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/heddle/heddle"
 )
 
 const (
@@ -63,8 +66,12 @@ func (l *link) connect(toolsChanged func()) error {
 }
 
 func version() string {
-	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
-		return info.Main.Version
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, module := range append(info.Deps, &info.Main) {
+			if module.Path == reflect.TypeFor[heddle.Agent]().PkgPath() && module.Version != "" {
+				return module.Version
+			}
+		}
 	}
 	return "(devel)"
 }
