@@ -8,17 +8,12 @@ import (
 	"path/filepath"
 	"strings"
 	"time"
-
-	"modernc.org/sqlite"
 )
 
 // patience is how long a call waits for another process to unlock the file.
 const patience = 30 * time.Second
 
 func openDB(path, mode string) (*sql.DB, error) {
-	// This is as durable as fsync and leaves out the file's times. SQLite's own builds
-	// do the same. The driver has one switch for the process, and an error means that it stays off.
-	_, _ = sqlite.Fdatasync(true)
 	settings := url.Values{
 		"mode":      {mode},
 		"_error_rc": {"1"},
