@@ -234,7 +234,7 @@ func TestSnapshotsAndIndexesEqualAFullFold(t *testing.T) {
 	}
 	head, err := store.Head(h.ctx, id)
 	check(t, err)
-	equal(t, toJSON(t, head.Updated.UTC()), toJSON(t, quick.Status().Updated))
+	equal(t, toJSON(t, head.UpdatedAt.UTC()), toJSON(t, quick.Status().UpdatedAt))
 	equal(t, []string{string(head.Phase), head.Run, head.Title}, []string{string(quick.Status().Phase), quick.LastRun, "go"})
 
 	all := h.messages()

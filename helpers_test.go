@@ -166,7 +166,7 @@ func (h *harness) results() (results []*model.ToolResult) {
 // openSQLite opens the store in a folder, and closes it with the test.
 func openSQLite(t testing.TB, dir string) *sqlite.Store {
 	t.Helper()
-	store, err := sqlite.Open(context.Background(), filepath.Join(dir, "journal.db"))
+	store, err := sqlite.Open(context.Background(), filepath.Join(dir, "journal.db"), sqlite.Options{})
 	check(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store

@@ -99,13 +99,13 @@ func summaryOf(head journal.Head) SessionSummary {
 	if head.Phase == journal.Idle {
 		phase = PhaseTerminal
 	}
-	if head.Updated.Before(head.Created) { // a fork's events are older than the fork
-		head.Updated = head.Created
+	if head.UpdatedAt.Before(head.CreatedAt) { // a fork's events are older than the fork
+		head.UpdatedAt = head.CreatedAt
 	}
 	return SessionSummary{
 		ID: head.ID.Session, Title: head.Title, Meta: maps.Clone(head.Meta), Phase: phase, RunID: head.Run,
 		Parent: SessionRef{head.Parent.Agent, head.Parent.Session}, Archived: head.Archived,
-		CreatedAt: head.Created, UpdatedAt: head.Updated, Seq: head.Seq,
+		CreatedAt: head.CreatedAt, UpdatedAt: head.UpdatedAt, Seq: head.Seq,
 	}
 }
 

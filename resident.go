@@ -193,7 +193,7 @@ func (r *resident) recovered(ctx context.Context) bool {
 	head, err := r.head(ctx)
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if err != nil || r.failure == nil || !head.Updated.After(r.failedAt) {
+	if err != nil || r.failure == nil || !head.UpdatedAt.After(r.failedAt) {
 		return false
 	}
 	r.failure = nil
@@ -209,7 +209,7 @@ func (r *resident) load(ctx context.Context, head journal.Head) (*loaded, error)
 	var err error
 	var from int64
 	if l == nil || !r.continues(ctx, head, l) {
-		l = &loaded{created: head.Created, parent: head.Parent}
+		l = &loaded{created: head.CreatedAt, parent: head.Parent}
 		l.fold, from, err = fold.Load(ctx, r.agent.store, r.id)
 	} else if from = l.fold.Seq; from < head.Seq {
 		err = l.fold.CatchUp(ctx, r.agent.store, r.id)
@@ -224,11 +224,11 @@ func (r *resident) load(ctx context.Context, head journal.Head) (*loaded, error)
 // continues reports whether the stored journal is still the one that l has
 // folded. The session may have been deleted since, and made or imported again.
 func (r *resident) continues(ctx context.Context, head journal.Head, l *loaded) bool {
-	if !l.created.Equal(head.Created) {
+	if !l.created.Equal(head.CreatedAt) {
 		return false
 	}
 	if l.fold.Seq == head.Seq {
-		return l.fold.Updated.Equal(head.Updated)
+		return l.fold.Updated.Equal(head.UpdatedAt)
 	}
 	last, err := event.At(ctx, r.agent.store, r.id, l.fold.Seq)
 	return err == nil && l.fold.Updated.Equal(last.At)

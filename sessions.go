@@ -116,8 +116,8 @@ func (a *Agent) create(ctx context.Context, id string, head journal.Head, events
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
 	head.ID, head.Meta, head.Status = session.id, folded.Created.Meta, folded.Status()
-	if head.Created.IsZero() {
-		head.Created = now()
+	if head.CreatedAt.IsZero() {
+		head.CreatedAt = now()
 	}
 	if err := a.store.Create(ctx, head, records); err != nil {
 		return nil, session.describe(err)

@@ -93,7 +93,7 @@ func (s *Session) Export(ctx context.Context, to io.Writer) error {
 		return s.describe(err)
 	}
 	header := exportHeader{
-		Format: event.Format, ID: s.ID(), Parent: head.Parent, Created: head.Created, Archived: head.Archived, Events: head.Seq,
+		Format: event.Format, ID: s.ID(), Parent: head.Parent, Created: head.CreatedAt, Archived: head.Archived, Events: head.Seq,
 	}
 	for _, entry := range inbox {
 		header.Inbox = append(header.Inbox, exportedEntry{entry.Key, entry.Data})
@@ -131,7 +131,7 @@ func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Sess
 	if err := a.checkNotAncestor(ctx, id, header.Parent); err != nil {
 		return nil, err
 	}
-	session, err := a.create(ctx, id, journal.Head{Parent: header.Parent, Created: header.Created, Archived: header.Archived}, events)
+	session, err := a.create(ctx, id, journal.Head{Parent: header.Parent, CreatedAt: header.Created, Archived: header.Archived}, events)
 	for i := 0; err == nil && i < len(header.Inbox); i++ {
 		queued := header.Inbox[i]
 		_, err = a.store.Submit(ctx, session.id, queued.Key, func(journal.Head, []journal.Entry) ([]byte, error) { return queued.Entry, nil })

@@ -160,7 +160,7 @@ func behaviour[S anySession[S, R], R anyRun](t *testing.T, connect func(*testing
 }
 
 func openStore(t *testing.T) *sqlite.Store {
-	store := ok(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "heddle.db")))(t)
+	store := ok(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "heddle.db"), sqlite.Options{}))(t)
 	t.Cleanup(func() { must(t, store.Close()) })
 	return store
 }

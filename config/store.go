@@ -115,7 +115,7 @@ func (f *File) openStorage(ctx context.Context, backend string, logger *slog.Log
 func (f *File) openStore(ctx context.Context, s *storage, backend string, logger *slog.Logger) error {
 	switch session := f.keys.Session; backend {
 	case "sqlite":
-		store, err := sqlite.Open(ctx, session.Path)
+		store, err := sqlite.Open(ctx, session.Path, sqlite.Options{})
 		if err != nil {
 			return err
 		}

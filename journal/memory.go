@@ -95,7 +95,7 @@ func (m *memory) Create(ctx context.Context, head Head, records []Record) error 
 	}
 	m.serial++
 	head.Seq, head.Inbox = 0, 0
-	s := &session{head: head, position: listing.Position{Created: head.Created.UnixMicro(), Serial: m.serial}}
+	s := &session{head: head, position: listing.Position{Created: head.CreatedAt.UnixMicro(), Serial: m.serial}}
 	s.add(records)
 	m.sessions[head.ID] = s
 	if head.Parent != (ID{}) {

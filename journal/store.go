@@ -51,7 +51,7 @@ type Store interface {
 	// Head returns a session's summary.
 	Head(ctx context.Context, id ID) (Head, error)
 	// List returns a page of an agent's sessions, and the cursor of the next page,
-	// which is empty at the end. The latest Created comes first, and among equals
+	// which is empty at the end. The latest CreatedAt comes first, and among equals
 	// the last added.
 	List(ctx context.Context, query Query) (heads []Head, next string, err error)
 	// SetArchived archives or restores a session. Archiving returns [ErrRunning]
@@ -188,8 +188,8 @@ type Status struct {
 	// Run is the id of the latest run.
 	Run string
 	// Title is the start of the first prompt.
-	Title   string
-	Updated time.Time
+	Title     string
+	UpdatedAt time.Time
 	// WakeAt is when a waiting run must be looked at again, or zero.
 	WakeAt time.Time
 }
@@ -199,10 +199,10 @@ type Status struct {
 type Head struct {
 	ID ID
 	// Parent is zero unless the session is another's child.
-	Parent   ID
-	Meta     map[string]string
-	Created  time.Time
-	Archived bool
+	Parent    ID
+	Meta      map[string]string
+	CreatedAt time.Time
+	Archived  bool
 	Status
 	// Seq is the number of the last record.
 	Seq int64

@@ -102,7 +102,7 @@ func (a *app) peek(ctx context.Context, look func(context.Context, *heddle.Sessi
 	if err != nil || file.Backend() != "sqlite" || !exists(file.StoreLocation()) {
 		return
 	}
-	store, err := sqlite.Open(ctx, file.StoreLocation())
+	store, err := sqlite.Open(ctx, file.StoreLocation(), sqlite.Options{})
 	if err != nil {
 		return
 	}

@@ -34,7 +34,7 @@ func run(ctx context.Context, args []string, in io.Reader, out io.Writer) error 
 	customer := flags.String("customer", "ada", "who is signed in: ada or grace")
 	_ = flags.Parse(args) // it exits on an error
 
-	store, err := sqlite.Open(ctx, *path)
+	store, err := sqlite.Open(ctx, *path, sqlite.Options{})
 	if err != nil {
 		return err
 	}

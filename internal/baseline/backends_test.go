@@ -32,7 +32,7 @@ func openSQLite(t *testing.T, fixture string) (storage, func() map[string][]byte
 			must(t, os.WriteFile(filepath.Join(folder, name), readGzip(t, filepath.Join(fixture, name)), 0o600))
 		}
 	}
-	store := get(sqlite.Open(t.Context(), filepath.Join(folder, sessionsFile)))(t)
+	store := get(sqlite.Open(t.Context(), filepath.Join(folder, sessionsFile), sqlite.Options{}))(t)
 	index := get(sqliteindex.Open(t.Context(), filepath.Join(folder, memoryFile)))(t)
 	closeBoth := func() { must(t, errors.Join(store.Close(), index.Close())) }
 	t.Cleanup(closeBoth)

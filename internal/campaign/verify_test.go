@@ -33,7 +33,7 @@ func (a *audit) expect(holds bool, format string, args ...any) {
 
 func (w *world) verify(total tally) []string {
 	ctx := w.t.Context()
-	store, err := sqlite.Open(ctx, filepath.Join(w.project.Dir, "store", "journal.db"))
+	store, err := sqlite.Open(ctx, filepath.Join(w.project.Dir, "store", "journal.db"), sqlite.Options{})
 	check(w.t, err)
 	defer store.Close()
 	agent, err := heddle.New(heddle.Options{ID: "campaign", Store: store})

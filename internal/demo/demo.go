@@ -81,7 +81,7 @@ func (d *Demo) start(ctx context.Context, opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	if d.store, err = sqlite.Open(ctx, filepath.Join(d.folder, "sessions.db")); err != nil {
+	if d.store, err = sqlite.Open(ctx, filepath.Join(d.folder, "sessions.db"), sqlite.Options{}); err != nil {
 		return err
 	}
 	options := heddle.Options{

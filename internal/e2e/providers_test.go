@@ -52,7 +52,7 @@ type providerAgent struct {
 
 func openProviderAgent(t *testing.T, folder string, opts heddle.Options) *providerAgent {
 	t.Helper()
-	store, err := sqlite.Open(t.Context(), filepath.Join(folder, "sessions.db"))
+	store, err := sqlite.Open(t.Context(), filepath.Join(folder, "sessions.db"), sqlite.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

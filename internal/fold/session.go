@@ -142,7 +142,7 @@ func (s *Session) entitle(text string) {
 // StatusAfter is the status once an event has ended or parked the run.
 func (s *Session) StatusAfter(e *event.Event) journal.Status {
 	status := s.Status()
-	status.Phase, status.Updated, status.WakeAt = journal.Idle, e.At, time.Time{}
+	status.Phase, status.UpdatedAt, status.WakeAt = journal.Idle, e.At, time.Time{}
 	if e.Parked != nil {
 		status.Phase, status.WakeAt = journal.Waiting, s.Run.Batch.NextExpiry()
 	}
@@ -151,7 +151,7 @@ func (s *Session) StatusAfter(e *event.Event) journal.Status {
 
 // Status is what the store's index keeps of the session.
 func (s *Session) Status() journal.Status {
-	status := journal.Status{Phase: journal.Idle, Run: s.LastRun, Title: s.Title, Updated: s.Updated}
+	status := journal.Status{Phase: journal.Idle, Run: s.LastRun, Title: s.Title, UpdatedAt: s.Updated}
 	switch {
 	case s.Run == nil:
 	case s.Run.Waiting:

@@ -23,7 +23,7 @@ const childStore = "HEDDLE_SCHEDULE_TEST_STORE"
 // runChild adds two jobs, and hangs in the first after it has printed the key.
 func runChild(path string) {
 	ctx := context.Background()
-	store, err := sqlite.Open(ctx, path)
+	store, err := sqlite.Open(ctx, path, sqlite.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}
@@ -56,7 +56,7 @@ func TestJobsSurviveAKilledProcess(t *testing.T) {
 	must(t, child.Process.Kill())
 	_ = child.Wait() // it reports the kill
 
-	store, err := sqlite.Open(ctx, path)
+	store, err := sqlite.Open(ctx, path, sqlite.Options{})
 	must(t, err)
 	defer store.Close()
 	keys := make(chan string, 10)

@@ -40,13 +40,13 @@ func scanHead(row pgx.Row, more ...any) (h headRow, err error) {
 	var meta []string
 	var updated, wakeAt pgtype.Timestamptz
 	err = row.Scan(append([]any{
-		&h.serial, unquoted{&h.ID.Agent}, unquoted{&h.ID.Session}, unquoted{&h.Parent.Agent}, unquoted{&h.Parent.Session}, &meta, &h.Created,
+		&h.serial, unquoted{&h.ID.Agent}, unquoted{&h.ID.Session}, unquoted{&h.Parent.Agent}, unquoted{&h.Parent.Session}, &meta, &h.CreatedAt,
 		&h.Archived, unquoted{(*string)(&h.Phase)}, unquoted{&h.Run}, unquoted{&h.Title}, &updated, &wakeAt, &h.Seq, &h.Inbox,
 	}, more...)...)
 	if err != nil {
 		return h, err
 	}
-	h.Created, h.Updated, h.WakeAt = h.Created.UTC(), updated.Time.UTC(), wakeAt.Time.UTC()
+	h.CreatedAt, h.UpdatedAt, h.WakeAt = h.CreatedAt.UTC(), updated.Time.UTC(), wakeAt.Time.UTC()
 	h.Meta, err = column.Meta(meta)
 	return h, err
 }
@@ -54,9 +54,9 @@ func scanHead(row pgx.Row, more ...any) (h headRow, err error) {
 // Create implements [journal.Store].
 func (s *Store) Create(ctx context.Context, head journal.Head, records []journal.Record) error {
 	data, hashes, places := split(records)
-	args := named(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.Created, head.Archived,
+	args := named(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.CreatedAt, head.Archived,
 		quote(head.Phase), quote(head.Run), quote(head.Title), column.Search(head.ID.Session, head.Title),
-		moment(head.Updated), moment(head.WakeAt), len(records), data, hashes, places)
+		moment(head.UpdatedAt), moment(head.WakeAt), len(records), data, hashes, places)
 	return s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		err := conn.QueryRow(ctx, `INSERT INTO heddle_sessions (agent, session, parent_agent, parent_session, meta, created, archived,
 				phase, run, title, search, updated, wake_at, seq)
@@ -105,7 +105,7 @@ func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.
 	if len(rows) > query.Limit {
 		rows = rows[:query.Limit]
 		last := rows[len(rows)-1]
-		next = listing.Position{Created: last.Created.UnixMicro(), Serial: last.serial}.Cursor()
+		next = listing.Position{Created: last.CreatedAt.UnixMicro(), Serial: last.serial}.Cursor()
 	}
 	for _, row := range rows {
 		heads = append(heads, row.Head)

@@ -39,7 +39,7 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 	args := []any{
 		w.store.token(), w.serial, w.fence, first, data, hashes, places,
 		quote(status.Phase), quote(status.Run), quote(status.Title), column.Search(w.id.Session, status.Title),
-		moment(status.Updated), moment(status.WakeAt),
+		moment(status.UpdatedAt), moment(status.WakeAt),
 		commit.Consume, pgtype.Int8{Int64: commit.Seen, Valid: commit.Settle}, commit.Snapshot,
 	}
 	var outcome string

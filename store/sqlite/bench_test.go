@@ -27,7 +27,7 @@ func newStepper(t testing.TB, s *Store, session string) *stepper {
 }
 
 func (w *stepper) step(t testing.TB) error {
-	status := journal.Status{Phase: journal.Active, Run: "run_0123456789", Title: "Find the bug in the parser", Updated: time.Now()}
+	status := journal.Status{Phase: journal.Active, Run: "run_0123456789", Title: "Find the bug in the parser", UpdatedAt: time.Now()}
 	for _, records := range [][]journal.Record{
 		{{Data: small}, {Data: small, Keys: []string{fmt.Sprint("step:", w.seq)}}, {Data: small}},
 		{{Data: large, Keys: []string{fmt.Sprint("ref:", w.seq)}}, {Data: small}},
@@ -73,7 +73,7 @@ func BenchmarkStep(b *testing.B) {
 func addSessions(t testing.TB, s *Store, n int, records ...journal.Record) {
 	must(t, s.write(t.Context(), func(c *conn) error {
 		for i := range n {
-			head := journal.Head{ID: named(fmt.Sprint("bulk", i)), Created: time.Now(), Status: journal.Status{Phase: journal.Idle, Title: "A title"}}
+			head := journal.Head{ID: named(fmt.Sprint("bulk", i)), CreatedAt: time.Now(), Status: journal.Status{Phase: journal.Idle, Title: "A title"}}
 			if err := c.create(head, records); err != nil {
 				return err
 			}

@@ -13,13 +13,17 @@ import (
 // patience is how long a call waits for another process to unlock the file.
 const patience = 30 * time.Second
 
-func openDB(path, mode string) (*sql.DB, error) {
+func openDB(path, mode string, options Options) (*sql.DB, error) {
+	synchronous := "synchronous(FULL)"
+	if options.RelaxSync {
+		synchronous = "synchronous(NORMAL)"
+	}
 	settings := url.Values{
 		"mode":      {mode},
 		"_error_rc": {"1"},
 		"_pragma": {
 			"busy_timeout(10)", // patiently does the long waiting, and heeds a context
-			"synchronous(FULL)",
+			synchronous,
 			"fullfsync(ON)", // on macOS, a plain fsync leaves data in the drive's cache
 			"secure_delete(ON)",
 			"temp_store(MEMORY)",

@@ -19,7 +19,7 @@ func ExampleOpen() {
 	}
 	defer os.RemoveAll(folder)
 
-	store, err := sqlite.Open(ctx, filepath.Join(folder, "sessions.db"))
+	store, err := sqlite.Open(ctx, filepath.Join(folder, "sessions.db"), sqlite.Options{})
 	if err != nil {
 		log.Fatal(err)
 	}

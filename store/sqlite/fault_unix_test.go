@@ -27,7 +27,7 @@ func init() {
 				return err
 			}
 		}
-		_, err := Open(context.Background(), path)
+		_, err := Open(context.Background(), path, Options{})
 		return err
 	}
 }

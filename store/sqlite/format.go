@@ -41,7 +41,7 @@ func inspect(ctx context.Context, path string) error {
 	if log, err := os.Stat(path + "-wal"); err != nil || log.Size() == 0 {
 		return nil
 	}
-	db, err := openDB(path, "ro")
+	db, err := openDB(path, "ro", Options{})
 	if err != nil {
 		return err
 	}

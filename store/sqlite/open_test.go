@@ -24,6 +24,17 @@ func TestSettings(t *testing.T) {
 	}
 }
 
+func TestRelaxSync(t *testing.T) {
+	s, err := Open(t.Context(), tempPath(t), Options{RelaxSync: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer s.Close()
+	if got := pragma(t, s, "synchronous"); got != "1" {
+		t.Errorf("synchronous is %s, want 1 (NORMAL)", got)
+	}
+}
+
 func TestPaths(t *testing.T) {
 	names := []string{"with space.db", "a#b%20&c=d.db", "会话/журнал.db"}
 	if runtime.GOOS != "windows" {
@@ -40,7 +51,7 @@ func TestPaths(t *testing.T) {
 		wantRecords(t, open(t, name), id, 1)
 	}
 	for path, want := range map[string]string{"": "empty", "会话": "not a regular file", filepath.Join(names[0], "below"): names[0]} {
-		_, err := Open(t.Context(), path)
+		_, err := Open(t.Context(), path, Options{})
 		wantError(t, err, path, want)
 	}
 }
@@ -48,7 +59,7 @@ func TestPaths(t *testing.T) {
 func TestRefusedFileIsUntouched(t *testing.T) {
 	database := func(statements string) func(*testing.T, string) {
 		return func(t *testing.T, path string) {
-			db, err := openDB(path, "rwc")
+			db, err := openDB(path, "rwc", Options{})
 			must(t, err)
 			_, err = db.Exec(statements)
 			must(t, errors.Join(err, db.Close()))
@@ -85,7 +96,7 @@ func TestRefusedFileIsUntouched(t *testing.T) {
 			path := tempPath(t)
 			c.write(t, path)
 			before := files(t, path)
-			_, err := Open(t.Context(), path)
+			_, err := Open(t.Context(), path, Options{})
 			wantError(t, err, path, c.want)
 			if !bytes.Equal(files(t, path), before) {
 				t.Error("the file was changed")

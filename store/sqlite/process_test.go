@@ -22,7 +22,7 @@ var roles = map[string]func(path string) error{
 	"join": func(path string) error {
 		fmt.Println("ready")
 		_, _ = io.ReadAll(os.Stdin)
-		s, err := Open(context.Background(), path)
+		s, err := Open(context.Background(), path, Options{})
 		if err != nil {
 			return err
 		}
@@ -38,7 +38,7 @@ func runRole(role, path string) int {
 // appendForever prints the number of each record that is acknowledged.
 func appendForever(path string) error {
 	ctx := context.Background()
-	s, err := Open(ctx, path)
+	s, err := Open(ctx, path, Options{})
 	if err != nil {
 		return err
 	}

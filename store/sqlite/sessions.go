@@ -85,8 +85,8 @@ func scanHeadWith(row scanner, more ...any) (h headRow, err error) {
 	if err != nil {
 		return h, err
 	}
-	h.Created = time.UnixMicro(h.position.Created).UTC()
-	h.Updated, h.WakeAt = fromMicros(updated), fromMicros(wakeAt)
+	h.CreatedAt = time.UnixMicro(h.position.Created).UTC()
+	h.UpdatedAt, h.WakeAt = fromMicros(updated), fromMicros(wakeAt)
 	h.Meta, err = column.Meta(strings.FieldsFunc(meta, func(r rune) bool { return r == '&' }))
 	return h, err
 }
@@ -107,9 +107,9 @@ func (c *conn) create(head journal.Head, records []journal.Record) error {
 	err := c.row(`INSERT INTO sessions (agent, session, parent_agent, parent_session, meta, created, archived,
 			phase, run, title, search, updated, wake_at, busy, seq)
 		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
-		head.ID.Agent, head.ID.Session, head.Parent.Agent, head.Parent.Session, meta, head.Created.UnixMicro(), head.Archived,
+		head.ID.Agent, head.ID.Session, head.Parent.Agent, head.Parent.Session, meta, head.CreatedAt.UnixMicro(), head.Archived,
 		string(head.Phase), head.Run, head.Title, column.Search(head.ID.Session, head.Title),
-		micros(head.Updated), micros(head.WakeAt), isBusy(head.Status, 0), len(records)).Scan(&serial)
+		micros(head.UpdatedAt), micros(head.WakeAt), isBusy(head.Status, 0), len(records)).Scan(&serial)
 	if err != nil {
 		return orRefuse(err, journal.ErrExists)
 	}

@@ -22,6 +22,14 @@ import (
 
 const maxReaders = 4
 
+// Options configures a [Store]. The zero value works.
+type Options struct {
+	// RelaxSync lets a change return before it is on disk, as synchronous=NORMAL does.
+	// It still survives the death of its process. A power cut can then lose the
+	// latest changes, and so let a call start twice.
+	RelaxSync bool
+}
+
 // Store is a [journal.Store] in a SQLite file.
 type Store struct {
 	path   string
@@ -46,7 +54,7 @@ var _ journal.Store = (*Store)(nil)
 // Open opens the store at path. It creates the file and any missing folders,
 // for their owner only. It refuses, and leaves as it is, a file that is
 // read-only, belongs to another program, or has a newer format.
-func Open(ctx context.Context, path string) (*Store, error) {
+func Open(ctx context.Context, path string, options Options) (*Store, error) {
 	if path == "" {
 		return nil, errors.New("sqlite store: the path is empty")
 	}
@@ -56,7 +64,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 		readers: make(chan *conn, maxReaders),
 		closing: make(chan struct{}),
 	}
-	if err := s.open(ctx); err != nil {
+	if err := s.open(ctx, options); err != nil {
 		return nil, s.explain(err)
 	}
 	for range maxReaders {
@@ -65,7 +73,7 @@ func Open(ctx context.Context, path string) (*Store, error) {
 	return s, nil
 }
 
-func (s *Store) open(ctx context.Context) error {
+func (s *Store) open(ctx context.Context, options Options) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -76,7 +84,7 @@ func (s *Store) open(ctx context.Context) error {
 	if err := inspect(ctx, file); err != nil {
 		return err
 	}
-	if s.db, err = openDB(file, "rw"); err != nil {
+	if s.db, err = openDB(file, "rw", options); err != nil {
 		return err
 	}
 	c, err := connect(ctx, s.db)

@@ -30,7 +30,7 @@ func tempPath(t testing.TB) string { return filepath.Join(t.TempDir(), "heddle.d
 
 func open(t testing.TB, path string) *Store {
 	t.Helper()
-	s, err := Open(t.Context(), path)
+	s, err := Open(t.Context(), path, Options{})
 	must(t, err)
 	t.Cleanup(func() { must(t, s.Close()) })
 	return s

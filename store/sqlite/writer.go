@@ -87,12 +87,12 @@ func (w *writer) advance(c *conn, commit journal.Commit) (bool, error) {
 		return false, nil
 	}
 	status := left.status
-	if status.Updated = commit.Status.Updated; status != commit.Status {
+	if status.UpdatedAt = commit.Status.UpdatedAt; status != commit.Status {
 		return false, nil
 	}
 	result, err := c.result(`UPDATE sessions SET seq = seq + ?, updated = ?, changes = changes + 1
 		WHERE serial = ? AND seq = ? AND inbox = ? AND NOT archived`,
-		len(commit.Records), micros(status.Updated), w.serial, left.seq, left.inbox)
+		len(commit.Records), micros(status.UpdatedAt), w.serial, left.seq, left.inbox)
 	if err != nil {
 		return false, err
 	}
@@ -124,5 +124,5 @@ func (w *writer) update(c *conn, commit journal.Commit) (before standing, err er
 	return standing{seq: session.seq, inbox: session.inbox}, c.exec(`UPDATE sessions SET seq = ?, unread = ?, phase = ?, run = ?,
 		title = ?, search = ?, updated = ?, wake_at = ?, changes = changes + 1 WHERE serial = ?`,
 		session.seq+int64(len(commit.Records)), unread, string(status.Phase), status.Run, status.Title,
-		column.Search(w.id.Session, status.Title), micros(status.Updated), micros(status.WakeAt), w.serial)
+		column.Search(w.id.Session, status.Title), micros(status.UpdatedAt), micros(status.WakeAt), w.serial)
 }

@@ -45,7 +45,7 @@ func listPages(f *fixture) {
 		f.create(idle(session))
 	}
 	imported := idle("imported")
-	imported.Created = epoch.Add(-time.Microsecond)
+	imported.CreatedAt = epoch.Add(-time.Microsecond)
 	f.create(imported)
 	all, next := f.page(journal.Query{Agent: agent, Limit: math.MaxInt})
 	same(f, "all", all, "b", "d", "a", "c", "imported")
@@ -56,7 +56,7 @@ func listPages(f *fixture) {
 	same(f, "first page", first, "b", "d")
 	f.create(idle("new"))
 	f.must(f.store.Delete(f.ctx, named("d"), false))
-	f.apply(named("c"), journal.Commit{Status: journal.Status{Phase: journal.Idle, Updated: epoch.Add(time.Hour)}})
+	f.apply(named("c"), journal.Commit{Status: journal.Status{Phase: journal.Idle, UpdatedAt: epoch.Add(time.Hour)}})
 	rest, next := f.page(journal.Query{Agent: agent, Limit: 3, Cursor: next})
 	same(f, "last page", rest, "a", "c", "imported")
 	equal(f, "cursor after a full last page", next, "")

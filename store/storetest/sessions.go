@@ -26,10 +26,10 @@ var sessionChecks = []check{
 func createKeepsTheHead(f *fixture) {
 	want := journal.Head{
 		ID: named("s"), Parent: journal.ID{Agent: "other", Session: "absent"},
-		Meta: map[string]string{"user": "ada", odd: odd, "empty": ""}, Created: epoch, Archived: true,
+		Meta: map[string]string{"user": "ada", odd: odd, "empty": ""}, CreatedAt: epoch, Archived: true,
 		Status: journal.Status{
 			Phase: journal.Waiting, Run: "r1", Title: odd,
-			Updated: epoch.Add(time.Microsecond), WakeAt: epoch.AddDate(500, 0, 0),
+			UpdatedAt: epoch.Add(time.Microsecond), WakeAt: epoch.AddDate(500, 0, 0),
 		},
 		Seq: 99, Inbox: 99,
 	}

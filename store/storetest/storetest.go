@@ -56,7 +56,7 @@ var epoch = time.Date(2030, 1, 2, 3, 4, 5, 678901000, time.UTC)
 func named(session string) journal.ID { return journal.ID{Agent: agent, Session: session} }
 
 func idle(session string) journal.Head {
-	return journal.Head{ID: named(session), Created: epoch, Status: journal.Status{Phase: journal.Idle}}
+	return journal.Head{ID: named(session), CreatedAt: epoch, Status: journal.Status{Phase: journal.Idle}}
 }
 
 func record(seq int64, keys ...string) journal.Record {
@@ -135,7 +135,7 @@ func (f *fixture) submit(id journal.ID, key, data string) journal.Receipt {
 }
 
 func normal(head journal.Head) journal.Head {
-	head.Created, head.Updated, head.WakeAt = head.Created.UTC(), head.Updated.UTC(), head.WakeAt.UTC()
+	head.CreatedAt, head.UpdatedAt, head.WakeAt = head.CreatedAt.UTC(), head.UpdatedAt.UTC(), head.WakeAt.UTC()
 	if len(head.Meta) == 0 {
 		head.Meta = nil
 	}

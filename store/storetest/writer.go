@@ -76,7 +76,7 @@ func findGivesTheLast(f *fixture) {
 func statusAndSnapshot(f *fixture) {
 	id := f.create(idle("s"))
 	equal(f, "first snapshot", f.snapshot(id), nil)
-	status := journal.Status{Phase: journal.Waiting, Run: "r", Title: odd, Updated: epoch, WakeAt: epoch.Add(time.Microsecond)}
+	status := journal.Status{Phase: journal.Waiting, Run: "r", Title: odd, UpdatedAt: epoch, WakeAt: epoch.Add(time.Microsecond)}
 	f.apply(id, journal.Commit{Status: status, Snapshot: []byte("one")})
 	equal(f, "status", f.head(id).Status, status)
 	f.apply(id, commit(journal.Idle))

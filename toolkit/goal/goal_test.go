@@ -254,7 +254,7 @@ func TestARoundThatEndsWhileTheAgentClosesIsFollowedAfterTheRestart(t *testing.T
 func TestALostHookIsMadeUpForOnce(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "heddle.db")
 	connect := func() journal.Store {
-		store, err := sqlite.Open(t.Context(), path)
+		store, err := sqlite.Open(t.Context(), path, sqlite.Options{})
 		tooltest.Must(t, err)
 		t.Cleanup(func() { store.Close() })
 		return store

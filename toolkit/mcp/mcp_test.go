@@ -229,7 +229,7 @@ func TestDeferredToolsAreFoundAndSurviveARestart(t *testing.T) {
 	}
 	options, path := allowing(child("s", "many")), filepath.Join(t.TempDir(), "store.db")
 	start := func() (agent plugintest.Puppet, stop func()) {
-		store, err := sqlite.Open(t.Context(), path)
+		store, err := sqlite.Open(t.Context(), path, sqlite.Options{})
 		tooltest.Must(t, err)
 		agent = newAgent(t, options, heddle.Options{Store: store, Budget: window.Budget{DeferTools: true}})
 		return agent, func() { tooltest.Must(t, errors.Join(agent.Agent.Close(t.Context()), store.Close())) }

@@ -92,7 +92,7 @@ func TestUsersAndAgentsStayApart(t *testing.T) {
 
 func TestTheOverviewIsFixedUntilACompactionOrAnErasure(t *testing.T) {
 	index := newIndex(t)
-	store, err := sqlitestore.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"))
+	store, err := sqlitestore.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"), sqlitestore.Options{})
 	tooltest.Must(t, err)
 	t.Cleanup(func() { store.Close() })
 	start := func() plugintest.Puppet {

@@ -21,7 +21,7 @@ const folderVariable = "HEDDLE_TEST_VICTIM_FOLDER"
 // durableFamily has a child that calls first, second and third. Each notes its
 // name in a file, and second then calls during.
 func durableFamily(t *testing.T, folder string, during func()) *family {
-	store, err := sqlite.Open(t.Context(), filepath.Join(folder, "heddle.db"))
+	store, err := sqlite.Open(t.Context(), filepath.Join(folder, "heddle.db"), sqlite.Options{})
 	tooltest.Must(t, err)
 	t.Cleanup(func() { store.Close() })
 	f := newFamily(t, calls("first"), calls("second"), calls("third"))

@@ -29,7 +29,9 @@ func main() {
 	url := flag.String("url", "", "a model server that never stops calling the tool")
 	dir := flag.String("dir", "", "a folder for the stores")
 	flag.Parse()
-	open := func(name string) journal.Store { return must(sqlite.Open(ctx, filepath.Join(*dir, name))) }
+	open := func(name string) journal.Store {
+		return must(sqlite.Open(ctx, filepath.Join(*dir, name), sqlite.Options{}))
+	}
 
 	var g workload.Growth
 	young, old := newSession(*url, open("young.db")), newSession(*url, open("old.db"))

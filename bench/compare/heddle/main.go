@@ -26,7 +26,7 @@ func setUp(ctx context.Context, job workload.Job) (_ workload.RunFunc, err error
 		Limits: heddle.Limits{Steps: job.Steps}, Budget: window.Budget{InputTokens: 100_000_000},
 	}
 	if job.Dir != "" {
-		if opts.Store, err = sqlite.Open(ctx, filepath.Join(job.Dir, "bench.db")); err != nil {
+		if opts.Store, err = sqlite.Open(ctx, filepath.Join(job.Dir, "bench.db"), sqlite.Options{}); err != nil {
 			return nil, err
 		}
 	}
