@@ -61,6 +61,9 @@ var (
 func main() {
 	flag.Parse()
 	selected := regexp.MustCompile(*only)
+	if *profiles != "" {
+		workload.Must(os.MkdirAll(*profiles, 0o750))
+	}
 	dir, err := os.MkdirTemp("", "heddle-compare")
 	workload.Must(err)
 	defer os.RemoveAll(dir)
