@@ -51,6 +51,7 @@ func TestStoredDataReadsAsItDidAndContinues(t *testing.T) {
 		s.continueWaitingRuns()
 		s.continueInterruptedRuns()
 		s.continueConversations()
+		s.continueWithoutWhatWasRefused()
 		s.continuePlugins()
 		s.observe() // the steps that mix old messages with new are exact too
 	})
@@ -119,6 +120,14 @@ func (s *shop) continueConversations() {
 	must(t, s.agent.Sessions().Unarchive(ctx, "archived"))
 	s.completes(s.run("archived", heddle.Text("Hello")))
 	s.expectSent("Just looking")
+}
+
+func (s *shop) continueWithoutWhatWasRefused() {
+	s.completes(s.run("refused", heddle.Text("Hello")))
+	s.expectSent("This one, please", "An image is left out", "This is left out", "Never mind")
+	if body := s.lastRequest().Body; bytes.Contains(body, []byte("barred")) {
+		s.t.Errorf("what the provider refused is sent again: %s", body)
+	}
 }
 
 func (s *shop) continuePlugins() {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"image"
 	"image/png"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -33,6 +34,7 @@ func fill(t *testing.T, storage storage) {
 	})
 	s.converse()
 	s.outgrowTheBudget()
+	s.outliveARefusal()
 	s.leaveRunsWaiting()
 	s.usePlugins()
 	s.close()
@@ -67,13 +69,11 @@ func failingOnce() model.Model {
 // converse has a conversation in each wire format, and copies and archives them.
 func (s *shop) converse() {
 	t, ctx := s.t, s.t.Context()
-	var cover bytes.Buffer
-	must(t, png.Encode(&cover, image.NewGray(image.Rect(0, 0, 1, 1))))
 	for id := range s.models {
 		get(s.agent.Sessions().Create(ctx, heddle.SessionOptions{ID: id, Meta: map[string]string{"user": "张三"}}))(t)
 		first := heddle.Prompt{
 			Text: "Dune and 三体, please", Background: "A regular customer.", IdempotencyKey: "first",
-			Images: []model.Image{{MediaType: "image/png", Data: cover.Bytes()}},
+			Images: s.cover(),
 			State:  get(state.New(map[string]any{"coupon": "WINTER"}))(t),
 		}
 		calls := apitest.Reply{Reasoning: "Two books.", Usage: model.Usage{InputTokens: 1500, OutputTokens: 30}, Calls: []apitest.Call{
@@ -95,6 +95,12 @@ func (s *shop) converse() {
 	must(t, s.agent.Sessions().Archive(ctx, "archived"))
 }
 
+func (s *shop) cover() []model.Image {
+	var data bytes.Buffer
+	must(s.t, png.Encode(&data, image.NewGray(image.Rect(0, 0, 1, 1))))
+	return []model.Image{{MediaType: "image/png", Data: data.Bytes()}}
+}
+
 // outgrowTheBudget makes a session that needs each kind of relief, and a snapshot.
 func (s *shop) outgrowTheBudget() {
 	browse := func(lines string) {
@@ -112,6 +118,16 @@ func (s *shop) outgrowTheBudget() {
 
 	s.completes(s.run("overflowed", heddle.Text("What do you have?"), apitest.Calling("catalogue", `{"lines":150}`)))
 	s.run("overflowed", heddle.Text("And now?"), apitest.Error(400, "this exceeds the maximum context length"))
+}
+
+// outliveARefusal makes a history that the provider takes only with every kind of cut.
+func (s *shop) outliveARefusal() {
+	refusal := apitest.Error(400, "this is not allowed")
+	call := apitest.Reply{Reasoning: "A barred thought.", Calls: []apitest.Call{{Name: "buy", Arguments: `{"book":"barred"}`}}}
+	s.run("refused", heddle.Prompt{Text: "This one, please", Images: s.cover()}, call, refusal)
+	// The whole history is refused again, and so is each of the three smaller cuts.
+	s.completes(s.run("refused", heddle.Text("Never mind"), slices.Repeat([]apitest.Reply{refusal}, 4)...))
+	s.continueWithoutWhatWasRefused()
 }
 
 func (s *shop) leaveRunsWaiting() {
