@@ -25,6 +25,7 @@ type app struct {
 	events     bool
 	session    string
 	latest     bool
+	meta       metaValue
 	verbose    bool
 
 	// neverAsk keeps questions off the terminal.
@@ -41,7 +42,7 @@ type app struct {
 func newApp() *app {
 	return &app{
 		stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: &output{file: os.Stderr},
-		style: terminal.StyleOf(os.Stderr),
+		style: terminal.StyleOf(os.Stderr), meta: metaValue{},
 	}
 }
 

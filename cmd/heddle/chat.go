@@ -29,7 +29,7 @@ and /help lists the commands. Without a terminal, each line of stdin is entered 
 			return a.withSessionToPrompt(cmd.Context(), a.chat)
 		},
 	}
-	a.sessionFlag(cmd, "the session's `ID`, created if it is new")
+	a.openSessionFlags(cmd)
 	return cmd
 }
 

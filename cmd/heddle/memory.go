@@ -15,16 +15,13 @@ import (
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
-// memoryCommands holds the flags that the commands on memory share.
-type memoryCommands struct {
-	*app
-	meta map[string]string
-}
+// memoryCommands makes the commands on memory.
+type memoryCommands struct{ *app }
 
 func (a *app) memoryCommand() *cobra.Command {
 	m := &memoryCommands{app: a}
 	cmd := &cobra.Command{Use: "memory", Short: "Look at and remove what the agent remembers"}
-	cmd.PersistentFlags().StringToStringVar(&m.meta, "meta", nil, "whose memory, as `KEY=VALUE`, if it is kept for each value of a meta key")
+	a.metaFlag(cmd.PersistentFlags(), "whose memory, as `KEY=VALUE`, if it is kept for each value of a meta key")
 	cmd.AddCommand(
 		m.findCommand(&cobra.Command{Use: "list", Short: "List the memories, the latest first", Args: noArgs}),
 		m.findCommand(&cobra.Command{Use: "search TEXT", Short: "Find memories, the best match first", Args: needs("a text to look for", 1, math.MaxInt)}),

@@ -2,12 +2,10 @@ package main
 
 import (
 	"context"
-	"errors"
 
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/config"
 )
 
 func (a *app) runCommand() *cobra.Command {
@@ -40,79 +38,7 @@ Exit codes: 0 completed, 1 any other end, 2 usage or config, 3 waiting, 130 inte
 			})
 		},
 	}
-	a.sessionFlag(cmd, "the session's `ID`, created if it is new")
+	a.openSessionFlags(cmd)
 	input.register(cmd)
 	return cmd
-}
-
-func (a *app) sessionFlag(cmd *cobra.Command, usage string) {
-	cmd.Flags().StringVarP(&a.session, "session", "s", "", usage)
-	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSessions)
-}
-
-// openSession returns the session that the flags name, or else a new one.
-func (a *app) openSession(ctx context.Context, host *host) (*heddle.Session, error) {
-	switch {
-	case a.latest:
-		return a.findSession(ctx, host, a.session)
-	case a.session == "":
-		return host.Agent.Sessions().Create(ctx, heddle.SessionOptions{})
-	}
-	return host.Agent.Sessions().Open(ctx, a.session)
-}
-
-// findSession returns the stored session that id or --continue names.
-func (a *app) findSession(ctx context.Context, host *host, id string) (*heddle.Session, error) {
-	switch sessions := host.Agent.Sessions(); {
-	case a.latest && id != "":
-		return nil, usagef("name a session or use --continue, not both")
-	case a.latest:
-		return latestSession(ctx, sessions)
-	case id == "":
-		return nil, usagef("name a session, or use --continue for the latest")
-	default:
-		session, err := sessions.Get(ctx, id)
-		if errors.Is(err, heddle.ErrNotFound) {
-			return nil, &failure{heddle.CodeNotFound, err.Error() + "; see " + a.commandLine("sessions", "list"), exitUsage}
-		}
-		return session, err
-	}
-}
-
-// latestSession returns the one that was active last, of those that are no sub-agent's.
-// The list is in the order of creation, so it may be on any page.
-func latestSession(ctx context.Context, sessions *heddle.Sessions) (*heddle.Session, error) {
-	var latest heddle.SessionSummary
-	for opts := (heddle.ListOptions{Limit: maxPage}); ; {
-		page, err := sessions.List(ctx, opts)
-		if err != nil {
-			return nil, err
-		}
-		for _, s := range page.Items {
-			if s.Parent == (heddle.SessionRef{}) && s.UpdatedAt.After(latest.UpdatedAt) {
-				latest = s
-			}
-		}
-		if opts.Cursor = page.NextCursor; opts.Cursor == "" {
-			break
-		}
-	}
-	if latest.ID == "" {
-		return nil, &failure{heddle.CodeNotFound, "there is no session to continue", exitUsage}
-	}
-	return sessions.Get(ctx, latest.ID)
-}
-
-// withSessionToPrompt checks the model before it opens the session, so that a missing key creates none.
-func (a *app) withSessionToPrompt(ctx context.Context, use func(context.Context, *host, *heddle.Session) error) error {
-	return a.withAgent(ctx, config.OpenOptions{}, func(ctx context.Context, host *host) error {
-		if err := host.checkModel(); err != nil {
-			return err
-		}
-		session, err := a.openSession(ctx, host)
-		if err != nil {
-			return err
-		}
-		return use(ctx, host, session)
-	})
 }

@@ -103,7 +103,7 @@ func TestContinueLooksBeyondTheFirstPage(t *testing.T) {
 	must(t, err)
 	_, err = run.Wait(t.Context())
 	must(t, err)
-	latest, err := latestSession(t.Context(), agent.Sessions())
+	latest, err := latestSession(t.Context(), agent.Sessions(), nil)
 	must(t, err)
 	equal(t, "the session", latest.ID(), "0")
 }

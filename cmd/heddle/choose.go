@@ -1,0 +1,118 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/config"
+)
+
+func (a *app) sessionFlag(cmd *cobra.Command, usage string) {
+	cmd.Flags().StringVarP(&a.session, "session", "s", "", usage)
+	_ = cmd.RegisterFlagCompletionFunc("session", a.completeSessions)
+}
+
+// openSessionFlags registers the flags that openSession reads.
+func (a *app) openSessionFlags(cmd *cobra.Command) {
+	a.sessionFlag(cmd, "the session's `ID`, created if it is new")
+	a.metaFlag(cmd.Flags(), "the session's meta, as `KEY=VALUE` (repeatable)")
+}
+
+// openSession returns the session that the flags name, or else a new one.
+func (a *app) openSession(ctx context.Context, host *host) (*heddle.Session, error) {
+	if a.latest {
+		return a.findSession(ctx, host, a.session)
+	}
+	sessions := host.Agent.Sessions()
+	if a.session != "" {
+		if session, err := sessions.Get(ctx, a.session); !errors.Is(err, heddle.ErrNotFound) {
+			return session, err
+		}
+	}
+	session, err := sessions.Create(ctx, heddle.SessionOptions{ID: a.session, Meta: a.meta})
+	if errors.Is(err, heddle.ErrExists) { // another process was first
+		return sessions.Get(ctx, a.session)
+	}
+	return session, err
+}
+
+// checkMeta refuses a session whose meta is not what --meta says, since it may be someone else's.
+func (a *app) checkMeta(ctx context.Context, host *host, session *heddle.Session) error {
+	info, err := session.Info(ctx)
+	if err != nil {
+		return err
+	}
+	for _, key := range slices.Sorted(maps.Keys(a.meta)) {
+		if info.Meta[key] != a.meta[key] {
+			return usagef("session %q was not created with --meta %s=%s, and its meta cannot change", info.ID, key, a.meta[key])
+		}
+	}
+	if memory := host.Memory; memory != nil && memory.MetaKey != "" && info.Meta[memory.MetaKey] == "" {
+		a.warnf("memory is kept for each %s, so this session has none: start one with --meta %[1]s=VALUE", memory.MetaKey)
+	}
+	return nil
+}
+
+// findSession returns the stored session that id or --continue names.
+func (a *app) findSession(ctx context.Context, host *host, id string) (*heddle.Session, error) {
+	switch sessions := host.Agent.Sessions(); {
+	case a.latest && id != "":
+		return nil, usagef("name a session or use --continue, not both")
+	case a.latest:
+		return latestSession(ctx, sessions, a.meta)
+	case id == "":
+		return nil, usagef("name a session, or use --continue for the latest")
+	default:
+		session, err := sessions.Get(ctx, id)
+		if errors.Is(err, heddle.ErrNotFound) {
+			return nil, &failure{heddle.CodeNotFound, err.Error() + "; see " + a.commandLine("sessions", "list"), exitUsage}
+		}
+		return session, err
+	}
+}
+
+// latestSession returns the one that was active last, of those that have the meta and are no sub-agent's.
+// The list is in the order of creation, so it may be on any page.
+func latestSession(ctx context.Context, sessions *heddle.Sessions, meta map[string]string) (*heddle.Session, error) {
+	var latest heddle.SessionSummary
+	for opts := (heddle.ListOptions{Limit: maxPage, Meta: meta}); ; {
+		page, err := sessions.List(ctx, opts)
+		if err != nil {
+			return nil, err
+		}
+		for _, s := range page.Items {
+			if s.Parent == (heddle.SessionRef{}) && s.UpdatedAt.After(latest.UpdatedAt) {
+				latest = s
+			}
+		}
+		if opts.Cursor = page.NextCursor; opts.Cursor == "" {
+			break
+		}
+	}
+	if latest.ID == "" {
+		return nil, &failure{heddle.CodeNotFound, "there is no session to continue", exitUsage}
+	}
+	return sessions.Get(ctx, latest.ID)
+}
+
+// withSessionToPrompt checks the model before it opens the session, so that a missing key creates none.
+func (a *app) withSessionToPrompt(ctx context.Context, use func(context.Context, *host, *heddle.Session) error) error {
+	return a.withAgent(ctx, config.OpenOptions{}, func(ctx context.Context, host *host) error {
+		if err := host.checkModel(); err != nil {
+			return err
+		}
+		session, err := a.openSession(ctx, host)
+		if err != nil {
+			return err
+		}
+		if err := a.checkMeta(ctx, host, session); err != nil {
+			return err
+		}
+		return use(ctx, host, session)
+	})
+}

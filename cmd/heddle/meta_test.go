@@ -1,0 +1,44 @@
+package main
+
+import (
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/toolkit/memory"
+)
+
+func TestMetaSaysWhoseMemoryASessionUses(t *testing.T) {
+	f := newFixture(t, apitest.New(
+		apitest.Calling("memory_remember", `{"text":"Likes tea."}`), apitest.Text("Noted."), apitest.Text("Hello."),
+	), "memory: {enabled: true, meta_key: user}")
+	f.Run("run", "--meta", "user=ada", "remember this").Expect(0)
+	for user, want := range map[string]int{"ada": 1, "grace": 0} {
+		found := bintest.JSON[struct{ Items []memory.Item }](f.Run("memory", "list", "--json", "--meta", "user="+user).Expect(0))
+		equal(t, user+"'s memories", len(found.Items), want)
+	}
+	f.Run("run", "hi").Expect(0, "this session has none: start one with --meta user=VALUE")
+}
+
+func TestMetaIsSetOnceAndThenPicksTheSession(t *testing.T) {
+	f := newFixture(t, echo(), "")
+	const odd = `"a,b=c"`
+	f.Run("run", "-s", "first", "--meta", "user=ada", "--meta", "team="+odd, "hi").Expect(0)
+	f.Run("chat", "-s", "second", "--meta", "user=grace").Expect(0)
+	equal(t, "a value with commas and quotes", f.show("first").Meta["team"], odd)
+	equal(t, "the chat's user", f.show("second").Meta["user"], "grace")
+	listed := bintest.JSON[heddle.SessionPage](f.Run("sessions", "list", "--json", "--meta", "team="+odd).Expect(0))
+	equal(t, "sessions listed", len(listed.Items), 1)
+
+	equal(t, "ada's latest", resultOf(f.Run("run", "--continue", "--meta", "user=ada", "--json", "hi").Expect(0)).SessionID, "first")
+	f.Run("run", "-s", "first", "--meta", "user=ada", "hi").Expect(0)
+
+	f.Run("run", "-s", "first", "--meta", "user=grace", "hi").Expect(2, "not created with --meta user=grace")
+	f.Run("run", "--continue", "--meta", "user=nobody", "hi").Expect(2, "no session to continue")
+	f.Run("run", "--meta", "user=ada", "--meta", "user=grace", "hi").Expect(2, `user is already "ada"`)
+	for _, pair := range []string{"", "user", "user=", "=ada"} {
+		f.Run("run", "--meta", pair, "hi").Expect(2, "KEY=VALUE")
+	}
+	equal(t, "requests", len(f.server.Requests()), 3)
+}
