@@ -1,6 +1,7 @@
 package server
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"regexp"
@@ -60,6 +61,23 @@ func TestReferenceIsComplete(t *testing.T) {
 	for _, name := range regexp.MustCompile("`[A-Z]+ /[^`]*`").FindAllString(string(page), -1) {
 		if !routes[name] {
 			t.Errorf("the route %s does not exist", name)
+		}
+	}
+}
+
+func TestReferenceHasEveryTypeOfEvent(t *testing.T) {
+	page, pageErr := os.ReadFile("../docs/server.md")
+	source, sourceErr := os.ReadFile("../events.go")
+	if err := errors.Join(pageErr, sourceErr); err != nil {
+		t.Fatal(err)
+	}
+	types := regexp.MustCompile(`EventType = "(\w+)"`).FindAllSubmatch(source, -1)
+	if len(types) == 0 {
+		t.Fatal("events.go declares no type of event")
+	}
+	for _, match := range types {
+		if !regexp.MustCompile("(?m)^\\|[^|]*`" + string(match[1]) + "`").Match(page) {
+			t.Errorf("there is no row for the event %s", match[1])
 		}
 	}
 }
