@@ -24,10 +24,10 @@ func TestBadSpecsAreRefused(t *testing.T) {
 	const act = `"plugin":"p","action":"a",`
 	for members, want := range map[string]string{
 		`"delay":"1s"`:                                          "either a plugin",
-		act + `"input":"hi","delay":"1s"`:                        "either a plugin",
+		act + `"input":"hi","delay":"1s"`:                       "either a plugin",
 		`"plugin":"p","delay":"1s"`:                             "both a plugin and an action",
-		`"session_id":"s","input":" ","delay":"1s"`:              "both a session and an input",
-		`"session_id":"gone","input":"hi","delay":"1s"`:          `session "gone": not found`,
+		`"session_id":"s","input":" ","delay":"1s"`:             "both a session and an input",
+		`"session_id":"gone","input":"hi","delay":"1s"`:         `session "gone": not found`,
 		`"plugin":"refuses","action":"a","delay":"1s"`:          "boom",
 		`"plugin":"panics","action":"a","delay":"1s"`:           "oops",
 		act + `"id":"a\nb","delay":"1s"`:                        "printable",
