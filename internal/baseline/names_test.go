@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/provider/openai"
 )
 
 func TestThePromisedMethodsAndErrorCodesAreKept(t *testing.T) {
@@ -43,6 +44,9 @@ func TestThePromisedConfigurationKeysAreKept(t *testing.T) {
 		var root keySchema
 		must(t, json.Unmarshal(get(os.ReadFile("../../config/"+file+".schema.json"))(t), &root))
 		names = append(names, root.promises(file+".yaml: ")...)
+	}
+	for _, preset := range openai.Presets() {
+		names = append(names, "preset "+preset.Name+" takes its key from "+cmp.Or(preset.APIKeyEnv, "nowhere"))
 	}
 	CheckNames(t, "testdata/config.txt", names)
 }
