@@ -1,18 +1,24 @@
 package jsonx
 
 import (
+	"bytes"
 	"iter"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 )
 
-// scanDepth is the deepest value that a scanner skips or builds.
-const scanDepth = 8
+const (
+	// scanDepth is the deepest value that a scanner skips or builds.
+	scanDepth = 8
+	// scanMembers is the most members of one object, since each name is compared with those before it.
+	scanMembers = 16
+)
 
 // Scanner reads plain JSON in place, several times faster than [Unmarshal]. It
-// gives up on whatever is invalid or unusual, such as a fraction, and its caller
-// then turns to Unmarshal, which also words the errors. Null reads as a zero value.
+// gives up on whatever is invalid or unusual, such as a fraction or a repeated name, and
+// its caller then turns to Unmarshal, which also words the errors. Null reads as a zero value.
 type Scanner struct {
 	rest   []byte
 	gaveUp bool
@@ -65,8 +71,13 @@ func (s *Scanner) Null() bool { return s.word("null") }
 // Members yields an object's names. The caller reads or skips each value.
 func (s *Scanner) Members() iter.Seq[[]byte] {
 	return func(yield func([]byte) bool) {
+		names := make([][]byte, 0, scanMembers)
 		for more := s.open('{', '}'); more; more = s.next('}') {
-			if name := s.quoted(); !s.expect(':') || !yield(name) {
+			name := s.quoted()
+			if len(names) == scanMembers || slices.ContainsFunc(names, func(earlier []byte) bool { return bytes.Equal(earlier, name) }) {
+				s.GiveUp()
+			}
+			if names = append(names, name); !s.expect(':') || !yield(name) {
 				return
 			}
 		}
@@ -182,9 +193,6 @@ func (s *Scanner) value(depth int) any {
 	case next == '{' && depth > 0:
 		object := map[string]any{}
 		for name := range s.Members() {
-			if _, repeated := object[string(name)]; repeated {
-				s.GiveUp()
-			}
 			object[string(name)] = s.value(depth - 1)
 		}
 		return object

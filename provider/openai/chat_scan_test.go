@@ -55,9 +55,6 @@ func checkScan(t *testing.T, event string) {
 	if err := jsonx.Unmarshal([]byte(event), &want); err != nil {
 		t.Fatalf("scanned %s, which has the error %v", event, err)
 	}
-	if !jsontext.Value(event).IsValid() {
-		return // a name is repeated, which has no one meaning
-	}
 	if !reflect.DeepEqual(withoutEmptyLists(got), withoutEmptyLists(want)) {
 		t.Errorf("%s:\n got %+v\nwant %+v", event, got, want)
 	}
@@ -79,6 +76,17 @@ func TestScanReadsEachMemberAsItsTagSays(t *testing.T) {
 	}
 }
 
+func TestScanOfRepeatedNames(t *testing.T) {
+	for _, event := range []string{
+		`{"choices":[{"delta":{"content":"a"}}],"choices":[{"delta":{"content":"b"}}]}`,
+		`{"choices":[{"delta":{"content":"a","cont\u0065nt":null}}]}`,
+		`{"choices":[{"delta":{"tool_calls":[{"id":"a"}],"tool_calls":null}}]}`,
+		`{"usage":{"prompt_tokens":90},"usage":{"completion_tokens":12}}`,
+	} {
+		checkScan(t, event)
+	}
+}
+
 func TestScanOfDamagedChunks(t *testing.T) {
 	for _, event := range usualChunks {
 		for i := range len(event) {
@@ -95,4 +103,22 @@ func FuzzScan(f *testing.F) {
 		f.Add(event)
 	}
 	f.Fuzz(checkScan)
+}
+
+func BenchmarkScan(b *testing.B) {
+	event := []byte(`{"id":"c","object":"chat.completion.chunk","created":1700000000,"model":"m","choices":[{"index":0,` +
+		`"delta":{"content":" word"},"logprobs":null,"finish_reason":null}],"usage":null,"obfuscation":"1eef"}`)
+	var chunk chatChunk
+	for name, decode := range map[string]func([]byte) error{
+		"scanner": chunk.decode,
+		"library": func(data []byte) error { return jsonx.Unmarshal(data, chunk.reset()) },
+	} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				if err := decode(event); err != nil {
+					b.Fatal(err)
+				}
+			}
+		})
+	}
 }
