@@ -15,6 +15,9 @@ type Writer struct {
 	err  error
 }
 
+// pooledBytes is the largest buffer that a finished writer passes on. A busy pool would hold a larger one for good.
+const pooledBytes = 256 << 10
+
 var writers = sync.Pool{New: func() any { return new(Writer) }}
 
 // NewWriter returns an empty writer, which lasts until [Writer.Finish].
@@ -23,7 +26,9 @@ func NewWriter() *Writer { return writers.Get().(*Writer) }
 // Finish returns what was written, or the first error.
 func (w *Writer) Finish() ([]byte, error) {
 	data, err := bytes.Clone(w.data), w.err
-	w.data, w.err = w.data[:0], nil
+	if w.data, w.err = w.data[:0], nil; cap(w.data) > pooledBytes {
+		w.data = nil
+	}
 	writers.Put(w)
 	return data, err
 }

@@ -10,6 +10,9 @@ import (
 	"github.com/heddle/heddle/model"
 )
 
+// pooledBytes is the largest buffer that one request passes on. A busy pool would hold a larger one for good.
+const pooledBytes = 256 << 10
+
 var buffers = sync.Pool{New: func() any { return new(Buffer) }}
 
 // updateTurns brings the sheet up to date with the request's messages. It
@@ -30,7 +33,7 @@ func (e *encoder) updateTurns(s *sheet, req *model.Request) (open []byte, err er
 	}
 
 	b := buffers.Get().(*Buffer)
-	defer buffers.Put(b)
+	defer b.release()
 	snapshot := e.snapshot(req)
 	for start < len(messages) {
 		end, reply := start+1, isReply(messages[start])
@@ -95,6 +98,13 @@ func expiredBefore(expired []model.ExpiredSnapshot, index int) string {
 func (b *Buffer) reset() *Buffer {
 	*b = Buffer{data: b.data[:0]}
 	return b
+}
+
+func (b *Buffer) release() {
+	if cap(b.data) > pooledBytes {
+		b.data = nil
+	}
+	buffers.Put(b)
 }
 
 // take copies the buffer out as the next piece of the list. If it is the first,
