@@ -134,6 +134,7 @@ func (r *resident) notice(n journal.Notice) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	switch {
+	case len(r.watchers) == 0: // it outlasted the watch, and nothing would tell if it ceased to be true
 	case n.Live != nil:
 		r.receive(n.Live)
 	case r.appending && n.Seq > r.seq: // the writer is about to report this itself, with the records
