@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"math/rand/v2"
 	"reflect"
+	"slices"
 	"testing"
 	"time"
 
@@ -15,7 +16,12 @@ func TestEventsAreWrittenAsTheirTagsSay(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, kind := range []string{"Step", "Reply", "CallStarted", "CallEnded", "Merged"} {
 		for range 300 {
-			e := &Event{At: time.UnixMicro(random.Int64N(2e15)).UTC(), Run: texts[random.IntN(len(texts))]}
+			e := new(Event)
+			for _, field := range reflect.ValueOf(e).Elem().Fields() {
+				if field.Kind() != reflect.Pointer { // the pointers are the kinds
+					fill(t, random, field, 1)
+				}
+			}
 			payload := reflect.ValueOf(e).Elem().FieldByName(kind)
 			payload.Set(reflect.New(payload.Type().Elem()))
 			fill(t, random, payload.Elem(), 0)
@@ -38,14 +44,18 @@ func fill(t *testing.T, random *rand.Rand, v reflect.Value, depth int) {
 	if !v.CanSet() || depth > 6 || depth > 0 && random.IntN(3) == 0 {
 		return
 	}
-	if v.Type() == reflect.TypeFor[json.RawMessage]() {
+	switch v.Type() {
+	case reflect.TypeFor[json.RawMessage]():
 		v.SetBytes([]byte(raws[random.IntN(len(raws))]))
+		return
+	case reflect.TypeFor[time.Time]():
+		v.Set(reflect.ValueOf(time.UnixMicro(random.Int64N(2e15)).UTC()))
 		return
 	}
 	switch v.Kind() {
 	case reflect.Bool:
 		v.SetBool(true)
-	case reflect.Int:
+	case reflect.Int, reflect.Int64:
 		v.SetInt(random.Int64N(2000) - 100)
 	case reflect.Uint8:
 		v.SetUint(random.Uint64N(256))
@@ -55,6 +65,9 @@ func fill(t *testing.T, random *rand.Rand, v reflect.Value, depth int) {
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(t, random, v.Elem(), depth+1)
 	case reflect.Struct:
+		if !slices.ContainsFunc(reflect.VisibleFields(v.Type()), reflect.StructField.IsExported) {
+			t.Fatalf("teach fill to make a %s", v.Type())
+		}
 		for _, field := range v.Fields() {
 			fill(t, random, field, depth+1)
 		}
