@@ -41,6 +41,7 @@ func (w *world) verify(total tally) []string {
 	defer agent.Close(ctx)
 
 	a := &audit{total: total, effects: map[string][]string{}, started: map[string]bool{}, approved: map[string]bool{}, ended: map[string]*heddle.Call{}}
+	a.violations = w.failures
 	a.expect(w.model.Err() == nil, "a request was invalid: %v", w.model.Err())
 	tools := map[string]string{}
 	for line := range strings.Lines(w.project.Read("effects")) {

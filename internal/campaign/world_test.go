@@ -64,6 +64,8 @@ type world struct {
 	nonces int
 	// shown holds each result as the model first read it, by call id.
 	shown map[string]string
+	// failures lists what the server did wrong that its next start would hide.
+	failures []string
 }
 
 // user drives one session, and remembers what was acknowledged.
@@ -119,15 +121,26 @@ func (w *world) live(diesStarting bool, span time.Duration) {
 		}
 	}
 	time.Sleep(span)
-	server.Kill()
+	w.kill(server)
 	cancel()
 	users.Wait()
 }
 
+// kill ends a server, which must have lived until now without a panic or a logged error.
+func (w *world) kill(server *bintest.Process) {
+	server.Kill()
+	const bySignal = -1
+	if end := server.Wait(); end.Code != bySignal || complaint.MatchString(end.Stderr) {
+		w.failures = append(w.failures, fmt.Sprintf("the server failed before it was killed, with code %d: %.500s", end.Code, end.Stderr))
+	}
+}
+
+var complaint = regexp.MustCompile(`level=ERROR|panic|fatal error`)
+
 // finish approves whatever is left, until no session has work.
 func (w *world) finish() {
 	server := w.serve()
-	defer server.Kill()
+	defer w.kill(server)
 	url := w.address(server)
 	for _, u := range w.users {
 		bintest.Eventually(w.t, u.session+" has no work left", func() bool {
