@@ -60,7 +60,15 @@ var (
 
 func main() {
 	flag.Parse()
-	selected := regexp.MustCompile(*only)
+	selected, err := regexp.Compile(*only)
+	workload.Must(err)
+	chosen := slices.DeleteFunc(trials, func(t trial) bool { return !selected.MatchString(t.name) })
+	if len(chosen) == 0 && !selected.MatchString("growth") {
+		workload.Must(fmt.Errorf("-only %q matches no trial", *only))
+	}
+	if *rounds < 1 {
+		workload.Must(fmt.Errorf("-rounds is %d: it must be at least 1", *rounds))
+	}
 	if *profiles != "" {
 		workload.Must(os.MkdirAll(*profiles, 0o750))
 	}
@@ -72,13 +80,13 @@ func main() {
 	workload.Must(build.Run())
 
 	var results []result
-	for _, t := range trials {
-		if selected.MatchString(t.name) {
-			results = append(results, measure(dir, t))
-		}
+	for _, t := range chosen {
+		results = append(results, measure(dir, t))
 	}
-	printCosts(results)
-	printTargets(results)
+	if len(results) > 0 {
+		printCosts(results)
+		printTargets(results)
+	}
 	if selected.MatchString("growth") {
 		server := workload.Serve(workload.Script{Chunks: 1000})
 		defer server.Close()

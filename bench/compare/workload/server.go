@@ -43,7 +43,7 @@ func Serve(script Script) *httptest.Server {
 			return
 		}
 		results := bytes.Count(body.Bytes(), []byte(`"tool_call_id"`))
-		if script.Steps > 0 && body.Len() < results*resultBytes {
+		if script.Steps > 0 && bytes.Count(body.Bytes(), []byte(lineStart)) < results*resultLines {
 			http.Error(w, "results were shortened", http.StatusBadRequest)
 			return
 		}

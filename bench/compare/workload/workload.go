@@ -39,9 +39,14 @@ type Arguments struct {
 	Key string `json:"key"`
 }
 
-const resultBytes = 2048
+const (
+	resultBytes = 2048
+	// resultLines is how often a whole result holds lineStart, which no encoder escapes.
+	resultLines = 40
+	lineStart   = "The record lists"
+)
 
-var filler = strings.Repeat("The record lists a \"status\", an owner and 3 notes.\n", 41)
+var filler = strings.Repeat(lineStart+" a \"status\", an owner and 3 notes.\n", resultLines+1)
 
 // Lookup is the tool: 2 KB of text that differs by key.
 func Lookup(in Arguments) string { return (in.Key + ": " + filler)[:resultBytes] }
