@@ -15,8 +15,14 @@ type Writer struct {
 	err  error
 }
 
-// pooledBytes is the largest buffer that a finished writer passes on. A busy pool would hold a larger one for good.
-const pooledBytes = 256 << 10
+// Recycle empties a buffer for a pool, or drops one so large that a busy pool would hold it for good.
+func Recycle(buffer []byte) []byte {
+	const pooledBytes = 256 << 10
+	if cap(buffer) > pooledBytes {
+		return nil
+	}
+	return buffer[:0]
+}
 
 var writers = sync.Pool{New: func() any { return new(Writer) }}
 
@@ -26,9 +32,7 @@ func NewWriter() *Writer { return writers.Get().(*Writer) }
 // Finish returns what was written, or the first error.
 func (w *Writer) Finish() ([]byte, error) {
 	data, err := bytes.Clone(w.data), w.err
-	if w.data, w.err = w.data[:0], nil; cap(w.data) > pooledBytes {
-		w.data = nil
-	}
+	w.data, w.err = Recycle(w.data), nil
 	writers.Put(w)
 	return data, err
 }

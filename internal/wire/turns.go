@@ -7,11 +7,9 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/model"
 )
-
-// pooledBytes is the largest buffer that one request passes on. A busy pool would hold a larger one for good.
-const pooledBytes = 256 << 10
 
 var buffers = sync.Pool{New: func() any { return new(Buffer) }}
 
@@ -101,9 +99,7 @@ func (b *Buffer) reset() *Buffer {
 }
 
 func (b *Buffer) release() {
-	if cap(b.data) > pooledBytes {
-		b.data = nil
-	}
+	b.data = jsonx.Recycle(b.data)
 	buffers.Put(b)
 }
 
