@@ -35,6 +35,9 @@ type Chunk struct {
 	Reasoning string
 	// Reset withdraws the text and reasoning so far: that attempt failed.
 	Reset bool
+	// Warning tells the operator how the request was changed so that the server
+	// would take it, such as which tool was left out.
+	Warning string
 	// Reply is the complete answer.
 	Reply *Reply
 }

@@ -12,6 +12,9 @@ type Request struct {
 	// Snapshot is this step's context. It follows the messages and the last
 	// cache breakpoint, and is not part of the next request's messages.
 	Snapshot string
+	// SnapshotTrusted is set if the operator vouches for all of Snapshot. Only
+	// then may a provider send it with the system role.
+	SnapshotTrusted bool
 	// Expired holds the snapshots of earlier steps, oldest first. Only providers
 	// that bind reasoning to an unchanged prefix send them.
 	Expired []ExpiredSnapshot
@@ -44,6 +47,8 @@ type ExpiredSnapshot struct {
 	// Before is the index in [Request.Messages] of the reply that it led to.
 	Before int
 	Text   string
+	// Trusted is the [Request.SnapshotTrusted] of its step.
+	Trusted bool
 }
 
 // ToolChoice is one of the constants, or the name of the tool that the model must call.

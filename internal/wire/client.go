@@ -65,6 +65,7 @@ type Client struct {
 	keyRequired bool
 	encoder     *encoder
 	params      []byte
+	learned     *learned
 }
 
 // New returns a client. Bad options are reported by its Check and Stream.
@@ -74,7 +75,7 @@ func New(api API, options Options) *Client {
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, defaultIdleTimeout)
 	options.RetryDelay = cmp.Or(options.RetryDelay, defaultRetryDelay)
 	options.MaxEventBytes = cmp.Or(options.MaxEventBytes, defaultMaxEventBytes)
-	c := &Client{api: api, options: options, name: api.Provider + "/" + options.Model}
+	c := &Client{api: api, options: options, name: api.Provider + "/" + options.Model, learned: new(learned)}
 	if c.err = cmp.Or(api.Err, options.check()); c.err == nil {
 		c.err = c.configure()
 	}

@@ -66,6 +66,8 @@ type Params struct {
 	SchemaInPrompt bool `json:"schema_in_prompt,omitzero"`
 	// ThinkingFirst is set if the API may want a loop of calls to open with its own reasoning.
 	ThinkingFirst bool `json:"thinking_first,omitzero"`
+	// Rules are what this server demands beyond its format.
+	Rules Rules `json:"rules,omitzero"`
 }
 
 // Own returns the part's opaque data if this endpoint issued it.

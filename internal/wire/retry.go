@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"iter"
 	"math/rand/v2"
 	"net"
 	"net/http"
@@ -29,15 +28,6 @@ const (
 )
 
 var errEmptyReply = errors.New("the reply is empty")
-
-// Stream implements [model.Model].
-func (c *Client) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
-	return func(yield func(model.Chunk, error) bool) {
-		if err := c.stream(ctx, req, yield); err != nil {
-			yield(model.Chunk{}, err)
-		}
-	}
-}
 
 // stream returns nil once the consumer has the reply or has stopped listening.
 func (c *Client) stream(ctx context.Context, req *model.Request, yield func(model.Chunk, error) bool) error {
