@@ -2,6 +2,7 @@ package model
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"time"
 )
@@ -23,6 +24,10 @@ const (
 	FailureInvalid Failure = "invalid_request"
 )
 
+// ErrEmptyReply is wrapped by the [Error] of a request whose reply stayed empty.
+// Some servers answer so when the request does not fit their context window.
+var ErrEmptyReply = errors.New("the reply was empty")
+
 // Error is a request that a provider could not answer. It never holds a key.
 type Error struct {
 	Provider string
@@ -30,6 +35,8 @@ type Error struct {
 	// Status is the HTTP status, or 0 if there was none.
 	Status  int
 	Message string
+	// RequestID is the provider's id of the request, if it gave one.
+	RequestID string
 	// RetryAfter is the wait that the provider asked for, if any.
 	RetryAfter time.Duration
 	// InputTokens and WindowTokens are the sizes of the request and of the

@@ -50,6 +50,13 @@ type Reply struct {
 	Usage Usage
 	// Model names the model that answered, in the form of [Model.Name].
 	Model string
+	// ServedModel is the name that the server reported, such as the dated version behind an alias.
+	ServedModel string
+	// RequestID is the provider's id of the request, which its support asks for.
+	RequestID string
+	// StopDetails is the provider's own account of why the reply ended, such as
+	// the category of a refusal. It is a JSON object, or nil.
+	StopDetails json.RawMessage
 }
 
 // Finish says why a reply ended. Tool calls show in its parts, not here.
@@ -72,6 +79,8 @@ type Usage struct {
 	CacheWriteTokens int `json:"cache_write_tokens,omitzero"`
 	// OutputTokens includes reasoning.
 	OutputTokens int `json:"output_tokens"`
+	// ReasoningTokens is the part of the output that was reasoning, where the provider says.
+	ReasoningTokens int `json:"reasoning_tokens,omitzero"`
 }
 
 // Add returns the sum of two counts.
@@ -81,6 +90,7 @@ func (u Usage) Add(other Usage) Usage {
 		CachedTokens:     u.CachedTokens + other.CachedTokens,
 		CacheWriteTokens: u.CacheWriteTokens + other.CacheWriteTokens,
 		OutputTokens:     u.OutputTokens + other.OutputTokens,
+		ReasoningTokens:  u.ReasoningTokens + other.ReasoningTokens,
 	}
 }
 
