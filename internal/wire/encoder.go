@@ -7,7 +7,9 @@ import (
 	"errors"
 	"fmt"
 	"hash"
+	"maps"
 	"slices"
+	"strings"
 	"sync/atomic"
 
 	"github.com/heddle/heddle/model"
@@ -31,6 +33,10 @@ type head struct {
 	hash   hash.Hash
 	// names maps aliases back, for the tools that need one.
 	names map[string]string
+	// keys holds, by tool name, the aliases of property names.
+	keys map[string]keyAliases
+	// opening is the system text, if it goes in the first message instead.
+	opening string
 }
 
 func (h *head) serves(req *model.Request) bool {
@@ -42,11 +48,16 @@ func (h *head) serves(req *model.Request) bool {
 // listIsEmpty reports whether the head leaves the list of messages empty.
 func (h *head) listIsEmpty() bool { return h.data[len(h.data)-1] == '[' }
 
+// sharesMessagesWith reports whether messages encode alike after both heads.
+func (h *head) sharesMessagesWith(other *head) bool {
+	return h.listIsEmpty() == other.listIsEmpty() && h.opening == other.opening && maps.EqualFunc(h.keys, other.keys, maps.Equal)
+}
+
 func (e *encoder) head(req *model.Request) (*head, error) {
 	if recent := e.recent.Load(); recent.serves(req) {
 		return recent, nil
 	}
-	h := &head{system: req.System, tools: slices.Clone(req.Tools), hash: sha256.New(), names: map[string]string{}}
+	h := &head{system: req.System, tools: slices.Clone(req.Tools), hash: sha256.New(), names: map[string]string{}, keys: map[string]keyAliases{}}
 	tools := make([]model.Tool, len(req.Tools))
 	taken := make(map[string]bool, len(tools))
 	for i, tool := range req.Tools {
@@ -57,16 +68,25 @@ func (e *encoder) head(req *model.Request) (*head, error) {
 		taken[alias] = true
 		if alias != tool.Name {
 			h.names[alias] = tool.Name
+			if e.params.Rules.RealNames {
+				tool.Description = strings.TrimSpace("(This is " + tool.Name + ".) " + tool.Description)
+			}
 		}
-		schema, err := toolSchema(tool.Parameters)
+		schema, keys, err := e.params.Rules.Tools[tool.Name].schema(tool.Parameters)
 		if err != nil {
 			return nil, fmt.Errorf("the schema of tool %q cannot be sent: %w", tool.Name, err)
+		}
+		if len(keys) > 0 {
+			h.keys[tool.Name] = keys
 		}
 		tools[i] = model.Tool{Name: alias, Description: tool.Description, Parameters: []byte(schema)}
 	}
 	system := req.System
 	if Blank(system) {
 		system = ""
+	}
+	if e.params.Rules.NoSystem {
+		h.opening, system = system, ""
 	}
 	var b Buffer
 	e.format.Head(&b, system, tools)
@@ -82,6 +102,10 @@ func (e *encoder) head(req *model.Request) (*head, error) {
 // encode returns the request's body. With a memo, it costs what the request
 // adds to the one before.
 func (e *encoder) encode(req *model.Request) (*body, error) {
+	if tools := e.params.Rules.offered(req); len(tools) < len(req.Tools) {
+		req = new(*req)
+		req.Tools = tools
+	}
 	s := model.Recall[sheets](req.Memo).find(e.key)
 	if !s.head.serves(req) {
 		h, err := e.head(req)

@@ -7,9 +7,6 @@ import (
 	"github.com/heddle/heddle/model"
 )
 
-// Rules are a server's demands on a request, beyond those of its format.
-type Rules struct{}
-
 // learned holds what a client has learned from its server's refusals.
 type learned struct{}
 

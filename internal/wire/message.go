@@ -110,13 +110,14 @@ func WithoutTrailingReasoning(parts []model.Part) []model.Part {
 // loopLacksThinking reports whether the messages end in a loop of calls without
 // reasoning of the endpoint's own, as after a change of provider or a summary.
 func (p *Params) loopLacksThinking(messages []*model.Message) (lacks bool) {
-	for _, message := range slices.Backward(messages) {
+	for i, message := range slices.Backward(messages) {
 		if !isReply(message) {
 			continue
 		}
 		var calls, thinks bool
 		for _, part := range message.Parts {
 			_, own := p.Own(part)
+			own = own && !p.Rules.dropsReasoning(i)
 			calls, thinks = calls || part.Kind == model.KindCall, thinks || own && part.Kind == model.KindReasoning
 		}
 		if !calls || thinks {

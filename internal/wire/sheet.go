@@ -34,6 +34,7 @@ type sheet struct {
 
 	messages []*model.Message
 	expired  []model.ExpiredSnapshot
+	cut      imageCut
 	turns    []turn
 	pieces   [][]byte // one for each turn
 
@@ -54,7 +55,7 @@ type turn struct {
 }
 
 func (s *sheet) setHead(h *head) {
-	if s.head != nil && s.head.listIsEmpty() != h.listIsEmpty() {
+	if s.head != nil && !s.head.sharesMessagesWith(h) {
 		s.truncate(0)
 	}
 	s.head, s.hash = h, nil
@@ -71,8 +72,11 @@ func (s *sheet) add(messages []*model.Message, piece []byte, mark int, reply boo
 }
 
 // keepMatching drops the turns from the first that the request would encode differently.
-func (s *sheet) keepMatching(messages []*model.Message, expired []model.ExpiredSnapshot, merging bool) {
+func (s *sheet) keepMatching(messages []*model.Message, expired []model.ExpiredSnapshot, cut imageCut, merging bool) {
 	same := commonPrefix(s.messages, messages)
+	if cut != s.cut {
+		same, s.cut = min(same, cut.message, s.cut.message), cut
+	}
 	n := commonPrefix(s.expired, expired)
 	if n < len(s.expired) {
 		same = min(same, s.expired[n].Before)

@@ -22,7 +22,8 @@ func (e *encoder) updateTurns(s *sheet, req *model.Request) (open []byte, err er
 		expired = req.Expired
 	}
 	messages := req.Messages
-	s.keepMatching(messages, expired, e.params.Merge)
+	merging := e.params.Merge || e.params.Rules.Alternate
+	s.keepMatching(messages, expired, e.params.Rules.cutImages(messages), merging)
 	start := len(s.messages)
 	for i := start; i < len(messages); i++ {
 		if err := checkMessage(messages[i]); err != nil {
@@ -35,24 +36,20 @@ func (e *encoder) updateTurns(s *sheet, req *model.Request) (open []byte, err er
 	snapshot := e.snapshot(req)
 	for start < len(messages) {
 		end, reply := start+1, isReply(messages[start])
-		for e.params.Merge && end < len(messages) && (isReply(messages[end]) == reply || saysNothing(messages[end].Parts)) {
+		for merging && end < len(messages) && (isReply(messages[end]) == reply || saysNothing(messages[end].Parts)) {
 			end++
 		}
-		turn := e.format.Images().fit(messages[start:end], messages[len(messages)-1])
-		message := turn[0]
-		if e.params.Merge {
-			if end == len(messages) && !reply && snapshot != "" && !e.params.Binding {
-				e.format.Message(b.reset(), merge(append(slices.Clone(turn), UserText(snapshot))))
-				return s.take(b)
-			}
-			message = merge(turn)
+		turn := e.adapt(s, messages, start, end)
+		if merging && end == len(messages) && !reply && snapshot != "" && !e.params.Binding {
+			e.writeTurn(b.reset(), s, e.join(turn, snapshot), "")
+			return s.take(b)
+		}
+		if merging {
+			turn = e.join(turn, "")
 		}
 		b.reset()
-		if !saysNothing(message.Parts) {
-			if text := expiredBefore(expired, start); !Blank(text) {
-				e.format.Snapshot(b, text)
-			}
-			e.format.Message(b, message)
+		if !saysNothing(turn[0].Parts) {
+			e.writeTurn(b, s, turn, expiredBefore(expired, start))
 		}
 		piece, err := s.take(b)
 		if err != nil {
@@ -64,8 +61,44 @@ func (e *encoder) updateTurns(s *sheet, req *model.Request) (open []byte, err er
 	if snapshot == "" {
 		return nil, nil
 	}
+	if s.head.opening != "" && !s.hasContent() {
+		snapshot = s.head.opening + "\n\n" + snapshot
+	}
 	e.format.Snapshot(b.reset(), snapshot)
 	return s.take(b)
+}
+
+// adapt returns messages[start:end] with only what the server takes.
+func (e *encoder) adapt(s *sheet, messages []*model.Message, start, end int) []*model.Message {
+	turn, latest := slices.Clone(messages[start:end]), messages[len(messages)-1]
+	for i, message := range turn {
+		if message.Role == model.RoleAssistant {
+			turn[i] = e.adaptReply(message, start+i, s.head)
+		}
+		turn[i] = s.cut.apply(turn[i], start+i, &e.params.Rules)
+	}
+	return e.format.Images().fit(turn, latest)
+}
+
+// join merges one side's messages, and the snapshot if there is one.
+func (e *encoder) join(turn []*model.Message, snapshot string) []*model.Message {
+	if e.params.Rules.Alternate {
+		return alternate(turn, snapshot)
+	}
+	return []*model.Message{merge(append(turn, UserText(snapshot)))}
+}
+
+// writeTurn writes messages, after the snapshot that led to them if there is one.
+func (e *encoder) writeTurn(b *Buffer, s *sheet, turn []*model.Message, expired string) {
+	if rules := &e.params.Rules; (rules.Alternate || rules.NoSystem) && !s.hasContent() {
+		turn = rules.withOpening(turn, s.head.opening)
+	}
+	if !Blank(expired) {
+		e.format.Snapshot(b, expired)
+	}
+	for _, message := range turn {
+		e.format.Message(b, message)
+	}
 }
 
 func (e *encoder) snapshot(req *model.Request) string {
