@@ -192,6 +192,10 @@ type Status struct {
 	UpdatedAt time.Time
 	// WakeAt is when a waiting run must be looked at again, or zero.
 	WakeAt time.Time
+	// Format is the oldest stored format whose readers understand the session.
+	// The runtime sets it at Create and in every commit. A store written for
+	// Heddle 1.0 may lose it and return 0.
+	Format int
 }
 
 // Head is what a store knows of a session without reading its records.
