@@ -46,13 +46,16 @@ type Action struct {
 func NewAction[In, Out any](name, description string, run func(context.Context, In) (Out, error)) Action {
 	a := Action{Name: name, Description: description}
 	a.Schema, a.err = schema.ForObject[In]()
-	a.decodes = func(payload json.RawMessage) error { return json.Unmarshal(payload, new(In)) }
+	a.decodes = func(payload json.RawMessage) error {
+		_, err := schema.Decode[In](payload)
+		return err
+	}
 	if run == nil {
 		return a
 	}
 	a.Run = func(ctx context.Context, payload json.RawMessage) (json.RawMessage, error) {
-		var in In
-		if err := json.Unmarshal(payload, &in); err != nil {
+		in, err := schema.Decode[In](payload)
+		if err != nil {
 			return nil, fmt.Errorf("%w: %w", ErrPayload, err)
 		}
 		out, err := run(ctx, in)

@@ -89,8 +89,8 @@ func New[In, Out any](name, description string, run func(context.Context, *Call,
 	t := Tool{Name: name, Description: description}
 	t.Parameters, t.err = schema.ForObject[In]()
 	t.Run = func(ctx context.Context, call *Call) (Result, error) {
-		var in In
-		if err := json.Unmarshal(call.Arguments, &in); err != nil {
+		in, err := schema.Decode[In](call.Arguments)
+		if err != nil {
 			return Result{}, fmt.Errorf("invalid arguments: %w", err)
 		}
 		out, err := run(ctx, call, in)

@@ -1,12 +1,11 @@
-// Package schema derives JSON Schemas from Go types, and validates JSON against them.
+// Package schema derives JSON Schemas from Go types, repairs those that others
+// wrote, validates JSON against them, and mends the arguments of tool calls.
 package schema
 
 import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -18,56 +17,94 @@ import (
 // Schema is a compiled JSON Schema.
 type Schema struct {
 	// JSON is the schema in the form that survives being stored, byte for byte.
-	JSON     json.RawMessage
+	// If the source needed repair, this is the repaired schema, in the 2020-12 dialect.
+	JSON json.RawMessage
+
+	// resolved decides whether a value is valid. It stops at the first problem and
+	// does not say where that is, so root and links serve to explain and to mend.
 	resolved *jsonschema.Resolved
+	root     *node
+	links    links
 }
 
-// Compile reads a schema. It fetches nothing: a remote reference is an error.
+// Compile reads a schema, and repairs the forms of older drafts and the slips
+// that do not obscure its meaning. It fetches nothing: a remote reference is an error.
 func Compile(source json.RawMessage) (*Schema, error) {
-	if err := jsonx.Check(source); err != nil {
+	return compile(source, func(root *node) {
+		repairSlips(root)
+		dropForeignPatterns(root)
+	})
+}
+
+// Check reports what [Compile] would, and also the slips that make a schema
+// unreadable as written. It is for a schema whose author is there to correct it.
+func Check(source json.RawMessage) error {
+	_, err := compile(source, func(*node) {})
+	return err
+}
+
+func compile(source json.RawMessage, repair func(root *node)) (*Schema, error) {
+	root, err := parse(source)
+	if err != nil {
 		return nil, fmt.Errorf("the schema is not JSON: %w", err)
 	}
-	if !jsonx.IsObject(source) {
+	if !root.is(kindObject) {
 		return nil, errors.New("the schema must be a JSON object")
 	}
-	var parsed jsonschema.Schema
-	if err := json.Unmarshal(source, &parsed); err != nil {
-		return nil, fmt.Errorf("invalid schema: %w", err)
+	written := root.String()
+	repair(root)
+	s := &Schema{root: root, links: link(root)}
+	root.remove("nullable") // arguments and output are never null
+	walk(root, upgrade)
+	s.links.update(root)
+	if root.String() != written {
+		if isOldDraft(root) {
+			leaveOldDraft(root)
+		}
+		source = json.RawMessage(root.String())
 	}
-	// The validator refuses drafts that it does not know, though they mostly read as draft 7.
-	if strings.Contains(parsed.Schema, "draft-0") {
-		parsed.Schema = "http://json-schema.org/draft-07/schema#"
-	} else {
-		parsed.Schema = ""
-	}
-	resolved, err := parsed.Resolve(nil)
-	if err == nil {
-		err = checkTypes(&parsed)
+	if s.JSON, err = jsonx.Marshal(source); err == nil {
+		err = s.resolve()
 	}
 	if err != nil {
 		return nil, fmt.Errorf("invalid schema: %w", err)
 	}
-	compact, err := jsonx.Marshal(source)
-	return &Schema{JSON: compact, resolved: resolved}, err
+	return s, nil
 }
 
-var typeNames = []string{"array", "boolean", "integer", "null", "number", "object", "string"}
+func (s *Schema) resolve() (err error) {
+	var parsed jsonschema.Schema
+	if err := json.Unmarshal(s.JSON, &parsed); err != nil {
+		return err
+	}
+	// The validator refuses drafts that it does not know, though they mostly read as draft 7.
+	if parsed.Schema = ""; isOldDraft(s.root) {
+		parsed.Schema = "http://json-schema.org/draft-07/schema#"
+	}
+	if s.resolved, err = parsed.Resolve(nil); err != nil {
+		return err
+	}
+	if err := checkTypes(s.root); err != nil {
+		return err
+	}
+	return s.links.checkLoops()
+}
 
 // checkTypes refuses a type that no value has, which the validator would only find by failing every value.
-func checkTypes(s *jsonschema.Schema) error {
-	if s == nil {
-		return nil
-	}
-	names := s.Types
-	if s.Type != "" {
-		names = []string{s.Type}
+func checkTypes(s *node) error {
+	declared := s.get("type")
+	var names []string
+	if declared.is(kindString) && declared.text != "" {
+		names = []string{declared.text}
+	} else if declared.is(kindArray) {
+		_ = json.Unmarshal([]byte(declared.String()), &names) // the validator has read the same list
 	}
 	for _, name := range names {
 		if !slices.Contains(typeNames, name) {
 			return fmt.Errorf("the type %q is not one of %s", name, strings.Join(typeNames, ", "))
 		}
 	}
-	for _, child := range children(s) {
+	for _, child := range subschemas(s) {
 		if err := checkTypes(child); err != nil {
 			return err
 		}
@@ -75,34 +112,19 @@ func checkTypes(s *jsonschema.Schema) error {
 	return nil
 }
 
-// children lists the schemas under every keyword that the validator knows. Some are nil.
-func children(s *jsonschema.Schema) (all []*jsonschema.Schema) {
-	for keyword, value := range reflect.ValueOf(s).Elem().Fields() {
-		if !keyword.IsExported() {
-			continue
-		}
-		switch value := value.Addr().Interface().(type) {
-		case **jsonschema.Schema:
-			all = append(all, *value)
-		case *[]*jsonschema.Schema:
-			all = append(all, *value...)
-		case *map[string]*jsonschema.Schema:
-			for _, name := range slices.Sorted(maps.Keys(*value)) {
-				all = append(all, (*value)[name])
-			}
-		}
-	}
-	return all
-}
-
-// Validate says how data fails the schema.
+// Validate says how data fails the schema, in words that a model can act on:
+// for each of the first few problems, the field, what it must be, and what came.
 func (s *Schema) Validate(data []byte) error {
 	value, err := jsonx.Decode(data)
 	if err != nil {
-		return fmt.Errorf("not valid JSON: %w", err)
+		return explainSyntax(data, err)
 	}
-	if err := s.resolved.Validate(value); err != nil {
-		return errors.New(strings.TrimPrefix(err.Error(), "validating root: "))
+	if s.resolved.Validate(value) == nil {
+		return nil
 	}
-	return nil
+	tree, err := parse(data)
+	if err != nil {
+		return explainSyntax(data, err)
+	}
+	return errors.New(report(s.newChecker().check(s.root, tree)))
 }
