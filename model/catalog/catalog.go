@@ -5,7 +5,11 @@
 // calls [Lookup], unless its options hold other [Facts].
 package catalog
 
-import "time"
+import (
+	"cmp"
+	"strings"
+	"time"
+)
 
 // Facts is what is known of a model. A field's zero value means that nothing is
 // known, so a model with zero Facts gets every setting as it was given.
@@ -17,13 +21,13 @@ type Facts struct {
 	// MaxOutput is the most tokens that a reply may hold, reasoning included.
 	MaxOutput int
 
-	// Retires is the day on which the model stops answering, or stopped.
+	// Retires is the day on which the model is shut down, or was.
 	Retires time.Time
-	// Successor names a current model to use in place of one that retires.
+	// Successor names a current model to use in place of one that retires, as its maker spells it.
 	Successor string
 
-	// Prices holds the provider's list prices, sorted by From and then Above.
-	// The last one whose conditions a request meets applies to all its tokens.
+	// Prices holds the provider's list prices. The last one whose conditions a
+	// request meets applies to all its tokens.
 	Prices []Price
 
 	// NoReasoning is set if the model does not reason, and refuses to be asked
@@ -40,7 +44,7 @@ type Facts struct {
 	// the thinking type "between_tools", and refuses "disabled".
 	ThinksBetweenTools bool
 
-	// Temperature says when the model refuses a temperature.
+	// Temperature says when the model refuses a temperature, or ignores it.
 	Temperature Refusal
 	// ForcedCall says when it refuses a tool choice that demands a call.
 	// Besides, Anthropic's format refuses one together with a thinking budget.
@@ -99,6 +103,9 @@ func (r Refusal) Applies(effort string) bool {
 type Price struct {
 	// From is the day on which the price starts. It is zero for the first price.
 	From time.Time
+	// DayStart and DayEnd, if they differ, limit the price to that part of each
+	// day. They count from midnight UTC, and the part may span midnight.
+	DayStart, DayEnd time.Duration
 	// Above limits the price to requests with more input tokens than this, cached ones included.
 	Above int
 
@@ -117,5 +124,16 @@ func Lookup(provider, name string) Facts {
 		// Whoever runs the server chooses the name and the window.
 		return Facts{}
 	}
-	return familyFacts(plainName(name))
+	facts := familyFacts(plainName(name))
+	listed, found := listedFacts(provider, name)
+	if !found {
+		// A gateway serves the maker's model, at a price of its own.
+		listed = makersFacts(name)
+	}
+	facts.Window, facts.MaxOutput = listed.Window, cmp.Or(listed.MaxOutput, facts.MaxOutput)
+	facts.Retires, facts.Successor = listed.Retires, listed.Successor
+	if fineTuned := strings.HasPrefix(name, "ft:"); found && !fineTuned {
+		facts.Prices = listed.Prices
+	}
+	return facts
 }

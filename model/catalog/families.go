@@ -46,9 +46,9 @@ var claudeGenerations = []generation{
 }
 
 var geminiGenerations = []generation{
-	{400, "argon", "low medium high", Facts{}},
-	{400, "carbon", "low medium high", Facts{}},
-	{400, "", "low medium high xhigh", Facts{}},
+	{400, "argon", "low medium high", Facts{Temperature: Always}},
+	{400, "carbon", "low medium high", Facts{Temperature: Always}},
+	{400, "", "low medium high xhigh", Facts{Temperature: Always}},
 	{307, "", "low medium high", Facts{Temperature: Always}},
 	{301, "pro", "low medium high", Facts{MinThinkingBudget: 128, MaxThinkingBudget: 32_768}},
 	{306, "", "minimal low medium high", Facts{Temperature: Always}},

@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"math"
+	"path"
 	"regexp"
 	"slices"
 	"strconv"
@@ -20,6 +21,20 @@ var packaging = sync.OnceValue(func() *regexp.Regexp {
 func plainName(name string) string {
 	name = packaging().ReplaceAllString(strings.ToLower(name), "")
 	return strings.NewReplacer(".", "-", "@", "-", "_", "-", "gpt-35", "gpt-3-5").Replace(name)
+}
+
+// release matches the end of a plain name that tells a snapshot from its alias.
+var release = sync.OnceValue(func() *regexp.Regexp {
+	return regexp.MustCompile(`(-v2)?-(20\d\d-?\d\d-?\d\d|00\d|latest)$`)
+})
+
+// nameForms returns ever looser forms of a name: as it is, plain, and without its date.
+func nameForms(name string) [3]string {
+	if strings.HasPrefix(name, "arn:") {
+		name = path.Base(name)
+	}
+	plain := plainName(name)
+	return [3]string{name, plain, release().ReplaceAllString(plain, "")}
 }
 
 // A version is 100 times the major number plus the minor one, or 0 if a name has none.
