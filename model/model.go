@@ -48,6 +48,9 @@ type Reply struct {
 	Finish Finish
 	// Usage is zero if the provider reported none.
 	Usage Usage
+	// UsageSummed is set if the reply took several requests, as after a refusal or a
+	// continuation. Usage is then their sum, and does not tell the size of one.
+	UsageSummed bool
 	// Model names the model that answered, in the form of [Model.Name].
 	Model string
 	// ServedModel is the name that the server reported, such as the dated version behind an alias.
