@@ -18,7 +18,8 @@ const (
 	FailureMissingKey  Failure = "missing_key"
 	FailureAuth        Failure = "auth"
 	FailureQuota       Failure = "quota"
-	// FailureOverflow means that the request does not fit the model's context window.
+	// FailureOverflow means that the request does not fit the model's context
+	// window, or is by itself more than the tokens allowed in a minute.
 	FailureOverflow Failure = "overflow"
 	// FailureInvalid means that the provider cannot take the request as it is.
 	FailureInvalid Failure = "invalid_request"
@@ -54,6 +55,9 @@ func (e *Error) Error() string {
 	text += e.Message
 	if e.RetryAfter > 0 {
 		text += fmt.Sprintf(" (retry after %s)", e.RetryAfter.Round(time.Second))
+	}
+	if e.RequestID != "" {
+		text += " (request " + e.RequestID + ")"
 	}
 	return text
 }

@@ -2,7 +2,11 @@ package wire
 
 import (
 	"crypto/rand"
+	"net/http"
+	"slices"
 	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle/model"
 )
@@ -13,7 +17,25 @@ type Draft struct {
 	Finish model.Finish
 	// Ended is set by the stream's last event.
 	Ended bool
-	Usage model.Usage
+	// EndedTurn is set if the server vouches that the model chose to stop, even with nothing said.
+	EndedTurn bool
+	// Usage counts the latest request alone.
+	Usage       model.Usage
+	ServedModel string
+	// ResponseID stands in for the request id where no header gives one.
+	ResponseID string
+	// StopDetails is kept if it is an object.
+	StopDetails jsontext.Value
+	// Continuation is set if the reply goes on when the request is sent again with this member.
+	Continuation Member
+
+	// earlier is the usage of the requests that the latest continues.
+	earlier model.Usage
+	// header is that of the latest response.
+	header http.Header
+	// opening is the first block of text, where think tags are looked for.
+	opening *Block
+	tags    thinkSplitter
 
 	blocks []*Block
 	yield  func(model.Chunk, error) bool
@@ -45,14 +67,64 @@ func (d *Draft) Add(kind model.Kind) *Block {
 // Write continues a block, and passes text and reasoning on to the consumer.
 func (d *Draft) Write(block *Block, text string) {
 	block.text.WriteString(text)
-	if text == "" || block.Kind == model.KindCall || d.abandoned {
+	if text == "" || block.Kind == model.KindCall {
 		return
 	}
-	chunk := model.Chunk{Text: text}
 	if block.Kind == model.KindReasoning {
-		chunk = model.Chunk{Reasoning: text}
+		d.show(text, "")
+		return
 	}
-	d.shown, d.abandoned = true, !d.yield(chunk, nil)
+	// A server that signs its reasoning leaves none in the text, and may check that the text comes back unchanged.
+	if d.opening == nil && !slices.ContainsFunc(d.blocks, (*Block).isSignedReasoning) {
+		d.opening = block
+	}
+	if d.opening != nil {
+		d.show(d.tags.advance(d.opening.Text(), block != d.opening))
+	}
+	if block != d.opening {
+		d.show("", text)
+	}
+}
+
+func (b *Block) isSignedReasoning() bool { return b.Kind == model.KindReasoning && b.Opaque != "" }
+
+func (d *Draft) show(reasoning, text string) {
+	if reasoning != "" && !d.abandoned {
+		d.shown, d.abandoned = true, !d.yield(model.Chunk{Reasoning: reasoning}, nil)
+	}
+	if text != "" && !d.abandoned {
+		d.shown, d.abandoned = true, !d.yield(model.Chunk{Text: text}, nil)
+	}
+}
+
+// separateThinking moves tagged reasoning out of the text of a whole reply, and
+// sends the deltas again if they told it otherwise.
+func (d *Draft) separateThinking() {
+	if d.opening == nil {
+		return
+	}
+	text := d.opening.Text()
+	d.show(d.tags.advance(text, true))
+	calls := slices.ContainsFunc(d.blocks, func(b *Block) bool { return b.Kind == model.KindCall })
+	thought, answer, revised := d.tags.result(text, calls || d.Finish != model.FinishStop)
+	if len(answer) < len(text) {
+		reasoning := &Block{Kind: model.KindReasoning}
+		reasoning.text.WriteString(thought)
+		d.blocks = slices.Insert(d.blocks, slices.Index(d.blocks, d.opening), reasoning)
+		d.opening.text.Reset()
+		d.opening.text.WriteString(answer)
+	}
+	if !revised || d.abandoned {
+		return
+	}
+	d.abandoned = !d.yield(model.Chunk{Reset: true}, nil)
+	for _, block := range d.blocks {
+		if block.Kind == model.KindReasoning {
+			d.show(block.Text(), "")
+		} else if block.Kind == model.KindText {
+			d.show("", block.Text())
+		}
+	}
 }
 
 // End records the stream's last event, which implies that the reply is whole.

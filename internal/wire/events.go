@@ -6,6 +6,8 @@ import (
 	"io"
 	"slices"
 	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // firstBuffer is the size at which a stream's buffer starts. It doubles when a
@@ -169,6 +171,9 @@ func (r *eventReader) decode(decoder Decoder, draft *Draft) error {
 		if err != nil {
 			return err
 		}
+		if !jsontext.Value(data).IsValid(lenient...) {
+			data = withoutNonFinite(data)
+		}
 		if err := decoder.Whole(data); err != nil {
 			return malformed(err)
 		}
@@ -188,7 +193,11 @@ func (r *eventReader) decode(decoder Decoder, draft *Draft) error {
 		if event.failure {
 			return Classify(0, event.data)
 		}
-		if err := decoder.Event(event.data); err != nil && (!event.cut || isFailure(err)) {
+		err = decoder.Event(event.data)
+		if _, notJSON := errors.AsType[*jsontext.SyntacticError](err); notJSON {
+			err = decoder.Event(withoutNonFinite(event.data))
+		}
+		if err != nil && (!event.cut || isFailure(err)) {
 			return malformed(err)
 		}
 	}

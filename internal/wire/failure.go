@@ -1,16 +1,13 @@
 package wire
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -20,17 +17,6 @@ import (
 // Unavailable returns a failure that is worth another attempt.
 func Unavailable(format string, args ...any) *model.Error {
 	return &model.Error{Failure: model.FailureUnavailable, Message: fmt.Sprintf(format, args...)}
-}
-
-// WindowExceeded is the stop reason of a reply that ran out of context window.
-const WindowExceeded = "model_context_window_exceeded"
-
-// Overflow returns the failure for [WindowExceeded].
-func Overflow(inputTokens int) *model.Error {
-	return &model.Error{
-		Failure: model.FailureOverflow, InputTokens: inputTokens,
-		Message: "the reply ran past the context window (" + WindowExceeded + ")",
-	}
 }
 
 func isFailure(err error) bool {
@@ -54,135 +40,76 @@ func IsSet(value jsontext.Value) bool {
 // Classify reads an error body of any provider. The status is 0 for an error
 // that came inside a stream.
 func Classify(status int, body []byte) *model.Error {
-	report := readReport(body)
-	if code, _ := strconv.Atoi(strings.Trim(string(report.Get("code")), `"`)); status == 0 && code >= 400 && code < 600 {
-		status = code
+	r := readReport(status, body)
+	failure := &model.Error{
+		Failure: r.class(), Status: r.status, Message: r.description(),
+		RequestID: Decode[struct {
+			ID string `json:"request_id"`
+		}](body).ID,
 	}
-	failure := &model.Error{Status: status, Message: reportMessage(report, status, body)}
-	labels := []string{report.Text("code"), report.Text("type"), report.Text("status")}
-	failure.Failure = classOf(status, labels, strings.ToLower(failure.Message), string(report.Get("details")))
-	if failure.Failure == model.FailureOverflow {
-		failure.InputTokens = cmp.Or(Decode[int](report.Get("n_prompt_tokens")), findNumber(inputPatterns(), failure.Message))
-		failure.WindowTokens = cmp.Or(Decode[int](report.Get("n_ctx")), findNumber(windowPatterns(), failure.Message))
-	}
-	for _, detail := range Decode[[]struct {
-		RetryDelay string `json:"retryDelay"`
-	}](report.Get("details")) {
-		if delay, err := time.ParseDuration(detail.RetryDelay); err == nil {
-			failure.RetryAfter = max(delay, 0)
-		}
+	switch {
+	case failure.Failure == model.FailureRateLimit && r.exceedsMinute():
+		failure.Failure = model.FailureOverflow
+		failure.InputTokens, failure.WindowTokens = r.minuteSizes()
+	case failure.Failure == model.FailureOverflow:
+		failure.InputTokens, failure.WindowTokens = r.sizes()
+	default:
+		failure.RetryAfter = r.wait()
 	}
 	return failure
 }
 
-// readReport finds the object that describes the error.
-func readReport(body []byte) Object {
-	if list := Decode[[]jsontext.Value](body); len(list) > 0 {
-		body = list[0]
-	}
-	report, _ := ParseObject(body)
-	if inner := report.Child("error"); inner != nil {
-		return inner
-	}
-	return report
-}
+// What the labels and messages of each class say, in the form of [report.text].
+var (
+	// The server could not parse what the model wrote. The next sample may be sound.
+	badSample = pattern(`tool use failed|json validate failed|output parse failed|failed generation|failed to (?:call a function|generate (?:json|tool))`,
+		`(?:error parsing|(?:failed|unable) to parse|could not parse) (?:the )?(?:tool[ -]call|model(?:'s)? (?:output|response)|generated|input at pos)`,
+		`tool call (?:validation|parsing) failed|model (?:produced|generated) (?:an? )?(?:invalid|malformed|output that)|tokens remaining in message header`)
+	outOfMoney = pattern(`insufficient (?:\w+ )?(?:quota|balance|credits?|funds)|billing (?:error|hard limit|not active)|arrearage|余额不足`,
+		`credit balance|(?:out of|all available) credits|spend(?:ing)?[ -](?:limit|cap)|budget ?(?:has been |limit )?exceeded|exceeded ?budget`,
+		`usage limit (?:exceeded|reached)|(?:reached|exceeded|hit) your [a-z ]*usage limit|monthly (?:\w+ ){0,2}(?:limit|quota|budget)`)
+	quotaExceeded = pattern(`exceeded your current quota`)
+	perDay        = pattern(`per[ -]day|daily (?:\w+ )?(?:limit|quota)`)
+	throttled     = pattern(`rate[ -]?limit|too many requests|throttl|resource exhausted|tokens, please wait|tokens?[ -]per[ -]min|\btpm\b`)
+	denied        = pattern(`authentication error|permission (?:error|denied)|invalid api key|unauthenticated|api key not valid|incorrect api key`)
+	overloaded    = pattern(`overloaded error`)
+	// In a stream there is no status, and only the code tells a bad request from an outage.
+	invalidCode = pattern(`(?i)^(?:invalid|unsupported)_|image|policy|content_filter|not_found|bad_?request|data_residency`)
+)
 
-func reportMessage(report Object, status int, body []byte) string {
-	message := cmp.Or(report.Text("message"), report.Text("error"), report.Text("detail"))
-	if upstream := report.Child("metadata").Text("raw"); upstream != "" {
-		message += ": " + upstream // OpenRouter wraps the real provider's error.
-	}
-	return cmp.Or(strings.Join(strings.Fields(cmp.Or(message, string(body))), " "), http.StatusText(status), "no reason given")
-}
-
-func classOf(status int, labels []string, message, details string) model.Failure {
-	labelled := func(names ...string) bool {
-		return slices.ContainsFunc(labels, func(label string) bool { return slices.Contains(names, label) })
-	}
-	says := func(phrases ...string) bool {
-		return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(message, phrase) })
-	}
-	switch {
-	case status == http.StatusPaymentRequired, strings.Contains(details, "PerDay"),
-		labelled("insufficient_quota", "billing_error", "billing_hard_limit_reached", "billing_not_active", "Arrearage"),
-		says("credit balance is too low", "insufficient balance", "insufficient credits"),
-		// Gemini says the same of its limits per minute.
-		says("exceeded your current quota") && !labelled("RESOURCE_EXHAUSTED"):
-		return model.FailureQuota
-	case status == http.StatusTooManyRequests,
-		labelled("rate_limit_exceeded", "rate_limit_error", "RESOURCE_EXHAUSTED"),
-		says("rate limit", "too many requests", "tokens per min"):
-		return model.FailureRateLimit
-	case labelled("context_length_exceeded", "exceed_context_size_error", WindowExceeded, "request_too_large"),
-		status == http.StatusRequestEntityTooLarge,
-		says("maximum context length", "prompt is too long", "exceeds the context window", "exceed context limit",
-			"exceeds the maximum number of tokens", "maximum prompt length", "exceeds the available context size",
-			"reduce the length of the messages", "range of input length", "longer than the model's context length",
-			"greater than the context length", "maximum allowed input length", "tokens exceed the configured limit",
-			"prompt token count of", "exceeded model token limit", "context window exceeds limit", "prompt too long"):
-		return model.FailureOverflow
-	case status == http.StatusUnauthorized, status == http.StatusForbidden, strings.Contains(details, "API_KEY_INVALID"),
-		labelled("authentication_error", "permission_error", "invalid_api_key", "UNAUTHENTICATED", "PERMISSION_DENIED"),
-		says("api key not valid", "incorrect api key"):
-		return model.FailureAuth
-	case status == http.StatusRequestTimeout, status >= 500, labelled("overloaded_error"):
+func (r *report) class() model.Failure {
+	switch status := r.status; {
+	case r.says(badSample): // First, as it quotes the model, which may have said anything.
 		return model.FailureUnavailable
-	case status != 0,
-		labelled("invalid_request_error", "invalid_request", "invalid_prompt", "not_found_error", "INVALID_ARGUMENT"):
+	case r.isQuota():
+		return model.FailureQuota
+	case r.says(throttled):
+		return model.FailureRateLimit
+	case r.isOverflow():
+		return model.FailureOverflow
+	case status == http.StatusTooManyRequests:
+		return model.FailureRateLimit
+	case status == http.StatusUnauthorized, status == http.StatusForbidden, r.detailsHave("API_KEY_INVALID"), status < 500 && r.says(denied):
+		return model.FailureAuth
+	case status == http.StatusRequestTimeout, status == http.StatusConflict, status >= 500, r.says(overloaded):
+		return model.FailureUnavailable
+	case status != 0, slices.ContainsFunc(r.labels, invalidCode().MatchString):
 		return model.FailureInvalid
 	}
 	return model.FailureUnavailable
 }
 
-// The ways in which overflow messages state the two sizes, most exact first.
-var (
-	inputPatterns = patterns(
-		`(\d+) (?:in the messages|in your prompt|of text input|input tokens)`,
-		`(?:resulted in|requested:?|requested about|contains|too long:|context limit:|token count of) (\d+)`,
-		`(?:token count|request|[Ii]nput|Input length) \((\d+)`,
-		`Input length (\d+)`,
-	)
-	windowPatterns = patterns(
-		`(?:context|prompt|input) length (?:is |of |\()(\d+)`,
-		`> (\d+)`,
-		`(?:tokens allowed|context size|context window of|limit of|token limit:) \(?(\d+)`,
-		`input length should be \[1 (\d+)`,
-	)
-)
-
-func patterns(sources ...string) func() []*regexp.Regexp {
-	return sync.OnceValue(func() (compiled []*regexp.Regexp) {
-		for _, source := range sources {
-			compiled = append(compiled, regexp.MustCompile(source))
-		}
-		return compiled
-	})
+func (r *report) isQuota() bool {
+	return r.status == http.StatusPaymentRequired || r.detailsHave("PerDay") || r.says(outOfMoney) && !r.says(namesWindow) ||
+		// Gemini says the same of its limits per minute.
+		r.says(quotaExceeded) && !slices.Contains(r.labels, "RESOURCE_EXHAUSTED") && r.wait() == 0 ||
+		// A day's allowance that refills as it goes comes with a wait.
+		r.status == http.StatusTooManyRequests && r.says(perDay) && r.wait() == 0 && !r.says(tokensPerMinute)
 }
 
-func findNumber(patterns []*regexp.Regexp, message string) int {
-	message = strings.ReplaceAll(message, ",", "") // 128,000
-	for _, pattern := range patterns {
-		if match := pattern.FindStringSubmatch(message); match != nil {
-			number, _ := strconv.Atoi(match[1])
-			return number
-		}
-	}
-	return 0
-}
+// lazyPattern compiles its expression on first use, which most programs never reach.
+type lazyPattern func() *regexp.Regexp
 
-// retryAfter reads the wait that a response asks for, or 0.
-func retryAfter(header http.Header) time.Duration {
-	const longest = 365 * 24 * time.Hour
-	for _, form := range []struct {
-		name string
-		unit time.Duration
-	}{{"Retry-After-Ms", time.Millisecond}, {"Retry-After", time.Second}} {
-		if n, err := strconv.ParseFloat(header.Get(form.name), 64); err == nil && n > 0 {
-			return time.Duration(min(n*float64(form.unit), float64(longest)))
-		}
-	}
-	if date, err := http.ParseTime(header.Get("Retry-After")); err == nil {
-		return max(time.Until(date), 0)
-	}
-	return 0
+func pattern(alternatives ...string) lazyPattern {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(strings.Join(alternatives, "|")) })
 }

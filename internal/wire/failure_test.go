@@ -30,7 +30,7 @@ func TestClassify(t *testing.T) {
 		{0, `{"error":{"code":"401"}}`, model.FailureAuth, ""},
 		{0, `{"error":{"code":429}}`, model.FailureRateLimit, ""},
 		{429, `{"error":{"message":"Rate limit: this exceeds the maximum number of tokens per minute"}}`, model.FailureRateLimit, ""},
-		{413, `{"error":{"code":"rate_limit_exceeded","message":"Request too large"}}`, model.FailureRateLimit, ""},
+		{413, `{"error":{"code":"rate_limit_exceeded","message":"Request too large"}}`, model.FailureOverflow, ""},
 		{400, `{"message":"Too many requests: prompt is too long for your tier"}`, model.FailureRateLimit, ""},
 		{429, `{"error":{"message":"You exceeded your current quota","status":"RESOURCE_EXHAUSTED"}}`, model.FailureRateLimit, ""},
 		{429, `{"error":{"status":"RESOURCE_EXHAUSTED","details":[{"violations":[{"quotaId":"RequestsPerDay"}]}]}}`, model.FailureQuota, ""},

@@ -27,8 +27,6 @@ const (
 	maxMessageBytes    = 2000
 )
 
-var errEmptyReply = errors.New("the reply is empty")
-
 // stream returns nil once the consumer has the reply or has stopped listening.
 func (c *Client) stream(ctx context.Context, req *model.Request, yield func(model.Chunk, error) bool) error {
 	key, err := c.key(req.Env)
@@ -45,21 +43,31 @@ func (c *Client) stream(ctx context.Context, req *model.Request, yield func(mode
 	for retries, empties := 0, 0; ; retries++ {
 		draft := &Draft{yield: yield}
 		reply, failure := c.attempt(ctx, key, body, draft)
+		if failure == nil && isEmpty(reply) {
+			empties++
+			failure = &model.Error{
+				Failure: model.FailureUnavailable, Message: model.ErrEmptyReply.Error(), Err: model.ErrEmptyReply, RequestID: reply.RequestID,
+			}
+		}
+		last := failure != nil && (reply != nil && empties > 1 || retries >= c.retriesFor(failure, draft.header))
 		switch {
 		case draft.abandoned:
 			return nil
-		case failure == nil:
+		// A model may have nothing to add to its tools' results. But a server may also
+		// answer an overflow with nothing, so it takes a sign that the model ran.
+		case failure == nil, reply != nil && endsWithResults(req) && (draft.EndedTurn || last && reply.Usage.OutputTokens > 0):
 			yield(model.Chunk{Reply: reply}, nil)
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case draft.shown && !yield(model.Chunk{Reset: true}, nil):
 			return nil
-		case errors.Is(failure, errEmptyReply):
-			empties++
 		}
-		if empties > 1 || retries >= c.retriesFor(failure) {
-			return c.report(failure, key)
+		// Cached input may not count towards a minute's tokens, so a wait is tried first.
+		if last || retries > 0 && failure.RetryAfter > 0 {
+			if overflow := overMinuteCap(failure, req, body.size); overflow != nil || last {
+				return c.report(cmp.Or(overflow, failure), key)
+			}
 		}
 		select {
 		case <-time.After(max(failure.RetryAfter, c.backoff(retries))):
@@ -69,11 +77,33 @@ func (c *Client) stream(ctx context.Context, req *model.Request, yield func(mode
 	}
 }
 
+// isEmpty reports whether a reply has no text or call, and no reason to have none.
+// A limit that is reached before the first token is the window's, not the output's.
+func isEmpty(reply *model.Reply) bool {
+	return reply.Finish == model.FinishStop && saysNothing(reply.Parts) ||
+		reply.Finish == model.FinishLength && len(reply.Parts) == 0 && reply.Usage.OutputTokens == 0
+}
+
+func endsWithResults(req *model.Request) bool {
+	return len(req.Messages) > 0 && req.Messages[len(req.Messages)-1].Role == model.RoleTool
+}
+
+// mayPass reports whether the same request may succeed later. The server's own
+// word counts, unless the failure is one that only the caller can mend.
+func mayPass(failure *model.Error, header http.Header) bool {
+	switch advice := strings.ToLower(header.Get("X-Should-Retry")); {
+	case advice == "false", failure.Failure == model.FailureQuota, failure.Failure == model.FailureOverflow:
+		return false
+	case advice == "true":
+		return true
+	}
+	return failure.Failure == model.FailureUnavailable || failure.Failure == model.FailureRateLimit
+}
+
 // retriesFor returns how often a request may be repeated after such a failure.
-func (c *Client) retriesFor(failure *model.Error) int {
+func (c *Client) retriesFor(failure *model.Error, header http.Header) int {
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](failure)
-	if failure.Failure != model.FailureUnavailable && failure.Failure != model.FailureRateLimit ||
-		failure.RetryAfter > maxRetryAfter || untrusted || errors.Is(failure, http.ErrSchemeMismatch) {
+	if !mayPass(failure, header) || failure.RetryAfter > maxRetryAfter || untrusted || errors.Is(failure, http.ErrSchemeMismatch) {
 		return 0
 	}
 	retries := defaultRetries
@@ -108,6 +138,9 @@ func (c *Client) report(failure *model.Error, key string) *model.Error {
 	for _, secret := range append(c.secrets(), key) {
 		if len(secret) >= shortestSecret && strings.Contains(failure.Message, secret) {
 			failure.Message, failure.Err = strings.ReplaceAll(failure.Message, secret, "[redacted]"), nil
+		}
+		if len(secret) >= shortestSecret && strings.Contains(failure.RequestID, secret) {
+			failure.RequestID = ""
 		}
 	}
 	if len(failure.Message) > maxMessageBytes {

@@ -12,19 +12,21 @@ import (
 )
 
 type event struct {
-	Type    string         `json:"type"`
-	Index   int            `json:"index"`
-	Message *message       `json:"message"`
-	Block   *content       `json:"content_block"`
-	Delta   delta          `json:"delta"`
-	Usage   usage          `json:"usage"`
-	Error   jsontext.Value `json:"error"`
+	Type    string            `json:"type"`
+	Index   wire.Number       `json:"index"`
+	Message *message          `json:"message"`
+	Block   *content          `json:"content_block"`
+	Delta   delta             `json:"delta"`
+	Usage   wire.Loose[usage] `json:"usage"`
+	Error   jsontext.Value    `json:"error"`
 }
 
 type message struct {
-	Content    []content `json:"content"`
-	StopReason string    `json:"stop_reason"`
-	Usage      usage     `json:"usage"`
+	Content     []content         `json:"content"`
+	Model       wire.Label        `json:"model"`
+	StopReason  wire.Label        `json:"stop_reason"`
+	StopDetails jsontext.Value    `json:"stop_details"`
+	Usage       wire.Loose[usage] `json:"usage"`
 }
 
 type content struct {
@@ -39,33 +41,37 @@ type content struct {
 }
 
 type delta struct {
-	Type        string `json:"type"`
-	Text        string `json:"text"`
-	Thinking    string `json:"thinking"`
-	Signature   string `json:"signature"`
-	PartialJSON string `json:"partial_json"`
-	StopReason  string `json:"stop_reason"`
+	Type        string         `json:"type"`
+	Text        string         `json:"text"`
+	Thinking    string         `json:"thinking"`
+	Signature   string         `json:"signature"`
+	PartialJSON string         `json:"partial_json"`
+	StopReason  wire.Label     `json:"stop_reason"`
+	StopDetails jsontext.Value `json:"stop_details"`
 }
 
 // usage counts uncached input, cache reads and cache writes apart.
 type usage struct {
-	Input      *int `json:"input_tokens"`
-	CacheRead  *int `json:"cache_read_input_tokens"`
-	CacheWrite *int `json:"cache_creation_input_tokens"`
-	Output     int  `json:"output_tokens"`
+	Input      *wire.Number `json:"input_tokens"`
+	CacheRead  *wire.Number `json:"cache_read_input_tokens"`
+	CacheWrite *wire.Number `json:"cache_creation_input_tokens"`
+	Output     wire.Number  `json:"output_tokens"`
+	Details    wire.Loose[struct {
+		Thinking wire.Number `json:"thinking_tokens"`
+	}] `json:"output_tokens_details"`
 }
 
 type decoder struct {
 	draft *wire.Draft
 	event event // reused for each event
 	// blocks holds the latest block at each index, or nil for one of a type that is not read.
-	blocks map[int]*wire.Block
+	blocks map[wire.Number]*wire.Block
 	// inputs holds arguments that came with a block's start. They count if no delta follows.
 	inputs map[*wire.Block]string
 }
 
 func (*messages) Decoder(draft *wire.Draft) wire.Decoder {
-	return &decoder{draft: draft, blocks: map[int]*wire.Block{}, inputs: map[*wire.Block]string{}}
+	return &decoder{draft: draft, blocks: map[wire.Number]*wire.Block{}, inputs: map[*wire.Block]string{}}
 }
 
 func (d *decoder) Event(data []byte) error {
@@ -87,7 +93,10 @@ func (d *decoder) Event(data []byte) error {
 	case e.Type == "content_block_delta":
 		d.readDelta(e.Index, &e.Delta)
 	case e.Type == "message_delta":
-		d.readUsage(e.Usage)
+		d.readUsage(e.Usage.Value)
+		if wire.IsSet(e.Delta.StopDetails) {
+			d.draft.StopDetails = e.Delta.StopDetails
+		}
 		if e.Delta.StopReason != "" {
 			return d.stop(e.Delta.StopReason)
 		}
@@ -108,9 +117,10 @@ func (d *decoder) Whole(data []byte) error {
 }
 
 func (d *decoder) readMessage(m *message) {
-	d.readUsage(m.Usage)
+	d.draft.ServedModel, d.draft.StopDetails = string(m.Model), m.StopDetails
+	d.readUsage(m.Usage.Value)
 	for i := range m.Content {
-		d.blocks[i] = d.start(&m.Content[i])
+		d.blocks[wire.Number(i)] = d.start(&m.Content[i])
 	}
 }
 
@@ -134,7 +144,7 @@ func (d *decoder) start(c *content) (block *wire.Block) {
 	return block
 }
 
-func (d *decoder) readDelta(index int, delta *delta) {
+func (d *decoder) readDelta(index wire.Number, delta *delta) {
 	block, started := d.blocks[index]
 	if !started && delta.Type == "text_delta" {
 		block = d.draft.Add(model.KindText)
@@ -152,16 +162,23 @@ func (d *decoder) readDelta(index int, delta *delta) {
 // readUsage takes the counts that are present. Each is a total so far.
 func (d *decoder) readUsage(u usage) {
 	total := &d.draft.Usage
-	total.OutputTokens = cmp.Or(u.Output, total.OutputTokens)
-	uncached := total.InputTokens - total.CachedTokens - total.CacheWriteTokens
-	uncached = *cmp.Or(u.Input, &uncached)
-	read, written := *cmp.Or(u.CacheRead, &total.CachedTokens), *cmp.Or(u.CacheWrite, &total.CacheWriteTokens)
+	total.OutputTokens = cmp.Or(u.Output.Count(), total.OutputTokens)
+	total.ReasoningTokens = cmp.Or(u.Details.Value.Thinking.Count(), total.ReasoningTokens)
+	uncached := countOr(u.Input, total.InputTokens-total.CachedTokens-total.CacheWriteTokens)
+	read, written := countOr(u.CacheRead, total.CachedTokens), countOr(u.CacheWrite, total.CacheWriteTokens)
 	if input := uncached + read + written; input > 0 {
 		total.InputTokens, total.CachedTokens, total.CacheWriteTokens = input, read, written
 	}
 }
 
-func (d *decoder) stop(reason string) error {
+func countOr(count *wire.Number, absent int) int {
+	if count == nil {
+		return absent
+	}
+	return count.Count()
+}
+
+func (d *decoder) stop(reason wire.Label) error {
 	for block, input := range d.inputs {
 		if block.Text() == "" {
 			d.draft.Write(block, input)
@@ -170,6 +187,8 @@ func (d *decoder) stop(reason string) error {
 	switch reason {
 	case wire.WindowExceeded:
 		return wire.Overflow(d.draft.Usage.InputTokens)
+	case "end_turn":
+		d.draft.Finish, d.draft.EndedTurn = model.FinishStop, true
 	case "max_tokens":
 		d.draft.Finish = model.FinishLength
 	case "refusal":

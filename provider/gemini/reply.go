@@ -2,6 +2,7 @@ package gemini
 
 import (
 	"bytes"
+	"cmp"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -13,24 +14,30 @@ import (
 
 // response is an event of a stream, or a whole reply.
 type response struct {
-	Candidates []struct {
-		Index   int `json:"index"`
-		Content struct {
-			Parts []part `json:"parts"`
-		} `json:"content"`
-		FinishReason  string `json:"finishReason"`
-		FinishMessage string `json:"finishMessage"`
-	} `json:"candidates"`
-	Feedback struct {
-		BlockReason string `json:"blockReason"`
-	} `json:"promptFeedback"`
-	Usage struct {
-		Prompt     int `json:"promptTokenCount"`
-		Cached     int `json:"cachedContentTokenCount"`
-		Candidates int `json:"candidatesTokenCount"`
-		Thoughts   int `json:"thoughtsTokenCount"`
-	} `json:"usageMetadata"`
-	Error jsontext.Value `json:"error"`
+	Candidates []candidate       `json:"candidates"`
+	Feedback   jsontext.Value    `json:"promptFeedback"`
+	Usage      wire.Loose[usage] `json:"usageMetadata"`
+	Model      wire.Label        `json:"modelVersion"`
+	ID         wire.Label        `json:"responseId"`
+	Error      jsontext.Value    `json:"error"`
+}
+
+type candidate struct {
+	Index   wire.Number `json:"index"`
+	Content struct {
+		Parts []part `json:"parts"`
+	} `json:"content"`
+	FinishReason      wire.Label     `json:"finishReason"`
+	FinishMessage     wire.Label     `json:"finishMessage"`
+	SafetyRatings     jsontext.Value `json:"safetyRatings"`
+	ContinuationToken wire.Label     `json:"continuationToken"`
+}
+
+type usage struct {
+	Prompt     wire.Number `json:"promptTokenCount"`
+	Cached     wire.Number `json:"cachedContentTokenCount"`
+	Candidates wire.Number `json:"candidatesTokenCount"`
+	Thoughts   wire.Number `json:"thoughtsTokenCount"`
 }
 
 type part struct {
@@ -53,6 +60,8 @@ type decoder struct {
 	response response // reused for each event
 	// open is the unsigned text or reasoning that the next part may continue.
 	open *wire.Block
+	// token is the latest continuation token, which may come before the finish reason.
+	token wire.Label
 }
 
 func (*generate) Decoder(draft *wire.Draft) wire.Decoder { return &decoder{draft: draft} }
@@ -72,11 +81,17 @@ func (d *decoder) Event(data []byte) error {
 	if wire.IsSet(r.Error) {
 		return wire.Classify(0, data)
 	}
-	if u := r.Usage; u.Prompt > 0 {
-		d.draft.Usage = model.Usage{InputTokens: u.Prompt, CachedTokens: u.Cached, OutputTokens: u.Candidates + u.Thoughts}
+	d.draft.ServedModel, d.draft.ResponseID = cmp.Or(string(r.Model), d.draft.ServedModel), cmp.Or(string(r.ID), d.draft.ResponseID)
+	if u := r.Usage.Value; u.Prompt > 0 {
+		d.draft.Usage = model.Usage{
+			InputTokens: u.Prompt.Count(), CachedTokens: u.Cached.Count(),
+			OutputTokens: u.Candidates.Count() + u.Thoughts.Count(), ReasoningTokens: u.Thoughts.Count(),
+		}
 	}
-	if r.Feedback.BlockReason != "" {
-		d.draft.Finish = model.FinishRefused
+	if wire.IsSet(r.Feedback) {
+		if feedback, _ := wire.ParseObject(r.Feedback); feedback.Text("blockReason") != "" {
+			d.draft.Finish, d.draft.StopDetails = model.FinishRefused, r.Feedback
+		}
 	}
 	for _, candidate := range r.Candidates {
 		if candidate.Index != 0 {
@@ -85,7 +100,8 @@ func (d *decoder) Event(data []byte) error {
 		for i := range candidate.Content.Parts {
 			d.readPart(&candidate.Content.Parts[i])
 		}
-		return d.finish(candidate.FinishReason, candidate.FinishMessage)
+		d.token = cmp.Or(candidate.ContinuationToken, d.token)
+		return d.finish(&candidate)
 	}
 	return nil
 }
@@ -139,13 +155,26 @@ func (d *decoder) readPart(p *part) {
 	}
 }
 
-func (d *decoder) finish(reason, message string) error {
+func (d *decoder) finish(c *candidate) error {
+	reason, message := string(c.FinishReason), string(c.FinishMessage)
 	switch reason {
 	case "", "FINISH_REASON_UNSPECIFIED":
 	case "SAFETY", "RECITATION", "LANGUAGE", "BLOCKLIST", "PROHIBITED_CONTENT", "SPII", "MODEL_ARMOR", "ESCALATION",
 		"PUP_LIMITED_DISABLED", "IMAGE_SAFETY", "IMAGE_PROHIBITED_CONTENT", "IMAGE_RECITATION":
-		d.draft.Finish = model.FinishRefused
-	case "MAX_TOKENS", "CONTINUATION":
+		details := wire.Object{{Name: "finishReason", Value: wire.Encode(reason)}}
+		if message != "" {
+			details.Set("finishMessage", wire.Encode(message))
+		}
+		if wire.IsSet(c.SafetyRatings) {
+			details.Set("safetyRatings", c.SafetyRatings)
+		}
+		d.draft.Finish, d.draft.StopDetails = model.FinishRefused, details.JSON()
+	case "CONTINUATION":
+		d.draft.Finish = model.FinishLength // Unless it does go on.
+		if d.token != "" {
+			d.draft.Continuation = wire.Member{Name: "continuationToken", Value: wire.Encode(string(d.token))}
+		}
+	case "MAX_TOKENS":
 		d.draft.Finish = model.FinishLength
 	case "MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE", "UNEXPECTED_TOOL_CALL", "TOO_MANY_TOOL_CALLS", "OTHER":
 		return wire.Unavailable("the server gave up on the reply (%s)", strings.TrimSpace(reason+" "+message))

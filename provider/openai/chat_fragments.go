@@ -15,8 +15,8 @@ import (
 
 // callFragment is a piece of a tool call. Servers differ in which members they send.
 type callFragment struct {
-	Index    *int   `json:"index"`
-	ID       string `json:"id"`
+	Index    *wire.Number `json:"index"`
+	ID       wire.Label   `json:"id"`
 	Function struct {
 		Name      string    `json:"name"`
 		Arguments arguments `json:"arguments"`
@@ -38,7 +38,7 @@ func (a *arguments) UnmarshalJSON(data []byte) error {
 
 type chatCall struct {
 	*wire.Block
-	index *int
+	index *wire.Number
 }
 
 type chatCalls []chatCall
@@ -57,7 +57,7 @@ func (calls *chatCalls) add(draft *wire.Draft, fragment *callFragment, whole boo
 		call = draft.Add(model.KindCall)
 		*calls = append(*calls, chatCall{call, fragment.Index})
 	}
-	call.ID = cmp.Or(call.ID, fragment.ID)
+	call.ID = cmp.Or(call.ID, string(fragment.ID))
 	if name != call.Name { // A name may be repeated, or come in pieces.
 		call.Name += name
 	}
@@ -73,7 +73,7 @@ func (calls chatCalls) continuedBy(fragment *callFragment) *wire.Block {
 		if fragment.Index != nil && call.index != nil && *fragment.Index != *call.index {
 			continue
 		}
-		if fragment.ID != "" && fragment.ID == call.ID {
+		if fragment.ID != "" && string(fragment.ID) == call.ID {
 			return call.Block
 		}
 		open = cmp.Or(open, call.Block)

@@ -14,13 +14,14 @@ import (
 
 // chatChunk is an event of a stream, or a whole completion.
 type chatChunk struct {
-	Object  errorMark      `json:"object"`
-	Choices []chatChoice   `json:"choices"`
-	Usage   *chatUsage     `json:"usage"`
-	Error   jsontext.Value `json:"error"`
-	Groq    struct {
+	Object  errorMark              `json:"object"`
+	Model   wire.Label             `json:"model"`
+	Choices []chatChoice           `json:"choices"`
+	Usage   wire.Loose[*chatUsage] `json:"usage"`
+	Error   jsontext.Value         `json:"error"`
+	Groq    wire.Loose[struct {
 		Usage *chatUsage `json:"usage"`
-	} `json:"x_groq"`
+	}] `json:"x_groq"`
 }
 
 // errorMark is set by the string "error", with which vLLM labels a flat error.
@@ -32,21 +33,23 @@ func (m *errorMark) UnmarshalJSON(data []byte) error {
 }
 
 type chatChoice struct {
-	Index        int            `json:"index"`
-	Delta        chatDelta      `json:"delta"`
-	Message      *chatDelta     `json:"message"`
-	FinishReason string         `json:"finish_reason"`
-	Usage        *chatUsage     `json:"usage"`
-	Error        jsontext.Value `json:"error"`
+	Index        wire.Number            `json:"index"`
+	Delta        chatDelta              `json:"delta"`
+	Message      *chatDelta             `json:"message"`
+	FinishReason wire.Label             `json:"finish_reason"`
+	Usage        wire.Loose[*chatUsage] `json:"usage"`
+	// Filters is what Azure's content filter found.
+	Filters jsontext.Value `json:"content_filter_results"`
+	Error   jsontext.Value `json:"error"`
 }
 
 type chatDelta struct {
-	Content          chatContent      `json:"content"`
-	Refusal          string           `json:"refusal"`
-	Reasoning        string           `json:"reasoning"`
-	ReasoningContent string           `json:"reasoning_content"`
-	ReasoningDetails []jsontext.Value `json:"reasoning_details"`
-	ToolCalls        []callFragment   `json:"tool_calls"`
+	Content          chatContent                  `json:"content"`
+	Refusal          wire.Label                   `json:"refusal"`
+	Reasoning        wire.Label                   `json:"reasoning"`
+	ReasoningContent wire.Label                   `json:"reasoning_content"`
+	ReasoningDetails wire.Loose[[]jsontext.Value] `json:"reasoning_details"`
+	ToolCalls        []callFragment               `json:"tool_calls"`
 }
 
 // chatContent is a string or, from some servers, a list of text and thinking blocks.
@@ -79,12 +82,25 @@ func (c *chatContent) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 }
 
 type chatUsage struct {
-	Prompt     int          `json:"prompt_tokens"`
-	Completion int          `json:"completion_tokens"`
-	Total      int          `json:"total_tokens"`
-	Details    tokenDetails `json:"prompt_tokens_details"`
-	CacheHits  int          `json:"prompt_cache_hit_tokens"` // DeepSeek
+	Prompt     wire.Number               `json:"prompt_tokens"`
+	Completion wire.Number               `json:"completion_tokens"`
+	Total      wire.Number               `json:"total_tokens"`
+	Input      wire.Loose[inputDetails]  `json:"prompt_tokens_details"`
+	Output     wire.Loose[outputDetails] `json:"completion_tokens_details"`
+	CacheHits  wire.Number               `json:"prompt_cache_hit_tokens"` // DeepSeek
+	Reasoning  wire.Number               `json:"reasoning_tokens"`        // SGLang
 }
+
+// inputDetails and outputDetails break the counts down, in both styles.
+type (
+	inputDetails struct {
+		Cached     wire.Number `json:"cached_tokens"`
+		CacheWrite wire.Number `json:"cache_write_tokens"`
+	}
+	outputDetails struct {
+		Reasoning wire.Number `json:"reasoning_tokens"`
+	}
+)
 
 type chatDecoder struct {
 	draft    *wire.Draft
@@ -116,7 +132,8 @@ func (d *chatDecoder) Event(data []byte) error {
 	if bool(d.chunk.Object) || wire.IsSet(d.chunk.Error) {
 		return wire.Classify(0, data)
 	}
-	d.readUsage(cmp.Or(d.chunk.Usage, d.chunk.Groq.Usage))
+	d.draft.ServedModel = cmp.Or(string(d.chunk.Model), d.draft.ServedModel)
+	d.readUsage(cmp.Or(d.chunk.Usage.Value, d.chunk.Groq.Value.Usage))
 	for i := range d.chunk.Choices {
 		if choice := &d.chunk.Choices[i]; choice.Index == 0 {
 			if err := d.readChoice(choice); err != nil {
@@ -137,7 +154,7 @@ func (d *chatDecoder) learnEnvelope(data []byte) {
 		return
 	}
 	choice, delta := &d.chunk.Choices[0], &d.chunk.Choices[0].Delta
-	if choice.Index != 0 || choice.Message != nil || len(delta.ToolCalls)+len(delta.ReasoningDetails) > 0 ||
+	if choice.Index != 0 || choice.Message != nil || len(delta.ToolCalls)+len(delta.ReasoningDetails.Value) > 0 ||
 		delta.Refusal != "" || delta.Content.thinking != "" {
 		return
 	}
@@ -166,15 +183,18 @@ func (d *chatDecoder) Whole(data []byte) error {
 }
 
 func (d *chatDecoder) readUsage(usage *chatUsage) {
-	if usage == nil || usage.Prompt+usage.Completion == 0 {
+	if usage == nil || usage.Prompt <= 0 && usage.Completion <= 0 {
 		return
 	}
 	d.draft.Usage = model.Usage{
-		InputTokens:      usage.Prompt,
-		CachedTokens:     cmp.Or(usage.Details.Cached, usage.CacheHits),
-		CacheWriteTokens: usage.Details.CacheWrite,
-		// xAI counts reasoning in the total only.
-		OutputTokens: max(usage.Completion, usage.Total-usage.Prompt),
+		InputTokens:      usage.Prompt.Count(),
+		CachedTokens:     cmp.Or(usage.Input.Value.Cached, usage.CacheHits).Count(),
+		CacheWriteTokens: usage.Input.Value.CacheWrite.Count(),
+		OutputTokens:     usage.Completion.Count(),
+		ReasoningTokens:  cmp.Or(usage.Output.Value.Reasoning, usage.Reasoning).Count(),
+	}
+	if usage.Prompt > 0 { // xAI counts reasoning in the total only.
+		d.draft.Usage.OutputTokens = max(usage.Completion, usage.Total-usage.Prompt).Count()
 	}
 }
 
@@ -182,7 +202,7 @@ func (d *chatDecoder) readChoice(choice *chatChoice) error {
 	if wire.IsSet(choice.Error) {
 		return wire.Classify(0, choice.Error)
 	}
-	d.readUsage(choice.Usage)
+	d.readUsage(choice.Usage.Value)
 	d.readDelta(&choice.Delta, false)
 	// Some servers send a message beside the deltas, whole or empty.
 	if choice.Message != nil && d.text == nil && d.reasoning == nil && len(d.calls) == 0 {
@@ -193,7 +213,7 @@ func (d *chatDecoder) readChoice(choice *chatChoice) error {
 	case "length", "max_tokens", "model_length":
 		d.draft.Finish = model.FinishLength
 	case "content_filter", "refusal", "sensitive":
-		d.draft.Finish = model.FinishRefused
+		d.draft.Finish, d.draft.StopDetails = model.FinishRefused, choice.Filters.Clone()
 	case wire.WindowExceeded:
 		return wire.Overflow(d.draft.Usage.InputTokens)
 	case "error", "abort", "network_error", "insufficient_system_resource":
@@ -210,15 +230,15 @@ func (d *chatDecoder) readDelta(delta *chatDelta, whole bool) {
 	} else if delta.Reasoning != "" {
 		d.reasoningField = "reasoning"
 	}
-	reasoning := cmp.Or(delta.ReasoningContent, delta.Reasoning, delta.Content.thinking)
-	if reasoning != "" || len(delta.ReasoningDetails) > 0 {
+	reasoning := cmp.Or(string(delta.ReasoningContent), string(delta.Reasoning), delta.Content.thinking)
+	if reasoning != "" || len(delta.ReasoningDetails.Value) > 0 {
 		if d.reasoning == nil {
 			d.reasoning = d.draft.Add(model.KindReasoning)
 		}
-		d.draft.Write(d.reasoning, cmp.Or(reasoning, d.details.add(delta.ReasoningDetails, whole)))
+		d.draft.Write(d.reasoning, cmp.Or(reasoning, d.details.add(delta.ReasoningDetails.Value, whole)))
 	}
 	d.refused = d.refused || delta.Refusal != ""
-	if text := delta.Content.text + delta.Refusal; text != "" {
+	if text := delta.Content.text + string(delta.Refusal); text != "" {
 		if d.text == nil {
 			d.text = d.draft.Add(model.KindText)
 		}

@@ -1,6 +1,9 @@
 package openai
 
-import "github.com/heddle/heddle/internal/jsonx"
+import (
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/wire"
+)
 
 // decode reads an event into the chunk. The usual ones are scanned, which gives
 // what the struct tags give, and a test holds that. The rest go by reflection.
@@ -30,7 +33,11 @@ func (c *chatChunk) scan(data []byte) bool {
 				c.Choices[len(c.Choices)-1].scan(&s)
 			}
 		case "usage":
-			c.Usage = scanUsage(&s)
+			if !s.Null() {
+				s.GiveUp()
+			}
+		case "model":
+			c.Model = wire.Label(s.Text())
 		case "error", "x_groq":
 			s.GiveUp()
 		default:
@@ -44,14 +51,16 @@ func (c *chatChoice) scan(s *jsonx.Scanner) {
 	for name := range s.Members() {
 		switch string(name) {
 		case "index":
-			c.Index = s.Count()
+			c.Index = wire.Number(s.Count())
 		case "delta":
 			c.Delta.scan(s)
 		case "finish_reason":
-			c.FinishReason = string(s.Text())
+			c.FinishReason = wire.Label(s.Text())
 		case "usage":
-			c.Usage = scanUsage(s)
-		case "message", "error":
+			if !s.Null() {
+				s.GiveUp()
+			}
+		case "message", "error", "content_filter_results":
 			s.GiveUp()
 		default:
 			s.Skip()
@@ -65,11 +74,11 @@ func (d *chatDelta) scan(s *jsonx.Scanner) {
 		case "content":
 			d.Content.text = string(s.Text())
 		case "refusal":
-			d.Refusal = string(s.Text())
+			d.Refusal = wire.Label(s.Text())
 		case "reasoning":
-			d.Reasoning = string(s.Text())
+			d.Reasoning = wire.Label(s.Text())
 		case "reasoning_content":
-			d.ReasoningContent = string(s.Text())
+			d.ReasoningContent = wire.Label(s.Text())
 		case "tool_calls":
 			for range s.Elements() {
 				d.ToolCalls = append(d.ToolCalls, callFragment{})
@@ -90,10 +99,10 @@ func (f *callFragment) scan(s *jsonx.Scanner) {
 		switch string(name) {
 		case "index":
 			if !s.Null() {
-				f.Index = new(s.Count())
+				f.Index = new(wire.Number(s.Count()))
 			}
 		case "id":
-			f.ID = string(s.Text())
+			f.ID = wire.Label(s.Text())
 		case "function":
 			f.scanFunction(s)
 		case "extra_content":
@@ -111,43 +120,6 @@ func (f *callFragment) scanFunction(s *jsonx.Scanner) {
 			f.Function.Name = string(s.Text())
 		case "arguments":
 			f.Function.Arguments = arguments(s.Text())
-		default:
-			s.Skip()
-		}
-	}
-}
-
-func scanUsage(s *jsonx.Scanner) *chatUsage {
-	if s.Null() {
-		return nil
-	}
-	u := new(chatUsage)
-	for name := range s.Members() {
-		switch string(name) {
-		case "prompt_tokens":
-			u.Prompt = s.Count()
-		case "completion_tokens":
-			u.Completion = s.Count()
-		case "total_tokens":
-			u.Total = s.Count()
-		case "prompt_cache_hit_tokens":
-			u.CacheHits = s.Count()
-		case "prompt_tokens_details":
-			u.Details.scan(s)
-		default:
-			s.Skip()
-		}
-	}
-	return u
-}
-
-func (d *tokenDetails) scan(s *jsonx.Scanner) {
-	for name := range s.Members() {
-		switch string(name) {
-		case "cached_tokens":
-			d.Cached = s.Count()
-		case "cache_write_tokens":
-			d.CacheWrite = s.Count()
 		default:
 			s.Skip()
 		}

@@ -14,7 +14,6 @@ var usualChunks = []string{
 	`{"id":"c","object":"chat.completion.chunk","created":1700000000,"choices":[{"index":0,"delta":{"role":"assistant","content":"é\n\u4e16\"\\"},"logprobs":null,"finish_reason":null}],"usage":null}`,
 	`{"choices": [{"index": 1, "delta": {"content": null, "reasoning": "a", "reasoning_details": []}, "finish_reason": "stop"}], "x": [true, false, {}]}`,
 	`{"choices":[{"delta":{"tool_calls":[{"index":2,"id":"a","function":{"name":"f","arguments":"{\"n\":"}},{"index":null,"function":null}]}}]}`,
-	`{"choices":[],"usage":{"prompt_tokens":90,"completion_tokens":12,"total_tokens":102,"prompt_tokens_details":{"cached_tokens":64}}}`,
 }
 
 func TestUsualChunksAreScanned(t *testing.T) {
@@ -65,7 +64,7 @@ func withoutEmptyLists(c chatChunk) chatChunk {
 	for i := range c.Choices {
 		delta := &c.Choices[i].Delta
 		delta.ToolCalls = append([]callFragment(nil), delta.ToolCalls...)
-		delta.ReasoningDetails = append([]jsontext.Value(nil), delta.ReasoningDetails...)
+		delta.ReasoningDetails.Value = append([]jsontext.Value(nil), delta.ReasoningDetails.Value...)
 	}
 	return c
 }

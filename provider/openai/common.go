@@ -139,9 +139,3 @@ func (s blockStyle) writeUser(b *wire.Buffer, parts []model.Part, markable bool)
 	s.writeContent(b.Raw(`,{"role":"user","content":`), parts, markable)
 	b.Raw("}")
 }
-
-// tokenDetails is the breakdown of input tokens.
-type tokenDetails struct {
-	Cached     int `json:"cached_tokens"`
-	CacheWrite int `json:"cache_write_tokens"`
-}

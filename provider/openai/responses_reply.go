@@ -15,27 +15,29 @@ import (
 
 type responsesEvent struct {
 	Type         string         `json:"type"`
-	Delta        string         `json:"delta"`
-	ItemID       string         `json:"item_id"`
-	OutputIndex  *int           `json:"output_index"`
-	SummaryIndex int            `json:"summary_index"`
+	Delta        arguments      `json:"delta"`
+	ItemID       wire.Label     `json:"item_id"`
+	OutputIndex  *wire.Number   `json:"output_index"`
+	SummaryIndex wire.Number    `json:"summary_index"`
 	Item         *outputItem    `json:"item"`
 	Response     *response      `json:"response"`
 	Error        jsontext.Value `json:"error"`
 }
 
 type response struct {
-	Status     string         `json:"status"`
-	Output     []outputItem   `json:"output"`
-	Error      jsontext.Value `json:"error"`
-	Incomplete struct {
-		Reason string `json:"reason"`
-	} `json:"incomplete_details"`
-	Usage struct {
-		Input   int          `json:"input_tokens"`
-		Output  int          `json:"output_tokens"`
-		Details tokenDetails `json:"input_tokens_details"`
-	} `json:"usage"`
+	Status     wire.Label                 `json:"status"`
+	Output     []outputItem               `json:"output"`
+	Error      jsontext.Value             `json:"error"`
+	Model      wire.Label                 `json:"model"`
+	Incomplete jsontext.Value             `json:"incomplete_details"`
+	Usage      wire.Loose[responsesUsage] `json:"usage"`
+}
+
+type responsesUsage struct {
+	Input         wire.Number               `json:"input_tokens"`
+	Output        wire.Number               `json:"output_tokens"`
+	InputDetails  wire.Loose[inputDetails]  `json:"input_tokens_details"`
+	OutputDetails wire.Loose[outputDetails] `json:"output_tokens_details"`
 }
 
 type outputItem struct {
@@ -44,7 +46,7 @@ type outputItem struct {
 	CallID    string         `json:"call_id"`
 	Name      string         `json:"name"`
 	Arguments arguments      `json:"arguments"`
-	Phase     string         `json:"phase"`
+	Phase     wire.Label     `json:"phase"`
 	Content   []outputText   `json:"content"`
 	Summary   []outputText   `json:"summary"`
 	Encrypted jsontext.Value `json:"encrypted_content"`
@@ -69,7 +71,7 @@ type reasoningItem struct {
 type openItem struct {
 	*wire.Block
 	id    string
-	index *int
+	index *wire.Number
 }
 
 type responsesDecoder struct {
@@ -93,25 +95,28 @@ func (d *responsesDecoder) Event(data []byte) error {
 	if event.Type == "error" || wire.IsSet(event.Error) {
 		return wire.Classify(0, data)
 	}
+	if event.Response != nil {
+		d.draft.ServedModel = cmp.Or(string(event.Response.Model), d.draft.ServedModel)
+	}
 	switch name := strings.TrimPrefix(event.Type, "response."); name {
 	case "output_text.delta", "refusal.delta":
 		d.refused = d.refused || name == "refusal.delta"
-		d.draft.Write(d.block(model.KindText, event.ItemID, event.OutputIndex), event.Delta)
+		d.draft.Write(d.block(model.KindText, string(event.ItemID), event.OutputIndex), string(event.Delta))
 	case "reasoning_summary_text.delta", "reasoning_text.delta":
-		d.draft.Write(d.block(model.KindReasoning, event.ItemID, event.OutputIndex), event.Delta)
+		d.draft.Write(d.block(model.KindReasoning, string(event.ItemID), event.OutputIndex), string(event.Delta))
 	case "reasoning_summary_part.added":
 		if event.SummaryIndex > 0 {
-			d.draft.Write(d.block(model.KindReasoning, event.ItemID, event.OutputIndex), "\n\n")
+			d.draft.Write(d.block(model.KindReasoning, string(event.ItemID), event.OutputIndex), "\n\n")
 		}
 	case "function_call_arguments.delta":
-		d.draft.Write(d.block(model.KindCall, event.ItemID, event.OutputIndex), event.Delta)
+		d.draft.Write(d.block(model.KindCall, string(event.ItemID), event.OutputIndex), string(event.Delta))
 	case "output_item.added", "output_item.done":
 		if event.Item != nil {
 			return d.readItem(event.Item, event.OutputIndex, name == "output_item.done")
 		}
 	case "completed", "incomplete", "failed":
 		final := cmp.Or(event.Response, &response{})
-		final.Status = cmp.Or(final.Status, name)
+		final.Status = cmp.Or(final.Status, wire.Label(name))
 		return d.finish(final)
 	}
 	return nil
@@ -122,13 +127,14 @@ func (d *responsesDecoder) Whole(data []byte) error {
 	if err := jsonx.Unmarshal(data, &whole); err != nil || whole.Output == nil {
 		return wire.Classify(0, data)
 	}
+	d.draft.ServedModel = string(whole.Model)
 	return d.finish(&whole)
 }
 
 // block finds an item's block, or adds one. The index decides where there is
 // one, because some proxies change an item's id from event to event. llama.cpp
 // sends no index, and refers to a call by its call id.
-func (d *responsesDecoder) block(kind model.Kind, id string, index *int) *wire.Block {
+func (d *responsesDecoder) block(kind model.Kind, id string, index *wire.Number) *wire.Block {
 	for _, item := range slices.Backward(d.items) {
 		same := id == "" || id == item.id || id == item.ID
 		if index != nil && item.index != nil {
@@ -141,14 +147,14 @@ func (d *responsesDecoder) block(kind model.Kind, id string, index *int) *wire.B
 	return d.open(kind, id, index)
 }
 
-func (d *responsesDecoder) open(kind model.Kind, id string, index *int) *wire.Block {
+func (d *responsesDecoder) open(kind model.Kind, id string, index *wire.Number) *wire.Block {
 	block := d.draft.Add(kind)
 	d.items = append(d.items, openItem{block, id, index})
 	return block
 }
 
 // readItem takes an item's start or end. The end supplies what no delta did.
-func (d *responsesDecoder) readItem(item *outputItem, index *int, done bool) error {
+func (d *responsesDecoder) readItem(item *outputItem, index *wire.Number, done bool) error {
 	find := d.open
 	if done {
 		find = d.block
@@ -158,7 +164,7 @@ func (d *responsesDecoder) readItem(item *outputItem, index *int, done bool) err
 	switch item.Type {
 	case "message":
 		block, text = find(model.KindText, item.ID, index), joinOutput(item.Content, "")
-		block.Opaque = cmp.Or(item.Phase, block.Opaque)
+		block.Opaque = cmp.Or(string(item.Phase), block.Opaque)
 		d.refused = d.refused || slices.ContainsFunc(item.Content, func(c outputText) bool { return c.Type == "refusal" })
 	case "function_call":
 		block, text = find(model.KindCall, d.callKey(item), index), string(item.Arguments)
@@ -198,7 +204,7 @@ func (d *responsesDecoder) hasCall(callID string) bool {
 }
 
 // callByID tells apart calls that share an index.
-func (d *responsesDecoder) callByID(item *outputItem, index *int) *wire.Block {
+func (d *responsesDecoder) callByID(item *outputItem, index *wire.Number) *wire.Block {
 	for _, open := range d.items {
 		if open.ID == item.CallID {
 			return open.Block
@@ -221,7 +227,7 @@ func (d *responsesDecoder) readUnstreamed(output []outputItem) error {
 	streamed := len(d.items) > 0
 	streamedCalls := slices.ContainsFunc(d.items, func(open openItem) bool { return open.Kind == model.KindCall })
 	for i := range output {
-		item, index := &output[i], &i
+		item, index := &output[i], new(wire.Number(i))
 		if streamedCalls && d.hasCall(item.CallID) {
 			index = nil // Its id finds it.
 		} else if streamedCalls || streamed && item.Type != "function_call" {
@@ -241,13 +247,16 @@ func (d *responsesDecoder) finish(final *response) error {
 	if err := d.readUnstreamed(final.Output); err != nil {
 		return err
 	}
-	usage := final.Usage
+	usage := final.Usage.Value
 	d.draft.Usage = model.Usage{
-		InputTokens: usage.Input, OutputTokens: usage.Output,
-		CachedTokens: usage.Details.Cached, CacheWriteTokens: usage.Details.CacheWrite,
+		InputTokens: usage.Input.Count(), OutputTokens: usage.Output.Count(),
+		CachedTokens: usage.InputDetails.Value.Cached.Count(), CacheWriteTokens: usage.InputDetails.Value.CacheWrite.Count(),
+		ReasoningTokens: usage.OutputDetails.Value.Reasoning.Count(),
 	}
+	d.draft.StopDetails = final.Incomplete
+	incomplete, _ := wire.ParseObject(final.Incomplete)
 	switch {
-	case d.refused, final.Incomplete.Reason == "content_filter":
+	case d.refused, incomplete.Text("reason") == "content_filter":
 		d.draft.Finish = model.FinishRefused
 	case final.Status == "incomplete":
 		d.draft.Finish = model.FinishLength

@@ -1,0 +1,190 @@
+package wire
+
+import (
+	"cmp"
+	"encoding/base64"
+	"net/http"
+	"slices"
+	"strconv"
+
+	"github.com/heddle/heddle/model"
+)
+
+// WindowExceeded is the stop reason of a reply that ran out of context window.
+const WindowExceeded = "model_context_window_exceeded"
+
+// Overflow returns the failure for [WindowExceeded].
+func Overflow(inputTokens int) *model.Error {
+	return &model.Error{
+		Failure: model.FailureOverflow, InputTokens: inputTokens,
+		Message: "the reply ran past the context window (" + WindowExceeded + ")",
+	}
+}
+
+// Every server has its own words for an overflow, so it is known by what the
+// sentence is about and what it says of that.
+var (
+	overflowCode = pattern(`context ?(?:window|length|size|limit)? ?(?:is |was |has been )?(?:exceeded|overflow|full\b|too l)`,
+		`exceed context size`, `(?:prompt|input) ?too ?long`, `tokens limit reached`,
+		// vLLM subtracts the prompt from the window, and then finds fault with what is left.
+		`max tokens must be at least 1, got -\d`)
+
+	namesWindow = pattern(`context[ -]?(?:window|length|size|limit|capacity|budget|tokens)`, `(?:\dk?|model'?s?|max\w*|available|tokens? of) context\b`,
+		`max\w* (?:model|seq|sequence) len`, `\bn ctx\b`, `\bkv cache\b.*(?:prompt|input)`, `上下文|コンテキスト|컨텍스트|контекст|kontext|contexte|contexto|contesto`)
+	namesInput = pattern(`\b(?:inputs?|prompts?|messages?|conversation|history|context|sequence|transcript)\b`,
+		`输入|輸入|提示|消息|对话|入力|プロンプト|입력|프롬프트|запрос|промпт|eingabe|entrada|entrée|requête|mensaje|solicitud|anfrage`)
+	namesRequest = pattern(`\b(?:request|payload|body|query|text|content|total)\b`, `请求|請求|内容`)
+	namesTokens  = pattern(`tokens?\b|トークン|토큰|токен|jetons`)
+	namesSize    = pattern(`length|\blen\b|\bsize\b|characters|\bbytes\b|长度|長度|länge|longueur|longitud|длин`)
+
+	tooLong = pattern(`too (?:long|large|big|lengthy)\b`, `too many (?:\w+ )?(?:tokens|messages|bytes)`, `oversize`, `(?:not|n't|cannot) fit`, `shorten`,
+		`过长|太长|超长|过大|過長|長すぎ|너무 [깁길]|слишком (?:длин|больш)|zu (?:lang|groß)|trop long|demasiado larg|muito long|troppo lung`)
+	pastLimit = pattern(`exceed|overflow|surpass|beyond|\bover (?:the|its|\d)|\babove\b|reached|exhausted|\bfull\b|\bout of\b|\bonly\b`,
+		`(?:longer|larger|greater|more|less|fewer|smaller|shorter) than|at most|reduce|maximum|max\w* [a-z ]*\d|limit(?:ed)? (?:is|of|to)|[<>]=? ?\d|range of`,
+		`超过|超出|超過|超限|上限|超え|초과|превы|überschr|dépass|excede|supera`)
+
+	namesOutputLimit = pattern(`max\w* ?(?:new |output |completion )?tokens?\b['"\x60]?(?:[:=(]| (?:is|must|should|can|value|param|exceed|too|of|\(|\d|参数))`,
+		`max (?:new|output|completion) tokens|maxoutputtokens|(?:output|completion) tokens?|max tokens['"\x60]|budget tokens`)
+	// A shorter history would not mend a complaint about one of these.
+	namesOtherThing = pattern(`\b(?:images?|tools?|functions?|schemas?|grammar|names?|ids?|description|strings?|files?|documents?|pdf|audio|video|urls?|uri|headers?|cache control|stop|temperature|top [pk]|metadata|keys?|enum|signature)\b`,
+		`\w(?:\[\d+\]|\.\d+)\.[a-z]`, `图片|图像|工具`)
+	namesOtherLimit = pattern(`deadline|timeout|timed out|cancell?ed|retries|concurren|quota|out of memory|['"]loc['"]`)
+	// Gateways add an id and a link to any message.
+	trailer = pattern(`(?:request|trace|correlation)[ -]?id\W+[\w-]+`, `https?://\S+`, `invalid request error|input validation error|bad request`)
+)
+
+// isOverflow reports whether the error says that the request is too long.
+func (r *report) isOverflow() bool {
+	text := trailer().ReplaceAllString(r.text, "")
+	says := func(p lazyPattern) bool { return p().MatchString(text) }
+	switch {
+	case says(overflowCode):
+		return true
+	case says(namesOtherLimit), says(namesOutputLimit) && !says(namesInput):
+		return r.status == http.StatusRequestEntityTooLarge
+	case says(namesWindow) && (says(tooLong) || says(pastLimit)):
+		return true
+	case slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, r.status):
+		return false
+	case says(namesOtherThing) && !(says(namesInput) && says(namesTokens)):
+		return false
+	case r.status == http.StatusRequestEntityTooLarge:
+		return true
+	case says(tooLong):
+		return says(namesInput) || says(namesRequest) || says(namesTokens)
+	}
+	return says(pastLimit) && (says(namesTokens) && !says(strayToken) || says(namesSize) && (says(namesInput) || says(namesRequest)))
+}
+
+// strayToken is a token that is not a unit of length.
+var strayToken = pattern(`(?:unexpected|invalid|access|auth|bearer|special|continuation) token\b`)
+
+// The ways in which overflow messages state the two sizes, most exact first.
+var (
+	inputSizes = []lazyPattern{
+		pattern(`(\d+) (?:in the messages|in your prompt|of text input|input tokens|.inputs. tokens)`),
+		pattern(`(?:resulted in|requested:?|requested about|contains|too long:|context limit:|token count of|current length is) (\d+)`),
+		pattern(`(?:token count|request|input|input length|prompt|prompt tokens) \((?:length )?(\d+)`),
+		pattern(`input length (\d+)`),
+	}
+	windowSizes = []lazyPattern{
+		pattern(`(?:context|model|maximum prompt|(?:maximum|allowed) input) (?:length|window) (?:is only |is |of |\()?(\d+)`),
+		pattern(`(?:>|<=) (\d+)`),
+		pattern(`(?:tokens allowed|context size|limit of|limit is|token limit:|max size:|model maximum) \(?(\d+)`),
+		pattern(`input length should be \[1, ?(\d+)`),
+		pattern(`(\d+) maximum context length`),
+	}
+	largeNumber = pattern(`(?:^|[\s(\[=:：\p{Han}])(\d{4,8})\b(?:[^-]|$)`)
+	otherUnit   = pattern(`characters|\bbytes\b|\d ?[km]i?b\b`)
+)
+
+// sizes returns the tokens of the request and of the window, or 0 for one that is not stated.
+func (r *report) sizes() (input, window int) {
+	if r.says(otherUnit) && !r.says(namesTokens) {
+		return 0, 0
+	}
+	input = cmp.Or(Decode[Number](r.Get("n_prompt_tokens")).Count(), r.number(inputSizes...))
+	window = cmp.Or(Decode[Number](r.Get("n_ctx")).Count(), r.number(windowSizes...))
+	// In unknown words, two large numbers can only be the window and what exceeds it.
+	if found := largeNumber().FindAllStringSubmatch(r.text, 3); (input == 0 || window == 0) && len(found) == 2 && !r.says(namesOutputLimit) {
+		first, _ := strconv.Atoi(found[0][1])
+		second, _ := strconv.Atoi(found[1][1])
+		return max(first, second), min(first, second)
+	}
+	return input, window
+}
+
+// number returns the number that the first matching pattern captures, or 0.
+func (r *report) number(patterns ...lazyPattern) int {
+	for _, p := range patterns {
+		if match := p().FindStringSubmatch(r.text); match != nil {
+			return Decode[Number]([]byte(match[1])).Count()
+		}
+	}
+	return 0
+}
+
+var (
+	tokensPerMinute = pattern(`tokens?[ -]?(?:per[ -]|/ ?|a )min`, `\bi?tpm\b`, `input token count`)
+	outputPerMinute = pattern(`output tokens per min`, `\botpm\b`)
+	requestTooLarge = pattern(`(?:request|prompt|input) (?:is )?too (?:large|big)`)
+	minuteCaps      = []lazyPattern{
+		pattern(`(\d+) (?:input |prompt )?(?:tokens? ?(?:per |/ ?|a )min|i?tpm\b)`),
+		pattern(`input token count, limit: (\d+)`),
+		pattern(`(?:tokens?[ -]per[ -]min\w*|tpm)\W+(?:\w+\W+){0,2}limit(?: of| is|:|=)? ?(\d+)`),
+	}
+	requestedTokens = pattern(`(?:requested|needs|requires)(?: about|:|=)? ?~?(\d+)`)
+	statedLimit     = pattern(`\blimit[:=]? ?(\d+)`)
+)
+
+// minuteSizes returns what a rate limit states of the request's tokens and of those allowed in a minute.
+func (r *report) minuteSizes() (requested, allowed int) {
+	if r.says(outputPerMinute) || !r.says(tokensPerMinute) && !r.says(requestTooLarge) {
+		return 0, 0
+	}
+	requested, allowed = r.number(requestedTokens), r.number(minuteCaps...)
+	if requested > 0 {
+		allowed = cmp.Or(allowed, r.number(statedLimit))
+	}
+	return requested, allowed
+}
+
+// exceedsMinute reports whether a rate limit says that this one request is more
+// than a minute allows, so that no wait would help.
+func (r *report) exceedsMinute() bool {
+	if requested, allowed := r.minuteSizes(); requested > 0 {
+		return allowed > 0 && requested > allowed
+	}
+	return !r.says(outputPerMinute) && (r.status == http.StatusRequestEntityTooLarge || r.says(requestTooLarge))
+}
+
+// overMinuteCap returns a rate limit as an overflow if it states only the tokens
+// that a minute allows, as Anthropic and Google do, and the request looks larger.
+// Otherwise it returns nil.
+func overMinuteCap(failure *model.Error, req *model.Request, bodyBytes int) *model.Error {
+	const bytesPerToken = 4
+	if failure.Failure != model.FailureRateLimit {
+		return nil
+	}
+	requested, allowed := readReport(failure.Status, []byte(failure.Message)).minuteSizes()
+	for _, message := range req.Messages {
+		bodyBytes -= encodedImageBytes(message.Parts)
+	}
+	if requested > 0 || allowed == 0 || bodyBytes/bytesPerToken <= allowed {
+		return nil
+	}
+	overflow := *failure
+	overflow.Failure, overflow.WindowTokens, overflow.RetryAfter = model.FailureOverflow, allowed, 0
+	return &overflow
+}
+
+func encodedImageBytes(parts []model.Part) (size int) {
+	for _, part := range parts {
+		if part.Image != nil {
+			size += base64.StdEncoding.EncodedLen(len(part.Image.Data))
+		} else if part.Result != nil {
+			size += encodedImageBytes(part.Result.Content)
+		}
+	}
+	return size
+}
