@@ -103,9 +103,8 @@ type (
 )
 
 type chatDecoder struct {
-	draft    *wire.Draft
-	chunk    chatChunk // reused for each event
-	envelope envelope
+	draft *wire.Draft
+	chunk chatChunk // reused for each event
 
 	text, reasoning *wire.Block
 	reasoningField  string
@@ -117,16 +116,12 @@ type chatDecoder struct {
 func (*chat) Decoder(draft *wire.Draft) wire.Decoder { return &chatDecoder{draft: draft} }
 
 func (d *chatDecoder) Event(data []byte) error {
-	if text, ok := d.envelope.open(data); ok {
-		d.draft.Write(d.envelope.block, text)
-		return nil
-	}
-	d.envelope.block = nil
 	if bytes.HasPrefix(data, []byte("[DONE]")) {
 		d.draft.End()
 		return d.seal()
 	}
-	if err := d.chunk.decode(data); err != nil {
+	d.chunk = chatChunk{Choices: d.chunk.Choices[:0]}
+	if err := jsonx.Unmarshal(data, &d.chunk); err != nil {
 		return err
 	}
 	if bool(d.chunk.Object) || wire.IsSet(d.chunk.Error) {
@@ -144,28 +139,7 @@ func (d *chatDecoder) Event(data []byte) error {
 	if d.draft.Finish != "" {
 		return d.seal()
 	}
-	d.learnEnvelope(data)
 	return nil
-}
-
-// learnEnvelope offers the event just read, if all it did was add text or reasoning.
-func (d *chatDecoder) learnEnvelope(data []byte) {
-	if len(d.chunk.Choices) != 1 {
-		return
-	}
-	choice, delta := &d.chunk.Choices[0], &d.chunk.Choices[0].Delta
-	if choice.Index != 0 || choice.Message != nil || len(delta.ToolCalls)+len(delta.ReasoningDetails.Value) > 0 ||
-		delta.Refusal != "" || delta.Content.thinking != "" {
-		return
-	}
-	switch text, content, reasoning := delta.Content.text != "", delta.ReasoningContent != "", delta.Reasoning != ""; {
-	case text && !content && !reasoning:
-		d.envelope.learn(data, `"content"`, d.text)
-	case content && !text && !reasoning:
-		d.envelope.learn(data, `"reasoning_content"`, d.reasoning)
-	case reasoning && !text && !content:
-		d.envelope.learn(data, `"reasoning"`, d.reasoning)
-	}
 }
 
 func (d *chatDecoder) Whole(data []byte) error {

@@ -160,31 +160,6 @@ func TestPhaseGoesBack(t *testing.T) {
 	pt.Contains(t, pt.Body(t, m, &model.Request{Messages: []*model.Message{got.Message()}}), `"phase":"commentary"`)
 }
 
-// FuzzRepeatedEnvelope checks the shortcut for events that differ only in their
-// text, against the same events with a space that defeats it.
-func FuzzRepeatedEnvelope(f *testing.F) {
-	f.Add(`"content":"a"`, `"content":"b\n\u00e9\""`)
-	f.Add(`"content":"a"`, `"content":"b","refusal":"c"`)
-	f.Add(`"content":"a"`, "\"content\":\"\xff\"")
-	f.Add(`"content":"a"`, `"content":"b\"`)
-	f.Add(`"reasoning_content": "a"`, `"reasoning_content": "b"`)
-	f.Add(`"x":{"content":"a"},"cont\u0065nt":"a"`, `"x":{"content":"b"},"cont\u0065nt":"a"`)
-	f.Add(`"x":"content","content":"a"`, `"x":"content","content":"b"`)
-	f.Fuzz(func(t *testing.T, first, second string) {
-		if strings.ContainsAny(first+second, "\r\n") {
-			t.Skip("not one event")
-		}
-		read := func(second string) pt.Outcome {
-			return pt.Collect(t.Context(), serving("", pt.Events(delta(first), second, "[DONE]")), pt.Hello())
-		}
-		got, want := read(delta(second)), read(`{ `+delta(second)[1:])
-		if got.Text != want.Text || got.Reasoning != want.Reasoning || (got.Err == nil) != (want.Err == nil) ||
-			got.Err == nil && (got.Reply.Finish != want.Reply.Finish || len(got.Reply.Parts) != len(want.Reply.Parts)) {
-			t.Errorf("got %+v, want %+v", got, want)
-		}
-	})
-}
-
 func TestResponsesCallsWithoutIndexes(t *testing.T) {
 	item := func(stage, members string) string {
 		return `{"type":"response.output_item.` + stage + `","item":{"type":"function_call","name":"f",` + members + `}}`
