@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
 	"slices"
@@ -20,6 +21,7 @@ import (
 )
 
 const (
+	dialTimeout          = 5 * time.Second
 	defaultIdleTimeout   = 5 * time.Minute
 	defaultMaxEventBytes = 32 << 20
 	maxErrorBytes        = 64 << 10
@@ -32,7 +34,7 @@ var defaultClient = sync.OnceValue(func() *http.Client {
 	return &http.Client{
 		Transport: &http.Transport{
 			Proxy:               http.ProxyFromEnvironment,
-			DialContext:         Dial,
+			DialContext:         (&net.Dialer{Timeout: dialTimeout}).DialContext,
 			ForceAttemptHTTP2:   true,
 			TLSHandshakeTimeout: 10 * time.Second,
 			MaxIdleConnsPerHost: 1024,

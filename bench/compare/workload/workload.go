@@ -17,8 +17,6 @@ import (
 	"sync/atomic"
 	"syscall"
 	"time"
-
-	"github.com/heddle/heddle/internal/wire"
 )
 
 // What every contender tells the model.
@@ -31,8 +29,8 @@ const (
 )
 
 // Client gives the others the transport that Heddle has by default: a kept
-// connection for each session, and large writes.
-var Client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024, DialContext: wire.Dial}}
+// connection for each session.
+var Client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 1024}}
 
 // Arguments are the tool's.
 type Arguments struct {
