@@ -25,7 +25,7 @@ func TestTemplateLoadsWithAndWithoutItsComments(t *testing.T) {
 	equal(t, "id", open(t, load(t, starter.AgentFile, config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant")
 
 	setting := regexp.MustCompile(`(?m)^( *)# ( *(?:- )?[a-z_]+:(?: |$))`)
-	text := setting.ReplaceAllString(strings.Replace(starter.AgentFile, "model: openai/gpt-5", "", 1), "$1$2")
+	text := setting.ReplaceAllString(strings.Replace(starter.AgentFile, "model: openai/gpt-6.2-sol", "", 1), "$1$2")
 	equal(t, "model", load(t, text, config.Overrides{}).ModelName(), "openai/my-model")
 }
 

@@ -12,7 +12,7 @@ import (
 
 // Model answers requests. It must be safe for concurrent use.
 type Model interface {
-	// Name identifies the model in usage records, such as "openai/gpt-5".
+	// Name identifies the model in usage records, such as "openai/gpt-6.2-sol".
 	Name() string
 	// Stream sends the request and yields the reply as it arrives. It ends with
 	// an error or with a chunk that holds the whole [Reply]. Retries happen inside.

@@ -162,7 +162,7 @@ func errorType(ctx context.Context, err error) string {
 	}
 }
 
-// splitName takes apart a model's name, such as "openai/gpt-5".
+// splitName takes apart a model's name, such as "openai/gpt-6.2-sol".
 func splitName(full string) (provider attribute.KeyValue, name string) {
 	prefix, name, found := strings.Cut(full, "/")
 	switch {

@@ -17,7 +17,7 @@ func main() {
 		func(_ context.Context, _ *tool.Call, in struct{ Letter, Word string }) (int, error) {
 			return strings.Count(in.Word, in.Letter), nil
 		})
-	model := openai.New(openai.Options{Model: "gpt-5", BaseURL: os.Getenv("OPENAI_BASE_URL")})
+	model := openai.New(openai.Options{Model: "gpt-6.2-sol", BaseURL: os.Getenv("OPENAI_BASE_URL")})
 	agent := must(heddle.New(heddle.Options{Model: model, Tools: []tool.Tool{count}}))
 	defer agent.Close(ctx)
 

@@ -4,7 +4,7 @@
 #
 # Try "Where is the retry logic?", or "/goal Fix every typo in docs/".
 name: repo-assistant
-model: openai/gpt-5
+model: openai/gpt-6.2-sol
 context: {path: context.yaml}
 
 tools:

@@ -57,7 +57,7 @@ func TestItExploresPlansAndEditsWithApproval(t *testing.T) {
 
 	tooltest.Must(t, server.Err())
 	requests := server.Requests()
-	if explorer := requests[3]; explorer.Model != "gpt-5-mini" || slices.Contains(explorer.Tools, "edit_file") {
+	if explorer := requests[3]; explorer.Model != "gpt-6-luna" || slices.Contains(explorer.Tools, "edit_file") {
 		t.Errorf("the explorer is %s, with the tools %v", explorer.Model, explorer.Tools)
 	}
 	for i, want := range map[int]string{0: "Read AGENTS.md first", 3: "helo world", 4: "README.md, line 1", 6: "denied by policy"} {

@@ -28,7 +28,7 @@ func main() {
 
 func run(ctx context.Context, args []string, in io.Reader, out io.Writer) error {
 	flags := flag.NewFlagSet("supportdesk", flag.ExitOnError)
-	name := flags.String("model", "gpt-5", "the model's name")
+	name := flags.String("model", "gpt-6.2-sol", "the model's name")
 	baseURL := flags.String("base-url", "", "an OpenAI-compatible server, in place of OpenAI")
 	path := flags.String("db", "supportdesk.db", "the file that keeps conversations and tickets")
 	customer := flags.String("customer", "ada", "who is signed in: ada or grace")
