@@ -31,6 +31,7 @@ type Schema struct {
 // that do not obscure its meaning. It fetches nothing: a remote reference is an error.
 func Compile(source json.RawMessage) (*Schema, error) {
 	return compile(source, func(root *node) {
+		adoptComponents(root)
 		repairSlips(root)
 		dropForeignPatterns(root)
 	})

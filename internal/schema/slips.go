@@ -26,6 +26,15 @@ func repairSlips(s *node) {
 	}
 }
 
+// adoptComponents makes definitions of the schemas that came along from an OpenAPI document.
+func adoptComponents(root *node) {
+	schemas := root.get("components").get("schemas")
+	if schemas.is(kindObject) && root.get("$defs") == nil {
+		root.remove("components")
+		root.set("$defs", schemas)
+	}
+}
+
 // saysNothing reports a keyword with an empty value of the wrong kind. Go
 // writes null for an empty list, PHP [] for an empty map, and Lua {} for both.
 func saysNothing(m member) bool {

@@ -8,7 +8,7 @@ import (
 const (
 	// opener matches a token or a tag with which a chat template starts its calls.
 	opener = `<[|｜]?(?:DSML[|｜]|\w+:)?(?i:(?:tool|function)[_▁]?(?:calls?|code|use)(?:_section)?(?:[_▁](?:begin|start))?)[|｜]?>|` +
-		`<\|python_(?:tag|start)\|>|<start_function_call>|\[TOOL_(?:CALLS|REQUEST)\]|` +
+		`<\|python_(?:tag|start)\|>|<start_function_call>|<tools>|\[TOOL_(?:CALLS|REQUEST)\]|` +
 		`<\|start\|>assistant|<\|channel\|>(?:commentary|analysis)|functools`
 	// namingTag matches a tag up to the tool's name in it.
 	namingTag = `<function=|<(?:[|｜]DSML[|｜]|\w+:)?(?:invoke|function|tool_call|tool)\s+name=["']?|(?:assistant)?(?:commentary )?to=`
@@ -61,7 +61,7 @@ func withoutLastTag(text string) string {
 
 // endsInProse reports whether a call is followed by words, and not by the end of its arguments or its markup.
 func endsInProse(text string) bool {
-	return strings.LastIndexAny(text, ">}])") != len(text)-1
+	return strings.LastIndexAny(text, ">}]") != len(text)-1
 }
 
 // afterAnnouncement returns text from the first line that starts with a call's
