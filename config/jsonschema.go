@@ -25,7 +25,7 @@ func (l *loader) loadSchema(key string, value *yamlfile.Value) json.RawMessage {
 		l.yaml.Report(key, "must be a JSON Schema, such as {type: object, properties: {…}}")
 		return nil
 	}
-	_, err := schema.Compile(source)
+	err := schema.Check(source)
 	if err == nil {
 		return source
 	}
