@@ -2,26 +2,23 @@ package schema
 
 import (
 	"fmt"
-	"math"
-	"regexp"
 	"slices"
 	"strconv"
-	"strings"
-	"unicode/utf8"
 )
 
-// checker finds all the problems of one value. It runs only after the validator has refused the value.
+// checker finds where a value fails a schema, which the validator does not say. It leads
+// each part of the value to its schemas, and asks the validator about one keyword at a time.
 type checker struct {
 	links    links
 	oldDraft bool
 	found    map[pair][]problem // without it, nested alternatives take exponential time
-	patterns map[string]*regexp.Regexp
+	keywords keywordValidators
 }
 
 type pair struct{ schema, value *node }
 
 func (s *Schema) newChecker() *checker {
-	return &checker{links: s.links, oldDraft: isOldDraft(s.root), found: map[pair][]problem{}, patterns: map[string]*regexp.Regexp{}}
+	return &checker{links: s.links, oldDraft: isOldDraft(s.root), found: map[pair][]problem{}, keywords: keywordValidators{}}
 }
 
 func (c *checker) fits(s, v *node) bool { return len(c.check(s, v)) == 0 }
@@ -39,9 +36,9 @@ func (c *checker) check(s, v *node) []problem {
 	if problems, known := c.found[pair{s, v}]; known {
 		return problems
 	}
-	problems := checkIdentity(s, v)
+	problems := c.checkIdentity(s, v)
 	if problems == nil {
-		problems = slices.Concat(c.checkKind(s, v), c.checkCombinations(s, v))
+		problems = slices.Concat(c.checkLimits(s, v), c.checkRequired(s, v), c.checkItems(s, v), c.checkMembers(s, v), c.checkCombinations(s, v))
 	}
 	if problems = problems[:min(len(problems), maxKept)]; problems != nil || v.is(kindObject, kindArray) {
 		c.found[pair{s, v}] = problems
@@ -49,42 +46,8 @@ func (c *checker) check(s, v *node) []problem {
 	return problems
 }
 
-// hasType reports whether v is of one of the types. With none, any value is.
-func hasType(v *node, types []string) bool {
-	name := typeOf(v)
-	return len(types) == 0 || slices.Contains(types, name) || name == "integer" && slices.Contains(types, "number")
-}
-
-func typeOf(v *node) string {
-	switch v.kind {
-	case kindNull:
-		return "null"
-	case kindTrue, kindFalse:
-		return "boolean"
-	case kindString:
-		return "string"
-	case kindArray:
-		return "array"
-	case kindObject:
-		return "object"
-	}
-	if f, ok := v.number(); ok && f == math.Trunc(f) {
-		return "integer"
-	}
-	return "number"
-}
-
-func isAmong(v *node, values []*node) bool {
-	return slices.ContainsFunc(values, func(other *node) bool {
-		if v.kind != other.kind {
-			return false
-		}
-		return v.is(kindString) && v.text == other.text || !v.is(kindString) && v.canonical() == other.canonical()
-	})
-}
-
 // checkIdentity checks type, enum and const. A value that fails them has no other problem worth naming.
-func checkIdentity(s, v *node) []problem {
+func (c *checker) checkIdentity(s, v *node) []problem {
 	allowed := s.get("enum")
 	if only := s.get("const"); only != nil {
 		allowed = newArray(only)
@@ -94,7 +57,7 @@ func checkIdentity(s, v *node) []problem {
 	switch {
 	case allowed.isEmpty():
 		return []problem{{text: "is not allowed"}}
-	case allowed != nil && !isAmong(v, allowed.items):
+	case allowed != nil && !c.keywords.accept(v, member{"enum", allowed}):
 		for _, value := range allowed.items {
 			p.expected = append(p.expected, show(value))
 		}
@@ -108,66 +71,6 @@ func checkIdentity(s, v *node) []problem {
 	return []problem{p}
 }
 
-func (c *checker) checkKind(s, v *node) []problem {
-	switch v.kind {
-	case kindNumber:
-		return checkNumber(s, v)
-	case kindString:
-		problems := checkSize(s, "Length", utf8.RuneCountInString(v.text), "character")
-		if pattern := s.get("pattern"); pattern != nil && !c.matches(pattern.text, v.text) {
-			problems = append(problems, problemf("must match the pattern %s, but got %s", pattern.text, describe(v)))
-		}
-		return problems
-	case kindArray:
-		return c.checkArray(s, v)
-	case kindObject:
-		return c.checkObject(s, v)
-	default:
-		return nil
-	}
-}
-
-func (c *checker) matches(pattern, text string) bool {
-	compiled, known := c.patterns[pattern]
-	if !known {
-		compiled, _ = regexp.Compile(pattern) // nil only in a part that the validator does not read
-		c.patterns[pattern] = compiled
-	}
-	return compiled == nil || compiled.MatchString(text)
-}
-
-var bounds = []struct {
-	keyword, words string
-	holds          func(value, limit float64) bool
-}{
-	{"minimum", "at least", func(value, limit float64) bool { return value >= limit }},
-	{"maximum", "at most", func(value, limit float64) bool { return value <= limit }},
-	{"exclusiveMinimum", "greater than", func(value, limit float64) bool { return value > limit }},
-	{"exclusiveMaximum", "less than", func(value, limit float64) bool { return value < limit }},
-	{"multipleOf", "a multiple of", func(value, step float64) bool { return value/step == math.Trunc(value/step) }},
-}
-
-func checkNumber(s, v *node) (problems []problem) {
-	value, _ := v.number()
-	for _, b := range bounds {
-		if limit, set := s.get(b.keyword).number(); set && !b.holds(value, limit) {
-			problems = append(problems, problemf("must be %s %s, but got %s", b.words, s.get(b.keyword).text, show(v)))
-		}
-	}
-	return problems
-}
-
-// checkSize checks a pair of keywords such as minItems and maxItems.
-func checkSize(s *node, suffix string, size int, unit string) []problem {
-	if limit, set := s.get("min" + suffix).number(); set && size < int(limit) {
-		return []problem{problemf("must have at least %s, but has %d", count(int(limit), unit), size)}
-	}
-	if limit, set := s.get("max" + suffix).number(); set && size > int(limit) {
-		return []problem{problemf("must have at most %s, but has %d", count(int(limit), unit), size)}
-	}
-	return nil
-}
-
 func itemSchema(s *node, i int) *node {
 	if prefix := s.get("prefixItems").elements(); i < len(prefix) {
 		return prefix[i]
@@ -175,33 +78,28 @@ func itemSchema(s *node, i int) *node {
 	return s.get("items")
 }
 
-func (c *checker) checkArray(s, v *node) []problem {
-	problems := checkSize(s, "Items", len(v.items), "item")
-	seen, contained := map[string]bool{}, 0
+func (c *checker) checkItems(s, v *node) (problems []problem) {
+	matching := 0
 	for i, item := range v.items {
 		if len(problems) >= maxKept {
 			return problems
 		}
-		found := c.check(itemSchema(s, i), item)
-		if s.get("uniqueItems").is(kindTrue) {
-			key := item.canonical()
-			if seen[key] {
-				found = []problem{problemf("must differ from the other items, but repeats %s", show(item))}
-			}
-			seen[key] = true
-		}
-		if found != nil {
+		if found := c.check(itemSchema(s, i), item); found != nil {
 			problems = append(problems, under("["+strconv.Itoa(i)+"]", found)...)
 		}
 		if c.fits(s.get("contains"), item) {
-			contained++
+			matching++
 		}
 	}
-	if wanted := s.get("contains"); wanted != nil {
-		if contained == 0 && s.get("minContains") == nil {
-			return append(problems, problemf("must have an item that matches %s", show(wanted)))
-		}
-		problems = append(problems, checkSize(s, "Contains", contained, "matching item")...)
+	wanted := s.get("contains")
+	if wanted == nil || !v.is(kindArray) {
+		return problems
+	}
+	if least, set := s.get("minContains").number(); matching < int(least) || !set && matching == 0 {
+		problems = append(problems, problemf("must have at least %s matching %s", count(max(int(least), 1), "item"), show(wanted)))
+	}
+	if most, set := s.get("maxContains").number(); set && matching > int(most) {
+		problems = append(problems, problemf("must have at most %s matching %s", count(int(most), "item"), show(wanted)))
 	}
 	return problems
 }
@@ -212,7 +110,7 @@ func (c *checker) memberSchemas(s *node, name string) (all []*node) {
 		all = append(all, property)
 	}
 	for _, m := range s.get("patternProperties").fields() {
-		if c.matches(m.name, name) {
+		if c.keywords.accept(newString(name), member{"pattern", newString(m.name)}) {
 			all = append(all, m.value)
 		}
 	}
@@ -232,8 +130,7 @@ func otherMembers(s *node) *node {
 	return s.get("unevaluatedProperties")
 }
 
-func (c *checker) checkObject(s, v *node) []problem {
-	problems := slices.Concat(c.checkRequired(s, v), checkSize(s, "Properties", len(v.members), "field"))
+func (c *checker) checkMembers(s, v *node) (problems []problem) {
 	for _, m := range v.members {
 		if len(problems) >= maxKept {
 			break
@@ -278,6 +175,9 @@ func knownFields(s *node) string {
 }
 
 func (c *checker) checkRequired(s, v *node) (problems []problem) {
+	if !v.is(kindObject) {
+		return nil
+	}
 	require := func(names *node, when string) {
 		for _, name := range names.strings() {
 			if v.get(name) == nil {
@@ -349,40 +249,4 @@ func (c *checker) checkCombinations(s, v *node) (problems []problem) {
 		problems = append(problems, problemf("must not match %s, but got %s", show(refused), describe(v)))
 	}
 	return problems
-}
-
-// summarise explains a value that fits none of some alternatives, given the
-// problems with each. If the value was clearly meant for one, only its problems count.
-func summarise(failures [][]problem) []problem {
-	var near [][]problem
-	var merged []problem // one for each place whose value rules out an alternative
-	for _, problems := range failures {
-		i := slices.IndexFunc(problems, problem.rulesOut)
-		if i < 0 {
-			near = append(near, problems)
-			continue
-		}
-		p := problems[i]
-		if j := slices.IndexFunc(merged, func(q problem) bool { return q.path == p.path }); j >= 0 {
-			merged[j].expected = appendNew(slices.Clone(merged[j].expected), p.expected...)
-			merged[j].wrongType = merged[j].wrongType && p.wrongType
-		} else {
-			merged = append(merged, p)
-		}
-	}
-	if near == nil {
-		for _, p := range merged {
-			if p.path != "" || len(merged) == 1 { // an alternative of the right type is nearer
-				near = append(near, []problem{p})
-			}
-		}
-	}
-	if len(near) == 1 {
-		return near[0]
-	}
-	var options []string
-	for _, problems := range near[:min(len(near), maxShown)] {
-		options = appendNew(options, shorten(problems[0].sentence("it"), maxOption))
-	}
-	return []problem{{text: "fits none of its forms: either " + strings.Join(options, ", or ")}}
 }

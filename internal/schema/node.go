@@ -1,6 +1,7 @@
 package schema
 
 import (
+	"math"
 	"slices"
 	"strconv"
 
@@ -205,4 +206,38 @@ func (n *node) ensure(name string, empty *node) *node {
 		n.set(name, empty)
 	}
 	return n.get(name)
+}
+
+// hasType reports whether v is of one of the types. With none, any value is.
+func hasType(v *node, types []string) bool {
+	name := typeOf(v)
+	return len(types) == 0 || slices.Contains(types, name) || name == "integer" && slices.Contains(types, "number")
+}
+
+func typeOf(v *node) string {
+	switch v.kind {
+	case kindNull:
+		return "null"
+	case kindTrue, kindFalse:
+		return "boolean"
+	case kindString:
+		return "string"
+	case kindArray:
+		return "array"
+	case kindObject:
+		return "object"
+	}
+	if f, ok := v.number(); ok && f == math.Trunc(f) {
+		return "integer"
+	}
+	return "number"
+}
+
+func isAmong(v *node, values []*node) bool {
+	return slices.ContainsFunc(values, func(other *node) bool {
+		if v.kind != other.kind {
+			return false
+		}
+		return v.is(kindString) && v.text == other.text || !v.is(kindString) && v.canonical() == other.canonical()
+	})
 }

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -76,6 +77,42 @@ func under(step string, problems []problem) []problem {
 		moved[i] = p
 	}
 	return moved
+}
+
+// summarise explains a value that fits none of some alternatives, given the
+// problems with each. If the value was clearly meant for one, only its problems count.
+func summarise(failures [][]problem) []problem {
+	var near [][]problem
+	var merged []problem // one for each place whose value rules out an alternative
+	for _, problems := range failures {
+		i := slices.IndexFunc(problems, problem.rulesOut)
+		if i < 0 {
+			near = append(near, problems)
+			continue
+		}
+		p := problems[i]
+		if j := slices.IndexFunc(merged, func(q problem) bool { return q.path == p.path }); j >= 0 {
+			merged[j].expected = appendNew(slices.Clone(merged[j].expected), p.expected...)
+			merged[j].wrongType = merged[j].wrongType && p.wrongType
+		} else {
+			merged = append(merged, p)
+		}
+	}
+	if near == nil {
+		for _, p := range merged {
+			if p.path != "" || len(merged) == 1 { // an alternative of the right type is nearer
+				near = append(near, []problem{p})
+			}
+		}
+	}
+	if len(near) == 1 {
+		return near[0]
+	}
+	var options []string
+	for _, problems := range near[:min(len(near), maxShown)] {
+		options = appendNew(options, shorten(problems[0].sentence("it"), maxOption))
+	}
+	return []problem{{text: "fits none of its forms: either " + strings.Join(options, ", or ")}}
 }
 
 func report(problems []problem) string {
