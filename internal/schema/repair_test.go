@@ -71,6 +71,13 @@ func TestCheckTakesOldFormsAndRefusesSlips(t *testing.T) {
 	}
 }
 
+func TestAdoptDropsABrokenPattern(t *testing.T) {
+	got, err := Adopt([]byte(`{"type":"dict","properties":{"a":{"pattern":"*.txt"},"b":{"pattern":"[^]"},"c":{"pattern":"c"}}}`))
+	if want := `{"type":"object","properties":{"a":{},"b":{},"c":{"pattern":"c"}}}`; string(got) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+}
+
 func TestASoundSchemaKeepsItsBytes(t *testing.T) {
 	for _, source := range []string{
 		`{"$schema":"http://json-schema.org/draft-07/schema#","definitions":{"a":{"type":["string"]}},"items":{"$ref":"#/definitions/a"},"required":[]}`,

@@ -30,11 +30,25 @@ type Schema struct {
 // Compile reads a schema, and repairs the forms of older drafts and the slips
 // that do not obscure its meaning. It fetches nothing: a remote reference is an error.
 func Compile(source json.RawMessage) (*Schema, error) {
-	return compile(source, func(root *node) {
+	return compile(source, repairWithout(isForeign))
+}
+
+// Adopt returns the repaired form of a schema whose server checks the arguments
+// itself. Unlike [Compile], it also drops a pattern that is broken.
+func Adopt(source json.RawMessage) (json.RawMessage, error) {
+	s, err := compile(source, repairWithout(cannotRun))
+	if err != nil {
+		return nil, err
+	}
+	return s.JSON, nil
+}
+
+func repairWithout(unwanted func(pattern string) bool) func(root *node) {
+	return func(root *node) {
 		adoptComponents(root)
 		repairSlips(root)
-		dropForeignPatterns(root)
-	})
+		dropPatterns(root, unwanted)
+	}
 }
 
 // Check reports what [Compile] would, and also the slips that make a schema

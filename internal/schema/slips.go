@@ -222,15 +222,15 @@ func repairValues(s *node) {
 	}
 }
 
-// dropForeignPatterns removes the patterns that only other regexp engines can
-// run, and reports whether s now accepts more. It never makes s accept less.
-func dropForeignPatterns(s *node) (loosened bool) {
-	if pattern := s.get("pattern"); pattern.is(kindString) && isForeign(pattern.text) {
+// dropPatterns removes the unwanted patterns, and reports whether s now accepts more.
+// It never makes s accept less.
+func dropPatterns(s *node, unwanted func(string) bool) (loosened bool) {
+	if pattern := s.get("pattern"); pattern.is(kindString) && unwanted(pattern.text) {
 		s.remove("pattern")
 		loosened = true
 	}
 	for _, m := range slices.Clone(s.get("patternProperties").fields()) {
-		if isForeign(m.name) {
+		if unwanted(m.name) {
 			s.get("patternProperties").remove(m.name)
 			s.remove("additionalProperties", "unevaluatedProperties") // they would refuse the names that it matched
 			loosened = true
@@ -238,7 +238,7 @@ func dropForeignPatterns(s *node) (loosened bool) {
 	}
 	var under []string
 	for pointer, child := range subschemas(s) {
-		if dropForeignPatterns(child) {
+		if dropPatterns(child, unwanted) {
 			keyword, _, _ := strings.Cut(pointer[1:], "/")
 			under = append(under, keyword)
 		}
@@ -254,6 +254,11 @@ func dropForeignPatterns(s *node) (loosened bool) {
 		}
 	}
 	return loosened || under != nil
+}
+
+func cannotRun(pattern string) bool {
+	_, err := syntax.Parse(pattern, syntax.Perl)
+	return err != nil
 }
 
 // isForeign tells a pattern with a feature that Go lacks, such as a lookahead, from a sound or a broken one.
