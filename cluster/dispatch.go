@@ -35,8 +35,10 @@ type hint struct {
 func (hint) Kind() string { return "heddle" }
 
 // queueName hashes the agent's id, since River allows only short, plain names.
+// The 2 is the store's format. A node of format 1 can no longer do the work, and
+// on a shared queue it would take the hints and put them off.
 func queueName(of, agentID string) string {
-	return fmt.Sprintf("heddle-%s-%.12x", of, sha256.Sum256([]byte(agentID)))
+	return fmt.Sprintf("heddle-2-%s-%.12x", of, sha256.Sum256([]byte(agentID)))
 }
 
 // makeAvailable spares a timed hint River's scheduler, which runs every five

@@ -15,8 +15,10 @@ import (
 )
 
 // The timeouts free the locks of a client that froze in a transaction, whether
-// the server waits to hear from it or to send to it.
+// the server waits to hear from it or to send to it. The triggers of
+// format2.sql refuse a connection that does not state its format.
 const sessionSettings = `
+	SET heddle.format = %[2]d;
 	SET default_transaction_isolation = 'read committed';
 	SET idle_in_transaction_session_timeout = %[1]d;
 	SET tcp_user_timeout = %[1]d;
@@ -33,7 +35,7 @@ func configure(url string, ttl time.Duration) (*pgxpool.Config, error) {
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, 10*time.Second)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "heddle")
-	settings := fmt.Sprintf(sessionSettings, max(ttl/2, time.Second).Milliseconds())
+	settings := fmt.Sprintf(sessionSettings, max(ttl/2, time.Second).Milliseconds(), len(migrations))
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		_, err := conn.Exec(ctx, settings)
 		return err

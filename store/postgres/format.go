@@ -1,20 +1,16 @@
 package postgres
 
-import (
-	"context"
-	_ "embed"
+import _ "embed"
 
-	"github.com/jackc/pgx/v5/pgxpool"
-
-	"github.com/heddle/heddle/internal/pgformat"
+var (
+	//go:embed format1.sql
+	format1 string
+	//go:embed format2.sql
+	format2 string
+	//go:embed functions.sql
+	functions string
 )
 
-//go:embed format1.sql
-var format1 string
-
-// migrations[n] turns format n into format n+1. A released one is never changed.
-var migrations = []string{format1}
-
-func migrate(ctx context.Context, pool *pgxpool.Pool, steps []string) error {
-	return pgformat.Migrate(ctx, pool, "heddle_format", steps)
-}
+// migrations[n] turns format n into format n+1. The tables of a released one are
+// never changed. Functions hold no data, so the last migration replaces them all.
+var migrations = []string{format1, format2 + functions}

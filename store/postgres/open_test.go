@@ -2,12 +2,15 @@ package postgres
 
 import (
 	"errors"
+	"fmt"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/pgformat"
 	"github.com/heddle/heddle/internal/pgtest"
 	"github.com/heddle/heddle/journal"
 )
@@ -33,13 +36,16 @@ func TestNodesStartTogether(t *testing.T) {
 func TestMigrations(t *testing.T) {
 	url := pgtest.URL(t)
 	s := open(t, url)
-	wantError(t, migrate(t.Context(), s.pool, []string{format1, "CREATE TABLE added ()", "nonsense"}), "format 3")
-	must(t, migrate(t.Context(), s.pool, []string{format1, "CREATE TABLE added ()"}))
+	upgrade := func(steps ...string) error {
+		return pgformat.Migrate(t.Context(), s.pool, "heddle_format", slices.Concat(migrations, steps))
+	}
+	wantError(t, upgrade("CREATE TABLE added ()", "nonsense"), fmt.Sprint("format ", len(migrations)+2))
+	must(t, upgrade("CREATE TABLE added ()"))
 
 	const state = `SELECT (SELECT count(*) FROM pg_class) || ' ' || string_agg(version || ' ' || xmin, ' ') FROM heddle_format`
 	before := ask[string](t, s, state)
 	_, err := Open(t.Context(), url, Options{})
-	wantError(t, err, "has format 2")
+	wantError(t, err, fmt.Sprint("has format ", len(migrations)+1))
 	if after := ask[string](t, s, state); after != before {
 		t.Errorf("a newer database went from %s to %s", before, after)
 	}

@@ -22,6 +22,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/heddle/heddle/internal/pgformat"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -106,7 +107,7 @@ func (s *Store) open(ctx context.Context, config *pgxpool.Config) (err error) {
 	if s.chores, err = pgxpool.NewWithConfig(s.life, chores); err != nil {
 		return err
 	}
-	if err := migrate(ctx, s.pool, migrations); err != nil {
+	if err := pgformat.Migrate(ctx, s.pool, "heddle_format", migrations); err != nil {
 		return err
 	}
 	// Channels belong to the whole database, whose other schemas may hold other stores.

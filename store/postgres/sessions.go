@@ -33,7 +33,7 @@ type headRow struct {
 }
 
 const selectHead = `SELECT serial, agent, session, parent_agent, parent_session, meta, created,
-	archived, phase, run, title, updated, wake_at, seq, inbox`
+	archived, phase, run, title, updated, wake_at, format, seq, inbox`
 
 // scanHead scans the columns of selectHead, and then any more.
 func scanHead(row pgx.Row, more ...any) (h headRow, err error) {
@@ -41,7 +41,7 @@ func scanHead(row pgx.Row, more ...any) (h headRow, err error) {
 	var updated, wakeAt pgtype.Timestamptz
 	err = row.Scan(append([]any{
 		&h.serial, unquoted{&h.ID.Agent}, unquoted{&h.ID.Session}, unquoted{&h.Parent.Agent}, unquoted{&h.Parent.Session}, &meta, &h.CreatedAt,
-		&h.Archived, unquoted{(*string)(&h.Phase)}, unquoted{&h.Run}, unquoted{&h.Title}, &updated, &wakeAt, &h.Seq, &h.Inbox,
+		&h.Archived, unquoted{(*string)(&h.Phase)}, unquoted{&h.Run}, unquoted{&h.Title}, &updated, &wakeAt, &h.Format, &h.Seq, &h.Inbox,
 	}, more...)...)
 	if err != nil {
 		return h, err
@@ -56,12 +56,12 @@ func (s *Store) Create(ctx context.Context, head journal.Head, records []journal
 	data, hashes, places := split(records)
 	args := named(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.CreatedAt, head.Archived,
 		quote(head.Phase), quote(head.Run), quote(head.Title), column.Search(head.ID.Session, head.Title),
-		moment(head.UpdatedAt), moment(head.WakeAt), len(records), data, hashes, places)
+		moment(head.UpdatedAt), moment(head.WakeAt), head.Format, len(records), data, hashes, places)
 	return s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		err := conn.QueryRow(ctx, `INSERT INTO heddle_sessions (agent, session, parent_agent, parent_session, meta, created, archived,
-				phase, run, title, search, updated, wake_at, seq)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14) ON CONFLICT DO NOTHING
-			RETURNING heddle_add_records(serial, 0, $15, $16, $17)`, args...).Scan(nil)
+				phase, run, title, search, updated, wake_at, format, seq)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) ON CONFLICT DO NOTHING
+			RETURNING heddle_add_records(serial, 0, $16, $17, $18)`, args...).Scan(nil)
 		return orRefuse(err, journal.ErrExists)
 	})
 }

@@ -58,9 +58,9 @@ func (c *conn) family(root int64) ([]member, error) {
 		err = row.Scan(&m.id.Agent, &m.id.Session, &m.serial, &m.running)
 		return m, err
 	}, `WITH RECURSIVE family (agent, session, serial, running) AS (
-			SELECT agent, session, serial, `+running+` FROM sessions WHERE serial = ?
+			SELECT agent, session, serial, `+running+` FROM sessions_v2 WHERE serial = ?
 			UNION
-			SELECT child.agent, child.session, child.serial, `+running+` FROM family JOIN sessions AS child
+			SELECT child.agent, child.session, child.serial, `+running+` FROM family JOIN sessions_v2 AS child
 			ON parent_agent = family.agent AND parent_session = family.session AND parent_session <> ''
 		) SELECT * FROM family`, root)
 }
@@ -69,10 +69,10 @@ func (c *conn) erase(m member) error {
 	if err := c.exec(`DELETE FROM records WHERE address BETWEEN ? AND ?`, address(m.serial, 0), address(m.serial, maxNumber)); err != nil {
 		return err
 	}
-	for _, table := range []string{"keys", "snapshots", "sessions"} {
+	for _, table := range []string{"keys", "snapshots", "sessions_v2"} {
 		if err := c.exec(`DELETE FROM `+table+` WHERE serial = ?`, m.serial); err != nil {
 			return err
 		}
 	}
-	return c.exec(`DELETE FROM items WHERE agent = ? AND owner = ? AND owner <> ''`, m.id.Agent, m.id.Session)
+	return c.exec(`DELETE FROM items_v2 WHERE agent = ? AND owner = ? AND owner <> ''`, m.id.Agent, m.id.Session)
 }

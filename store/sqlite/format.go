@@ -11,11 +11,15 @@ import (
 // applicationID marks a SQLite file as a Heddle store. It spells "Hedl".
 const applicationID = 0x4865646c
 
-//go:embed format1.sql
-var format1 string
+var (
+	//go:embed format1.sql
+	format1 string
+	//go:embed format2.sql
+	format2 string
+)
 
 // migrations[n] turns format n into format n+1. A released one is never changed.
-var migrations = []string{format1}
+var migrations = []string{format1, format2}
 
 // format returns the file's format, 0 for an empty file, or an error if it is not ours to use.
 func (c *conn) format(newest int) (int, error) {

@@ -10,7 +10,7 @@ import (
 )
 
 const selectInbox = `SELECT ` + headColumns + `, address, key, data
-	FROM sessions LEFT JOIN entries ON address BETWEEN serial << 32 AND serial << 32 | 0xffffffff
+	FROM sessions_v2 LEFT JOIN entries ON address BETWEEN serial << 32 AND serial << 32 | 0xffffffff
 	WHERE agent = ? AND session = ? ORDER BY address`
 
 // inbox is one statement, and so needs no transaction.
@@ -120,7 +120,7 @@ func (c *conn) addEntry(session state, entry journal.Entry) error {
 	if err := c.setBusy(session, true); err != nil {
 		return err
 	}
-	return c.exec(`UPDATE sessions SET inbox = ?, unread = unread + 1, changes = changes + 1 WHERE serial = ?`, entry.N, session.serial)
+	return c.exec(`UPDATE sessions_v2 SET inbox = ?, unread = unread + 1, changes = changes + 1 WHERE serial = ?`, entry.N, session.serial)
 }
 
 // admitPanic carries a panic from the goroutine that commits to the one that called Submit.

@@ -18,7 +18,7 @@ func (s *Store) PutItem(ctx context.Context, item journal.Item) (version int64, 
 			}
 		}
 		var stored int64
-		err := c.row(`SELECT coalesce((SELECT version FROM items WHERE agent = ? AND space = ? AND key = ?), 0)`,
+		err := c.row(`SELECT coalesce((SELECT version FROM items_v2 WHERE agent = ? AND space = ? AND key = ?), 0)`,
 			item.Agent, item.Space, key).Scan(&stored)
 		switch {
 		case err != nil:
@@ -26,9 +26,9 @@ func (s *Store) PutItem(ctx context.Context, item journal.Item) (version int64, 
 		case stored != item.Version:
 			return refusal{journal.ErrStale}
 		case item.Value == nil:
-			return c.exec(`DELETE FROM items WHERE version = ?`, stored)
+			return c.exec(`DELETE FROM items_v2 WHERE version = ?`, stored)
 		}
-		return c.row(`INSERT OR REPLACE INTO items (agent, space, key, owner, due, value) VALUES (?, ?, ?, ?, ?, ?) RETURNING version`,
+		return c.row(`INSERT OR REPLACE INTO items_v2 (agent, space, key, owner, due, value) VALUES (?, ?, ?, ?, ?, ?) RETURNING version`,
 			item.Agent, item.Space, key, item.Owner, micros(item.Due), item.Value).Scan(&version)
 	})
 	if err != nil {
@@ -51,7 +51,7 @@ func (s *Store) Items(ctx context.Context, query journal.ItemQuery) (items []jou
 	if query.Limit <= 0 {
 		query.Limit = -1
 	}
-	statement := `SELECT key, owner, value, due, version FROM items INDEXED BY ` + index +
+	statement := `SELECT key, owner, value, due, version FROM items_v2 INDEXED BY ` + index +
 		` WHERE agent = ? AND space = ? AND key >= ?` + filter + ` ORDER BY key LIMIT ?`
 	scan := func(row scanner) (journal.Item, error) {
 		item := journal.Item{Agent: query.Agent, Space: query.Space}

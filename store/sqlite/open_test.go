@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
+	"slices"
 	"testing"
 	"time"
 
@@ -17,7 +19,7 @@ import (
 
 func TestSettings(t *testing.T) {
 	s := open(t, tempPath(t))
-	for name, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "fullfsync": "1", "user_version": "1"} {
+	for name, want := range map[string]string{"journal_mode": "wal", "synchronous": "2", "fullfsync": "1", "user_version": "2"} {
 		if got := pragma(t, s, name); got != want {
 			t.Errorf("%s is %s, want %s", name, got, want)
 		}
@@ -57,6 +59,7 @@ func TestPaths(t *testing.T) {
 }
 
 func TestRefusedFileIsUntouched(t *testing.T) {
+	future := len(migrations) + 1
 	database := func(statements string) func(*testing.T, string) {
 		return func(t *testing.T, path string) {
 			db, err := openDB(path, "rwc", Options{})
@@ -77,17 +80,17 @@ func TestRefusedFileIsUntouched(t *testing.T) {
 		"one byte": {func(t *testing.T, path string) { must(t, os.WriteFile(path, []byte("x"), 0o600)) }, "not a Heddle store"},
 		"newer": {func(t *testing.T, path string) {
 			s := open(t, path)
-			execute(t, s, "PRAGMA user_version = 2")
+			execute(t, s, fmt.Sprint("PRAGMA user_version = ", future))
 			must(t, s.Close())
-		}, "format 2"},
+		}, fmt.Sprint("format ", future)},
 		"newer, after a crash": {func(t *testing.T, path string) {
 			s := open(t, tempPath(t))
-			execute(t, s, "PRAGMA user_version = 2")
+			execute(t, s, fmt.Sprint("PRAGMA user_version = ", future))
 			for _, suffix := range []string{"", "-wal"} {
 				data, err := os.ReadFile(s.path + suffix)
 				must(t, errors.Join(err, os.WriteFile(path+suffix, data, 0o600)))
 			}
-		}, "format 2"},
+		}, fmt.Sprint("format ", future)},
 		"cut short": {func(t *testing.T, path string) {
 			must(t, errors.Join(open(t, path).Close(), os.Truncate(path, 10_000)))
 		}, "damaged"},
@@ -108,14 +111,14 @@ func TestRefusedFileIsUntouched(t *testing.T) {
 func TestMigrationIsAtomic(t *testing.T) {
 	s := open(t, tempPath(t))
 	upgrade := func(steps ...string) error {
-		return s.alone(t.Context(), func(c *conn) error { return migrate(t.Context(), c, append([]string{format1}, steps...)) })
+		return s.alone(t.Context(), func(c *conn) error { return migrate(t.Context(), c, slices.Concat(migrations, steps)) })
 	}
 	wantError(t, upgrade("CREATE TABLE added (x)", "nonsense"), "syntax error")
-	if version := pragma(t, s, "user_version"); version != "1" {
+	if version := pragma(t, s, "user_version"); version != fmt.Sprint(len(migrations)) {
 		t.Errorf("format %s after a failed migration", version)
 	}
 	must(t, upgrade("CREATE TABLE added (x)", "INSERT INTO added VALUES (1)"))
-	if version := pragma(t, s, "user_version"); version != "3" {
+	if version := pragma(t, s, "user_version"); version != fmt.Sprint(len(migrations)+2) {
 		t.Errorf("format %s after two migrations", version)
 	}
 }

@@ -83,8 +83,8 @@ func (c *conn) find(serial int64, key string) (seq int64, err error) {
 // Find implements [journal.Store].
 func (s *Store) Find(ctx context.Context, id journal.ID, key string) (seq int64, err error) {
 	err = s.read(ctx, func(c *conn) error {
-		return orRefuse(c.row(`SELECT coalesce((SELECT seq FROM keys WHERE serial = sessions.serial AND key = ?), 0)
-			FROM sessions WHERE agent = ? AND session = ?`, key, id.Agent, id.Session).Scan(&seq), journal.ErrNotFound)
+		return orRefuse(c.row(`SELECT coalesce((SELECT seq FROM keys WHERE serial = sessions_v2.serial AND key = ?), 0)
+			FROM sessions_v2 WHERE agent = ? AND session = ?`, key, id.Agent, id.Session).Scan(&seq), journal.ErrNotFound)
 	})
 	return seq, err
 }

@@ -20,7 +20,7 @@ type state struct {
 	archived, busy             bool
 }
 
-const selectState = `SELECT serial, seq, inbox, unread, archived, busy FROM sessions `
+const selectState = `SELECT serial, seq, inbox, unread, archived, busy FROM sessions_v2 `
 
 func scanState(row scanner) (s state, err error) {
 	err = row.Scan(&s.serial, &s.seq, &s.inbox, &s.unread, &s.archived, &s.busy)
@@ -52,7 +52,7 @@ func (c *conn) setBusy(session state, busy bool) error {
 	if session.busy == busy {
 		return nil
 	}
-	return c.exec(`UPDATE sessions SET busy = ? WHERE serial = ?`, busy, session.serial)
+	return c.exec(`UPDATE sessions_v2 SET busy = ? WHERE serial = ?`, busy, session.serial)
 }
 
 type headRow struct {
@@ -68,8 +68,8 @@ func (h *headRow) state() state {
 
 const (
 	headColumns = `serial, created, agent, session, parent_agent, parent_session, meta,
-		archived, phase, run, title, updated, wake_at, seq, inbox, unread, busy`
-	selectHead = `SELECT ` + headColumns + ` FROM sessions `
+		archived, phase, run, title, updated, wake_at, format, seq, inbox, unread, busy`
+	selectHead = `SELECT ` + headColumns + ` FROM sessions_v2 `
 )
 
 func scanHead(row scanner) (headRow, error) { return scanHeadWith(row) }
@@ -80,7 +80,7 @@ func scanHeadWith(row scanner, more ...any) (h headRow, err error) {
 	var updated, wakeAt sql.NullInt64
 	err = row.Scan(append([]any{
 		&h.position.Serial, &h.position.Created, &h.ID.Agent, &h.ID.Session, &h.Parent.Agent, &h.Parent.Session, &meta,
-		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Seq, &h.Inbox, &h.unread, &h.busy,
+		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Format, &h.Seq, &h.Inbox, &h.unread, &h.busy,
 	}, more...)...)
 	if err != nil {
 		return h, err
@@ -104,12 +104,12 @@ func (s *Store) Create(ctx context.Context, head journal.Head, records []journal
 func (c *conn) create(head journal.Head, records []journal.Record) error {
 	meta := "&" + strings.Join(column.Pairs(head.Meta), "&") + "&"
 	var serial int64
-	err := c.row(`INSERT INTO sessions (agent, session, parent_agent, parent_session, meta, created, archived,
-			phase, run, title, search, updated, wake_at, busy, seq)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
+	err := c.row(`INSERT INTO sessions_v2 (agent, session, parent_agent, parent_session, meta, created, archived,
+			phase, run, title, search, updated, wake_at, format, busy, seq)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
 		head.ID.Agent, head.ID.Session, head.Parent.Agent, head.Parent.Session, meta, head.CreatedAt.UnixMicro(), head.Archived,
 		string(head.Phase), head.Run, head.Title, column.Search(head.ID.Session, head.Title),
-		micros(head.UpdatedAt), micros(head.WakeAt), isBusy(head.Status, 0), len(records)).Scan(&serial)
+		micros(head.UpdatedAt), micros(head.WakeAt), head.Format, isBusy(head.Status, 0), len(records)).Scan(&serial)
 	if err != nil {
 		return orRefuse(err, journal.ErrExists)
 	}
@@ -174,13 +174,13 @@ func (s *Store) SetArchived(ctx context.Context, id journal.ID, archived bool) e
 	return s.write(ctx, func(c *conn) error {
 		var serial int64
 		var isRunning bool
-		err := c.row(`SELECT serial, `+running+` FROM sessions WHERE agent = ? AND session = ?`, id.Agent, id.Session).Scan(&serial, &isRunning)
+		err := c.row(`SELECT serial, `+running+` FROM sessions_v2 WHERE agent = ? AND session = ?`, id.Agent, id.Session).Scan(&serial, &isRunning)
 		if err != nil {
 			return orRefuse(err, journal.ErrNotFound)
 		}
 		if archived && isRunning {
 			return refusal{journal.ErrRunning}
 		}
-		return c.exec(`UPDATE sessions SET archived = ? WHERE serial = ?`, archived, serial)
+		return c.exec(`UPDATE sessions_v2 SET archived = ? WHERE serial = ?`, archived, serial)
 	})
 }

@@ -47,7 +47,7 @@ func (w *watcher) deleted(id journal.ID) {
 }
 
 func (c *conn) look(id journal.ID) (m mark, notice journal.Notice, err error) {
-	err = c.row(`SELECT serial, changes, seq, inbox, phase, run FROM sessions WHERE agent = ? AND session = ?`, id.Agent, id.Session).
+	err = c.row(`SELECT serial, changes, seq, inbox, phase, run FROM sessions_v2 WHERE agent = ? AND session = ?`, id.Agent, id.Session).
 		Scan(&m.serial, &m.changes, &notice.Seq, &notice.Inbox, &notice.Phase, &notice.Run)
 	if errors.Is(err, sql.ErrNoRows) {
 		err = nil

@@ -90,7 +90,7 @@ func (w *writer) advance(c *conn, commit journal.Commit) (bool, error) {
 	if status.UpdatedAt = commit.Status.UpdatedAt; status != commit.Status {
 		return false, nil
 	}
-	result, err := c.result(`UPDATE sessions SET seq = seq + ?, updated = ?, changes = changes + 1
+	result, err := c.result(`UPDATE sessions_v2 SET seq = seq + ?, updated = ?, changes = changes + 1
 		WHERE serial = ? AND seq = ? AND inbox = ? AND NOT archived`,
 		len(commit.Records), micros(status.UpdatedAt), w.serial, left.seq, left.inbox)
 	if err != nil {
@@ -121,8 +121,8 @@ func (w *writer) update(c *conn, commit journal.Commit) (before standing, err er
 	if err := c.setBusy(session, isBusy(status, unread)); err != nil {
 		return before, err
 	}
-	return standing{seq: session.seq, inbox: session.inbox}, c.exec(`UPDATE sessions SET seq = ?, unread = ?, phase = ?, run = ?,
-		title = ?, search = ?, updated = ?, wake_at = ?, changes = changes + 1 WHERE serial = ?`,
+	return standing{seq: session.seq, inbox: session.inbox}, c.exec(`UPDATE sessions_v2 SET seq = ?, unread = ?, phase = ?, run = ?,
+		title = ?, search = ?, updated = ?, wake_at = ?, format = ?, changes = changes + 1 WHERE serial = ?`,
 		session.seq+int64(len(commit.Records)), unread, string(status.Phase), status.Run, status.Title,
-		column.Search(w.id.Session, status.Title), micros(status.UpdatedAt), micros(status.WakeAt), w.serial)
+		column.Search(w.id.Session, status.Title), micros(status.UpdatedAt), micros(status.WakeAt), status.Format, w.serial)
 }

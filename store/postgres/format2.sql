@@ -1,0 +1,19 @@
+-- Every transaction locks this table before the others, so starting with it cannot deadlock.
+ALTER TABLE heddle_sessions ADD COLUMN format integer NOT NULL DEFAULT 1;
+DROP FUNCTION IF EXISTS heddle_append; -- it gains a parameter
+
+-- Heddle 1.0 checks the format only when it starts, so one that is still running has to be stopped here.
+-- Each of its changes writes to one of these tables, on a connection that has not set heddle.format.
+-- It may still give up a lease, which lets a newer node take over sooner.
+CREATE FUNCTION heddle_refuse() RETURNS trigger LANGUAGE plpgsql AS $$
+BEGIN
+	RAISE object_not_in_prerequisite_state USING
+		MESSAGE = 'a newer Heddle has upgraded this store to format 2: upgrade this process',
+		HINT = 'To change these tables by hand, first SET heddle.format = 2.';
+END $$;
+CREATE TRIGGER heddle_format BEFORE INSERT OR UPDATE OR DELETE ON heddle_sessions
+	WHEN (current_setting('heddle.format', true) IS DISTINCT FROM '2') EXECUTE FUNCTION heddle_refuse();
+CREATE TRIGGER heddle_format BEFORE INSERT OR UPDATE OR DELETE ON heddle_items
+	WHEN (current_setting('heddle.format', true) IS DISTINCT FROM '2') EXECUTE FUNCTION heddle_refuse();
+CREATE TRIGGER heddle_format BEFORE INSERT OR UPDATE ON heddle_leases
+	WHEN (current_setting('heddle.format', true) IS DISTINCT FROM '2') EXECUTE FUNCTION heddle_refuse();

@@ -1,0 +1,10 @@
+ALTER TABLE sessions ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+
+-- Heddle 1.0 checks the format only when it opens the file, so one that is still running has to be stopped here.
+-- Each of its calls, the taking of a lease included, uses one of these two tables. Their old names go to views of
+-- a table that does not exist, whose name SQLite puts in its error. A trigger could not refuse a lease, which only reads.
+-- SQLite cannot rename a table or drop a column while such views exist: drop them first, and create them again.
+ALTER TABLE sessions RENAME TO sessions_v2;
+ALTER TABLE items RENAME TO items_v2;
+CREATE VIEW sessions AS SELECT * FROM "sessions (a newer Heddle has upgraded this store to format 2: upgrade this process)";
+CREATE VIEW items AS SELECT * FROM "items (a newer Heddle has upgraded this store to format 2: upgrade this process)";
