@@ -55,7 +55,7 @@ func readInside(folder, name string) (string, error) {
 func otherFiles(folder string) (names []string) {
 	_ = fs.WalkDir(os.DirFS(folder), ".", func(name string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil || name == "." || name == skillFile:
+		case err != nil || name == "." || strings.EqualFold(name, skillFile):
 		case entry.IsDir() && (hidden(entry.Name()) || entry.Name() == "node_modules"):
 			return fs.SkipDir
 		case entry.IsDir() || hidden(entry.Name()) || secret(folder, name):

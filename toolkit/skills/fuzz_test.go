@@ -25,7 +25,8 @@ func FuzzFrontMatter(f *testing.F) {
 			t.Fatalf("got %+v with the body %q", skill, body)
 		}
 		var again Skill
-		rest, err := again.parse(fmt.Sprintf("---\nname: %+q\ndescription: %+q\n---\n%s", skill.Name, skill.Description, body))
+		rest, err := again.parse(fmt.Sprintf("---\nname: %+q\ndescription: %+q\ndisable-model-invocation: %t\n---\n%s",
+			skill.Name, skill.Description, skill.DisableModelInvocation, body))
 		if err != nil || again != skill || rest != body {
 			t.Fatalf("%+v and %q came back as %+v and %q, %v", skill, body, again, rest, err)
 		}

@@ -11,17 +11,23 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
 )
 
-const toolName = "skill_load"
+const (
+	toolName = "skill_load"
+	// maxListedChars is how much of a description the system text has.
+	maxListedChars = 4096
+)
 
 // New returns the plugin "skills", with what [Scan] finds in the folders now.
 // Broken skills are logged at start, and are the reasons in its availability.
 func New(folders ...string) plugin.Plugin {
 	found, problems := Scan(folders...)
+	found = slices.DeleteFunc(found, func(skill Skill) bool { return skill.DisableModelInvocation })
 	p := plugin.Plugin{
 		Name:        "skills",
 		Description: "Instructions that are loaded on demand.",
@@ -53,7 +59,7 @@ func (c catalog) String() string {
 	var text strings.Builder
 	text.WriteString("Skills are instructions for particular tasks. When a task fits one, load it with " + toolName + " before you begin.")
 	for _, skill := range c {
-		fmt.Fprintf(&text, "\n- %s: %s", skill.Name, skill.Description)
+		fmt.Fprintf(&text, "\n- %s: %s", skill.Name, clip.Line(skill.Description, maxListedChars))
 	}
 	return text.String()
 }
@@ -91,9 +97,12 @@ func (c catalog) load(_ context.Context, _ *tool.Call, in loadArguments) (string
 
 // instructions reads the skill afresh, so that an edit needs no restart.
 func (s Skill) instructions() (string, error) {
-	_, body, problem := read(s.Dir)
+	now, body, problem := read(s.Dir)
 	if problem != nil {
 		return "", problem
+	}
+	if now.DisableModelInvocation {
+		return "", fmt.Errorf("only a person may choose the skill %q", s.Name)
 	}
 	if files := otherFiles(s.Dir); len(files) > 0 {
 		body += fmt.Sprintf("\n\nThe skill's folder is %s. Read its other files with %s:\n%s", s.Dir, toolName, strings.Join(files, "\n"))

@@ -49,16 +49,12 @@ func TestABrokenSkillIsNamedAndTheRestLoad(t *testing.T) {
 		"bare":     {"# Title\n", 1, "must start with"},
 		"unclosed": {"---\nname: a\n", 1, "must start with"},
 		"empty":    {"---\n---\n", 1, "must have the lines"},
-		"colon":    {"---\nname: a\ndescription: Use when: always\n---\n", 3, `quote text that has ": "`},
-		"tab":      {"---\nname: a\ndescription: |\n\tb\n---\n", 4, "not tabs"},
-		"no-break": {"---\nname: a\ndescription:\u00a0b\n---\n", 4, "a plain space"},
-		"brackets": {"---\ndescription: b\nargument-hint: [file] [mode]\n---\n", 3, "needs quotes"},
 		"twice":    {"---\ndescription: b\ndescription: c\n---\n", 3, "already set on line 2"},
-		"capital":  {"---\nName: a\ndescription: b\n---\n", 2, "lower case"},
 		"silent":   {"---\nname: a\ndescription:\n---\n", 3, "description is missing"},
-		"list":     {"---\nname: a\ndescription: [a, b]\n---\n", 3, "must be text"},
-		"long":     {"---\ndescription: " + strings.Repeat("x", 1025) + "\n---\n", 2, "longer than"},
-		"name":     {"\n---\nname: ../a\ndescription: b\n---\n", 3, "a name has"},
+		"list":     {"---\nname: [a, b]\ndescription: c\n---\n", 2, "must be text"},
+		"indented": {"---\n name: a\n description: b: c\n---\n", 3, "not YAML"},
+		"switch":   {"<!--\n-->\n---\ndescription: a:\n  b: c\ndisable-model-invocation: maybe\n---\n", 6, "true or false"},
+		"name":     {"\n---\nname: " + strings.Repeat("x", 129) + "\ndescription: b\n---\n", 3, "a name has"},
 		"latin1":   {"---\ndescription: caf\xe9\n---\n", 2, "UTF-8"},
 		"twin":     {release, 0, "is taken by"},
 	} {
@@ -110,5 +106,61 @@ func TestOtherFilesAreConfinedToTheSkill(t *testing.T) {
 	}
 	for file, want := range refusals {
 		agent.WantError("skill_load", fmt.Sprintf(`{"name":"release","file":%q}`, file), want)
+	}
+}
+
+func TestFrontMatterIsReadAsItsAuthorMeantIt(t *testing.T) {
+	long := strings.Repeat("Labels a box. ", 200) + "The end."
+	for front, want := range map[string]string{
+		"description: " + long:                               "folder: " + long,
+		"description: Use when: always":                      "folder: Use when: always",
+		"description: Posts to #stock, in C#.\n# a comment":  "folder: Posts to #stock, in C#.",
+		"description: #1 at sorting":                         "folder: #1 at sorting",
+		"description:\n  Plans a trip.\n  Triggers: \"go\"":  `folder: Plans a trip. Triggers: "go"`,
+		"description: Goes on\nat the margin.\nlicense: MIT": "folder: Goes on at the margin.",
+		"description: [Beta] Sorts C:\\in":                   `folder: [Beta] Sorts C:\in`,
+		"description: `sort` for **all** & @you":             "folder: `sort` for **all** & @you",
+		`description: "Sort" means order`:                    `folder: "Sort" means order`,
+		"description: 'It''s: quoted' # a comment":           "folder: It's: quoted",
+		"description: \"Two\nlines: here\"":                  "folder: Two lines: here",
+		"description: |\n\tTabbed":                           "folder: Tabbed",
+		"description: >-\n  a: #b\nargument-hint: [x] [y]":   "folder: a: #b",
+		"description: d\nmetadata:\n  name: a: b":            "folder: d",
+		"name:\u00a0a\ndescription：排序":                       "a: 排序",
+		"Name: C++ (Q&A) # a comment\nDescription: d":        "C++ (Q&A): d",
+		"description: Sorts.\nwhen_to_use: When: asked":      "folder: Sorts. When: asked",
+		`{"name": "a", "description": "b"}`:                  "a: b",
+	} {
+		found, problems := skills.Scan(tooltest.Folder(t, map[string]string{"folder/skill.md": "<!-- MIT -->\n---\n" + front + "\n---\nBody"}))
+		if len(found) != 1 || found[0].Name+": "+found[0].Description != want {
+			t.Errorf("%.80q: got %v and %v, want %.80q", front, found, problems, want)
+		}
+	}
+}
+
+func TestAHugeDescriptionIsCutInTheList(t *testing.T) {
+	agent := agentWith(t, tooltest.Folder(t, map[string]string{"a/SKILL.md": "---\ndescription: " + strings.Repeat("word ", 20_000) + "\n---\n"}))
+	if system := agent.Say("Hello").System; len(system) < 4000 || len(system) > 5000 {
+		t.Errorf("the system text has %d bytes", len(system))
+	}
+}
+
+func TestASkillForPeopleOnlyIsNotOffered(t *testing.T) {
+	for value, hidden := range map[string]bool{"true": true, `"True"`: true, "yes # risky": true, "false": false} {
+		dir := tooltest.Folder(t, map[string]string{
+			"release/SKILL.md": release,
+			"wipe/SKILL.md":    "---\ndescription: Careful: it wipes\nargument-hint: [a] [b]\ndisable-model-invocation: " + value + "\n---\nWipe it.",
+		})
+		if found, problems := skills.Scan(dir); len(found) != 2 || found[1].DisableModelInvocation != hidden {
+			t.Fatalf("%s: got %v and %v", value, found, problems)
+		}
+		agent := agentWith(t, dir)
+		if system := agent.Say("Hello").System; strings.Contains(system, "wipe") == hidden {
+			t.Errorf("%s: the system text is %q", value, system)
+		}
+		if hidden {
+			agent.WantError("skill_load", `{"name":"wipe"}`, "the skills are: release")
+			agent.WantError("skill_load", `{"name":"wipe","file":"SKILL.md"}`, "the skills are: release")
+		}
 	}
 }
