@@ -24,7 +24,7 @@ const (
 )
 
 var (
-	errBinary   = errors.New("this is a binary file, not text")
+	errBinary   = errors.New("this is a binary file, not UTF-8 text; if it is UTF-16 text, set encoding to utf-16le or utf-16be")
 	errTooLarge = fmt.Errorf("the file, or one line of it, is over the limit of %d MiB", maxLoadBytes>>20)
 )
 
@@ -71,13 +71,29 @@ func decode(data []byte) (string, textfile.Encoding, error) {
 	return string(data), textfile.Encoding{}, nil
 }
 
-// scanLines scans text line by line, each with its line end. Only UTF-16 is loaded whole.
-func scanLines(file *bufio.Reader) (*bufio.Scanner, error) {
+// lineScanner scans text line by line, each with its line end.
+type lineScanner struct {
+	*bufio.Scanner
+	charset charset
+	// misread reports that some line so far was not valid in the charset.
+	misread bool
+}
+
+func (s *lineScanner) Scan() bool {
+	more := s.Scanner.Scan()
+	s.misread = s.misread || more && s.charset.misread(s.Bytes())
+	return more
+}
+
+// scanLines reads a file in the named encoding, unless the file shows its own.
+// Only UTF-16 that shows itself is loaded whole.
+func scanLines(file *bufio.Reader, named charset) (*lineScanner, error) {
 	head, _ := file.Peek(sniffBytes) // the scanner meets any error again
 	var text io.Reader = file
 	switch {
 	case bytes.HasPrefix(head, []byte("\ufeff")):
 		_, _ = file.Discard(len("\ufeff")) // these bytes are buffered
+		named = charset{}
 	case textfile.Detect(head) != textfile.Encoding{}:
 		data, err := load(file)
 		if err != nil {
@@ -87,9 +103,16 @@ func scanLines(file *bufio.Reader) (*bufio.Scanner, error) {
 		if err != nil {
 			return nil, err
 		}
-		text = strings.NewReader(decoded)
-	case bytes.IndexByte(head, 0) >= 0:
-		return nil, errBinary
+		text, named = strings.NewReader(decoded), charset{}
+	default:
+		if named.codec != nil {
+			file = bufio.NewReaderSize(named.codec.NewDecoder().Reader(file), sniffBytes)
+			head, _ = file.Peek(sniffBytes)
+			text = file
+		}
+		if bytes.IndexByte(head, 0) >= 0 {
+			return nil, errBinary
+		}
 	}
 	lines := bufio.NewScanner(text)
 	lines.Buffer(nil, maxLoadBytes)
@@ -106,7 +129,7 @@ func scanLines(file *bufio.Reader) (*bufio.Scanner, error) {
 		}
 		return size, data[:size], nil
 	})
-	return lines, nil
+	return &lineScanner{Scanner: lines, charset: named}, nil
 }
 
 // runeStart moves an index back to the start of the character that it falls in.

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/textfile"
 )
@@ -15,11 +16,16 @@ import (
 type document struct {
 	text     string
 	encoding textfile.Encoding
-	info     fs.FileInfo
+	// charset is what the call named. It counts only if the file shows no encoding of its own.
+	charset charset
+	// wasUTF8 reports that the file is UTF-8, and not just ASCII.
+	wasUTF8 bool
+	info    fs.FileInfo
 }
 
 // loadDocument sets info for any regular file that it can open, even if that is not text.
-func loadDocument(root *os.Root, name string) (doc document, err error) {
+func loadDocument(root *os.Root, name string, named charset) (doc document, err error) {
+	doc.charset = named
 	file, err := openRegular(root, name)
 	if err != nil {
 		return doc, err
@@ -29,10 +35,26 @@ func loadDocument(root *os.Root, name string) (doc document, err error) {
 		return doc, err
 	}
 	data, err := load(file)
-	if err == nil {
+	switch {
+	case err != nil:
+	case named.codec == nil || textfile.Detect(data) != textfile.Encoding{}:
+		doc.charset.codec = nil
 		doc.text, doc.encoding, err = decode(data)
+	default:
+		doc.wasUTF8 = utf8.Valid(data) && !isASCII(string(data))
+		doc.text, err = named.decode(data)
 	}
 	return doc, err
+}
+
+// unknownEncoding reports that the file is not UTF-8, and that the call has not said what it is.
+func (d document) unknownEncoding() bool { return d.charset.name == "" && !utf8.ValidString(d.text) }
+
+func (d document) encode(text string) ([]byte, error) {
+	if d.charset.codec != nil {
+		return d.charset.encode(text)
+	}
+	return d.encoding.Encode(text), nil
 }
 
 func toLF(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
@@ -50,7 +72,7 @@ func (d document) withLineEnds(text string) string {
 }
 
 // save replaces the file in one step: a reader, or a crash, finds the old text or the new.
-func (d document) save(root *os.Root, name, text string) error {
+func (d document) save(root *os.Root, name string, data []byte) error {
 	mode := fs.FileMode(0o666)
 	if d.info != nil {
 		if mode = d.info.Mode().Perm(); mode&0o222 == 0 {
@@ -65,7 +87,7 @@ func (d document) save(root *os.Root, name, text string) error {
 	if err != nil {
 		return err
 	}
-	_, err = file.Write(d.encoding.Encode(text))
+	_, err = file.Write(data)
 	if d.info != nil {
 		keepOwner(file, d.info)
 		err = errors.Join(err, file.Chmod(mode)) // the umask may have narrowed it

@@ -41,7 +41,7 @@ func (w *walk) withRulesOf(dir string, rules ignoreRules) ignoreRules {
 	if !w.recursive || w.includeIgnored {
 		return nil
 	}
-	file, err := loadDocument(w.root, path.Join(dir, ".gitignore"))
+	file, err := loadDocument(w.root, path.Join(dir, ".gitignore"), charset{})
 	if err != nil {
 		return rules
 	}

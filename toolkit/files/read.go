@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
@@ -25,6 +26,7 @@ type readArguments struct {
 	StartLine int    `json:"start_line,omitzero" jsonschema:"first line, counted from 1"`
 	EndLine   int    `json:"end_line,omitzero" jsonschema:"last line"`
 	SkipBytes int    `json:"skip_bytes,omitzero" jsonschema:"bytes to skip in a very long first line"`
+	Encoding  string `json:"encoding,omitzero" jsonschema:"if not UTF-8, such as windows-1252"`
 }
 
 // Read returns read_file, which gives a range of a text file's lines, or an image.
@@ -69,15 +71,23 @@ func (at *target) read(ctx context.Context, in readArguments) (model.Part, error
 		}
 		return model.ImagePart(mediaType, data), err
 	}
-	lines, err := scanLines(content)
+	named, err := charsetNamed(in.Encoding)
+	if err != nil {
+		return model.Part{}, err
+	}
+	lines, err := scanLines(content, named)
 	if err != nil {
 		return model.Part{}, err
 	}
 	text, err := readRange(ctx, lines, in)
+	if lines.misread {
+		text = fmt.Sprintf("[The file is not %s: %c stands for what could not be read. Set encoding to the right one, such as %s.]\n%s",
+			lines.charset, utf8.RuneError, encodingExamples, printable(text))
+	}
 	return model.TextPart(text), err
 }
 
-func readRange(ctx context.Context, lines *bufio.Scanner, in readArguments) (string, error) {
+func readRange(ctx context.Context, lines *lineScanner, in readArguments) (string, error) {
 	var text strings.Builder
 	first, number := max(in.StartLine, 1), 0
 	for (in.EndLine == 0 || number < in.EndLine) && lines.Scan() {

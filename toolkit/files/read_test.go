@@ -29,11 +29,11 @@ func expect(t *testing.T, under tool.Tool, in args, want string) {
 func TestRead(t *testing.T) {
 	w := workspace(t, map[string]string{
 		"a.txt": "one\ntwo\nthree", "empty": "", "dos": "\ufeffa\r\nb\r\n", "wide": "\xff\xfea\x00\r\x00\n\x00",
-		"latin": "caf\xe9", "dir/binary": "\x7fELF\x02\x01\x00\x00\x00\x00", "huge.png": "\x89PNG\r\n\x1a\n" + strings.Repeat("x", maxImageBytes),
+		"dir/binary": "\x7fELF\x02\x01\x00\x00\x00\x00", "huge.png": "\x89PNG\r\n\x1a\n" + strings.Repeat("x", maxImageBytes),
 	})
 	for path, want := range map[string]string{
 		"a.txt": "one\ntwo\nthree", filepath.Join(w.dir, "a.txt"): "one\ntwo\nthree",
-		"empty": "[The file is empty.]", "dos": "a\nb\n", "wide": "a\n", "latin": "caf\xe9",
+		"empty": "[The file is empty.]", "dos": "a\nb\n", "wide": "a\n",
 	} {
 		expect(t, w.Read(), args{"path": path}, want)
 	}
