@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"iter"
 	"net/http"
@@ -176,11 +177,10 @@ func TestBadRequestsAreRefusedAndCreateNothing(t *testing.T) {
 		`{"threadId":"t"}`:      "runId",
 		head + `"messages":{}}`: "messages cannot be a JSON object",
 		head + `"state":[1]}`:   "state must be a JSON object",
-		head + `"messages":[{"id":"u","role":"user","content":7}]}`:                                          "neither text nor a list",
-		head + `"messages":[{"id":"u","role":"user","content":[{"type":"image","source":{"type":"url"}}]}]}`: "an image as data",
-		head + `"messages":[{"id":"u","role":"user","content":" "}]}`:                                        "the prompt is empty",
-		head + `"messages":[{"id":"u","role":"user","content":"hi"}],"tools":[{"name":"add"}]}`:              "add",
-		head + `"resume":[{"interruptId":"w","status":"resolved"}]}`:                                         "not_found",
+		head + `"messages":[{"id":"u","role":"user","content":7}]}`:                             "neither text nor a list",
+		head + `"messages":[{"id":"u","role":"user","content":" "}]}`:                           "the prompt is empty",
+		head + `"messages":[{"id":"u","role":"user","content":"hi"}],"tools":[{"name":"add"}]}`: "add",
+		head + `"resume":[{"interruptId":"w","status":"resolved"}]}`:                            "not_found",
 	} {
 		if status, text := post(t, url, body); status/100 != 4 || !strings.Contains(text, want) {
 			t.Errorf("%s: got %d %s, want %q", body, status, text, want)
@@ -273,4 +273,48 @@ func lastSnapshot(t *testing.T, session *heddle.Session) string {
 		t.Fatal(err)
 	}
 	return step.Snapshot
+}
+
+func TestAnAttachmentThatCannotBeUsedBecomesANote(t *testing.T) {
+	_, url := serve(t)
+	const gif = "R0lGODlhADs" // unpadded
+	for i, test := range []struct{ part, want string }{
+		{`{"type":"document","source":{"type":"data","value":"AAAA","mimeType":"application/pdf"},"metadata":{"filename":"a.pdf"}}`, "(document, application/pdf, a.pdf) is left out"},
+		{`{"type":"image","source":{"type":"url","value":"http://127.0.0.1:1/a.png?key=s3cret"},"metadata":7}`, "only if it is sent as data"},
+		{`{"type":"image","source":{"type":"data","value":"?","mimeType":"image/png"}}`, "not base64"},
+		{`{"type":"image","source":{"type":"data","value":"AAAA","mimeType":"image/png"}}`, "its data is not image/png"},
+		{`{"type":"binary","mimeType":"audio/wav","data":"AAAA"}`, "(binary) is left out"},
+		{`7`, "(of no known type) is left out"},
+		{`{"type":"image","source":{"type":"url","value":"data:image/gif;base64,` + gif + `"}}`, gif + "="},
+	} {
+		head := fmt.Sprintf(`{"threadId":"t%d","messages":[{"id":"u","role":"user","content":[{"type":"text","text":"my words"},%s]}`, i, test.part)
+		if status, text := post(t, url, head+`],"runId":"r"}`); status != http.StatusOK || !strings.Contains(text, "RUN_FINISHED") {
+			t.Fatalf("%s: got %d %s", test.part, status, text)
+		}
+		post(t, url, head+`,{"id":"a","role":"assistant"},{"id":"v","role":"user","content":"show"}],"runId":"r2"}`)
+		_, text := post(t, url, fmt.Sprintf(`{"threadId":"t%d","runId":"r3"}`, i))
+		if !strings.Contains(text, "my words") || !strings.Contains(text, test.want) || strings.Contains(text, "s3cret") {
+			t.Errorf("%s: the conversation is %s, want %q", test.part, text, test.want)
+		}
+	}
+}
+
+func TestAMessageThatWasRefusedDoesNotFailTheNext(t *testing.T) {
+	_, url := serve(t)
+	status, text := post(t, url, `{"threadId":"t","runId":"r","messages":[{"id":"u","role":"user","content":7},{"id":"v","role":"user","content":"hi"}]}`)
+	if status != http.StatusOK || !strings.Contains(text, "RUN_FINISHED") {
+		t.Errorf("got %d %s", status, text)
+	}
+}
+
+func TestAnImageInAClientsResultBecomesANote(t *testing.T) {
+	_, url := serve(t)
+	_, text := post(t, url, `{"threadId":"t","runId":"r","tools":[{"name":"snap"}],"messages":[{"id":"u","role":"user","content":"call snap {}"}]}`)
+	_, id, _ := strings.Cut(text, `"toolCallId":"`)
+	id, _, _ = strings.Cut(id, `"`)
+	status, text := post(t, url, `{"threadId":"t","runId":"r2","messages":[{"id":"m","role":"tool","toolCallId":"`+id+
+		`","content":[{"type":"text","text":"taken"},{"type":"image","source":{"type":"data","value":"R0lGODlhADs=","mimeType":"image/gif"}}]}]}`)
+	if status != http.StatusOK || !strings.Contains(text, "taken") || !strings.Contains(text, "attachment") {
+		t.Errorf("got %d %s", status, text)
+	}
 }

@@ -10,6 +10,8 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/picture"
 	"github.com/heddle/heddle/model"
 )
 
@@ -92,9 +94,21 @@ type function struct {
 }
 
 type part struct {
-	Type   string `json:"type"`
-	Text   string `json:"text,omitzero"`
-	Source source `json:"source,omitzero"`
+	Type     string   `json:"type"`
+	Text     string   `json:"text,omitzero"`
+	Source   source   `json:"source,omitzero"`
+	Metadata metadata `json:"metadata,omitzero"`
+}
+
+// metadata is any JSON, in which clients commonly name the file.
+type metadata struct {
+	Filename string `json:"filename"`
+}
+
+func (m *metadata) UnmarshalJSON(data []byte) error {
+	type fields metadata
+	_ = json.Unmarshal(data, (*fields)(m)) // any other shape names no file
+	return nil
 }
 
 type source struct {
@@ -103,9 +117,11 @@ type source struct {
 	MimeType string `json:"mimeType"`
 }
 
-// read returns the message's text and images. On an error, the text is still whole.
+// read returns the message's text and images. The text has a note in place of each
+// attachment that cannot be used: a client sends its whole conversation every time,
+// so refusing one would refuse all that follow.
 func (m message) read() (text string, images []model.Image, err error) {
-	var parts []part
+	var parts []json.RawMessage
 	if m.Content == nil || json.Unmarshal(m.Content, &text) == nil {
 		return text, nil, nil
 	}
@@ -113,21 +129,50 @@ func (m message) read() (text string, images []model.Image, err error) {
 		return "", nil, invalid("the content of message %q is neither text nor a list of parts", m.ID)
 	}
 	var texts []string
-	for _, p := range parts {
-		switch {
-		case p.Type == "text":
+	for _, raw := range parts {
+		var p part
+		if json.Unmarshal(raw, &p) == nil && p.Type == "text" {
 			texts = append(texts, p.Text)
-		case p.Type != "image" || p.Source.Type != "data":
-			err = invalid("message %q has a part of type %q with source %q: send text, or an image as data", m.ID, p.Type, p.Source.Type)
-		default:
-			data, bad := base64.StdEncoding.DecodeString(p.Source.Value)
-			if bad != nil {
-				err = invalid("an image in message %q is not base64", m.ID)
-			}
-			images = append(images, model.Image{MediaType: p.Source.MimeType, Data: data})
+		} else if image, err := p.image(m.Role); err == nil {
+			images = append(images, image)
+		} else {
+			texts = append(texts, fmt.Sprintf("[An attachment (%s) is left out: %v.]", p.label(), err))
 		}
 	}
-	return strings.Join(texts, "\n\n"), images, err
+	return strings.Join(texts, "\n\n"), images, nil
+}
+
+// image returns the part as an image in a message with that role, or says why it is none.
+func (p part) image(role string) (model.Image, error) {
+	mediaType := p.Source.MimeType
+	header, isDataURL := strings.CutPrefix(p.Source.Value, "data:")
+	if mediaType == "" && isDataURL {
+		mediaType, _, _ = strings.Cut(header, ";")
+	}
+	switch {
+	case role != roleUser:
+		return model.Image{}, fmt.Errorf("only the text of a %s message can be read", role)
+	case p.Type != "image":
+		return model.Image{}, errors.New("only text and images can be read")
+	case p.Source.Type != "data" && !isDataURL:
+		return model.Image{}, errors.New("an image can be read only if it is sent as data")
+	}
+	data, err := picture.DecodeBase64(p.Source.Value)
+	if err != nil {
+		return model.Image{}, err
+	}
+	accepted, err := picture.Accept(model.Image{MediaType: mediaType, Data: data})
+	if err != nil {
+		return model.Image{}, err
+	}
+	return *accepted.Image, nil
+}
+
+// label describes an attachment. It has no URL, which may hold a key.
+func (p part) label() string {
+	const maxChars = 200
+	words := slices.DeleteFunc([]string{p.Type, p.Source.MimeType, p.Metadata.Filename}, func(word string) bool { return word == "" })
+	return clip.Line(cmp.Or(strings.Join(words, ", "), "of no known type"), maxChars)
 }
 
 // contentOf encodes text and image parts: as a string, unless there is an image.

@@ -99,10 +99,7 @@ func (in *Input) answerTo(wait tool.Pending, movedOn bool) (*tool.Answer, error)
 	}
 	for _, m := range slices.Backward(in.Messages) {
 		if m.Role == roleTool && m.ToolCallID == wait.CallID {
-			text, images, err := m.read()
-			if len(images) > 0 {
-				err = invalid("the result in message %q has an image: a client's tool returns text", m.ID)
-			}
+			text, _, err := m.read()
 			return &tool.Answer{Result: quote(text), Error: m.Error}, err
 		}
 		if movedOn && slices.ContainsFunc(m.ToolCalls, func(c toolCall) bool { return c.ID == wait.CallID }) {

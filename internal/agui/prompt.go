@@ -19,7 +19,7 @@ type turn struct {
 	state          state.State
 }
 
-// turn splits the messages and checks those that are new.
+// turn splits the messages and checks the newest.
 func (in *Input) turn() (t turn, err error) {
 	for i, m := range in.Messages {
 		switch m.Role {
@@ -29,8 +29,9 @@ func (in *Input) turn() (t turn, err error) {
 			t.fresh = append(t.fresh, m)
 		}
 	}
-	for _, m := range t.fresh {
-		if _, _, err := m.read(); err != nil {
+	// A client keeps a message that was refused, so only the last one can fail the request.
+	if len(t.fresh) > 0 {
+		if _, _, err := t.fresh[len(t.fresh)-1].read(); err != nil {
 			return t, err
 		}
 	}

@@ -4,6 +4,7 @@ package picture
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -67,4 +68,21 @@ func Accept(image model.Image) (model.Part, error) {
 		return model.Part{}, fmt.Errorf("its data is not %s", declared)
 	}
 	return model.ImagePart(declared, bytes.Clone(image.Data)), nil
+}
+
+var standardAlphabet = strings.NewReplacer("-", "+", "_", "/", " ", "", "\t", "", "\r", "", "\n", "")
+
+// DecodeBase64 reads data as clients and servers send it: in either alphabet, with
+// or without padding and white space, bare or as a data URL.
+func DecodeBase64(text string) ([]byte, error) {
+	if strings.HasPrefix(text, "data:") {
+		if _, data, found := strings.Cut(text, ";base64,"); found {
+			text = data
+		}
+	}
+	data, err := base64.RawStdEncoding.DecodeString(strings.TrimRight(standardAlphabet.Replace(text), "="))
+	if err != nil {
+		return nil, errors.New("its data is not base64")
+	}
+	return data, nil
 }
