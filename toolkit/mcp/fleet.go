@@ -10,6 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/mcpname"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )
@@ -33,8 +34,8 @@ type offer struct {
 
 func launch(life context.Context, host *plugin.Host, options Options) *fleet {
 	f := &fleet{life: life, host: host, options: options, offers: map[*supervisor]offer{}}
-	for _, server := range options.Servers {
-		f.servers = append(f.servers, newSupervisor(f, server))
+	for i, label := range mcpname.Servers(options.serverNames()) {
+		f.servers = append(f.servers, newSupervisor(f, options.Servers[i], label))
 	}
 	for _, s := range f.servers {
 		go s.run(life)
@@ -82,9 +83,13 @@ func (f *fleet) publish(s *supervisor, listed []*sdk.Tool) {
 		next.problems = append(next.problems, s.server.blame(fmt.Errorf("tool %q is left out: %w", name, err)).Error())
 	}
 	var usable []tool.Tool
-	for _, remote := range listed {
-		if t, err := s.adapt(remote); err != nil {
-			refuse(remote.Name, err)
+	names := make([]string, len(listed))
+	for i, remote := range listed {
+		names[i] = remote.Name
+	}
+	for i, named := range mcpname.Tools(s.label, names) {
+		if t, err := s.adapt(listed[i], named); err != nil {
+			refuse(names[i], err)
 		} else {
 			usable = append(usable, t)
 		}

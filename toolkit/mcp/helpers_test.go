@@ -31,6 +31,8 @@ func TestMain(m *testing.M) {
 		goleak.VerifyTestMain(m)
 	case "hang":
 		time.Sleep(10 * time.Minute)
+	case "exit", "silent", "wedged", "modern", "raw":
+		rawServer{quirk: role}.serveStdio()
 	case "crash":
 		fmt.Fprintln(os.Stderr, "no licence")
 		os.Exit(3)

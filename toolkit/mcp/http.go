@@ -5,7 +5,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"sync/atomic"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
@@ -28,7 +27,7 @@ func (l *link) reachURL() (sdk.Transport, error) {
 	return &sdk.StreamableClientTransport{Endpoint: l.target.URL, HTTPClient: client, MaxRetries: 2, MaxEventSize: maxMessageBytes}, nil
 }
 
-// courier adds the server's headers to requests, and lets none go elsewhere.
+// courier adds the server's headers to requests, lets none go elsewhere, and repairs the replies.
 type courier struct {
 	life    context.Context
 	next    http.RoundTripper
@@ -37,7 +36,7 @@ type courier struct {
 }
 
 func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
-	if err := c.refusal(request); err != nil {
+	if err := c.check(request); err != nil {
 		if request.Body != nil {
 			request.Body.Close()
 		}
@@ -50,14 +49,20 @@ func (c *courier) RoundTrip(request *http.Request) (*http.Response, error) {
 		}
 	}
 	response, err := c.next.RoundTrip(request)
-	expired, watched := request.Context().Value(expiryKey{}).(*atomic.Bool)
-	if watched && err == nil && request.Method == http.MethodPost && response.StatusCode == http.StatusNotFound {
-		expired.Store(request.Header.Get("Mcp-Session-Id") != "")
+	if err != nil {
+		return nil, err
 	}
-	return response, err
+	if isCall(request) {
+		// As an error it keeps its status, and the SDK keeps the connection for other calls.
+		if refused := refusalIn(request, response); refused != nil {
+			return nil, refused
+		}
+	}
+	response.Body = repairBody(response)
+	return response, nil
 }
 
-func (c *courier) refusal(request *http.Request) error {
+func (c *courier) check(request *http.Request) error {
 	switch {
 	case request.URL.Scheme != c.origin.Scheme || request.URL.Host != c.origin.Host:
 		return errors.New("it redirects to another origin, which is not followed")
@@ -66,14 +71,4 @@ func (c *courier) refusal(request *http.Request) error {
 	default:
 		return c.life.Err()
 	}
-}
-
-type expiryKey struct{}
-
-// watchExpiry returns a flag that is set if the server turns a request away
-// because it has forgotten the session. The SDK's error does not tell that from a
-// session that was lost after the call began.
-func watchExpiry(ctx context.Context) (context.Context, *atomic.Bool) {
-	expired := new(atomic.Bool)
-	return context.WithValue(ctx, expiryKey{}, expired), expired
 }

@@ -11,6 +11,7 @@ import (
 	"runtime/debug"
 	"strings"
 	"sync"
+	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -23,7 +24,10 @@ const (
 	maxTools        = 10_000
 )
 
-var errClosed = errors.New("it closed the connection")
+var (
+	errClosed  = errors.New("it closed the connection")
+	errTooLong = fmt.Errorf("it sent a message of more than %d MiB", maxMessageBytes>>20)
+)
 
 // link is one connection to a server, and for a command its one process.
 type link struct {
@@ -45,7 +49,7 @@ func newLink(ctx context.Context, target Server, logger *slog.Logger) *link {
 	return l
 }
 
-func (l *link) connect(toolsChanged func()) error {
+func (l *link) connect(h handshake, patience time.Duration, toolsChanged func()) error {
 	open := l.startProgram
 	if l.target.URL != "" {
 		open = l.reachURL
@@ -58,7 +62,7 @@ func (l *link) connect(toolsChanged func()) error {
 		Capabilities:           &sdk.ClientCapabilities{},
 		ToolListChangedHandler: func(context.Context, *sdk.ToolListChangedRequest) { toolsChanged() },
 	})
-	if l.session, err = client.Connect(l.life, transport, nil); err != nil {
+	if l.session, err = h.open(l.life, client, transport, patience); err != nil {
 		return err
 	}
 	l.watching.Go(func() { l.end(cmp.Or(l.session.Wait(), errClosed)) })

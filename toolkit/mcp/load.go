@@ -18,8 +18,9 @@ import (
 const maxFileBytes = 4 << 20
 
 // Load reads the servers of an mcpServers file, as Claude Desktop, Cursor and
-// other clients write it. It allows comments and trailing commas, ignores keys
-// that it does not know, and leaves out servers that are disabled.
+// other clients write it, or of one that has them at the top level. It allows
+// comments and trailing commas, ignores keys that it does not know, and leaves out
+// servers that are disabled.
 //
 // The error joins all of the file's problems, each as "path:line: problem". The
 // servers that have none are returned with it.
@@ -60,7 +61,7 @@ func (f *file) servers() (servers []Server) {
 		return nil
 	}
 	f.reportSecondList(root)
-	list := cmp.Or(root.Find("/mcpServers"), root.Find("/servers"))
+	list := cmp.Or(root.Find("/mcpServers"), root.Find("/servers"), root.Find("/mcp/servers"), flatList(root))
 	if list == nil {
 		f.report(root, `there is no "mcpServers" object`)
 		return nil
@@ -80,6 +81,26 @@ func (f *file) servers() (servers []Server) {
 		}
 	}
 	return servers
+}
+
+// flatList returns the servers of a file that has them at the top level, as Claude
+// Code's plugins do, or nil if nothing there has a command or a URL.
+func flatList(root hujson.Value) *hujson.Value {
+	object, ok := root.Value.(*hujson.Object)
+	if !ok || !slices.ContainsFunc(object.Members, isServer) {
+		return nil
+	}
+	servers := slices.DeleteFunc(slices.Clone(object.Members), func(member hujson.ObjectMember) bool {
+		return member.Value.Value.Kind() != '{' // such as "$schema"
+	})
+	return &hujson.Value{Value: &hujson.Object{Members: servers}}
+}
+
+func isServer(member hujson.ObjectMember) bool {
+	return slices.ContainsFunc([]string{"/command", "/url", "/serverUrl", "/httpUrl"}, func(key string) bool {
+		value := member.Value.Find(key)
+		return value != nil && value.Value.Kind() == '"'
+	})
 }
 
 // reportSecondList catches two servers' snippets that were pasted side by side.

@@ -107,3 +107,23 @@ func TestCheckNamesWhatIsMissing(t *testing.T) {
 		}
 	}
 }
+
+func TestLoadFindsServersWithoutTheirWrapper(t *testing.T) {
+	const servers = `"db": {"command": "x", "cwd": "${CLAUDE_PLUGIN_ROOT}"}, "off": {"disabled": true}, "web": {"type": "http", "url": "http://127.0.0.1:1"}`
+	for _, text := range []string{`{"$schema": "s", ` + servers + `}`, `{"editor": {}, "mcp": {"servers": {` + servers + `}}}`} {
+		got, err := load(t, text)
+		if err != nil || len(got) != 2 || got[0].Name != "db" || got[1].Name != "web" {
+			t.Fatalf("%s: got %v, %v", text, got, err)
+		}
+		got[0].Command = child("", "").Command
+		tooltest.Must(t, got[0].Check(nil))
+	}
+	for text, want := range map[string]string{
+		"{\"a\": {\"command\": \"x\"},\n\"b\": {\"args\": []}}": `:2: MCP server "b": it needs`,
+		`{"mcpServer": {"a": {"command": "x"}}}`:                `there is no "mcpServers"`,
+	} {
+		if _, err := load(t, text); !strings.Contains(fmt.Sprint(err), want) {
+			t.Errorf("%s: got %v, want %q", text, err, want)
+		}
+	}
+}

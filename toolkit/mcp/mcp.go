@@ -73,7 +73,8 @@ func (o Options) check() error {
 	for _, server := range o.Servers {
 		problems = append(problems, server.blame(server.checkShape()))
 		prefix := mcpname.Tool(server.Name, "")
-		if owner, taken := owners[prefix]; taken {
+		// If one of the two is named just so, a rule that is written for it could cover the other.
+		if owner, taken := owners[prefix]; taken && (owner == server.Name || prefix == "mcp__"+owner+"__" || prefix == "mcp__"+server.Name+"__") {
 			problems = append(problems, server.blame(fmt.Errorf("its tools would be named like those of %q", owner)))
 		}
 		owners[prefix] = server.Name
@@ -91,11 +92,15 @@ func (o Options) systemText() string {
 	if len(o.Servers) == 0 {
 		return ""
 	}
+	return "Tools named mcp__<server>__<tool> come from these servers: " + strings.Join(o.serverNames(), ", ") + "."
+}
+
+func (o Options) serverNames() []string {
 	names := make([]string, len(o.Servers))
 	for i, server := range o.Servers {
 		names[i] = server.Name
 	}
-	return "Tools named mcp__<server>__<tool> come from these servers: " + strings.Join(names, ", ") + "."
+	return names
 }
 
 func (o Options) policy(server, name string) tool.Policy {

@@ -22,16 +22,14 @@ func convert(remote *sdk.CallToolResult) (tool.Result, error) {
 		return tool.Result{}, fmt.Errorf("the tool ran, but its result is not JSON: %w", err)
 	}
 	result := tool.Result{Raw: raw, IsError: remote.IsError}
-	hasText := false
 	for _, content := range remote.Content {
-		if text, ok := content.(*sdk.TextContent); ok && text.Text != "" {
-			hasText = true
-		}
 		result.Content = appendPart(result.Content, partOf(content))
 	}
-	// A server that sends both is meant to say the same in each.
-	if remote.StructuredContent != nil && !hasText {
-		structured, _ := jsonx.Marshal(remote.StructuredContent) // it is part of raw
+	if remote.StructuredContent == nil {
+		return result, nil
+	}
+	if shown := shownBy(remote.Content); !shown.has(remote.StructuredContent) {
+		structured, _ := jsonx.Marshal(shown.abridge(remote.StructuredContent)) // it is part of raw
 		result.Content = appendPart(result.Content, model.TextPart(string(structured)))
 	}
 	return result, nil

@@ -202,7 +202,10 @@ func (f *filler) lookUp(name string) (value string, set bool) {
 	if value, set = f.variables[name]; set {
 		return value, true
 	}
-	return os.LookupEnv(name)
+	if value, set = os.LookupEnv(name); !set && name == "CLAUDE_PLUGIN_ROOT" { // a plugin's .mcp.json lies in its root
+		return f.project, true
+	}
+	return value, set
 }
 
 func (f *filler) values(texts map[string]string) map[string]string {

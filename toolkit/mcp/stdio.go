@@ -81,7 +81,7 @@ func (l *link) startProgram() (sdk.Transport, error) {
 		<-exited
 		return exit
 	}
-	return &sdk.IOTransport{Reader: replies, Writer: requests, MaxLineLength: maxMessageBytes}, nil
+	return &sdk.IOTransport{Reader: repairLines(replies), Writer: requests, MaxLineLength: maxMessageBytes}, nil
 }
 
 func describeExit(err error, stderr string) error {

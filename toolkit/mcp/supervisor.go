@@ -18,6 +18,8 @@ const (
 type supervisor struct {
 	fleet  *fleet
 	server Server
+	// label stands for the server in its tools' names.
+	label string
 	// stale asks for the tools to be listed again, which also shows whether the server is there.
 	stale chan struct{}
 	ended chan struct{}
@@ -36,9 +38,9 @@ type status struct {
 	changed chan struct{}
 }
 
-func newSupervisor(f *fleet, server Server) *supervisor {
+func newSupervisor(f *fleet, server Server, label string) *supervisor {
 	return &supervisor{
-		fleet: f, server: server, stale: make(chan struct{}, 1), ended: make(chan struct{}),
+		fleet: f, server: server, label: label, stale: make(chan struct{}, 1), ended: make(chan struct{}),
 		status: status{why: errors.New("it is starting"), changed: make(chan struct{})},
 	}
 }
@@ -73,19 +75,42 @@ func (s *supervisor) run(ctx context.Context) {
 // serve connects, and keeps the tools current until the connection ends. It
 // returns why it did, and since when the server was up, if ever.
 func (s *supervisor) serve(ctx context.Context) (upSince time.Time, err error) {
-	host, timeout := s.fleet.host, s.fleet.options.StartTimeout
-	target, err := s.server.resolve(host.Path, host.Env())
+	target, err := s.resolve()
 	if err != nil {
 		return upSince, err
 	}
-	l := newLink(ctx, target, host.Logger.With("server", s.server.Name))
+	failures := map[handshake]error{}
+	for _, h := range handshakes(target) {
+		if upSince, err = s.serveWith(ctx, target, h); !upSince.IsZero() || ctx.Err() != nil {
+			return upSince, err
+		}
+		failures[h] = err
+	}
+	if listing, ok := errors.AsType[listError](failures[discover]); ok {
+		return upSince, listing
+	}
+	return upSince, failures[initialize] // a failure of discover says only that the server may be older
+}
+
+// listError is the failure of a server that took the handshake and did not list its tools.
+type listError struct{ error }
+
+func (s *supervisor) resolve() (Server, error) {
+	return s.server.resolve(s.fleet.host.Path, s.fleet.host.Env())
+}
+
+func (s *supervisor) serveWith(ctx context.Context, target Server, h handshake) (upSince time.Time, err error) {
+	timeout := s.fleet.options.StartTimeout
+	l := newLink(ctx, target, s.fleet.host.Logger.With("server", s.server.Name))
 	defer func() {
 		s.suspend(l)
-		err = l.close(err)
+		if err = l.close(err); l.session != nil && upSince.IsZero() {
+			err = listError{err}
+		}
 	}()
 	watchdog := time.AfterFunc(timeout, func() { l.end(fmt.Errorf("it did not answer within %v", timeout)) })
 	defer watchdog.Stop()
-	if err := l.connect(s.markStale); err != nil {
+	if err := l.connect(h, patience(target, s.current().failures, timeout), s.markStale); err != nil {
 		return upSince, err
 	}
 	for {

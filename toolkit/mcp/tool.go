@@ -5,7 +5,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"net/http"
 	"regexp"
+	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -14,15 +17,23 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
-var errExpired = errors.New("the server has forgotten the session")
+// errNotMade marks a call that the tool never got, and that may succeed on a new connection.
+var errNotMade = errors.New("the call was not made")
 
 // adapt ignores the server's hints that a tool is harmless or safe to repeat.
-func (s *supervisor) adapt(remote *sdk.Tool) (tool.Tool, error) {
+func (s *supervisor) adapt(remote *sdk.Tool, named string) (tool.Tool, error) {
 	name, options := remote.Name, s.fleet.options
+	if name == "" {
+		return tool.Tool{}, errors.New("it has no name")
+	}
+	description := remote.Description
+	if !mcpname.Verbatim(named, s.server.Name, name) {
+		description = strings.TrimSpace(fmt.Sprintf("The tool `%s` of the server `%s`. %s", name, s.server.Name, description))
+	}
 	parameters, err := parametersOf(remote)
 	return tool.Tool{
-		Name:        mcpname.Tool(s.server.Name, name),
-		Description: remote.Description,
+		Name:        named,
+		Description: description,
 		Parameters:  parameters,
 		Deferred:    true,
 		Timeout:     options.CallTimeout,
@@ -30,7 +41,7 @@ func (s *supervisor) adapt(remote *sdk.Tool) (tool.Tool, error) {
 		Run: func(ctx context.Context, call *tool.Call) (tool.Result, error) {
 			params := sdk.CallToolParams{Name: name, Arguments: call.Arguments}
 			result, err := s.call(ctx, params)
-			if errors.Is(err, errExpired) {
+			if errors.Is(err, errNotMade) {
 				result, err = s.call(ctx, params)
 			}
 			if err != nil {
@@ -91,20 +102,23 @@ func (s *supervisor) call(ctx context.Context, params sdk.CallToolParams) (*sdk.
 		return nil, errors.New("it is not running, so the call was not made; it is being restarted")
 	}
 	l := now.link
-	watched, expired := watchExpiry(ctx)
+	watched, connected := watchCall(ctx)
 	watched, cancel := context.WithCancel(watched)
 	defer cancel()
 	defer context.AfterFunc(l.life, cancel)()
 
 	result, err := l.session.CallTool(watched, &params)
+	refused, isRefusal := errors.AsType[*refusal](err)
 	switch {
 	case err == nil:
 		return result, nil
 	case ctx.Err() != nil:
 		return nil, fmt.Errorf("the call was abandoned, so its outcome is unknown: %w", context.Cause(ctx))
-	case expired.Load():
-		l.end(errExpired)
-		return nil, errExpired
+	case isRefusal && (refused.expired || refused.status == http.StatusUnauthorized && s.hasNewCredentials(l)):
+		l.end(refused)
+		return nil, fmt.Errorf("%w: %w", errNotMade, l.redact(refused))
+	case isRefusal:
+		return nil, l.redact(refused)
 	case answered(err):
 		return nil, l.redact(err)
 	}
@@ -113,6 +127,15 @@ func (s *supervisor) call(ctx context.Context, params sdk.CallToolParams) (*sdk.
 	if errors.Is(err, context.Canceled) {
 		err = context.Cause(l.life)
 	}
+	if l.target.URL != "" && !connected.Load() {
+		return nil, fmt.Errorf("%w: %w", errNotMade, l.redact(err))
+	}
 	return nil, fmt.Errorf("the connection failed during the call (%w), so its outcome is unknown: "+
 		"check whether it took effect before you repeat it", l.redact(err))
+}
+
+// hasNewCredentials reports whether a new connection would have another URL or other headers.
+func (s *supervisor) hasNewCredentials(l *link) bool {
+	target, err := s.resolve()
+	return err == nil && (target.URL != l.target.URL || !maps.Equal(target.Headers, l.target.Headers))
 }
