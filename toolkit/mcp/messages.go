@@ -67,16 +67,27 @@ func splitWhole(data []byte, atEOF bool) (int, []byte, error) {
 	return len(data), data, nil
 }
 
-// repairLines reads a program's messages, and skips what it logs there as JSON.
+// repairLines reads a program's messages. It skips the banners and logs that many
+// servers print among them, which would end the connection.
 func repairLines(output io.ReadCloser) io.ReadCloser {
 	return newMessageReader(output, splitLines(), func(line []byte) []byte {
-		var head struct{ JSONRPC string }
-		err := json.Unmarshal(line, &head)
-		if isBrokenMessage := err != nil && bytes.Contains(line, []byte(`"jsonrpc"`)); head.JSONRPC == "" && !isBrokenMessage {
+		if line = bytes.Trim(line, " \t\r\ufeff"); !isMessage(line) {
 			return nil
 		}
-		return append(bytes.Clone(bytes.TrimSpace(repair(line))), '\n')
+		return slices.Concat(repair(line), []byte("\n"))
 	})
+}
+
+// isMessage also takes a message that is broken, so that its call fails and is not left waiting.
+func isMessage(line []byte) bool {
+	if !bytes.HasPrefix(line, []byte("{")) {
+		return false
+	}
+	var head struct{ JSONRPC string }
+	if json.Unmarshal(line, &head) != nil {
+		return bytes.Contains(line, []byte(`"jsonrpc"`))
+	}
+	return head.JSONRPC != ""
 }
 
 func repairBody(response *http.Response) io.ReadCloser {

@@ -167,6 +167,20 @@ func TestAMalformedToolCostsNoOther(t *testing.T) {
 	awaitProblem(t, agent, "it has no name")
 }
 
+func TestASchemaWithSlipsIsRepaired(t *testing.T) {
+	for source, want := range map[string]string{
+		`[]`:                              `{"type":"object","properties":{}}`,
+		`{"type":"dict","properties":[]}`: `{"properties":{},"type":"object"}`,
+		`{"type":["object","null"],"properties":{"a":{"pattern":"*.txt","required":true}}}`: `{"properties":{"a":{}},"required":["a"],"type":"object"}`,
+	} {
+		url := serve(t, rawServer{tools: `[{"name":"t","inputSchema":` + source + `}]`})
+		offered := newAgent(t, allowing(mcp.Server{Name: "s", URL: url}), heddle.Options{}).Say("Hello").Tools
+		if !slices.ContainsFunc(offered, func(o model.Tool) bool { return o.Name == "mcp__s__t" && string(o.Parameters) == want }) {
+			t.Errorf("%s gives %s", source, offered)
+		}
+	}
+}
+
 func TestARefusedCallHasAKnownOutcome(t *testing.T) {
 	var status, calls atomic.Int32
 	host := httptest.NewUnstartedServer(rawServer{intercept: func(w http.ResponseWriter, r *http.Request, method string) bool {

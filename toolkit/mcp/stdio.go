@@ -1,7 +1,6 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -60,7 +59,7 @@ func (l *link) startProgram() (sdk.Transport, error) {
 	go func() {
 		defer close(exited)
 		stderr := &errorLog{logger: l.logger}
-		err := process.Run(running, cmd, process.Options{Stdout: &messageFilter{to: stdout}, Stderr: stderr})
+		err := process.Run(running, cmd, process.Options{Stdout: lossyWriter{stdout}, Stderr: stderr})
 		if running.Err() == nil {
 			exit = describeExit(err, stderr.tail)
 		}
@@ -108,34 +107,10 @@ func (e *errorLog) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// messageFilter passes on the lines that start a JSON object. Many servers print
-// a banner on standard output, which would end the connection.
-type messageFilter struct {
-	to io.Writer
-	// decided reports that the current line has had a first character, and passing what that was.
-	decided, passing bool
-}
+// lossyWriter drops what it cannot write, so that a program that is being stopped is not held up.
+type lossyWriter struct{ to io.Writer }
 
-// Write never fails, so that a program that is being stopped is not held up.
-func (f *messageFilter) Write(data []byte) (int, error) {
-	for line := range bytes.Lines(data) {
-		ends := line[len(line)-1] == '\n'
-		if !f.decided {
-			line = trimBlanks(line)
-			f.decided, f.passing = len(line) > 0, bytes.HasPrefix(line, []byte("{"))
-		}
-		if f.passing {
-			_, _ = f.to.Write(line)
-		}
-		f.decided = f.decided && !ends
-	}
+func (w lossyWriter) Write(data []byte) (int, error) {
+	_, _ = w.to.Write(data)
 	return len(data), nil
-}
-
-// trimBlanks takes a byte order mark off byte by byte, since it may come in two writes.
-func trimBlanks(line []byte) []byte {
-	for len(line) > 0 && strings.IndexByte(" \t\ufeff", line[0]) >= 0 {
-		line = line[1:]
-	}
-	return line
 }

@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
-	"regexp"
+	"slices"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -52,47 +52,26 @@ func (s *supervisor) adapt(remote *sdk.Tool, named string) (tool.Tool, error) {
 	}, err
 }
 
+// parametersOf returns a tool's repaired schema, with the type "object" that providers demand.
 func parametersOf(remote *sdk.Tool) (json.RawMessage, error) {
-	if remote.InputSchema == nil {
+	source := encode(remote.InputSchema)
+	if string(source) == "null" || string(source) == "[]" { // PHP writes an empty map as []
 		return nil, nil
 	}
-	root, ok := remote.InputSchema.(map[string]any)
-	if !ok || root["type"] != nil && root["type"] != "object" {
+	repaired, err := schema.Adopt(source)
+	if err != nil {
+		return nil, err
+	}
+	var root object
+	if err := json.Unmarshal(repaired, &root); err != nil {
+		return nil, err
+	}
+	isObject := func(name json.RawMessage) bool { return textOf(name) == "object" }
+	if root["type"] != nil && !slices.ContainsFunc(elements(root["type"]), isObject) {
 		return nil, errors.New("its input schema does not describe an object")
 	}
-	root, _ = withoutForeignPatterns(root).(map[string]any)
-	root["type"] = "object"
-	source, err := json.Marshal(root)
-	if err == nil {
-		_, err = schema.Compile(source)
-	}
-	return source, err
-}
-
-// withoutForeignPatterns copies a schema but for the patterns that Go cannot
-// compile, such as JavaScript's lookaheads. The server still checks them.
-func withoutForeignPatterns(node any) any {
-	switch node := node.(type) {
-	case map[string]any:
-		members := make(map[string]any, len(node))
-		for key, value := range node {
-			if pattern, ok := value.(string); ok && key == "pattern" {
-				if _, err := regexp.Compile(pattern); err != nil {
-					continue
-				}
-			}
-			members[key] = withoutForeignPatterns(value)
-		}
-		return members
-	case []any:
-		elements := make([]any, len(node))
-		for i, element := range node {
-			elements[i] = withoutForeignPatterns(element)
-		}
-		return elements
-	default:
-		return node
-	}
+	root["type"] = encode("object")
+	return encode(root), nil
 }
 
 // call waits for a server that is restarting, unless a restart has already failed.
