@@ -26,7 +26,7 @@ func (c *content) UnmarshalJSON(data []byte) error {
 	var texts []string
 	for _, block := range blocks {
 		switch block.Type {
-		case "text", "input_text", "output_text":
+		case "text", "input_text", "output_text", "reasoning_text":
 			texts = append(texts, block.Text)
 		case "image_url", "input_image":
 			c.images++

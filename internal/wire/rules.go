@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"maps"
 	"slices"
 
 	"github.com/heddle/heddle/model"
@@ -41,11 +42,29 @@ type ReasoningFiller interface {
 	FillReasoning(parts []model.Part, field string) []model.Part
 }
 
-// The words that stand in where a server wants a turn that nobody took.
+// PlaceholderReasoning stands in for reasoning that a reply lacks. It is not
+// empty, as some servers treat an empty text as a missing one.
+const PlaceholderReasoning = " "
+
+// IsOwnReasoning reports whether a part is reasoning that this endpoint issued.
+func (p *Params) IsOwnReasoning(part model.Part) bool {
+	_, own := p.Own(part)
+	return own && part.Kind == model.KindReasoning
+}
+
+// The texts of the turns that are added where a server demands one.
 const (
 	openingText = "(The conversation begins.)"
 	bridgeText  = "(I have the results.)"
 )
+
+// clone returns a copy whose Tools can be changed.
+func (r *Rules) clone() Rules {
+	clone := *r
+	clone.Tools = make(map[string]toolForm, len(r.Tools))
+	maps.Copy(clone.Tools, r.Tools)
+	return clone
+}
 
 // dropsReasoning reports whether the message at an index goes without its reasoning.
 func (r *Rules) dropsReasoning(index int) bool { return r.NoReasoning || index < r.NoReasoningBefore }

@@ -20,10 +20,7 @@ func (f *chat) FillReasoning(parts []model.Part, field string) []model.Part {
 		}
 		return parts
 	}
-	i := slices.IndexFunc(parts, func(part model.Part) bool {
-		_, own := f.Own(part)
-		return own && part.Kind == model.KindReasoning
-	})
+	i := slices.IndexFunc(parts, f.IsOwnReasoning)
 	if i < 0 {
 		i, parts = 0, slices.Insert(parts, 0, model.Part{Kind: model.KindReasoning})
 	}
@@ -31,6 +28,6 @@ func (f *chat) FillReasoning(parts []model.Part, field string) []model.Part {
 	reasoning, _ := wire.ParseObject([]byte(data)) // A chatReasoning, or nothing.
 	reasoning.Set("field", wire.Encode(field))
 	parts[i].Opaque = &model.Opaque{Provider: f.Issuer, Data: string(reasoning.JSON())}
-	parts[i].Text = cmp.Or(parts[i].Text, " ") // A server may take an empty text for none.
+	parts[i].Text = cmp.Or(parts[i].Text, wire.PlaceholderReasoning)
 	return parts
 }

@@ -90,7 +90,7 @@ func (f *chat) writeReply(b *wire.Buffer, message *model.Message) {
 	}
 	if hasCalls {
 		b.Raw("]")
-		if f.Dialect == dialectDeepSeek && field != "reasoning_content" {
+		if f.Dialect == dialectDeepSeek && field != "reasoning_content" && !f.Rules.NoReasoning {
 			b.Raw(`,"reasoning_content":""`)
 		}
 	}
