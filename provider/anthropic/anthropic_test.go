@@ -46,12 +46,16 @@ func TestBoundThinkingSurvivesAChangingSnapshot(t *testing.T) {
 	}
 }
 
-func TestWithoutBindingTheSameServerRefuses(t *testing.T) {
+func TestWithoutBindingTheSameServerRefusesTheThinking(t *testing.T) {
 	server := apitest.New()
 	defer server.Close()
 	server.EnforceBinding()
 	m := anthropic.New(anthropic.Options{Model: "claude-opus-5-5", BaseURL: server.URL, PrefixBinding: new(false)})
-	pt.Contains(t, fmt.Sprint(converse(t, m, server, pt.Hello(), 2)), "HTTP 400", "different conversation")
+	if err := converse(t, m, server, pt.Hello(), 2); err != nil || len(server.Requests()) != 3 {
+		t.Fatalf("%d requests for two steps, error %v", len(server.Requests()), err)
+	}
+	pt.Contains(t, string(server.Requests()[1].Body), `"signature"`)
+	pt.Contains(t, string(server.Requests()[2].Body), `!"signature"`)
 }
 
 func TestDefaultsFollowTheModel(t *testing.T) {
