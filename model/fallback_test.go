@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	pt "github.com/heddle/heddle/internal/providertest"
 	"github.com/heddle/heddle/model"
 )
 
@@ -40,6 +41,36 @@ func (s standIn) Replay(wire model.Wire, _ *model.Request) ([]byte, string, erro
 
 func failingWith(name string, failure model.Failure) standIn {
 	return standIn{name, &model.Error{Provider: name, Failure: failure, Message: string(failure)}}
+}
+
+// refusing is a model that declines, and counts ten tokens for it.
+type refusing string
+
+func (r refusing) Name() string { return string(r) }
+
+func (r refusing) Stream(context.Context, *model.Request) iter.Seq2[model.Chunk, error] {
+	reply := &model.Reply{
+		Parts: []model.Part{model.TextPart("no")}, Finish: model.FinishRefused,
+		StopDetails: []byte(`{"category":"cyber"}`), Usage: model.Usage{InputTokens: 10},
+	}
+	return func(yield func(model.Chunk, error) bool) {
+		_ = yield(model.Chunk{Wire: &model.Wire{Encoder: string(r)}}, nil) && yield(model.Chunk{Text: "no"}, nil) && yield(model.Chunk{Reply: reply}, nil)
+	}
+}
+
+func TestRefusalTriesTheFallbacks(t *testing.T) {
+	got := pt.Succeed(t, model.Fallback(refusing("a"), standIn{name: "b"}), pt.Hello())
+	if reply := got.Reply; got.Text != "b" || reply.Model != "b" || reply.StopDetails != nil || reply.Usage.InputTokens != 10 || !reply.UsageSummed {
+		t.Errorf("text = %q, reply = %+v", got.Text, reply)
+	}
+}
+
+func TestFirstRefusalStandsIfNoneAnswers(t *testing.T) {
+	got := pt.Succeed(t, model.Fallback(refusing("a"), refusing("b"), failingWith("c", model.FailureOverflow)), pt.Hello())
+	if reply := got.Reply; got.Text != "no" || got.Wire.Encoder != "a" || reply.Model != "a" ||
+		reply.Finish != model.FinishRefused || reply.StopDetails == nil || reply.Usage.InputTokens != 20 {
+		t.Errorf("outcome = %+v, reply = %+v", got, reply)
+	}
 }
 
 func TestFallback(t *testing.T) {

@@ -17,8 +17,6 @@ type Draft struct {
 	Finish model.Finish
 	// Ended is set by the stream's last event.
 	Ended bool
-	// EndedTurn is set if the server vouches that the model chose to stop, even with nothing said.
-	EndedTurn bool
 	// Usage counts the latest request alone.
 	Usage       model.Usage
 	ServedModel string
@@ -29,8 +27,6 @@ type Draft struct {
 	// Continuation is set if the reply goes on when the request is sent again with this member.
 	Continuation Member
 
-	// earlier is the usage of the requests that the latest continues.
-	earlier model.Usage
 	// header is that of the latest response.
 	header http.Header
 	// opening is the first block of text, where think tags are looked for.
@@ -41,6 +37,10 @@ type Draft struct {
 	yield  func(model.Chunk, error) bool
 	// shown and abandoned tell that the consumer got a delta, and that it wants no more.
 	shown, abandoned bool
+}
+
+func newDraft(req *model.Request, yield func(model.Chunk, error) bool) *Draft {
+	return &Draft{yield: yield, tags: thinkSplitter{req: req}}
 }
 
 // Block is one part of a [Draft].

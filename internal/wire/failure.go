@@ -65,7 +65,9 @@ var (
 	badSample = pattern(`tool use failed|json validate failed|output parse failed|failed generation|failed to (?:call a function|generate (?:json|tool))`,
 		`(?:error parsing|(?:failed|unable) to parse|could not parse) (?:the )?(?:tool[ -]call|model(?:'s)? (?:output|response)|generated|input at pos)`,
 		`tool call (?:validation|parsing) failed|model (?:produced|generated) (?:an? )?(?:invalid|malformed|output that)|tokens remaining in message header`)
-	outOfMoney = pattern(`insufficient (?:\w+ )?(?:quota|balance|credits?|funds)|billing (?:error|hard limit|not active)|arrearage|余额不足`,
+	// The server finds fault with a tool's definition.
+	badTool    = pattern(`invalid (?:json )?schema|input schema|function declarations|\btools(?:\[|\.)\d`)
+	outOfMoney = pattern(`insufficient (?:\w+ )?(?:quota|balance|credits?|funds)|billing (?:error|hard limit|not active|unavailable)|arrearage|余额不足`,
 		`credit balance|(?:out of|all available) credits|spend(?:ing)?[ -](?:limit|cap)|budget ?(?:has been |limit )?exceeded|exceeded ?budget`,
 		`usage limit (?:exceeded|reached)|(?:reached|exceeded|hit) your [a-z ]*usage limit|monthly (?:\w+ ){0,2}(?:limit|quota|budget)`)
 	quotaExceeded = pattern(`exceeded your current quota`)
@@ -79,8 +81,11 @@ var (
 
 func (r *report) class() model.Failure {
 	switch status := r.status; {
-	case r.says(badSample): // First, as it quotes the model, which may have said anything.
+	// These two come first, as they quote the model or a tool, which may use any word.
+	case r.says(badSample):
 		return model.FailureUnavailable
+	case (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity) && r.says(badTool):
+		return model.FailureInvalid
 	case r.isQuota():
 		return model.FailureQuota
 	case r.says(throttled):

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"fmt"
 	"testing"
 	"time"
 
@@ -36,6 +35,9 @@ func TestClassify(t *testing.T) {
 		{429, `{"error":{"status":"RESOURCE_EXHAUSTED","details":[{"violations":[{"quotaId":"RequestsPerDay"}]}]}}`, model.FailureQuota, ""},
 		{429, `{"error":{"type":"insufficient_quota"}}`, model.FailureQuota, ""},
 		{400, `{"error":{"message":"Your credit balance is too low"}}`, model.FailureQuota, ""},
+		{409, `{"error":{"type":"conflict_error"}}`, model.FailureUnavailable, ""},
+		{400, `{"error":{"message":"no","param":"seed"}}`, model.FailureInvalid, "no (param: seed)"},
+		{422, `{"detail":[{"loc":["body",1],"msg":"no","input":"my prompt is too long"}]}`, model.FailureInvalid, "body.1: no"},
 		{402, `{}`, model.FailureQuota, ""},
 	} {
 		if got := Classify(test.status, []byte(test.body)); got.Failure != test.want || test.message != "" && got.Message != test.message {
@@ -44,43 +46,67 @@ func TestClassify(t *testing.T) {
 	}
 }
 
-func TestOverflowForms(t *testing.T) {
-	said := func(message string) string { return fmt.Sprintf(`"message":%q`, message) }
-	for members, want := range map[string][2]int{
-		`"code":"context_length_exceeded"`:                                                                                      {},
-		`"type":"exceed_context_size_error","n_prompt_tokens":90,"n_ctx":8`:                                                     {90, 8},
-		said("This model's maximum context length is 8,192 tokens. However, your messages resulted in 9,000 tokens."):           {9000, 8192},
-		said("maximum context length is 80 tokens. However, you requested 95 tokens (90 in the messages, 5 in the completion)"): {90, 80},
-		said("This model's maximum context length is 80 tokens. However, your request has 90 input tokens."):                    {90, 80},
-		said("prompt is too long: 90 tokens > 80 maximum"):                                                                      {90, 80},
-		said("Your input exceeds the context window of this model."):                                                            {},
-		said("input length and `max_tokens` exceed context limit: 70 + 20 > 80"):                                                {70, 80},
-		said("The input token count (90) exceeds the maximum number of tokens allowed (80)."):                                   {90, 80},
-		said("This model's maximum prompt length is 80 but the request contains 90 tokens."):                                    {90, 80},
-		said("request (90 tokens) exceeds the available context size (80 tokens)"):                                              {90, 80},
-		said("The input (90 tokens) is longer than the model's context length (80 tokens)."):                                    {90, 80},
-		said("Input length (90) exceeds model's maximum context length (80)."):                                                  {90, 80},
-		said("Input length 90 exceeds the maximum allowed input length of 80 tokens."):                                          {90, 80},
-		said("Input tokens exceed the configured limit of 80 tokens. Your messages resulted in 90 tokens."):                     {90, 80},
-		said("prompt token count of 90 exceeds the limit of 80"):                                                                {90, 80},
-		said("Your request exceeded model token limit: 80 (requested: 90)"):                                                     {90, 80},
-		said("The number of tokens to keep from the initial prompt is greater than the context length"):                         {},
-		said("invalid params, context window exceeds limit"):                                                                    {},
-		said("Prompt too long"):                         {},
-		said("Range of input length should be [1, 80]"): {0, 80},
+func TestSpendCapIsQuota(t *testing.T) {
+	for _, members := range []string{
+		// The codes are those of Anthropic's and OpenAI's SDKs.
+		`"type":"rate_limit_error","details":{"error_code":"enforced_spend_limit_reached"}`,
+		`"type":"rate_limit_error","details":{"error_code":"contract_spend_limit_reached"}`,
+		`"type":"rate_limit_error","details":{"error_code":"linked_organization_spend_limit_reached"}`,
+		`"code":"project_spend_limit_exceeded"`,
+		`"code":"organization_spend_limit_exceeded"`,
+		`"type":"invalid_request_error","message":"You have reached your specified workspace API usage limits."`,
+		`"status":"RESOURCE_EXHAUSTED","message":"Your project has exceeded its monthly spending cap."`,
+		`"type":"budget_exceeded","message":"Budget has been exceeded! Current cost: 10.1, Max budget: 10.0"`,
+		`"message":"Your team has either used all available credits or reached its monthly spending limit."`,
 	} {
-		for _, status := range []int{0, 400} {
-			got := Classify(status, []byte(`{"error":{`+members+`}}`))
-			if got.Failure != model.FailureOverflow || [2]int{got.InputTokens, got.WindowTokens} != want {
-				t.Errorf("%s: got %s, %d of %d", members, got.Failure, got.InputTokens, got.WindowTokens)
+		for _, status := range []int{0, 400, 429} {
+			if got := Classify(status, []byte(`{"error":{`+members+`}}`)).Failure; got != model.FailureQuota {
+				t.Errorf("%d %s: got %s", status, members, got)
 			}
 		}
 	}
 }
 
-func TestRetryDelayInTheBody(t *testing.T) {
-	if got := Classify(429, []byte(`[{"error":{"details":[{},{"retryDelay":"7s"}]}}]`)); got.RetryAfter != 7*time.Second {
-		t.Errorf("wait = %s", got.RetryAfter)
+func TestUnparsedSampleIsWorthAnotherAttempt(t *testing.T) {
+	for _, members := range []string{
+		`"type":"invalid_request_error","code":"tool_use_failed","message":"Failed to call a function.","failed_generation":"<function=f{"`,
+		`"code":"tool_use_failed","message":"tool call validation failed: attempted to call tool 'get_rate_limit'"`,
+		`"type":"invalid_request_error","code":"json_validate_failed"`,
+		`"type":"invalid_request_error","code":"output_parse_failed"`,
+		`"message":"error parsing tool call: raw='the prompt is too long'"`,
+	} {
+		for _, status := range []int{0, 400} {
+			if got := Classify(status, []byte(`{"error":{`+members+`}}`)).Failure; got != model.FailureUnavailable {
+				t.Errorf("%d %s: got %s", status, members, got)
+			}
+		}
+	}
+}
+
+func TestWaitInTheBody(t *testing.T) {
+	for message, want := range map[string]time.Duration{
+		"Limit 10000, Used 8554, Requested 3082. Please try again in 9.5s. Visit our page.": 9500 * time.Millisecond,
+		"Please try again in 20ms.":                          20 * time.Millisecond,
+		"Please try again in 1m2.5s":                         62500 * time.Millisecond,
+		"Please retry after 6 seconds.":                      6 * time.Second,
+		"Please retry in 12.25s.":                            12250 * time.Millisecond,
+		"Please wait 1 minute and 30 seconds":                90 * time.Second,
+		"Too many requests. Try again in a minute.":          time.Minute,
+		"Your limit resets in ~5s":                           5 * time.Second,
+		"Retry-After: 7":                                     7 * time.Second,
+		"请求过于频繁，请 3 秒后重试":                                    3 * time.Second,
+		"At most 3 requests in 60 seconds. Try again later.": 0,
+		"Retry after 2026-12-27 10:00":                       0,
+		"Try again with 2 messages":                          0,
+	} {
+		if got := saying(429, message); got.Failure != model.FailureRateLimit || got.RetryAfter != want {
+			t.Errorf("%s: got %s after %s", message, got.Failure, got.RetryAfter)
+		}
+	}
+	for _, body := range []string{`[{"error":{"details":[{},{"retryDelay":"7s"}]}}]`, `{"error":{"retry_after":7}}`, `{"retryAfter":"7"}`} {
+		if got := Classify(429, []byte(body)); got.RetryAfter != 7*time.Second {
+			t.Errorf("%s: wait = %s", body, got.RetryAfter)
+		}
 	}
 }
 

@@ -8,8 +8,6 @@ import (
 	"math/rand/v2"
 	"net"
 	"net/http"
-	"net/url"
-	"slices"
 	"strings"
 	"time"
 
@@ -24,7 +22,6 @@ const (
 	defaultRetryDelay  = 500 * time.Millisecond
 	maxBackoff         = 30 * time.Second
 	maxRetryAfter      = 60 * time.Second
-	maxMessageBytes    = 2000
 )
 
 // stream returns nil once the consumer has the reply or has stopped listening.
@@ -40,35 +37,30 @@ func (c *Client) stream(ctx context.Context, req *model.Request, yield func(mode
 	if !yield(model.Chunk{Wire: &model.Wire{Encoder: c.api.Encoder, Params: c.params, Digest: body.digest}}, nil) {
 		return nil
 	}
-	for retries, empties := 0, 0; ; retries++ {
-		draft := &Draft{yield: yield}
+	wasEmpty := false
+	for retries := 0; ; retries++ {
+		draft := newDraft(req, yield)
 		reply, failure := c.attempt(ctx, key, body, draft)
-		if failure == nil && isEmpty(reply) {
-			empties++
+		empty := failure == nil && isEmpty(reply) && !endsWithResults(req)
+		if empty {
 			failure = &model.Error{
 				Failure: model.FailureUnavailable, Message: model.ErrEmptyReply.Error(), Err: model.ErrEmptyReply, RequestID: reply.RequestID,
 			}
 		}
-		last := failure != nil && (reply != nil && empties > 1 || retries >= c.retriesFor(failure, draft.header))
 		switch {
 		case draft.abandoned:
 			return nil
-		// A model may have nothing to add to its tools' results. But a server may also
-		// answer an overflow with nothing, so it takes a sign that the model ran.
-		case failure == nil, reply != nil && endsWithResults(req) && (draft.EndedTurn || last && reply.Usage.OutputTokens > 0):
+		case failure == nil:
 			yield(model.Chunk{Reply: reply}, nil)
 			return nil
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case draft.shown && !yield(model.Chunk{Reset: true}, nil):
 			return nil
+		case empty && wasEmpty, retries >= c.retriesFor(failure, draft.header):
+			return c.redact(cmp.Or(overMinuteCap(failure, draft.header, req, body.size), failure), key)
 		}
-		// Cached input may not count towards a minute's tokens, so a wait is tried first.
-		if last || retries > 0 && failure.RetryAfter > 0 {
-			if overflow := overMinuteCap(failure, req, body.size); overflow != nil || last {
-				return c.report(cmp.Or(overflow, failure), key)
-			}
-		}
+		wasEmpty = wasEmpty || empty
 		select {
 		case <-time.After(max(failure.RetryAfter, c.backoff(retries))):
 		case <-ctx.Done():
@@ -78,12 +70,11 @@ func (c *Client) stream(ctx context.Context, req *model.Request, yield func(mode
 }
 
 // isEmpty reports whether a reply has no text or call, and no reason to have none.
-// A limit that is reached before the first token is the window's, not the output's.
 func isEmpty(reply *model.Reply) bool {
-	return reply.Finish == model.FinishStop && saysNothing(reply.Parts) ||
-		reply.Finish == model.FinishLength && len(reply.Parts) == 0 && reply.Usage.OutputTokens == 0
+	return reply.Finish == model.FinishStop && saysNothing(reply.Parts)
 }
 
+// endsWithResults reports whether the model is answering its tools, to which it may have nothing to add.
 func endsWithResults(req *model.Request) bool {
 	return len(req.Messages) > 0 && req.Messages[len(req.Messages)-1].Role == model.RoleTool
 }
@@ -129,48 +120,4 @@ func (c *Client) backoff(retries int) time.Duration {
 		delay = min(2*delay, maxBackoff)
 	}
 	return delay - rand.N(delay/2+1)
-}
-
-// report makes a failure fit to show: it names the provider and holds no secret.
-func (c *Client) report(failure *model.Error, key string) *model.Error {
-	const shortestSecret = 6 // Anything shorter is a placeholder, and would match ordinary words.
-	failure.Provider = c.api.Provider
-	for _, secret := range append(c.secrets(), key) {
-		if len(secret) >= shortestSecret && strings.Contains(failure.Message, secret) {
-			failure.Message, failure.Err = strings.ReplaceAll(failure.Message, secret, "[redacted]"), nil
-		}
-		if len(secret) >= shortestSecret && strings.Contains(failure.RequestID, secret) {
-			failure.RequestID = ""
-		}
-	}
-	if len(failure.Message) > maxMessageBytes {
-		failure.Message = strings.ToValidUTF8(failure.Message[:maxMessageBytes], "") + "…"
-	}
-	if failure.Failure == model.FailureAuth && key == "" {
-		failure.Message += " (" + c.options.APIKeyEnv + " is not set)"
-	}
-	return failure
-}
-
-// secrets lists the credentials that came in the base URL or in headers.
-func (c *Client) secrets() []string {
-	password, _ := c.url.User.Password()
-	secrets := []string{password}
-	for name, values := range c.url.Query() {
-		if namesSecret(name) {
-			secrets = append(secrets, values[0], url.QueryEscape(values[0]))
-		}
-	}
-	for name, value := range c.options.Headers {
-		if namesSecret(name) {
-			secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:])
-		}
-	}
-	return secrets
-}
-
-func namesSecret(name string) bool {
-	return slices.ContainsFunc([]string{"auth", "key", "token", "secret", "cookie", "sig", "code"}, func(word string) bool {
-		return strings.Contains(strings.ToLower(name), word)
-	})
 }

@@ -6,27 +6,41 @@ import (
 	"unicode"
 
 	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/model"
 )
 
 // thinkTag is a pair of marks that a model puts around its reasoning.
-type thinkTag struct{ open, close string }
+type thinkTag struct {
+	open, close string
+	// ordinary is set for a tag that prompts also ask for, as a part of the answer.
+	ordinary bool
+}
 
 var thinkTags = []thinkTag{
-	{"<think>", "</think>"},
-	{"<thinking>", "</thinking>"},
-	{"<thought>", "</thought>"},
-	{"<reasoning>", "</reasoning>"},
-	{"<seed:think>", "</seed:think>"},
-	{"<mm:think>", "</mm:think>"},
-	{"[THINK]", "[/THINK]"},
-	{"◁think▷", "◁/think▷"},
-	{"<|begin_of_thought|>", "<|end_of_thought|>"},
-	{"<|START_THINKING|>", "<|END_THINKING|>"},
-	{"<|channel>thought", "<channel|>"},
+	{open: "<think>", close: "</think>"},
+	{open: "<seed:think>", close: "</seed:think>"},
+	{open: "<mm:think>", close: "</mm:think>"},
+	{open: "[THINK]", close: "[/THINK]"},
+	{open: "◁think▷", close: "◁/think▷"},
+	{open: "<|begin_of_thought|>", close: "<|end_of_thought|>"},
+	{open: "<|START_THINKING|>", close: "<|END_THINKING|>"},
+	{open: "<|channel>thought", close: "<channel|>"},
+	{open: "<thinking>", close: "</thinking>", ordinary: true},
+	{open: "<thought>", close: "</thought>", ordinary: true},
+	{open: "<reasoning>", close: "</reasoning>", ordinary: true},
+}
+
+// askedFor reports whether the tag is an ordinary one that the system text or a user wrote.
+func (t thinkTag) askedFor(req *model.Request) bool {
+	return t.ordinary && (strings.Contains(req.System, t.open) || strings.Contains(req.Snapshot, t.open) ||
+		slices.ContainsFunc(req.Messages, func(m *model.Message) bool {
+			return m.Role == model.RoleUser && strings.Contains(m.Text(), t.open)
+		}))
 }
 
 // thinkSplitter takes the tagged reasoning off the start of a text as it arrives.
 type thinkSplitter struct {
+	req *model.Request
 	// thought is the reasoning so far. The text before read is dealt with.
 	thought strings.Builder
 	read    int
@@ -62,7 +76,7 @@ func (s *thinkSplitter) readTag(text string, last bool) bool {
 	s.read = len(text) - len(rest)
 	for _, tag := range thinkTags {
 		for _, mark := range []string{tag.open, tag.close} {
-			if strings.HasPrefix(rest, mark) {
+			if strings.HasPrefix(rest, mark) && !tag.askedFor(s.req) {
 				if s.read, s.tagged = s.read+len(mark), true; mark == tag.open {
 					s.closing = tag.close
 				}
@@ -123,7 +137,7 @@ func (s *thinkSplitter) result(text string, cutShort bool) (thought, answer stri
 func splitUnopened(text string, cutShort bool) (thought, answer string, found bool) {
 	for _, tag := range thinkTags {
 		before, after, closed := strings.Cut(text, tag.close)
-		if closed && !strings.Contains(before, tag.open) && !leadsToMention(before) &&
+		if closed && !tag.ordinary && !strings.Contains(before, tag.open) && !leadsToMention(before) &&
 			(cutShort || !Blank(after)) && jsonx.Check([]byte(text)) != nil {
 			return strings.TrimSpace(before), strings.TrimLeftFunc(after, unicode.IsSpace), true
 		}

@@ -1,7 +1,6 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"errors"
@@ -11,12 +10,10 @@ import (
 	"net"
 	"net/http"
 	"net/url"
-	"slices"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/model"
 )
 
@@ -25,8 +22,6 @@ const (
 	defaultIdleTimeout   = 5 * time.Minute
 	defaultMaxEventBytes = 32 << 20
 	maxErrorBytes        = 64 << 10
-	// maxContinuations bounds what a server that never finishes can cost.
-	maxContinuations = 32
 )
 
 // defaultClient is shared, so that all models at one host share its connections.
@@ -45,61 +40,6 @@ var defaultClient = sync.OnceValue(func() *http.Client {
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}
 })
-
-// attempt asks for one reply, through as many requests as the server takes to finish it.
-func (c *Client) attempt(ctx context.Context, key string, first *body, draft *Draft) (*model.Reply, *model.Error) {
-	decoder := c.encoder.format.Decoder(draft)
-	var sent Member
-	for body, continuations := first, 0; ; continuations++ {
-		if failure := c.exchange(ctx, key, body, decoder, draft); failure != nil {
-			failure.RequestID = cmp.Or(requestID(draft.header), shortName(failure.RequestID))
-			return nil, failure
-		}
-		next := draft.Continuation
-		if next.Name == "" || bytes.Equal(next.Value, sent.Value) || continuations == maxContinuations {
-			break
-		}
-		body, sent = first.with(next), next
-		draft.earlier = draft.earlier.Add(draft.Usage)
-		draft.Usage, draft.Continuation, draft.Finish, draft.Ended = model.Usage{}, Member{}, "", false
-	}
-	draft.separateThinking()
-	reply := &model.Reply{
-		Parts: draft.parts(c.encoder.params.Issuer, first.head.names), Finish: draft.Finish,
-		Usage: draft.earlier.Add(draft.Usage), UsageSummed: sent.Name != "",
-		Model: c.name, ServedModel: shortName(draft.ServedModel),
-		RequestID: cmp.Or(requestID(draft.header), shortName(draft.ResponseID)),
-	}
-	if len(draft.StopDetails) <= maxErrorBytes && draft.StopDetails.Kind() == '{' {
-		reply.StopDetails, _ = jsonx.Canonical(draft.StopDetails) // Details that cannot be stored are left out.
-	}
-	return reply, nil
-}
-
-// with returns a body that has one more member.
-func (b *body) with(member Member) *body {
-	longer, last := *b, len(b.rest)-1
-	end := slices.Concat(bytes.TrimSuffix(b.rest[last], []byte("}")), []byte(","), Object{member}.JSON()[1:])
-	longer.rest = append(slices.Clone(b.rest[:last]), end)
-	longer.size += len(end) - len(b.rest[last])
-	return &longer
-}
-
-// requestID returns the id that the provider, or else its cloud, gave the request.
-func requestID(header http.Header) string {
-	for _, name := range []string{"Request-Id", "X-Request-Id", "X-Amzn-Requestid", "Apim-Request-Id", "Mistral-Correlation-Id"} {
-		if id := header.Get(name); id != "" {
-			return shortName(id)
-		}
-	}
-	return ""
-}
-
-// shortName makes a name that the server chose fit to store.
-func shortName(name string) string {
-	const longest = 256
-	return strings.ToValidUTF8(name[:min(len(name), longest)], "")
-}
 
 // exchange sends one request and reads its response into draft.
 func (c *Client) exchange(ctx context.Context, key string, body *body, decoder Decoder, draft *Draft) *model.Error {
@@ -121,11 +61,15 @@ func (c *Client) exchange(ctx context.Context, key string, body *body, decoder D
 	events := newEventReader(watched, c.options.MaxEventBytes)
 	defer events.release()
 	err = events.decode(decoder, draft)
-	if kind := response.Header.Get("Content-Type"); errors.Is(err, io.EOF) && strings.HasPrefix(kind, "text/html") {
+	switch ended := errors.Is(err, io.EOF); {
+	case ended && strings.HasPrefix(response.Header.Get("Content-Type"), "text/html"):
 		return &model.Error{Failure: model.FailureInvalid, Message: c.address() + " answered with a web page: check the base URL"}
-	} else if errors.Is(err, io.EOF) && len(draft.blocks) == 0 {
-		return &model.Error{Failure: model.FailureUnavailable, Message: "the reply ended before it was complete, and was empty", Err: errors.Join(err, model.ErrEmptyReply)}
-	} else if err != nil || draft.abandoned {
+	case ended && len(draft.blocks) == 0:
+		return &model.Error{
+			Failure: model.FailureUnavailable, Message: "the reply ended before it was complete, and was empty",
+			Err: errors.Join(err, model.ErrEmptyReply),
+		}
+	case err != nil || draft.abandoned:
 		return c.broken(ctx, cmp.Or(err, context.Canceled))
 	}
 	if events.err == nil {

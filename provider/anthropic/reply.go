@@ -187,8 +187,6 @@ func (d *decoder) stop(reason wire.Label) error {
 	switch reason {
 	case wire.WindowExceeded:
 		return wire.Overflow(d.draft.Usage.InputTokens)
-	case "end_turn":
-		d.draft.Finish, d.draft.EndedTurn = model.FinishStop, true
 	case "max_tokens":
 		d.draft.Finish = model.FinishLength
 	case "refusal":

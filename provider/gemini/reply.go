@@ -82,9 +82,10 @@ func (d *decoder) Event(data []byte) error {
 		return wire.Classify(0, data)
 	}
 	d.draft.ServedModel, d.draft.ResponseID = cmp.Or(string(r.Model), d.draft.ServedModel), cmp.Or(string(r.ID), d.draft.ResponseID)
-	if u := r.Usage.Value; u.Prompt > 0 {
+	if u := r.Usage.Value; u.Prompt > 0 || u.Candidates+u.Thoughts > 0 {
+		before := d.draft.Usage
 		d.draft.Usage = model.Usage{
-			InputTokens: u.Prompt.Count(), CachedTokens: u.Cached.Count(),
+			InputTokens: cmp.Or(u.Prompt.Count(), before.InputTokens), CachedTokens: cmp.Or(u.Cached.Count(), before.CachedTokens),
 			OutputTokens: u.Candidates.Count() + u.Thoughts.Count(), ReasoningTokens: u.Thoughts.Count(),
 		}
 	}

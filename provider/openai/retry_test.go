@@ -33,28 +33,35 @@ func TestRetries(t *testing.T) {
 	for name, test := range map[string]struct {
 		status           int
 		retryAfter, body string
+		shouldRetry      string
 		retries          int
 		want             model.Failure
 		attempts         int
 		least, most      time.Duration
 	}{
-		"backoff":         {status: 500, want: model.FailureUnavailable, attempts: 5, least: 3750 * time.Millisecond, most: 7500 * time.Millisecond},
-		"timeout":         {status: 408, retries: 1, want: model.FailureUnavailable, attempts: 2, most: second},
-		"overload":        {status: 529, retries: 1, want: model.FailureUnavailable, attempts: 2, most: second},
-		"turned off":      {status: 503, retries: -1, want: model.FailureUnavailable, attempts: 1},
-		"seconds":         {status: 429, retryAfter: "60", retries: 1, want: model.FailureRateLimit, attempts: 2, least: 60 * second, most: 60 * second},
-		"date":            {status: 429, retryAfter: "Sat, 01 Jan 2000 00:00:20 GMT", retries: 1, want: model.FailureRateLimit, attempts: 2, least: 20 * second, most: 20 * second},
-		"too long a wait": {status: 429, retryAfter: "61", want: model.FailureRateLimit, attempts: 1},
-		"authentication":  {status: 401, want: model.FailureAuth, attempts: 1},
-		"validation":      {status: 400, want: model.FailureInvalid, attempts: 1},
-		"quota":           {status: 429, body: `{"error":{"code":"insufficient_quota"}}`, want: model.FailureQuota, attempts: 1},
-		"overflow":        {status: 500, body: "prompt is too long", want: model.FailureOverflow, attempts: 1},
+		"backoff":           {status: 500, want: model.FailureUnavailable, attempts: 5, least: 3750 * time.Millisecond, most: 7500 * time.Millisecond},
+		"timeout":           {status: 408, retries: 1, want: model.FailureUnavailable, attempts: 2, most: second},
+		"overload":          {status: 529, retries: 1, want: model.FailureUnavailable, attempts: 2, most: second},
+		"turned off":        {status: 503, retries: -1, want: model.FailureUnavailable, attempts: 1},
+		"seconds":           {status: 429, retryAfter: "60", retries: 1, want: model.FailureRateLimit, attempts: 2, least: 60 * second, most: 60 * second},
+		"date":              {status: 429, retryAfter: "Sat, 01 Jan 2000 00:00:20 GMT", retries: 1, want: model.FailureRateLimit, attempts: 2, least: 20 * second, most: 20 * second},
+		"too long a wait":   {status: 429, retryAfter: "61", want: model.FailureRateLimit, attempts: 1},
+		"wait in words":     {status: 429, body: "Please try again in 12.5s.", retries: 1, want: model.FailureRateLimit, attempts: 2, least: 12500 * time.Millisecond, most: 12500 * time.Millisecond},
+		"header over words": {status: 429, retryAfter: "3", body: "Try again in 9s.", retries: 1, want: model.FailureRateLimit, attempts: 2, least: 3 * second, most: 3 * second},
+		"conflict":          {status: 409, retries: 1, want: model.FailureUnavailable, attempts: 2, most: second},
+		"told to retry":     {status: 400, shouldRetry: "true", retries: 1, want: model.FailureInvalid, attempts: 2, most: second},
+		"told not to":       {status: 503, shouldRetry: "false", want: model.FailureUnavailable, attempts: 1},
+		"unparsed call":     {status: 400, body: `{"error":{"code":"tool_use_failed"}}`, retries: 1, want: model.FailureUnavailable, attempts: 2, most: second},
+		"authentication":    {status: 401, want: model.FailureAuth, attempts: 1},
+		"validation":        {status: 400, want: model.FailureInvalid, attempts: 1},
+		"quota":             {status: 429, body: `{"error":{"code":"insufficient_quota"}}`, want: model.FailureQuota, attempts: 1},
+		"overflow":          {status: 500, body: "prompt is too long", want: model.FailureOverflow, attempts: 1},
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			attempts, start := 0, time.Now()
 			m := transport(func(*http.Request) (int, http.Header, io.Reader) {
 				attempts++
-				return test.status, http.Header{"Retry-After": {test.retryAfter}}, strings.NewReader(test.body)
+				return test.status, http.Header{"Retry-After": {test.retryAfter}, "X-Should-Retry": {test.shouldRetry}}, strings.NewReader(test.body)
 			}).model(test.retries)
 			failure := pt.Fail(t, m, pt.Hello(), test.want)
 			if took := time.Since(start); attempts != test.attempts || took < test.least || took > test.most || failure.Status != test.status {

@@ -197,3 +197,22 @@ func TestResponsesLastEventSuppliesWhatWasNotStreamed(t *testing.T) {
 		}
 	}
 }
+
+// The codes are those of ResponseErrorCode in OpenAI's SDK.
+func TestResponsesErrorCodes(t *testing.T) {
+	for want, codes := range map[model.Failure]string{
+		model.FailureUnavailable: "server_error vector_store_timeout",
+		model.FailureRateLimit:   "rate_limit_exceeded",
+		model.FailureInvalid: `invalid_prompt data_residency_mismatch bio_policy misalignment_policy_violation invalid_image
+			invalid_image_format invalid_base64_image invalid_image_url image_too_large image_too_small image_parse_error
+			image_content_policy_violation invalid_image_mode image_file_too_large unsupported_image_media_type
+			empty_image_file failed_to_download_image image_file_not_found`,
+	} {
+		for code := range strings.FieldsSeq(codes) {
+			t.Run(code, func(t *testing.T) {
+				failed := `{"type":"response.failed","response":{"error":{"code":"` + code + `","message":"The request failed."}}}`
+				pt.Fail(t, serving(openai.Responses, pt.Events(failed)), pt.Hello(), want)
+			})
+		}
+	}
+}
