@@ -9,9 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/livecheck"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/display"
+	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/internal/tokens"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -30,6 +32,11 @@ type checkReport struct {
 	Budget       int           `json:"budget"`
 	PressureLine int           `json:"pressure_line"`
 	Warnings     []string      `json:"warnings"`
+	// Live is set by --live.
+	Live []livecheck.Finding `json:"live,omitempty"`
+
+	// request is the agent's first.
+	request *model.Request
 }
 
 type toolCost struct {
@@ -38,11 +45,13 @@ type toolCost struct {
 }
 
 func (a *app) checkCommand() *cobra.Command {
-	return &cobra.Command{
+	var live bool
+	cmd := &cobra.Command{
 		Use:   "check",
 		Short: "Validate the configuration, and show its fixed token cost",
 		Long: `Validate the configuration, and show the tokens that every request starts with.
-It starts the plugins, MCP servers included, but asks no model and stores nothing.`,
+It starts the plugins, MCP servers included, and stores nothing. It asks no model,
+unless --live is given.`,
 		Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			file, err := a.load(false)
@@ -53,21 +62,28 @@ It starts the plugins, MCP servers included, but asks no model and stores nothin
 				Name: file.Name(), Model: file.ModelName(), Workspace: file.Workspace(), Store: file.StoreLocation(),
 				Tools: []toolCost{}, Warnings: append([]string{}, file.Warnings()...),
 			}
-			if err := file.CheckModel(); err != nil {
+			if err := file.CheckModel(); err != nil && live {
+				return &failure{codeMissingKey, err.Error(), exitUsage}
+			} else if err != nil {
 				report.Warnings = append(report.Warnings, fmt.Sprintf("The model cannot answer yet: %v.", err))
 			}
 			if err := report.measure(cmd.Context(), file); err != nil {
 				return configFailure(err)
 			}
-			if err := a.print(report, report.String()); err != nil || a.json {
-				return err
+			if !a.json {
+				fmt.Fprint(a.stdout, terminal.Safe(report.String()))
+				for _, warning := range report.Warnings {
+					a.warnf("%s", warning)
+				}
 			}
-			for _, warning := range report.Warnings {
-				a.warnf("%s", warning)
+			if live {
+				return a.checkLive(cmd.Context(), file, &report)
 			}
-			return nil
+			return a.print(report, "")
 		},
 	}
+	cmd.Flags().BoolVar(&live, "live", false, "send the model a few small requests, and say what works")
+	return cmd
 }
 
 // measure has the real agent make a first request, in memory and to a stand-in
@@ -90,6 +106,7 @@ func (r *checkReport) measure(ctx context.Context, file *config.File) error {
 		return err
 	}
 	request := standIn.Requests()[0]
+	r.request = request
 	prompt := tokens.Message(request.Messages[len(request.Messages)-1])
 	step.Tokens.History = max(step.Tokens.History-prompt, 0)
 	r.Tokens, r.FixedTokens, r.Budget, r.PressureLine = step.Tokens, step.Estimate-prompt, step.Budget, step.PressureLine
