@@ -14,8 +14,9 @@ const (
 	typeString  = 8
 	typeArray   = 9
 
-	tensorFloat32 = 0
-	alignment     = 32
+	tensorFloat32  = 0
+	tensorBFloat16 = 30
+	alignment      = 32
 )
 
 // encoded is little-endian data under construction.
@@ -56,16 +57,21 @@ func setArray[T any](g *gguf, key string, elementType int, values []T, add func(
 
 // addTensor takes the shape with the fastest-changing dimension first.
 func (g *gguf) addTensor(name string, values []float32, shape ...int) {
+	var data encoded
+	for _, value := range values {
+		data = data.float32(value)
+	}
+	g.addEncodedTensor(name, tensorFloat32, data, shape...)
+}
+
+func (g *gguf) addEncodedTensor(name string, tensorType int, data []byte, shape ...int) {
 	g.tensors++
 	g.directory = g.directory.text(name + ".weight").uint32(len(shape))
 	for _, size := range shape {
 		g.directory = g.directory.uint64(size)
 	}
-	g.directory = g.directory.uint32(tensorFloat32).uint64(len(g.data))
-	for _, value := range values {
-		g.data = g.data.float32(value)
-	}
-	g.data = g.data.aligned()
+	g.directory = g.directory.uint32(tensorType).uint64(len(g.data))
+	g.data = append(g.data, data...).aligned()
 }
 
 func (g *gguf) bytes() []byte {

@@ -1,9 +1,10 @@
-// Package llamatest runs llama.cpp's real server on a tiny generated model.
+// Package llamatest runs llama.cpp's real server, on a tiny generated model
+// ([Start]) or on a small trained one ([StartTrained]).
 //
-// Offered tools, the model calls [ToolName] on [ToolPath]. After that call's
-// result, or without tools, it says [Answer]. All else is the server's own:
-// streaming, call parsing, usage, the prompt cache and overflow errors. A byte
-// of prompt is about one token.
+// Offered tools, the generated model calls [ToolName] on [ToolPath]. After that
+// call's result, or without tools, it says [Answer]. All else is the server's
+// own: streaming, call parsing, usage, the prompt cache and overflow errors. A
+// byte of its prompt is about one token.
 package llamatest
 
 import (
@@ -53,17 +54,26 @@ type Server struct {
 // test if llama-server is not installed.
 func Start(t testing.TB, options Options) *Server {
 	t.Helper()
-	program := testenv.Program(t, "llama-server")
-	dir := t.TempDir()
-	modelPath := filepath.Join(dir, "model.gguf")
-	if err := os.WriteFile(modelPath, Model(), 0o600); err != nil {
+	return serve(t, writeModel(t, Model()), options)
+}
+
+func writeModel(t testing.TB, data []byte) (path string) {
+	t.Helper()
+	path = filepath.Join(t.TempDir(), "model.gguf")
+	if err := os.WriteFile(path, data, 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return path
+}
+
+func serve(t testing.TB, modelPath string, options Options) *Server {
+	t.Helper()
+	program := testenv.Program(t, "llama-server")
 	args := append([]string{
 		"--model", modelPath, "--ctx-size", strconv.Itoa(cmp.Or(options.ContextSize, defaultContextSize)),
 		"--jinja", "--offline", "--parallel", "1", "--threads", "1", "--threads-batch", "1",
 	}, options.Args...)
-	server := &Server{logPath: filepath.Join(dir, "server.log")}
+	server := &Server{logPath: filepath.Join(t.TempDir(), "server.log")}
 	for attempt := 1; ; attempt++ {
 		err := server.launch(t, program, args)
 		if err == nil {
