@@ -17,6 +17,7 @@ import (
 	"github.com/heddle/heddle/internal/plan"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/internal/toolcall"
 	"github.com/heddle/heddle/model"
 )
 
@@ -34,30 +35,45 @@ func (w *worker) request() model.Request {
 }
 
 // ask streams the model's reply, and adds it whole or not at all. The exception
-// is a run that is stopped, which keeps the text that had arrived.
-func (w *worker) ask(ctx context.Context, fitted plan.Plan) error {
+// is a run that is stopped, which keeps the text that had arrived. Unless the
+// request has just been made smaller, an empty reply is taken for an overflow.
+func (w *worker) ask(ctx context.Context, fitted plan.Plan, shrunk bool) error {
 	if err := w.commit(ctx); err != nil {
 		return err
 	}
 	req := w.request()
-	req.Snapshot = fitted.Snapshot
+	req.Snapshot, req.SnapshotTrusted = fitted.Snapshot, fitted.SnapshotTrusted
 	w.fold.Window.Fill(&req, w.frame.memoryMessage, math.MaxInt)
 
 	var wire *model.Wire
+	var warnings []string
 	draft := w.resident.startDraft(w.fold.Run.ID, w.fold.Seq)
 	reply, err := w.streamStep(ctx, &req, &fitted, func(chunk model.Chunk) {
 		wire = cmp.Or(chunk.Wire, wire)
+		if chunk.Warning != "" {
+			warnings = append(warnings, chunk.Warning)
+		}
 		if chunk.Reset {
 			draft = w.resident.startDraft(draft.run, draft.after)
 		}
 		w.resident.extendDraft(draft, chunk.Reasoning, true)
 		w.resident.extendDraft(draft, chunk.Text, false)
 	})
+	afterResults := len(req.Messages) > 0 && req.Messages[len(req.Messages)-1].Role == model.RoleTool
+	if !shrunk && fitted.Tokens.History > minCeiling && isEmpty(reply, err, afterResults) {
+		err = &model.Error{Failure: model.FailureOverflow, Message: "the reply is empty, as it is from some servers when a request is too large"}
+	}
 	if err != nil && (overflowIn(err) != nil || ctx.Err() != nil && !endsRun(context.Cause(ctx))) {
 		return modelError(err) // the same step is asked again, now or on resuming
 	}
 	step := w.manifest(&req, fitted, wire)
+	for _, warning := range warnings {
+		w.warn(step, warning)
+	}
 	if err != nil {
+		if failure, ok := errors.AsType[*model.Error](err); ok {
+			step.RequestID = clip.Clean(failure.RequestID)
+		}
 		w.add(event.Event{Step: step})
 		if text := clip.Clean(draft.text()); ctx.Err() != nil && strings.TrimSpace(text) != "" {
 			w.add(event.Event{Reply: &event.Reply{Message: w.fold.Messages, Parts: []model.Part{model.TextPart(text)}, Stopped: true}})
@@ -66,12 +82,52 @@ func (w *worker) ask(ctx context.Context, fitted plan.Plan) error {
 	}
 	stored := w.acceptReply(reply)
 	w.account(step, reply, stored.Parts)
+	w.findCallInText(step, stored)
 	w.add(event.Event{Step: step})
-	if len(stored.Parts) == 0 && stored.Finish == model.FinishStop {
+	if len(stored.Parts) == 0 && stored.Finish == model.FinishStop && !afterResults {
 		return errorf(CodeModel, "%s gave an empty reply", step.Model)
 	}
 	w.add(event.Event{Reply: stored})
 	return nil
+}
+
+// isEmpty reports whether the model wrote nothing and gave no reason. After
+// tool results it may have nothing to add, and reasoning may use up its output limit.
+func isEmpty(reply *model.Reply, err error, afterResults bool) bool {
+	switch {
+	case err != nil:
+		return errors.Is(err, model.ErrEmptyReply)
+	case len(reply.Parts) > 0 || reply.Finish == model.FinishRefused:
+		return false
+	case reply.Finish == model.FinishLength:
+		return reply.Usage.OutputTokens <= 1
+	default:
+		return !afterResults
+	}
+}
+
+// warn logs a warning and adds it to the step, unless the run has had it.
+func (w *worker) warn(step *event.Step, warning string) {
+	if warning = clip.Clean(warning); !slices.Contains(w.fold.Run.Warnings, warning) && !slices.Contains(step.Warnings, warning) {
+		step.Warnings = append(step.Warnings, warning)
+		w.agent.log.Warn(warning, "session", w.ID(), "model", step.Model)
+	}
+}
+
+// findCallInText notices a reply that is only a call written as text. Such a call
+// never runs: the model is asked once more, and after that the run has a warning.
+func (w *worker) findCallInText(step *event.Step, reply *event.Reply) {
+	if reply.Key != "" || reply.Finish != model.FinishStop || step.Schema.Hash != "" || step.ToolChoice == model.ToolChoiceNone {
+		return
+	}
+	name, found := toolcall.InText((&model.Message{Parts: reply.Parts}).Text(), w.toolbox.has)
+	switch run := w.fold.Run; {
+	case !found:
+	case run.Reminded || run.Steps+1 >= w.agent.opts.Limits.Steps:
+		w.warn(step, "the model wrote a call of "+name+" as text, so it did not run: the server may lack a parser for this model's tool calls")
+	default:
+		reply.CallInText = name
+	}
 }
 
 // stream sends one request through the middleware, and returns its reply.
@@ -119,7 +175,7 @@ func (w *worker) manifest(req *model.Request, fitted plan.Plan, wire *model.Wire
 		Index: w.fold.Steps, Model: w.view.model.Name(),
 		System: f.system.Blob, Memory: f.memory.Blob, Schema: f.schema.Blob, Tools: w.toolbox.blob,
 		Snapshot: event.NewBlob(req.Snapshot), Messages: [2]int{w.fold.Window.From, w.fold.Messages}, ToolChoice: req.ToolChoice,
-		Tokens: fitted.Tokens, Size: fitted.Size, Budget: w.limits().Budget, Dropped: fitted.Dropped,
+		Tokens: fitted.Tokens, Size: fitted.Size, Budget: w.limits().Budget, Dropped: fitted.Dropped, SnapshotTrusted: req.SnapshotTrusted,
 	}
 	if wire != nil {
 		f.params.set(string(wire.Params))
@@ -140,6 +196,10 @@ func (w *worker) manifest(req *model.Request, fitted plan.Plan, wire *model.Wire
 func (w *worker) account(step *event.Step, reply *model.Reply, parts []model.Part) {
 	if reply.Model != step.Model {
 		step.Answered = reply.Model
+	}
+	step.Served, step.RequestID = clip.Clean(reply.ServedModel), clip.Clean(reply.RequestID)
+	if reply.StopDetails != nil && jsonx.Check(reply.StopDetails) == nil {
+		step.StopDetails = slices.Clone(reply.StopDetails)
 	}
 	estimate, reported := step.Tokens.Total(), reply.Usage.InputTokens
 	step.Usage, step.Trusted = reply.Usage, w.gauge().Plausible(estimate, reported)
@@ -167,8 +227,12 @@ func (w *worker) acceptReply(reply *model.Reply) *event.Reply {
 		if call.ID == "" || slices.Contains(ids, call.ID) || w.calls.Has(w.fold, call.ID) {
 			call.ID = newID("call_")
 		}
+		written := part.Call.Arguments
+		if !w.agent.opts.StrictArguments && stored.Finish == model.FinishStop {
+			call.Name, written = w.toolbox.mend(call.Name, written)
+		}
 		var problem string
-		if call.Arguments, problem = acceptArguments(part.Call.Arguments, stored.Finish); problem != "" {
+		if call.Arguments, problem = acceptArguments(written, stored.Finish); problem != "" {
 			if stored.Problems == nil {
 				stored.Problems = map[int]string{}
 			}
@@ -184,7 +248,7 @@ func (w *worker) acceptReply(reply *model.Reply) *event.Reply {
 	return stored
 }
 
-// acceptArguments never repairs: arguments that are broken become {}, and the call does not run.
+// acceptArguments replaces arguments that are broken with {}, and says why the call cannot run.
 func acceptArguments(written string, finish model.Finish) (arguments, problem string) {
 	const quoted = 300
 	arguments = clip.Clean(written)

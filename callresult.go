@@ -117,6 +117,11 @@ func (w *worker) guard(call *fold.Call, ended *event.CallEnded) *event.CallEnded
 	if failures == batch.WarnAt {
 		note(ended, fmt.Sprintf("Warning: this same call has failed %d times. Change your approach: one more failure stops the run.", failures))
 	}
+	if !ended.Result.IsError && !ended.Direct {
+		if n := w.fold.Window.Repeats(call, &ended.Result) + 1; n >= batch.WarnAt {
+			note(ended, fmt.Sprintf("Warning: this same call has given this same result %d times. Use the result, or try something else.", n))
+		}
+	}
 	ended.Tripped = failures >= batch.StopAt
 	return ended
 }

@@ -22,7 +22,7 @@ func (w *worker) compact(ctx context.Context, p plan.Plan, history fold.Window) 
 	writer := w.view.model
 	job := &summary.Job{
 		Window: history, Span: *p.Summary, Limits: limits, Gauge: gauge,
-		Last: w.request(), Memory: w.frame.memoryMessage, FixedTokens: w.fixedTokens().Total(),
+		Last: w.request(), Memory: w.frame.memoryMessage, FixedTokens: w.fixedTokens().Total(), Overflowed: w.fold.Overflow != nil,
 		Stored: func(ctx context.Context, from int) iter.Seq2[fold.Stored, error] {
 			return fold.History(ctx, w.agent.store, w.id, from)
 		},

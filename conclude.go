@@ -28,7 +28,7 @@ func (w *worker) conclude(ctx context.Context) (output json.RawMessage, complete
 	case run.Verdict == fold.CutOff:
 		return nil, false, errorf(CodeOutputLimit, "the model's output limit cut its reply")
 	case run.Verdict == fold.Refused:
-		return nil, false, errorf(CodeRefused, "the model, or its content filter, refused to answer")
+		return nil, false, errorf(CodeRefused, "%s", strings.TrimSpace("the model, or its content filter, refused to answer "+string(run.StopDetails)))
 	case run.Verdict == fold.Tripped:
 		return nil, false, errorf(CodeGuard, "the same tool call failed %d times", batch.StopAt)
 	case run.Verdict == fold.Returned && !steered:
@@ -51,10 +51,14 @@ func (w *worker) conclude(ctx context.Context) (output json.RawMessage, complete
 	return nil, false, nil
 }
 
-// review accepts the model's final reply, or asks it for more: a plugin may
-// have something to add, or the output may not match its schema.
+// review accepts the model's final reply, or asks it for more: it may have written
+// a call as text, a plugin may have something to add, or the output may not match its schema.
 func (w *worker) review(ctx context.Context) (output json.RawMessage, complete bool, err error) {
 	run := w.fold.Run
+	if run.CallInText != "" {
+		w.addText(event.FromReminder, "You wrote a call of "+run.CallInText+" as text, so it did not run. Make it as a real tool call, or answer without it.")
+		return nil, false, nil
+	}
 	next, err := plugin.Continue.Run(w.view.plugins.Bind(ctx), w.agent.registry, plugin.Continuation{
 		SessionID: w.ID(), RunID: run.ID, Meta: w.fold.Created.Meta, State: w.fold.State.Shown(), Text: run.Text, Count: run.Continued,
 	})

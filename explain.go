@@ -27,6 +27,9 @@ type Step struct {
 	At    time.Time `json:"at"`
 	// Model is the one that answered.
 	Model string `json:"model"`
+	// ServedModel and RequestID are the server's own names for the model and the request, if it gave them.
+	ServedModel string `json:"served_model,omitzero"`
+	RequestID   string `json:"request_id,omitzero"`
 	// Tokens is the size that was estimated, part by part, and Estimate their sum.
 	Tokens       Tokens `json:"tokens"`
 	Estimate     int    `json:"estimate"`
@@ -37,6 +40,10 @@ type Step struct {
 	UsageEstimated bool        `json:"usage_estimated,omitzero"`
 	// Dropped lists the optional contributions that were left out.
 	Dropped []string `json:"dropped,omitempty"`
+	// StopDetails is the provider's account of a refusal.
+	StopDetails json.RawMessage `json:"stop_details,omitzero"`
+	// Warnings holds those of [Result.Warnings] that arose at this step.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Tokens is the size of each part of a request.
@@ -66,6 +73,7 @@ func stepOf(e *event.Event) Step {
 	return Step{
 		Index: s.Index, RunID: e.Run, At: e.At, Model: cmp.Or(s.Answered, s.Model), Tokens: corrected(s.Tokens, s.Size), Estimate: s.Size,
 		Budget: s.Budget, PressureLine: plan.PressureLine(s.Budget), Usage: s.Usage, UsageEstimated: s.Estimated, Dropped: s.Dropped,
+		ServedModel: s.Served, RequestID: s.RequestID, StopDetails: s.StopDetails, Warnings: s.Warnings,
 	}
 }
 
@@ -183,7 +191,8 @@ func (x *Explanation) addRelief(e Event) {
 func (x *Explanation) rebuild(folded *fold.Session, manifest *event.Step, blobs map[string]string) error {
 	x.Snapshot = folded.Window.Snapshots[manifest.Snapshot.Hash]
 	x.Request = &model.Request{
-		System: blobs[manifest.System.Hash], Snapshot: x.Snapshot, ToolChoice: manifest.ToolChoice, CacheKey: folded.Created.CacheKey,
+		System: blobs[manifest.System.Hash], Snapshot: x.Snapshot, SnapshotTrusted: manifest.SnapshotTrusted,
+		ToolChoice: manifest.ToolChoice, CacheKey: folded.Created.CacheKey,
 	}
 	folded.Window.Fill(x.Request, fold.UserMessage(blobs[manifest.Memory.Hash]), math.MaxInt)
 	if schema := blobs[manifest.Schema.Hash]; schema != "" {

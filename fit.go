@@ -46,7 +46,7 @@ func (w *worker) fitAndAsk(ctx context.Context, contributions []window.Contribut
 				"tools %d, system %d, memory %d, summary %d, history %d, snapshot %d, output schema %d",
 				fitted.Size, budget, t.Tools, t.System, t.Memory, t.Summary, t.History, t.Snapshot, t.Schema)
 		}
-		err = w.ask(ctx, fitted)
+		err = w.ask(ctx, fitted, retried)
 		overflow := overflowIn(err)
 		if overflow == nil {
 			return err

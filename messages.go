@@ -22,6 +22,8 @@ const (
 	OriginPlugin Origin = "plugin"
 	// OriginValidation says that the output did not match its schema.
 	OriginValidation Origin = "validation"
+	// OriginReminder asks for a real call in place of one that the model wrote as text.
+	OriginReminder Origin = "reminder"
 )
 
 // Message is a stored message, whole, whatever the model now sees of it.

@@ -53,7 +53,10 @@ type Options struct {
 	ToolMiddleware []tool.Middleware
 	// Policy is asked about every call, beside the tool's own. The stricter one wins.
 	Policy tool.Policy
-	// DisableGuard lets the model repeat a failing call without end.
+	// StrictArguments takes each call as the model wrote it. Otherwise a slip that has
+	// one meaning, such as "3" for an integer, is mended before any policy sees the call.
+	StrictArguments bool
+	// DisableGuard lets the model repeat a call without a warning, and a failing one without end.
 	DisableGuard bool
 	Slots        []state.Declaration
 	Limits       Limits

@@ -1,6 +1,7 @@
 package heddle
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -13,44 +14,52 @@ import (
 )
 
 // streamStep sends a step's request. A provider that refuses something in the
-// history would refuse every later request too, so it is asked again without each
-// suspect in turn. Cuts are recorded, and fitted updated, only once it accepts a
-// request that has them: a refusal with another cause costs the history nothing.
+// history would refuse every later request too, so a refusal is put to the test.
+// The history is blamed only if the unchanged request is refused again, a changed
+// one is accepted, and the unchanged one is then refused once more.
 func (w *worker) streamStep(ctx context.Context, req *model.Request, fitted *plan.Plan, onChunk func(model.Chunk)) (*model.Reply, error) {
 	reply, refusal := w.stream(ctx, w.view.model, req, onChunk)
 	if !mayBlameHistory(refusal) {
 		return reply, refusal
 	}
-	for _, cuts := range plan.Suspects(w.fold) {
-		trial, trimmed := *req, w.fold.Window.Trimmed(cuts)
-		trial.Expired = nil
-		trimmed.Fill(&trial, w.frame.memoryMessage, math.MaxInt)
-
-		var wire *model.Wire
-		var streamed bool
+	trials := plan.Trials(w.fold, !w.setup.budget.DisableWithholding)
+	if len(trials) == 0 {
+		return nil, refusal
+	}
+	resend := func() (*model.Reply, error) {
 		onChunk(model.Chunk{Reset: true})
-		reply, err := w.stream(ctx, w.view.model, &trial, func(chunk model.Chunk) {
-			if chunk.Wire != nil {
-				wire, chunk.Wire = chunk.Wire, nil // the step describes the first request, unless this one is accepted
-			}
-			streamed = streamed || chunk.Text != ""
-			onChunk(chunk)
-		})
+		return w.stream(ctx, w.view.model, req, onChunk)
+	}
+	if reply, err := resend(); !mayBlameHistory(err) {
+		return reply, err
+	}
+	for _, trial := range trials {
+		changed := *req
+		changed.Expired = nil
+		trial.Window.Fill(&changed, w.frame.memoryMessage, math.MaxInt)
+		var wire *model.Wire // readers see nothing of a trial, since its reply may not be used
+		reply, err := w.stream(ctx, w.view.model, &changed, func(chunk model.Chunk) { wire = cmp.Or(chunk.Wire, wire) })
 		if mayBlameHistory(err) {
 			continue
+		} else if err != nil {
+			return nil, err
 		}
-		if err == nil || streamed {
-			onChunk(model.Chunk{Wire: wire})
-			w.withhold(cuts, refusal, fitted)
+		if reply, err := resend(); !mayBlameHistory(err) {
+			return reply, err
 		}
-		return reply, err
+		if trial.Cuts == nil {
+			return nil, &model.Error{Failure: model.FailureOverflow, Message: "it refused the request, and took a shorter one: " + refusal.Error()}
+		}
+		onChunk(model.Chunk{Wire: wire})
+		w.withhold(trial, refusal, fitted)
+		return reply, nil
 	}
 	return nil, refusal
 }
 
-func (w *worker) withhold(cuts []event.Cut, refusal error, fitted *plan.Plan) {
-	before := fitted.Size
-	fitted.Tokens.History = w.fold.Window.Trimmed(cuts).Tokens
+func (w *worker) withhold(trial plan.Trial, refusal error, fitted *plan.Plan) {
+	before, cuts := fitted.Size, trial.Cuts
+	fitted.Tokens.History = trial.Window.Tokens
 	fitted.Size = w.gauge().Size(fitted.Tokens.Total())
 	reason := "the provider refused the request, and took it without these: " + clip.Clean(refusal.Error())
 	w.add(event.Event{Trimmed: &event.Trimmed{Cuts: cuts, Reason: reason, Before: before, After: fitted.Size}})

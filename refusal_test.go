@@ -10,6 +10,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
@@ -72,7 +73,7 @@ func TestAResultImageThatIsRefusedCostsOnlyItself(t *testing.T) {
 	equal(t, h.complete("look").Steps, 3)
 	h.restart().complete("and now")
 
-	equal(t, len(m.Requests()), 5)
+	equal(t, len(m.Requests()), 7) // the refused request is sent before and after the trial too
 	contains(t, toJSON(t, lastOf(m.Requests()).Messages), toJSON(t, good), `a caption\n[An image is left out`)
 	equal(t, h.explained(2).Relief[0].Items, []string{"result:4:0"})
 	equal(t, *h.results()[1].Content[1].Image, bad)
@@ -87,11 +88,12 @@ func TestARefusedPromptImageFailsOnlyItsOwnRun(t *testing.T) {
 			mu.Lock()
 			defer mu.Unlock()
 			w.Header().Set("Content-Type", "application/json")
-			if last = string(body); strings.Contains(last, "image_url") {
+			if strings.Contains(string(body), "image_url") {
 				w.WriteHeader(status)
 				_, _ = io.WriteString(w, `{"error":{"message":"`+complaint+`"}}`)
 				return
 			}
+			last = string(body)
 			_, _ = io.WriteString(w, `{"choices":[{"message":{"role":"assistant","content":"hello"},"finish_reason":"stop"}]}`)
 		}))
 		t.Cleanup(textOnly.Close)
@@ -168,6 +170,58 @@ func TestOneStrayRefusalCutsNoText(t *testing.T) {
 	ended(t, h.ask("second"), heddle.StopFailed, "model_invalid_request")
 	h.complete("third")
 	contains(t, shownText(lastOf(m.Requests())), "first", "second", "third")
+}
+
+func TestAnyNumberOfUnrelatedRefusalsCostsNothing(t *testing.T) {
+	picture := square(t, 2)
+	for refusals := 1; refusals <= 20; refusals++ {
+		turns := slices.Concat([]heddletest.Turn{say(filler("long", 2000))}, slices.Repeat([]heddletest.Turn{heddletest.Fail(errRefused)}, refusals))
+		m := heddletest.Always(inTurn(append(turns, say("done"))...))
+		h := start(t, heddle.Options{Model: m})
+		h.wait(h.send(heddle.Prompt{Images: []model.Image{picture}}))
+		for h.ask("Never touch production.").Error != nil {
+		}
+		h.complete("Deploy it.")
+		equal(t, h.reliefs(), nil)
+		contains(t, toJSON(t, lastOf(m.Requests()).Messages), toJSON(t, picture), "Never touch production.")
+		omits(t, shownText(lastOf(m.Requests())), "left out")
+	}
+}
+
+func TestWithholdingCanBeTurnedOff(t *testing.T) {
+	m := heddletest.Always(refusing(t, "barred", say("done")))
+	h := start(t, heddle.Options{Model: m, Budget: window.Budget{DisableWithholding: true}})
+	for _, text := range []string{"barred", "second", "third"} {
+		ended(t, h.ask(text), heddle.StopFailed, "model_invalid_request")
+	}
+	equal(t, len(m.Requests()), 3)
+}
+
+func TestAnOverflowThatIsNotNamedLeadsToASummary(t *testing.T) {
+	for name, tooLarge := range map[string]heddletest.Turn{
+		"unknown words":  heddletest.Fail(errRefused),
+		"an empty reply": heddletest.Fail(&model.Error{Failure: model.FailureUnavailable, Err: model.ErrEmptyReply}),
+		"no parts":       reply(),
+		"cut before it starts": func(context.Context, *model.Request) (*model.Reply, error) {
+			return &model.Reply{Finish: model.FinishLength}, nil
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			answer := summarising(say(filler("answer", 900)))
+			m := heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+				if sizeOf(req) > 5000 {
+					return tooLarge(ctx, req)
+				}
+				return answer(ctx, req)
+			})
+			h := start(t, heddle.Options{Model: m})
+			for range 14 {
+				h.complete("a question")
+			}
+			equal(t, h.reliefs()[:2], []string{"overflow", "summary"})
+			equal(t, h.events(heddle.EventTrimmed, heddle.EventCompactionFailed), nil)
+		})
+	}
 }
 
 func TestAFallbacksRefusalIsMended(t *testing.T) {

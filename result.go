@@ -2,6 +2,7 @@ package heddle
 
 import (
 	"encoding/json"
+	"slices"
 
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/model"
@@ -47,8 +48,10 @@ type Result struct {
 	Conflicts []string `json:"conflicts"`
 	// Failures lists the calls that lost their writes to a reducer's error.
 	Failures []state.Failure `json:"failures,omitempty"`
-	Pending  []tool.Pending  `json:"pending"`
-	Steps    int             `json:"steps"`
+	// Warnings tells the operator what the run had to do without, such as a tool that the provider refused.
+	Warnings []string       `json:"warnings,omitempty"`
+	Pending  []tool.Pending `json:"pending"`
+	Steps    int            `json:"steps"`
 	// Usage includes that of tools, and leaves out CompactionUsage.
 	Usage           model.Usage `json:"usage"`
 	CompactionUsage model.Usage `json:"compaction_usage,omitzero"`
@@ -60,7 +63,7 @@ type Result struct {
 func resultOf(session, run string, phase Phase, o *event.Outcome) Result {
 	result := Result{
 		SessionID: session, RunID: run, Phase: phase, StopReason: StopReason(o.Reason),
-		Text: o.Text, Output: o.Output, State: o.State, Failures: o.Failures,
+		Text: o.Text, Output: o.Output, State: o.State, Failures: o.Failures, Warnings: slices.Clone(o.Warnings),
 		Conflicts: append([]string{}, o.Conflicts...), Pending: append([]tool.Pending{}, o.Pending...),
 		Steps: o.Steps, Usage: o.Usage, CompactionUsage: o.Compaction,
 	}

@@ -18,6 +18,7 @@ import (
 	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/internal/readback"
 	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/internal/toolcall"
 	"github.com/heddle/heddle/internal/toolsearch"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
@@ -202,6 +203,17 @@ func (w *worker) revealed(callable batch.Set) []model.Tool {
 		_, found := w.fold.Revealed[t.Name]
 		return !found
 	})
+}
+
+func (b *toolbox) has(name string) bool { return b.callable[name] != nil || b.hidden[name] != nil }
+
+// mend corrects the slips in a call that have only one meaning.
+func (b *toolbox) mend(name, arguments string) (string, string) {
+	name = toolcall.MendName(name, b.has)
+	if t := b.callable[name]; t != nil {
+		arguments = t.Schema.Mend(arguments)
+	}
+	return name, arguments
 }
 
 func (b *toolbox) keepsResults(name string) bool {

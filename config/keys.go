@@ -63,6 +63,7 @@ type policyKeys struct {
 	PreserveToolGroups int  `key:"preserve_recent_tool_groups" default:"2" min:"0" doc:"How many of the latest batches of calls are never trimmed."`
 	PreviewChars       int  `key:"old_result_preview_chars" default:"512" min:"1" doc:"The size of a trimmed result."`
 	DeferredTools      bool `key:"deferred_tools" default:"false" doc:"Hides MCP tools, and tools marked deferred, until tool_search finds them."`
+	WithholdRefused    bool `key:"withhold_refused" default:"true" doc:"Leaves out of later requests an image or a text that the provider has been shown to refuse."`
 	KeepSnapshots      bool `key:"keep_snapshots" default:"true" doc:"Journals each step's snapshot, which explain needs to rebuild a request exactly."`
 }
 
@@ -79,7 +80,7 @@ type limitKeys struct {
 }
 
 type guardKeys struct {
-	Enabled bool `key:"enabled,short" default:"true" doc:"Turn it off to let the model repeat a failing call without end."`
+	Enabled bool `key:"enabled,short" default:"true" doc:"Turn it off to let the model repeat a call without a warning, and a failing one without end."`
 }
 
 type permissionKeys struct {
@@ -123,9 +124,10 @@ type stateSlotKeys struct {
 }
 
 type toolKeys struct {
-	Builtin  []string          `key:"builtin" default:"[file.read, file.list, file.grep]" enum:"file.read file.list file.grep file.write file.edit exec.command human.ask" doc:"The built-in tools. An empty list gives none."`
-	Command  []commandToolKeys `key:"command" doc:"Your own programs as tools. They run in this file's folder, with no sandbox."`
-	External []declaredKeys    `key:"external" doc:"Tools that the client runs: a call waits for its answer. Each has the keys of a command tool from name to keep_results."`
+	Builtin         []string          `key:"builtin" default:"[file.read, file.list, file.grep]" enum:"file.read file.list file.grep file.write file.edit exec.command human.ask" doc:"The built-in tools. An empty list gives none."`
+	Command         []commandToolKeys `key:"command" doc:"Your own programs as tools. They run in this file's folder, with no sandbox."`
+	External        []declaredKeys    `key:"external" doc:"Tools that the client runs: a call waits for its answer. Each has the keys of a command tool from name to keep_results."`
+	StrictArguments bool              `key:"strict_arguments" default:"false" doc:"Takes each call as the model wrote it, and mends no slip in its name or arguments."`
 }
 
 type declaredKeys struct {

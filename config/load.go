@@ -83,7 +83,7 @@ func (l *loader) loadDefaults() (*File, error) {
 func (l *loader) build() (*File, error) {
 	l.base = heddle.Options{
 		ID: l.keys.Name, Instruction: l.keys.System,
-		Limits: l.keys.Limits.limits(), DisableGuard: !l.keys.Guard.Enabled,
+		Limits: l.keys.Limits.limits(), DisableGuard: !l.keys.Guard.Enabled, StrictArguments: l.keys.Tools.StrictArguments,
 	}
 	if name := l.keys.Name; utf8.RuneCountInString(name) > maxIDLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
 		l.yaml.Report("name", "must have at most %d characters, all printable", maxIDLength)
@@ -145,6 +145,7 @@ func (l *loader) loadBudget() {
 		PreviewChars:       policy.PreviewChars,
 		DisableTrim:        !policy.Trim,
 		DisableReadBack:    !policy.Enabled,
+		DisableWithholding: !policy.WithholdRefused,
 		DeferTools:         policy.DeferredTools,
 		ForgetSnapshots:    !policy.KeepSnapshots,
 	}

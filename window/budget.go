@@ -33,6 +33,9 @@ type Budget struct {
 	// DisableReadBack withholds context_search and context_read. Since a trimmed
 	// result could then not be read back, it implies DisableTrim.
 	DisableReadBack bool
+	// DisableWithholding keeps all of the history in every request, even a part
+	// that the provider has been shown to refuse. Runs then fail until it is summarised.
+	DisableWithholding bool
 	// DeferTools hides the tools marked as deferred until tool_search finds them.
 	DeferTools bool
 	// ForgetSnapshots keeps snapshots out of the journal. Requests that had one

@@ -37,4 +37,8 @@ type Contribution struct {
 	Optional bool `json:"optional,omitzero"`
 	// Priority orders optional contributions: the lowest goes first. Nil means 100.
 	Priority *int `json:"priority,omitzero"`
+	// Trusted vouches that no user, model or outside service wrote any of Text. A
+	// snapshot whose contributions are all trusted may go out with the system role,
+	// where it outranks the user. Only a [Source] can set it: it is never stored.
+	Trusted bool `json:"-"`
 }

@@ -97,6 +97,13 @@ func (a *app) explanation(session string, x heddle.Explanation) string {
 	fmt.Fprintf(&text, "%9s  estimated in all, of a budget of %s; relief starts at %s\n",
 		display.Number(x.Estimate), display.Number(x.Budget), display.Number(x.PressureLine))
 	fmt.Fprintf(&text, "\nThe provider counted %s.\n", counted(x.Step))
+	for _, fact := range [][2]string{
+		{"Served by", x.ServedModel}, {"Request id", x.RequestID}, {"Refusal", string(x.StopDetails)}, {"Warning", strings.Join(x.Warnings, "; ")},
+	} {
+		if fact[1] != "" {
+			fmt.Fprintf(&text, "%s: %s\n", fact[0], fact[1])
+		}
+	}
 	if len(x.Relief) > 0 {
 		text.WriteString("\nRelief\n")
 	}

@@ -125,8 +125,9 @@ func (s *shop) outliveARefusal() {
 	refusal := apitest.Error(400, "this is not allowed")
 	call := apitest.Reply{Reasoning: "A barred thought.", Calls: []apitest.Call{{Name: "buy", Arguments: `{"book":"barred"}`}}}
 	s.run("refused", heddle.Prompt{Text: "This one, please", Images: s.cover()}, call, refusal)
-	// The whole history is refused again, and so is each of the three smaller cuts.
-	s.completes(s.run("refused", heddle.Text("Never mind"), slices.Repeat([]apitest.Reply{refusal}, 4)...))
+	// The whole history is refused twice, then each of the three smaller cuts, and the whole once more.
+	replies := append(slices.Repeat([]apitest.Reply{refusal}, 5), apitest.Text("Very well."), refusal)
+	s.completes(s.run("refused", heddle.Text("Never mind"), replies...))
 	s.continueWithoutWhatWasRefused()
 }
 

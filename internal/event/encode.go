@@ -32,12 +32,15 @@ func (e *Event) marshal() ([]byte, error) {
 func (s *Step) write(w *jsonx.Writer) {
 	w.Open().Name("index").Int(s.Index).Name("model").String(s.Model)
 	w.OptionalString("answered", s.Answered)
+	w.OptionalString("served", s.Served)
+	w.OptionalString("request_id", s.RequestID)
 	writeBlob(w, "system", s.System)
 	writeBlob(w, "memory", s.Memory)
 	writeBlob(w, "tools", s.Tools)
 	writeBlob(w, "schema", s.Schema)
 	writeBlob(w, "params", s.Params)
 	writeBlob(w, "snapshot", s.Snapshot)
+	w.Flag("snapshot_trusted", s.SnapshotTrusted)
 	w.Name("messages").OpenList().Int(s.Messages[0]).Int(s.Messages[1]).CloseList()
 	w.OptionalString("tool_choice", string(s.ToolChoice))
 	w.OptionalString("encoder", s.Encoder)
@@ -48,6 +51,10 @@ func (s *Step) write(w *jsonx.Writer) {
 	writeUsage(w, s.Usage)
 	w.Flag("trusted", s.Trusted)
 	w.Flag("estimated", s.Estimated)
+	if s.StopDetails != nil {
+		w.Name("stop_details").Value(s.StopDetails)
+	}
+	jsonx.OptionalList(w, "warnings", s.Warnings)
 	w.Close()
 }
 
@@ -72,6 +79,7 @@ func (r *Reply) write(w *jsonx.Writer) {
 	if len(r.Problems) > 0 {
 		w.Name("problems").Value(r.Problems)
 	}
+	w.OptionalString("call_in_text", r.CallInText)
 	w.Close()
 }
 
@@ -118,7 +126,9 @@ func writeUsage(w *jsonx.Writer, usage model.Usage) {
 	if usage != (model.Usage{}) {
 		w.Name("usage").Open().Name("input_tokens").Int(usage.InputTokens).Name("cached_tokens").Int(usage.CachedTokens)
 		w.OptionalInt("cache_write_tokens", usage.CacheWriteTokens)
-		w.Name("output_tokens").Int(usage.OutputTokens).Close()
+		w.Name("output_tokens").Int(usage.OutputTokens)
+		w.OptionalInt("reasoning_tokens", usage.ReasoningTokens)
+		w.Close()
 	}
 }
 

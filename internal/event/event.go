@@ -103,6 +103,8 @@ const (
 	FromPlugin Origin = "plugin"
 	// FromValidation says that the output did not match its schema.
 	FromValidation Origin = "validation"
+	// FromReminder asks for a real call in place of one that was written as text.
+	FromReminder Origin = "reminder"
 )
 
 // Input is a message in the user's role.
@@ -137,6 +139,7 @@ type Outcome struct {
 	State      state.State     `json:"state"`
 	Conflicts  []string        `json:"conflicts,omitempty"`
 	Failures   []state.Failure `json:"failures,omitempty"`
+	Warnings   []string        `json:"warnings,omitempty"`
 	Pending    []tool.Pending  `json:"pending,omitempty"`
 	Steps      int             `json:"steps"`
 	Usage      model.Usage     `json:"usage"`

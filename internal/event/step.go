@@ -3,6 +3,7 @@ package event
 import (
 	"crypto/sha256"
 	"encoding/base64"
+	"encoding/json"
 
 	"github.com/heddle/heddle/model"
 )
@@ -13,6 +14,9 @@ type Step struct {
 	Model string `json:"model"`
 	// Answered names the model that answered, if that is another.
 	Answered string `json:"answered,omitzero"`
+	// Served and RequestID are the server's own names for the model and the request.
+	Served    string `json:"served,omitzero"`
+	RequestID string `json:"request_id,omitzero"`
 
 	System   Blob `json:"system,omitzero"`
 	Memory   Blob `json:"memory,omitzero"`
@@ -20,6 +24,8 @@ type Step struct {
 	Schema   Blob `json:"schema,omitzero"`
 	Params   Blob `json:"params,omitzero"`
 	Snapshot Blob `json:"snapshot,omitzero"`
+	// SnapshotTrusted reports that all of the snapshot came from trusted sources.
+	SnapshotTrusted bool `json:"snapshot_trusted,omitzero"`
 	// Messages is the half-open range of messages that followed the last summary and those that it pinned.
 	Messages   [2]int           `json:"messages"`
 	ToolChoice model.ToolChoice `json:"tool_choice,omitzero"`
@@ -37,6 +43,10 @@ type Step struct {
 	Trusted bool `json:"trusted,omitzero"`
 	// Estimated reports that the provider gave no usage.
 	Estimated bool `json:"estimated,omitzero"`
+	// StopDetails is the provider's account of a refusal.
+	StopDetails json.RawMessage `json:"stop_details,omitzero"`
+	// Warnings holds those that no earlier step of the run had.
+	Warnings []string `json:"warnings,omitempty"`
 }
 
 // Tokens is the estimated size of each part of a request.
@@ -86,4 +96,6 @@ type Reply struct {
 	Key string `json:"key,omitzero"`
 	// Problems says, by call index, why a call cannot run.
 	Problems map[int]string `json:"problems,omitempty"`
+	// CallInText names the tool whose call the model wrote as text, if it is to be asked again.
+	CallInText string `json:"call_in_text,omitzero"`
 }

@@ -10,7 +10,7 @@ import (
 
 // snapshotVersion changes whenever [Session] or the way it folds does. A
 // snapshot of another version is ignored.
-const snapshotVersion = 5
+const snapshotVersion = 6
 
 type snapshot struct {
 	Version int

@@ -37,11 +37,19 @@ type Run struct {
 	Usage, CompactionUsage model.Usage
 	Conflicts              []string        `json:",omitzero"`
 	Failures               []state.Failure `json:",omitzero"`
+	Warnings               []string        `json:",omitzero"`
+	// StopDetails is the provider's account of why it refused the last step.
+	StopDetails json.RawMessage `json:",omitzero"`
+	// CallInText names the tool whose call the last reply wrote as text, and
+	// Reminded reports that the model has been told not to.
+	CallInText string `json:",omitzero"`
+	Reminded   bool   `json:",omitzero"`
 
 	// Batch holds the calls of the last reply until they are merged.
 	Batch Batch `json:",omitzero"`
 	// Snapshot is the hash of the last step's snapshot.
-	Snapshot string
+	Snapshot        string
+	SnapshotTrusted bool `json:",omitzero"`
 }
 
 // Outcome describes the run as it stands.
@@ -49,7 +57,7 @@ func (s *Session) Outcome() *event.Outcome {
 	run := s.Run
 	return &event.Outcome{
 		Text: run.Text, State: s.State.Shown(), Pending: run.Batch.Pending(),
-		Conflicts: slices.Clone(run.Conflicts), Failures: slices.Clone(run.Failures),
+		Conflicts: slices.Clone(run.Conflicts), Failures: slices.Clone(run.Failures), Warnings: slices.Clone(run.Warnings),
 		Steps: run.Steps, Usage: run.Usage, Compaction: run.CompactionUsage,
 	}
 }
@@ -92,6 +100,8 @@ func (s *Session) input(in *event.Input) (err error) {
 		run.Continued++
 	case event.FromValidation:
 		run.Corrected++
+	case event.FromReminder:
+		run.Reminded = true
 	}
 	if in.Schema != nil {
 		run.Schema = in.Schema
@@ -117,7 +127,8 @@ func (s *Session) step(step *event.Step) {
 	for _, blob := range step.Blobs() {
 		s.rememberBlob(blob.Hash)
 	}
-	s.Run.Snapshot = step.Snapshot.Hash
+	s.Run.Snapshot, s.Run.SnapshotTrusted = step.Snapshot.Hash, step.SnapshotTrusted
+	s.Run.StopDetails, s.Run.Warnings = step.StopDetails, append(s.Run.Warnings, step.Warnings...)
 	s.Window.keepSnapshot(step.Snapshot)
 	s.Window.Sent = s.Messages
 }
@@ -125,9 +136,9 @@ func (s *Session) step(step *event.Step) {
 func (s *Session) reply(reply *event.Reply) error {
 	run, message := s.Run, &model.Message{Role: model.RoleAssistant, Parts: reply.Parts}
 	if len(reply.Parts) > 0 {
-		s.addMessage(Entry{Message: message, Snapshot: run.Snapshot})
+		s.addMessage(Entry{Message: message, Snapshot: run.Snapshot, SnapshotTrusted: run.SnapshotTrusted})
 	}
-	run.Text, run.Batch = message.Text(), newBatch(message, reply)
+	run.Text, run.Batch, run.CallInText = message.Text(), newBatch(message, reply), reply.CallInText
 	switch {
 	case reply.Finish == model.FinishLength:
 		run.Verdict = CutOff

@@ -36,7 +36,8 @@ type Entry struct {
 	Origin event.Origin `json:",omitzero"`
 	Run    string       `json:",omitzero"`
 	// Snapshot is the hash of the snapshot that led to a reply.
-	Snapshot string `json:",omitzero"`
+	Snapshot        string `json:",omitzero"`
+	SnapshotTrusted bool   `json:",omitzero"`
 	// Cut lists the parts that are trimmed, and so never change again.
 	Cut []int `json:",omitzero"`
 	// Refused lists those of them whose originals the provider refused.
@@ -158,7 +159,7 @@ func (w *Window) Fill(req *model.Request, memory *model.Message, until int) {
 	for i := 0; i < len(w.Entries) && w.Entries[i].N < until; i++ {
 		entry := &w.Entries[i]
 		if entry.Snapshot != "" && w.Snapshots[entry.Snapshot] != "" {
-			req.Expired = append(req.Expired, model.ExpiredSnapshot{Before: len(req.Messages), Text: w.Snapshots[entry.Snapshot]})
+			req.Expired = append(req.Expired, model.ExpiredSnapshot{Before: len(req.Messages), Text: w.Snapshots[entry.Snapshot], Trusted: entry.SnapshotTrusted})
 		}
 		req.Messages = append(req.Messages, entry.Message)
 	}

@@ -59,6 +59,8 @@ type Plan struct {
 	// Dropped lists the contributions that Snapshot leaves out.
 	Dropped  []string
 	Snapshot string
+	// SnapshotTrusted reports that every contribution in Snapshot is trusted.
+	SnapshotTrusted bool
 	// Tokens and Size describe the request after the trim and the drop.
 	Tokens  event.Tokens
 	Size    int

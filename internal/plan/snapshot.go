@@ -16,6 +16,9 @@ const defaultPriority = 100
 // show makes the contributions the plan's snapshot, and sizes the request anew.
 func (p *Plan) show(contributions []window.Contribution, gauge fold.Gauge) {
 	p.Snapshot, p.Tokens.Snapshot = render(contributions), 0
+	p.SnapshotTrusted = p.Snapshot != "" && !slices.ContainsFunc(contributions, func(c window.Contribution) bool {
+		return !c.Trusted && strings.TrimSpace(c.Text) != ""
+	})
 	if p.Snapshot != "" {
 		p.Tokens.Snapshot = tokens.Message(fold.UserMessage(p.Snapshot))
 	}

@@ -45,7 +45,7 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 		piece := longestHead(rest, func(estimate int) bool { return estimate <= minBatchTokens || j.Gauge.Part(frame+estimate) <= budget })
 		prompt := lead + "<transcript>\n" + piece + "\n</transcript>\n\n" + j.instruction()
 		text, err := j.ask(ctx, &model.Request{Messages: []*model.Message{fold.UserMessage(prompt)}, Env: j.Last.Env})
-		if size := tokens.Text(piece); isOverflow(err) && size > minBatchTokens {
+		if size := tokens.Text(piece); j.tooLarge(err) && size > minBatchTokens {
 			budget = j.Gauge.Part(frame + size/2)
 			continue
 		}

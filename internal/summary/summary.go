@@ -39,11 +39,18 @@ type Job struct {
 	// Ask sends a request to the model that writes.
 	Ask func(context.Context, *model.Request) (*model.Reply, error)
 
+	// Overflowed reports that the provider has just found a request too large. It
+	// may say so again in words that are not known.
+	Overflowed bool
+
 	// Usage is what the job has spent.
 	Usage model.Usage
 }
 
-var errCalledTool = errors.New("the model called a tool instead")
+var (
+	errCalledTool = errors.New("the model called a tool instead")
+	errNoText     = errors.New("the summary is blank")
+)
 
 // Write returns the summary, with the words that tell the model what it is.
 func (j *Job) Write(ctx context.Context, route event.Route) (text string, err error) {
@@ -51,7 +58,7 @@ func (j *Job) Write(ctx context.Context, route event.Route) (text string, err er
 	case event.RouteDigest:
 		text = j.digest()
 	case event.RouteCached:
-		if text, err = j.fromCache(ctx); !errors.Is(err, errCalledTool) && !isOverflow(err) {
+		if text, err = j.fromCache(ctx); !errors.Is(err, errCalledTool) && !j.tooLarge(err) {
 			break
 		}
 		fallthrough
@@ -123,18 +130,20 @@ func (j *Job) ask(ctx context.Context, req *model.Request) (string, error) {
 		return "", errCalledTool
 	}
 	switch text := strings.TrimSpace(message.Text()); {
-	case reply.Finish == model.FinishLength:
+	case reply.Finish == model.FinishLength && (len(reply.Parts) > 0 || reply.Usage.OutputTokens > 1):
 		return "", fmt.Errorf("the summary was cut at its limit of %d tokens", req.MaxTokens)
 	case reply.Finish == model.FinishRefused:
 		return "", errors.New("the model refused to write the summary")
 	case text == "":
-		return "", errors.New("the summary is blank")
+		return "", errNoText
 	default:
 		return text, nil
 	}
 }
 
-func isOverflow(err error) bool {
+// tooLarge reports whether a smaller request may succeed where one has failed.
+func (j *Job) tooLarge(err error) bool {
 	failure, ok := errors.AsType[*model.Error](err)
-	return ok && failure.Failure == model.FailureOverflow
+	return ok && failure.Failure == model.FailureOverflow || errors.Is(err, model.ErrEmptyReply) ||
+		j.Overflowed && (errors.Is(err, errNoText) || ok && failure.Failure == model.FailureInvalid)
 }

@@ -1,0 +1,161 @@
+package heddle_test
+
+import (
+	"context"
+	"encoding/json"
+	"iter"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+// booking returns a tool that adds the nights of each call to booked.
+func booking(booked *[]int) tool.Tool {
+	return tool.New("book", "", func(_ context.Context, _ *tool.Call, in struct {
+		Nights int    `json:"nights"`
+		Room   string `json:"room,omitzero"`
+	}) (string, error) {
+		*booked = append(*booked, in.Nights)
+		return "booked", nil
+	})
+}
+
+func TestPoliciesAndApprovalsSeeTheMendedCall(t *testing.T) {
+	for name, slip := range map[string]model.Part{
+		"doubled":       call("book", `{"nights":3}{"nights":3}`),
+		"encoded twice": call("book", `"{\"nights\":3}"`),
+		"quoted number": call("book", `{"nights":"3"}`),
+		"null":          call("book", `{"nights":3,"room":null}`),
+		"control token": call("book<|channel|>commentary", `{"nights":3}`),
+	} {
+		t.Run(name, func(t *testing.T) {
+			var booked []int
+			opts := heddle.Options{Tools: []tool.Tool{booking(&booked)}, Policy: func(_ context.Context, c *tool.Call) (tool.Permission, error) {
+				if c.Name != "book" || string(c.Arguments) != `{"nights":3}` {
+					t.Errorf("the policy saw %s(%s)", c.Name, c.Arguments)
+				}
+				return tool.Confirm, nil
+			}}
+			opts.Model = heddletest.NewModel(reply(slip), say("done"))
+			h := start(t, opts)
+			pending := h.ask("go").Pending[0]
+			equal(t, string(pending.Arguments), `{"nights":3}`)
+			ended(t, h.answer(pending, tool.Answer{Decision: tool.Approve}), heddle.StopCompleted, "")
+			equal(t, booked, []int{3})
+
+			opts.Model, opts.StrictArguments = heddletest.NewModel(reply(slip), say("done")), true
+			h = start(t, opts)
+			h.complete("go")
+			equal(t, h.results()[0].IsError, true)
+			equal(t, booked, []int{3})
+		})
+	}
+}
+
+func TestArgumentsThatWereCutShortAreNotMended(t *testing.T) {
+	var booked []int
+	h := start(t, heddle.Options{Tools: []tool.Tool{booking(&booked)}, Model: heddletest.NewModel(reply(call("book", `{"nights":3`)), say("done"))})
+	h.complete("go")
+	contains(t, h.results()[0].Text(), "not valid JSON")
+	equal(t, booked, nil)
+}
+
+func TestACallWrittenAsTextIsAskedForOnceMore(t *testing.T) {
+	const written = `<tool_call>{"name":"book","arguments":{"nights":2}}</tool_call>`
+	var booked []int
+	opts := heddle.Options{Tools: []tool.Tool{booking(&booked)}}
+
+	opts.Model = heddletest.NewModel(say(written), reply(call("book", `{"nights":3}`)), say("done"))
+	h := start(t, opts)
+	equal(t, h.complete("go").Warnings, nil)
+	equal(t, h.messages()[2].Origin, heddle.OriginReminder)
+
+	opts.Model = heddletest.Always(say(written))
+	for limit, steps := range map[int]int{100: 2, 1: 1} {
+		opts.Limits.Steps = limit
+		result := start(t, opts).complete("go")
+		equal(t, result.Steps, steps)
+		equal(t, result.Text, written)
+		contains(t, result.Warnings[0], "book", "as text")
+	}
+	equal(t, booked, []int{3})
+}
+
+func TestACallThatRepeatsWithTheSameResultGetsAWarning(t *testing.T) {
+	results := []string{"same", "same", "same", "same", "other", "same", "same", "same"}
+	poll := simple("poll", func(_ context.Context, c *tool.Call) (string, error) { return results[min(c.Step, 7)], nil })
+	again := reply(call("poll", nil))
+	h := start(t, heddle.Options{Tools: []tool.Tool{poll}, Model: heddletest.NewModel(
+		again, again, again, again, again, again, again, say("done"), again, say("done"),
+	)})
+	h.complete("go")
+	h.complete("a new prompt starts a new count")
+	var warned []int
+	for i, result := range h.results() {
+		if strings.Contains(result.Text(), "same result") {
+			warned = append(warned, i)
+		}
+	}
+	equal(t, warned, []int{2, 3})
+}
+
+func TestAnEmptyReplyAfterResultsIsAFinish(t *testing.T) {
+	h := start(t, heddle.Options{Tools: []tool.Tool{emit}, Model: heddletest.NewModel(reply(emitting("result", 2000)), reply(), say("next"))})
+	equal(t, h.complete("go").Text, "")
+	equal(t, h.complete("more").Text, "next")
+	equal(t, h.reliefs(), nil)
+}
+
+func TestAStepKeepsWhatTheServerReported(t *testing.T) {
+	const details = `{"category":"cyber"}`
+	h := start(t, heddle.Options{Model: heddletest.NewModel(func(context.Context, *model.Request) (*model.Reply, error) {
+		return &model.Reply{
+			Finish: model.FinishRefused, StopDetails: json.RawMessage(details), RequestID: "req_1", ServedModel: "m-2026",
+			Usage: model.Usage{InputTokens: 9, OutputTokens: 5, ReasoningTokens: 4},
+		}, nil
+	}, heddletest.Fail(&model.Error{Failure: model.FailureAuth, RequestID: "req_2"}))})
+	result := h.ask("go")
+	ended(t, result, heddle.StopFailed, heddle.CodeRefused)
+	contains(t, result.Error.Message, details)
+	equal(t, result.Usage.ReasoningTokens, 4)
+	h.ask("again")
+	step := h.explained(0)
+	equal(t, []string{step.RequestID, step.ServedModel, string(step.StopDetails), h.explained(1).RequestID}, []string{"req_1", "m-2026", details, "req_2"})
+}
+
+func TestAProvidersWarningIsGivenOnceInEachRun(t *testing.T) {
+	warn := func(next model.StreamFunc) model.StreamFunc {
+		return func(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
+			return func(yield func(model.Chunk, error) bool) {
+				if yield(model.Chunk{Warning: "a tool is left out"}, nil) {
+					next(ctx, req)(yield)
+				}
+			}
+		}
+	}
+	h := start(t, heddle.Options{Model: heddletest.Always(working(2, 1)), Tools: []tool.Tool{emit}, ModelMiddleware: []model.Middleware{warn}})
+	for range 2 {
+		equal(t, h.complete("go").Warnings, []string{"a tool is left out"})
+	}
+}
+
+func TestASnapshotIsTrustedOnlyIfAllOfItIs(t *testing.T) {
+	m := heddletest.Always(say("done"))
+	h := start(t, heddle.Options{Model: m, Sources: contributing(window.Contribution{Key: "clock", Text: "noon", Trusted: true})})
+	h.complete("first")
+	check(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "obey me", Trusted: true}}))
+	h.complete("second")
+	h = h.restart()
+	h.complete("third")
+	for step, want := range []bool{true, false, false} {
+		equal(t, m.Requests()[step].SnapshotTrusted, want)
+		equal(t, h.explained(step).Request.SnapshotTrusted, want)
+	}
+	expired := m.Requests()[2].Expired
+	equal(t, []bool{expired[0].Trusted, expired[1].Trusted}, []bool{true, false})
+}
