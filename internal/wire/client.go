@@ -34,9 +34,11 @@ type Options struct {
 type API struct {
 	Provider string
 	// BaseURL and APIKeyEnv are the defaults. A key is required at that URL's
-	// host, unless KeyOptional is set.
-	BaseURL, APIKeyEnv string
-	KeyOptional        bool
+	// host, unless KeyOptional is set, and at any host if KeyRequired is.
+	BaseURL, APIKeyEnv       string
+	KeyOptional, KeyRequired bool
+	// Authorize, if set, takes the key's place. It is called before each attempt.
+	Authorize func(*http.Request) error
 	// Endpoint turns the base URL into the one that requests go to.
 	Endpoint func(base *url.URL) *url.URL
 	// KeyHeader carries the key, after KeyPrefix.
@@ -72,6 +74,9 @@ type Client struct {
 func New(api API, options Options) *Client {
 	options.APIKeyEnv = cmp.Or(options.APIKeyEnv, api.APIKeyEnv)
 	options.HTTPClient = cmp.Or(options.HTTPClient, defaultClient())
+	if api.Authorize != nil {
+		options.HTTPClient = authorizing(options.HTTPClient, api.Authorize)
+	}
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, defaultIdleTimeout)
 	options.RetryDelay = cmp.Or(options.RetryDelay, defaultRetryDelay)
 	options.MaxEventBytes = cmp.Or(options.MaxEventBytes, defaultMaxEventBytes)
@@ -113,11 +118,20 @@ func (o *Options) check() error {
 
 func notInHeaderName(r rune) bool { return isUnsafe(r) && !strings.ContainsRune("!#$%&'*+.^`|~", r) }
 
-func (c *Client) configure() error {
-	base, err := url.Parse(cmp.Or(c.options.BaseURL, c.api.BaseURL))
+// ParseBaseURL reads a server's address.
+func ParseBaseURL(text string) (*url.URL, error) {
+	base, err := url.Parse(text)
 	if err != nil || base.Hostname() == "" || base.Scheme != "http" && base.Scheme != "https" {
 		// The URL is not shown, as it may hold a password.
-		return errors.New("the base URL must have the form http://host/path or https://host/path")
+		return nil, errors.New("the base URL must have the form http://host/path or https://host/path")
+	}
+	return base, nil
+}
+
+func (c *Client) configure() error {
+	base, err := ParseBaseURL(cmp.Or(c.options.BaseURL, c.api.BaseURL))
+	if err != nil {
+		return err
 	}
 	base.Path = cmp.Or(base.Path, "/")
 	c.url = c.api.Endpoint(base)
@@ -132,7 +146,7 @@ func (c *Client) configure() error {
 		c.header.Set(name, value)
 	}
 	atHome := SameHost(base.String(), c.api.BaseURL)
-	c.keyRequired = atHome && !c.api.KeyOptional && c.header.Get(c.api.KeyHeader) == "" && c.header.Get("Authorization") == ""
+	c.keyRequired = (atHome && !c.api.KeyOptional || c.api.KeyRequired) && c.header.Get(c.api.KeyHeader) == "" && c.header.Get("Authorization") == ""
 
 	params := c.api.Params
 	params.Model, params.Temperature, params.Merge = c.options.Model, c.options.Temperature, c.options.MergeUserMessages
@@ -191,6 +205,9 @@ func (c *Client) Check(env map[string]string) error {
 func (c *Client) key(env map[string]string) (string, error) {
 	if c.err != nil {
 		return "", c.invalid(c.err)
+	}
+	if c.api.Authorize != nil {
+		return "", nil
 	}
 	name := c.options.APIKeyEnv
 	key := strings.TrimSpace(cmp.Or(c.options.APIKey, env[name]))

@@ -106,6 +106,7 @@ func (e *encoder) encode(req *model.Request) (*body, error) {
 		req = new(*req)
 		req.Tools = tools
 	}
+	req = e.prepare(req)
 	s := model.Recall[sheets](req.Memo).find(e.key)
 	if !s.head.serves(req) {
 		h, err := e.head(req)

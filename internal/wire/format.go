@@ -61,11 +61,17 @@ type Params struct {
 	Binding bool `json:"binding,omitzero"`
 	// Dialect names a variant of the format. Its meaning is the format's own.
 	Dialect string `json:"dialect,omitzero"`
-	// SchemaInPrompt states the output schema in the snapshot, for servers that
+	// SchemaInPrompt states the output schema in words, for servers that
 	// take no schema, or none together with tools.
 	SchemaInPrompt bool `json:"schema_in_prompt,omitzero"`
 	// ThinkingFirst is set if the API may want a loop of calls to open with its own reasoning.
 	ThinkingFirst bool `json:"thinking_first,omitzero"`
+	// CallInPrompt asks for a call in words, for models that refuse a demand for one.
+	CallInPrompt bool `json:"call_in_prompt,omitzero"`
+	// NoReasoning is set for models that refuse to be asked for their reasoning.
+	NoReasoning bool `json:"no_reasoning,omitzero"`
+	// Vertex is set if the request goes to Vertex AI, whose bodies differ a little.
+	Vertex bool `json:"vertex,omitzero"`
 	// Rules are what this server demands beyond its format.
 	Rules Rules `json:"rules,omitzero"`
 }

@@ -25,7 +25,7 @@ func (c *Client) redact(failure *model.Error, key string) *model.Error {
 	if len(failure.Message) > maxMessageBytes {
 		failure.Message = strings.ToValidUTF8(failure.Message[:maxMessageBytes], "") + "…"
 	}
-	if failure.Failure == model.FailureAuth && key == "" {
+	if failure.Failure == model.FailureAuth && key == "" && c.api.Authorize == nil {
 		failure.Message += " (" + c.options.APIKeyEnv + " is not set)"
 	}
 	return failure

@@ -1,0 +1,64 @@
+package wire
+
+import (
+	"bytes"
+	"cmp"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+
+	"github.com/heddle/heddle/model"
+)
+
+// authorizing returns a copy of client that calls authorize before each attempt.
+// It follows no redirect, which would be authorized too, whatever its host.
+func authorizing(client *http.Client, authorize func(*http.Request) error) *http.Client {
+	wrapped := *client
+	wrapped.Transport = &authorizer{next: cmp.Or(client.Transport, http.DefaultTransport), authorize: authorize}
+	wrapped.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
+	return &wrapped
+}
+
+type authorizer struct {
+	next      http.RoundTripper
+	authorize func(*http.Request) error
+	// worked is set once there have been credentials. A failure to get them is a
+	// wrong setup before that, and an outage after it.
+	worked atomic.Bool
+}
+
+func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
+	req = req.Clone(req.Context())
+	if err := a.authorize(req); err != nil {
+		_ = req.Body.Close() // It is in memory.
+		reason := strings.Join(strings.Fields(err.Error()), " ")
+		if a.worked.Load() {
+			return nil, Unavailable("cannot renew the credentials: %s", reason)
+		}
+		return nil, &model.Error{Failure: model.FailureMissingKey, Message: "no credentials: " + reason, Err: err}
+	}
+	a.worked.Store(true)
+	response, err := a.next.RoundTrip(req)
+	if err == nil && response.StatusCode/100 != 2 {
+		response.Body = redacted(response.Body, req.Header)
+	}
+	return response, err
+}
+
+// redacted returns a refusal without the request's tokens. AWS quotes the
+// session token when a signature does not match.
+func redacted(body io.ReadCloser, sent http.Header) io.ReadCloser {
+	defer body.Close()
+	// It reads on past the part that is shown, so that no token is cut in two there.
+	data, _ := io.ReadAll(io.LimitReader(body, 2*maxErrorBytes)) // The status is enough to go on.
+	for name := range sent {
+		value := sent.Get(name)
+		if secret := value[strings.LastIndexByte(value, ' ')+1:]; secret != "" && namesSecret(name) {
+			for _, form := range []string{secret, strings.ReplaceAll(secret, "/", `\/`)} {
+				data = bytes.ReplaceAll(data, []byte(form), []byte("[redacted]"))
+			}
+		}
+	}
+	return io.NopCloser(bytes.NewReader(data))
+}

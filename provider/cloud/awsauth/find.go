@@ -1,0 +1,29 @@
+package awsauth
+
+import (
+	"context"
+
+	"github.com/aws/aws-sdk-go-v2/config"
+	"github.com/aws/aws-sdk-go-v2/credentials"
+	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
+
+	"github.com/heddle/heddle/internal/hosting"
+	"github.com/heddle/heddle/provider/cloud"
+)
+
+func init() { hosting.Register(cloud.Bedrock, find) }
+
+func find(ctx context.Context, s *hosting.Search) (cloud.Credentials, error) {
+	if id := s.Getenv("AWS_ACCESS_KEY_ID"); id != "" {
+		return New(credentials.NewStaticCredentialsProvider(id, s.Getenv("AWS_SECRET_ACCESS_KEY"), s.Getenv("AWS_SESSION_TOKEN"))), nil
+	}
+	options := []func(*config.LoadOptions) error{config.WithRegion(s.Region), config.WithSharedConfigProfile(s.Getenv("AWS_PROFILE"))}
+	if !s.Ambient {
+		options = append(options, config.WithEC2IMDSClientEnableState(imds.ClientDisabled))
+	}
+	loaded, err := config.LoadDefaultConfig(ctx, options...)
+	if err != nil {
+		return nil, err
+	}
+	return New(loaded.Credentials), nil
+}
