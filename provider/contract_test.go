@@ -137,7 +137,7 @@ func TestAwkwardRequestIsValid(t *testing.T) {
 	results.Parts[0].Result.Content = []model.Part{model.TextPart("bad \xff byte"), picture}
 	results.Parts[1].Result.IsError = true
 	req := &model.Request{
-		System: "Be brief.", Snapshot: "It is noon.", MaxTokens: 99, ToolChoice: model.ToolChoice(names[0]),
+		System: "Be brief.", Snapshot: "It is noon.", SnapshotTrusted: true, MaxTokens: 99, ToolChoice: model.ToolChoice(names[0]),
 		OutputSchema: []byte(`{"type":"object","properties":{"answer":{"type":"string"}}}`),
 		Messages:     []*model.Message{pt.User("look", picture), pt.Assistant(), pt.User("again"), calls, results},
 	}

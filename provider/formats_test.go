@@ -1,6 +1,7 @@
 package provider_test
 
 import (
+	"maps"
 	"net/http"
 	"testing"
 	"time"
@@ -35,6 +36,11 @@ type format struct {
 
 func openAI(style openai.Style) func(settings) provider {
 	return func(s settings) provider {
+		if style == openai.ChatCompletions { // There, a current GPT takes tools only without reasoning.
+			extra := map[string]any{"reasoning_effort": "none"}
+			maps.Copy(extra, s.extra)
+			s.extra = extra
+		}
 		return openai.New(openai.Options{
 			Style: style, Model: s.name, BaseURL: s.url, HTTPClient: s.client, APIKey: "test-key",
 			MergeUserMessages: s.merge, ExtraBody: s.extra, RetryDelay: time.Microsecond,
@@ -59,7 +65,7 @@ func openGemini(s settings) provider {
 var formats = []format{
 	{apitest.Chat, "gpt-5.6-sol", openAI(openai.ChatCompletions)},
 	{apitest.Responses, "gpt-5.6-sol", openAI(openai.Responses)},
-	{apitest.Messages, "claude-opus-5-5", openAnthropic},
+	{apitest.Messages, "claude-haiku-5-5", openAnthropic},
 	{apitest.Gemini, "gemini-3-pro", openGemini},
 }
 

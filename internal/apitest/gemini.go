@@ -56,8 +56,7 @@ func parseGemini(r *Request) error {
 	if err := json.Unmarshal(r.Body, &body); err != nil {
 		return err
 	}
-	_, name, _ := strings.Cut(r.Path, "/models/")
-	r.Model, _, _ = strings.Cut(name, ":")
+	r.Model = r.modelInPath()
 	r.MaxTokens, r.OutputSchema = body.GenerationConfig.MaxOutputTokens, body.GenerationConfig.ResponseJSONSchema
 	calling := body.ToolConfig.FunctionCallingConfig
 	r.ToolChoice = model.ToolChoice(cmp.Or(strings.Join(calling.AllowedFunctionNames, ","), map[string]string{"ANY": "required", "NONE": "none"}[calling.Mode]))
@@ -94,9 +93,14 @@ func (r *Request) addContent(content geminiContent) error {
 			r.forged = true
 		}
 		switch call, result := part.FunctionCall, part.FunctionResponse; {
+		case r.atVertex() && (call != nil && call.ID != "" || result != nil && result.ID != ""):
+			return errors.New(`unknown name "id": cannot find field`)
 		case call != nil:
 			if len(message.Calls) == 0 && part.ThoughtSignature == "" && !before3 {
 				return errors.New("the function call is missing a thought_signature")
+			}
+			if r.atVertex() { // It pairs calls and results by their order.
+				call.ID = fmt.Sprintf("%d.%d", len(r.Messages), len(message.Calls))
 			}
 			message.Calls = append(message.Calls, Call{call.ID, call.Name, string(call.Args)})
 		case result != nil:
@@ -105,6 +109,9 @@ func (r *Request) addContent(content geminiContent) error {
 			}
 			if result.Response == nil || before3 && result.Parts != nil {
 				return errors.New("a function response needs a response, and has parts only from Gemini 3 on")
+			}
+			if r.atVertex() {
+				result.ID = asked[answered].ID
 			}
 			answered++
 			r.Messages = append(r.Messages, Message{

@@ -13,8 +13,9 @@ import (
 )
 
 type messagesRequest struct {
-	Model string
-	Tools []struct {
+	Model   string
+	Version string `json:"anthropic_version"`
+	Tools   []struct {
 		Name, Description string
 		Schema            map[string]json.RawMessage `json:"input_schema"`
 	}
@@ -72,8 +73,13 @@ func parseMessages(r *Request) error {
 		r.System += block.Text
 	}
 	betas := r.Header.Get("Anthropic-Beta")
+	if r.atVertex() {
+		r.Model = r.modelInPath()
+	}
 	switch {
-	case r.Header.Get("Anthropic-Version") == "":
+	case r.atVertex() && (body.Version == "" || body.Model != ""):
+		return errors.New("the body needs anthropic_version, and cannot name a model")
+	case !r.atVertex() && r.Header.Get("Anthropic-Version") == "":
 		return errors.New("the anthropic-version header is required")
 	case body.MaxTokens <= body.Thinking.Budget:
 		return errors.New("max_tokens is required, and must exceed the thinking budget")

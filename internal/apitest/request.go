@@ -1,6 +1,7 @@
 package apitest
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -75,6 +76,16 @@ func (r *Request) Step() (replies int) {
 	return replies
 }
 
+// atVertex reports whether the path is one of Vertex AI's.
+func (r *Request) atVertex() bool { return strings.Contains(r.Path, "/publishers/") }
+
+// modelInPath returns the model that one of Google's paths names.
+func (r *Request) modelInPath() string {
+	_, name, _ := strings.Cut(r.Path, "/models/")
+	name, _, _ = strings.Cut(name, ":")
+	return name
+}
+
 // format is the server's side of a wire format.
 type format struct {
 	name   Format
@@ -89,6 +100,7 @@ var formats = []format{
 	{Chat, "/chat/completions", parseChat, streamChat},
 	{Responses, "/responses", parseResponses, streamResponses},
 	{Messages, "/messages", parseMessages, streamMessages},
+	{Messages, ":streamRawPredict", parseMessages, streamMessages},
 	{Gemini, ":streamGenerateContent", parseGemini, streamGemini},
 }
 
@@ -105,7 +117,7 @@ func parse(r *http.Request, body []byte) (*Request, format, error) {
 	if err := formats[i].parse(request); err != nil {
 		return request, formats[i], err
 	}
-	return request, formats[i], request.check()
+	return request, formats[i], cmp.Or(request.check(), request.checkModel())
 }
 
 var toolName = regexp.MustCompile(`^[a-zA-Z0-9_-]{1,64}$`)

@@ -18,6 +18,11 @@ func TestInvalidRequestsAreRefused(t *testing.T) {
 		responses = `/responses {"model":"m","store":false,"input":[` + user + `,%s]}`
 		messages  = `/messages {"model":"m","max_tokens":1,"messages":[` + user + `,%s]}`
 		gemini    = `/models/gemini-3:streamGenerateContent {"contents":[%s]}`
+		tools     = `"tools":[{"name":"f","input_schema":{"type":"object"},"function":{"name":"f","parameters":{"type":"object"}}}]`
+		gpt       = `/chat/completions {"model":"gpt-5.6-sol","messages":[` + user + `],%s}`
+		claude    = `/messages {"model":"claude-opus-5-5","max_tokens":2000,"messages":[` + user + `],%s}`
+		vertex    = `/publishers/anthropic/models/m:streamRawPredict {"max_tokens":1,"messages":[` + user + `],%s}`
+		mistral   = `/chat/completions {"model":"mistral-large-latest","messages":[` + user + `,%s]}`
 	)
 	marked := `{"role":"user","content":[{"type":"text","text":"a","cache_control":{}}]},`
 	for _, test := range []struct{ form, messages, want string }{
@@ -43,6 +48,20 @@ func TestInvalidRequestsAreRefused(t *testing.T) {
 		{gemini, `{"role":"model","parts":[{"text":"a","thoughtSignature":"forged"}]}`, "verified"},
 		{gemini, `{"role":"user","parts":[{"functionResponse":{"name":"f","response":{}}}]}`, "orphan"},
 		{gemini, `{"role":"user","parts":[{"text":""}]}`, "blank"},
+		{`/models/gemini-3.8-flash:streamGenerateContent {"contents":[{"role":"user","parts":[{"text":"a"}]}],%s}`,
+			`"generationConfig":{"thinkingConfig":{"thinkingLevel":"MINIMAL"}}`, "MINIMAL"},
+		{gpt, tools, "use /v1/responses"},
+		{gpt, tools + `,"reasoning_effort":"none"`, "<nil>"},
+		{gpt, `"temperature":0`, "temperature"},
+		{gpt, `"max_tokens":9`, "max_tokens"},
+		{claude, `"temperature":0`, "temperature"},
+		{claude, tools + `,"tool_choice":{"type":"any"}`, "tool_choice"},
+		{claude, `"thinking":{"type":"enabled","budget_tokens":1024}`, "thinking.type.enabled"},
+		{claude, `"output_config":{"format":{"schema":{"type":"array","items":{"type":"object"}}}}`, "additionalProperties"},
+		{vertex, `"anthropic_version":"vertex-2023-10-16"`, "<nil>"},
+		{vertex, `"anthropic_version":"vertex-2023-10-16","model":"m"`, "cannot name a model"},
+		{mistral, call + "," + result, "length of 9"},
+		{mistral, strings.ReplaceAll(call+","+result+","+user, `"a"`, `"abcdefghi"`), "after role 'tool'"},
 	} {
 		server := apitest.NewFunc(func(*apitest.Request) apitest.Reply { return apitest.Text("ok") })
 		path, body, _ := strings.Cut(fmt.Sprintf(test.form, test.messages), " ")

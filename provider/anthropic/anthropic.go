@@ -6,22 +6,33 @@
 package anthropic
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"net/http"
 	"net/url"
-	"strconv"
 	"strings"
 	"time"
 
+	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/model/catalog"
+	"github.com/heddle/heddle/provider/cloud"
 )
 
 // Options configures a [Model]. Only Model is required.
 type Options struct {
-	// Model is the API's name for the model, such as "claude-sonnet-4-6".
+	// Model is the API's name for the model, such as "claude-sonnet-5-5".
 	Model string
+	// Facts replaces what [catalog.Lookup] knows of the model, as for a deployment
+	// whose name does not tell. A setting that the model refuses is left out or put in words.
+	Facts *catalog.Facts
+	// Preset is [cloud.Azure], [cloud.Bedrock] or [cloud.Vertex], to reach the model
+	// through that cloud. It changes the defaults of BaseURL and APIKeyEnv.
+	Preset string
+	// Cloud holds the preset's region, project and credentials.
+	Cloud cloud.Options
 	// BaseURL defaults to "https://api.anthropic.com/v1".
 	// The version may be left out. With a host of your own the key is optional.
 	BaseURL string
@@ -33,9 +44,9 @@ type Options struct {
 	APIKeyEnv string
 
 	// MaxTokens limits a reply's length, thinking included. The default is
-	// 16,384, or 4,096 for models before Claude 3.7.
+	// 16,384, or the model's own limit if that is less.
 	MaxTokens int
-	// Temperature is sent only if it is set. Anthropic has deprecated it.
+	// Temperature is sent only if it is set and the model takes it. Current ones do not.
 	Temperature *float64
 	// ExtraBody is merged into each request: objects merge, nil removes a field,
 	// and other values replace. It is recorded in the journal, so put no secret in it.
@@ -46,9 +57,9 @@ type Options struct {
 	// CacheBreakpoints says whether to mark where the cacheable prefix ends. The default is true.
 	CacheBreakpoints *bool
 	// PrefixBinding says whether the model binds each thinking block to all that
-	// came before it. Snapshots are then sent as system messages that expire but
-	// stay in place, and the API is told to drop a block whose prefix did change.
-	// The default is true for Claude 5.1 and later.
+	// came before it. Trusted snapshots are then sent as system messages that expire
+	// but stay in place, and the API is told to drop a block whose prefix did change.
+	// The default comes from the model's facts.
 	PrefixBinding *bool
 
 	// Headers are added to each request.
@@ -72,26 +83,54 @@ type Model struct{ client *wire.Client }
 
 // New returns a model. Bad options are reported by [Model.Check] and by each request.
 func New(options Options) *Model {
-	return &Model{wire.New(describeAPI(options), wire.Options{
+	facts := cmp.Or(options.Facts, new(catalog.Lookup(cmp.Or(options.Preset, "anthropic"), options.Model)))
+	api, shared := describeAPI(options, facts), wire.Options{
 		Model: options.Model, BaseURL: options.BaseURL, APIKey: options.APIKey, APIKeyEnv: options.APIKeyEnv,
 		MaxTokens: options.MaxTokens, Temperature: options.Temperature, ExtraBody: options.ExtraBody,
 		MergeUserMessages: options.MergeUserMessages, Headers: options.Headers, HTTPClient: options.HTTPClient,
 		IdleTimeout: options.IdleTimeout, MaxRetries: options.MaxRetries, RetryDelay: options.RetryDelay,
 		MaxEventBytes: options.MaxEventBytes,
-	})}
+	}
+	thinking := thinkingType(options, api.Params.Binding)
+	if facts.Temperature.Applies(thinking) {
+		shared.Temperature = nil
+	}
+	// With thinking off, the API cannot be told to drop a block whose prefix has changed.
+	api.Params.Rules.NoReasoning = api.Params.Binding && thinking == "none"
+	// No model takes a demand for a call together with a thinking budget.
+	api.Params.CallInPrompt = facts.ForcedCall.Applies(thinking) || thinking == "enabled" && facts.Family == catalog.Claude
+	hosting.Site{Cloud: options.Preset, Maker: hosting.Anthropic, Model: options.Model, BaseURL: options.BaseURL, Options: options.Cloud}.Apply(&api, &shared)
+	return &Model{wire.New(api, shared)}
 }
 
+// thinkingType returns the type of thinking that requests ask for, "none" if they turn it off, or "".
+func thinkingType(options Options, binding bool) string {
+	switch kind := wire.ExtraFields(options.ExtraBody).Child("thinking").Text("type"); {
+	case thinkingIsOff(kind):
+		return "none"
+	case kind == "" && binding:
+		return "adaptive"
+	default:
+		return kind
+	}
+}
+
+func thinkingIsOff(kind string) bool { return kind == "disabled" || kind == "between_tools" }
+
 const (
-	encoder = "anthropic.messages/1"
+	encoderV1 = "anthropic.messages/1"
+	encoderV2 = "anthropic.messages/2"
 	// bindingBetas unlock clear_at and block_binding.
-	bindingBetas = "mid-conversation-system-clear-at-2026-08-21,thinking-binding-controls-2026-08-01"
+	bindingBetas     = "mid-conversation-system-clear-at-2026-08-21,thinking-binding-controls-2026-08-01"
+	defaultMaxTokens = 16384
 )
 
-func describeAPI(options Options) wire.API {
-	version := claudeVersion(options.Model)
-	params := wire.Params{Issuer: "anthropic", MaxTokens: 16384, Binding: version >= 51, ThinkingFirst: options.ExtraBody["thinking"] != nil}
-	if version > 0 && version < 37 {
-		params.MaxTokens = 4096
+func describeAPI(options Options, facts *catalog.Facts) wire.API {
+	params := wire.Params{
+		Issuer: "anthropic", MaxTokens: min(defaultMaxTokens, cmp.Or(facts.MaxOutput, defaultMaxTokens)),
+		Binding: facts.PrefixBinding, ThinkingFirst: options.ExtraBody["thinking"] != nil,
+		SchemaInPrompt: options.Preset == cloud.Bedrock, // It refuses output_config.format.
+		Vertex:         options.Preset == cloud.Vertex,
 	}
 	if options.CacheBreakpoints == nil || *options.CacheBreakpoints {
 		params.Marker = wire.CacheControl
@@ -100,6 +139,9 @@ func describeAPI(options Options) wire.API {
 		params.Binding = *options.PrefixBinding
 	}
 	header := http.Header{"Anthropic-Version": {"2023-06-01"}}
+	if params.Vertex {
+		clear(header) // The version is in the body.
+	}
 	if params.Binding {
 		header.Set("Anthropic-Beta", bindingBetas)
 	}
@@ -110,29 +152,11 @@ func describeAPI(options Options) wire.API {
 			return base
 		},
 		KeyHeader: "X-Api-Key", Header: header,
-		Formats: wire.Formats{encoder: newMessages}, Encoder: encoder, Params: params,
+		Formats: wire.Formats{encoderV1: newMessages, encoderV2: newMessagesV2}, Encoder: encoderV2, Params: params,
 	}
 }
 
-// claudeVersion reads 45 from "claude-opus-4-5-20251101" and 35 from
-// "claude-3.5-haiku". Other models give 0.
-func claudeVersion(name string) (version int) {
-	_, name, _ = strings.Cut(name, "claude-")
-	for _, word := range strings.FieldsFunc(name, func(r rune) bool { return strings.ContainsRune("-.@:", r) }) {
-		digit, err := strconv.Atoi(word)
-		switch isDigit := err == nil && len(word) <= 2; {
-		case isDigit && version == 0:
-			version = 10 * digit
-		case isDigit:
-			return version + min(digit, 9)
-		case version > 0:
-			return version
-		}
-	}
-	return version
-}
-
-// Name returns "anthropic/" and the model's name.
+// Name returns "anthropic/" or the preset's name and a slash, then the model's name.
 func (m *Model) Name() string { return m.client.Name() }
 
 // Stream implements [model.Model]. Its error is a [*model.Error] or the context's.

@@ -25,7 +25,7 @@ func converse(t *testing.T, m model.Model, server *apitest.Server, req *model.Re
 		if got.Err != nil {
 			return got.Err
 		}
-		req.Expired = append(req.Expired, model.ExpiredSnapshot{Before: len(req.Messages), Text: req.Snapshot})
+		req.Expired = append(req.Expired, model.ExpiredSnapshot{Before: len(req.Messages), Text: req.Snapshot, Trusted: req.SnapshotTrusted})
 		req.Messages = append(req.Messages, got.Message(), pt.Results(got.Message()))
 	}
 	return nil
@@ -34,7 +34,7 @@ func converse(t *testing.T, m model.Model, server *apitest.Server, req *model.Re
 func TestBoundThinkingSurvivesAChangingSnapshot(t *testing.T) {
 	server, req := pt.Server(t), pt.Hello()
 	server.EnforceBinding()
-	req.Memo = new(model.Memo)
+	req.Memo, req.SnapshotTrusted = new(model.Memo), true
 	m := anthropic.New(anthropic.Options{Model: "claude-opus-5-5", BaseURL: server.URL, Headers: map[string]string{"anthropic-beta": "mine"}})
 	if err := converse(t, m, server, req, 5); err != nil || server.DroppedThinking() != 0 {
 		t.Fatalf("%d blocks dropped, error %v", server.DroppedThinking(), err)
@@ -99,8 +99,6 @@ func TestOutputSchemaIsNarrowed(t *testing.T) {
 	req.OutputSchema = []byte(`{"type":"object","properties":{"minimum":{"oneOf":[{"type":"integer","minimum":1}]}}}`)
 	pt.Contains(t, pt.Body(t, m, req),
 		`{"type":"object","properties":{"minimum":{"anyOf":[{"type":"integer","description":"{\"minimum\":1}"}]}},"additionalProperties":false}`)
-	req.OutputSchema = []byte(`{"type":"object","additionalProperties":{"type":"string"}}`)
-	pt.Fail(t, m, req, model.FailureInvalid, "output schema", "map")
 }
 
 func TestRedactedThinkingGoesBack(t *testing.T) {

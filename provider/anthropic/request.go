@@ -29,7 +29,11 @@ func (*messages) Images() wire.Images { return imageRule }
 
 // Head ends with one cache marker, which sessions with the same head share.
 func (f *messages) Head(b *wire.Buffer, system string, tools []model.Tool) {
-	b.Raw(`{"model":`).Quote(f.Model)
+	if f.Vertex { // The model is in the URL.
+		b.Raw(`{"anthropic_version":"vertex-2023-10-16"`)
+	} else {
+		b.Raw(`{"model":`).Quote(f.Model)
+	}
 	if len(tools) > 0 {
 		b.Raw(`,"tools":[`)
 		for i, tool := range tools {
@@ -64,8 +68,10 @@ func (f *messages) Message(b *wire.Buffer, message *model.Message) {
 	b.Raw("]}")
 }
 
-func (f *messages) Snapshot(b *wire.Buffer, text string) {
-	if f.Binding {
+func (f *messages) Snapshot(b *wire.Buffer, text string) { writeSnapshot(b, text, f.Binding) }
+
+func writeSnapshot(b *wire.Buffer, text string, asSystem bool) {
+	if asSystem {
 		b.Raw(`,{"role":"system","clear_at":"next_user_message"`)
 	} else {
 		b.Raw(`,{"role":"user"`)

@@ -59,3 +59,37 @@ func supported(member wire.Member) bool {
 	}
 	return false
 }
+
+var errFreeForm = errors.New("the schema allows what it does not name")
+
+// canClose reports whether [narrow] would keep all the content that a schema
+// describes. The API takes only typed values, and objects with named properties.
+func canClose(schema wire.Object) bool {
+	_, err := wire.Rewrite(schema, func(schema *wire.Object) error {
+		if isFreeForm(*schema) {
+			return errFreeForm
+		}
+		return nil
+	})
+	return err == nil
+}
+
+func isFreeForm(schema wire.Object) bool {
+	has := func(keyword string) bool { return schema.Get(keyword) != nil }
+	properties, others := schema.Child("properties"), string(schema.Get("additionalProperties"))
+	unnamed := func(name string) bool { return properties.Get(name) == nil }
+	switch {
+	case !slices.ContainsFunc([]string{"type", "enum", "const", "$ref", "anyOf", "oneOf", "allOf"}, has):
+		return true
+	case len(wire.Decode[[]jsontext.Value](schema.Get("allOf"))) > 1:
+		return true // Each part, once closed, would forbid the others' properties.
+	case wire.HasType(schema, "array") && schema.Child("items") == nil:
+		return true
+	case !wire.HasType(schema, "object"):
+		return false
+	}
+	return others != "false" && (others != "" || len(properties) == 0) ||
+		slices.ContainsFunc([]string{"patternProperties", "$ref", "anyOf", "oneOf", "allOf"}, has) ||
+		slices.ContainsFunc(wire.Decode[[]string](schema.Get("required")), unnamed) ||
+		slices.ContainsFunc(properties, func(property wire.Member) bool { return property.Value.Kind() != '{' })
+}

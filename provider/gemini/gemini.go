@@ -5,6 +5,7 @@
 package gemini
 
 import (
+	"cmp"
 	"context"
 	"iter"
 	"net/http"
@@ -13,14 +14,25 @@ import (
 	"strings"
 	"time"
 
+	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/model/catalog"
+	"github.com/heddle/heddle/provider/cloud"
 )
 
 // Options configures a [Model]. Only Model is required.
 type Options struct {
-	// Model is the API's name for the model, such as "gemini-2.5-flash".
+	// Model is the API's name for the model, such as "gemini-3.8-flash".
 	Model string
+	// Facts replaces what [catalog.Lookup] knows of the model, as for a deployment
+	// whose name does not tell. A setting that the model refuses is left out or put in words.
+	Facts *catalog.Facts
+	// Preset is [cloud.Vertex], to reach the model through Vertex AI. It changes
+	// the defaults of BaseURL and APIKeyEnv.
+	Preset string
+	// Cloud holds the preset's region, project and credentials.
+	Cloud cloud.Options
 	// BaseURL defaults to "https://generativelanguage.googleapis.com/v1beta".
 	// The version may be left out. With a host of your own the key is optional.
 	BaseURL string
@@ -33,7 +45,7 @@ type Options struct {
 
 	// MaxTokens limits a reply's length, thinking included. Zero leaves that to the server.
 	MaxTokens int
-	// Temperature is left to the server if it is nil.
+	// Temperature is left to the server if it is nil, or if the model refuses it.
 	Temperature *float64
 	// ExtraBody is merged into each request: objects merge, nil removes a field,
 	// and other values replace. It is recorded in the journal, so put no secret in it.
@@ -63,21 +75,39 @@ type Model struct{ client *wire.Client }
 
 // New returns a model. Bad options are reported by [Model.Check] and by each request.
 func New(options Options) *Model {
-	return &Model{wire.New(describeAPI(options), wire.Options{
+	facts := cmp.Or(options.Facts, new(catalog.Lookup(cmp.Or(options.Preset, "gemini"), options.Model)))
+	api, shared := describeAPI(options, facts), wire.Options{
 		Model: options.Model, BaseURL: options.BaseURL, APIKey: options.APIKey, APIKeyEnv: options.APIKeyEnv,
 		MaxTokens: options.MaxTokens, Temperature: options.Temperature, ExtraBody: options.ExtraBody,
 		MergeUserMessages: options.MergeUserMessages, Headers: options.Headers, HTTPClient: options.HTTPClient,
 		IdleTimeout: options.IdleTimeout, MaxRetries: options.MaxRetries, RetryDelay: options.RetryDelay,
 		MaxEventBytes: options.MaxEventBytes,
-	})}
+	}
+	effort := effortOf(options)
+	if facts.Temperature.Applies(effort) {
+		shared.Temperature = nil
+	}
+	api.Params.CallInPrompt = facts.ForcedCall.Applies(effort)
+	hosting.Site{Cloud: options.Preset, Maker: hosting.Google, Model: options.Model, BaseURL: options.BaseURL, Options: options.Cloud}.Apply(&api, &shared)
+	return &Model{wire.New(api, shared)}
+}
+
+// effortOf returns the level or budget of thinking that the options ask for, "none" if they turn it off, or "".
+func effortOf(options Options) string {
+	thinking := wire.ExtraFields(options.ExtraBody).Child("generationConfig").Child("thinkingConfig")
+	budget := string(thinking.Get("thinkingBudget"))
+	if budget == "0" {
+		return "none"
+	}
+	return cmp.Or(thinking.Text("thinkingLevel"), budget)
 }
 
 const encoder = "gemini.generate/1"
 
-func describeAPI(options Options) wire.API {
-	params := wire.Params{Issuer: "gemini"}
+func describeAPI(options Options, facts *catalog.Facts) wire.API {
+	params := wire.Params{Issuer: "gemini", Vertex: options.Preset == cloud.Vertex}
 	name := strings.TrimPrefix(options.Model, "models/")
-	if strings.HasPrefix(name, "gemini-1") || strings.HasPrefix(name, "gemini-2") {
+	if facts.BasicTools {
 		params.Dialect, params.SchemaInPrompt = dialectBefore3, true
 	}
 	return wire.API{
@@ -102,7 +132,7 @@ func endpoint(base *url.URL, name string) *url.URL {
 	return base
 }
 
-// Name returns "gemini/" and the model's name.
+// Name returns "gemini/" or "vertex/", then the model's name.
 func (m *Model) Name() string { return m.client.Name() }
 
 // Stream implements [model.Model]. Its error is a [*model.Error] or the context's.

@@ -79,8 +79,8 @@ func (f *generate) writeContent(b *wire.Buffer, role string, parts []model.Part)
 		case model.KindImage:
 			writeImage(b, part.Image)
 		case model.KindCall:
-			b.Raw(`"functionCall":{"id":`).Quote(wire.SafeID(part.Call.ID, maxCallID))
-			b.Raw(`,"name":`).Quote(wire.Alias(part.Call.Name)).Raw(`,"args":`).Arguments(part.Call).Raw("}")
+			f.writeCallName(b.Raw(`"functionCall":{`), part.Call.ID, part.Call.Name)
+			b.Raw(`,"args":`).Arguments(part.Call).Raw("}")
 			if firstCall && f.Dialect != dialectBefore3 {
 				signature = cmp.Or(signature, foreignSignature)
 			}
@@ -96,12 +96,20 @@ func (f *generate) writeContent(b *wire.Buffer, role string, parts []model.Part)
 	b.Raw("]}")
 }
 
+// writeCallName writes what pairs a call with its result. Vertex AI refuses ids, and goes by their order.
+func (f *generate) writeCallName(b *wire.Buffer, id, name string) {
+	if !f.Vertex {
+		b.Raw(`"id":`).Quote(wire.SafeID(id, maxCallID)).Raw(",")
+	}
+	b.Raw(`"name":`).Quote(wire.Alias(name))
+}
+
 func (f *generate) writeResult(b *wire.Buffer, result *model.ToolResult) {
 	field := "output"
 	if result.IsError {
 		field = "error"
 	}
-	b.Raw(`"functionResponse":{"id":`).Quote(wire.SafeID(result.CallID, maxCallID)).Raw(`,"name":`).Quote(wire.Alias(result.Name))
+	f.writeCallName(b.Raw(`"functionResponse":{`), result.CallID, result.Name)
 	b.Raw(`,"response":{`).Quote(field).Raw(":").Quote(wire.Paragraphs(result.Content)).Raw("}")
 	if wire.HasImage(result.Content) && f.Dialect != dialectBefore3 {
 		b.Raw(`,"parts":[`)

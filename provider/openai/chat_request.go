@@ -1,13 +1,20 @@
 package openai
 
 import (
+	"crypto/sha256"
+	"encoding/base32"
+	"strings"
+
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
 )
 
-const maxChatCallID = 40
+const (
+	maxChatCallID = 40
+	mistralCallID = 9
+)
 
 var chatBlocks = blockStyle{
 	text:        `{"type":"text","text":`,
@@ -136,15 +143,25 @@ func (f *chat) writeResults(b *wire.Buffer, message *model.Message) {
 
 // callID leaves other servers' ids alone, as some keep data in them.
 func (f *chat) callID(id string) string {
-	if f.Dialect == dialectOpenAI {
+	switch {
+	case f.Dialect == dialectOpenAI:
 		return wire.ShortID(id, maxChatCallID)
+	case f.Dialect == dialectMistral && (len(id) != mistralCallID || strings.ContainsFunc(id, notAlphanumeric)):
+		sum := sha256.Sum256([]byte(id))
+		return base32.StdEncoding.EncodeToString(sum[:])[:mistralCallID]
 	}
 	return id
 }
 
+func notAlphanumeric(r rune) bool {
+	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
+}
+
 func (f *chat) Fields(ask wire.Ask) (wire.Object, error) {
 	fields := commonFields(&f.Params, ask)
-	fields.SetRaw("stream_options", `{"include_usage":true}`)
+	if f.Dialect != dialectMistral { // It reports usage unasked.
+		fields.SetRaw("stream_options", `{"include_usage":true}`)
+	}
 	if ask.Choice != model.ToolChoiceAuto && fields.Get("tool_choice") == nil {
 		fields.SetRaw("tool_choice", `{"type":"function","function":{"name":"`+string(ask.Choice)+`"}}`)
 	}

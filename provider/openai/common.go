@@ -22,7 +22,7 @@ func commonFields(params *wire.Params, ask wire.Ask) wire.Object {
 	if ask.Choice == model.ToolChoiceNone || ask.Choice == model.ToolChoiceRequired {
 		fields.Set("tool_choice", wire.Encode(string(ask.Choice)))
 	}
-	if ask.CacheKey != "" && params.Dialect == dialectOpenAI {
+	if ask.CacheKey != "" && (params.Dialect == dialectOpenAI || params.Dialect == dialectMistral) {
 		fields.Set("prompt_cache_key", wire.Encode(wire.ShortID(ask.CacheKey, maxCacheKey)))
 	}
 	if params.Marker == wire.CacheBreakpoint {

@@ -13,11 +13,15 @@ import (
 	"iter"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"time"
 
+	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/model/catalog"
+	"github.com/heddle/heddle/provider/cloud"
 )
 
 // Style is one of OpenAI's two wire formats.
@@ -31,15 +35,22 @@ const (
 
 // Options configures a [Model]. Only Model is required.
 type Options struct {
-	// Model is the server's name for the model, such as "gpt-5".
+	// Model is the server's name for the model, such as "gpt-6.2-sol". At Azure it is the deployment's.
 	Model string
+	// Facts replaces what [catalog.Lookup] knows of the model, as for a deployment
+	// whose name does not tell. A setting that the model refuses is left out or put in words.
+	Facts *catalog.Facts
 	// Preset names one of [Presets], which supplies BaseURL and APIKeyEnv and
-	// allows for that server's quirks.
+	// allows for that server's quirks. It may also be [cloud.Azure] or [cloud.Bedrock].
 	Preset string
+	// Cloud holds the region and credentials for a cloud's preset.
+	Cloud cloud.Options
 	// BaseURL is the address before "/chat/completions" or "/responses", such as
 	// "http://127.0.0.1:8080/v1". With a host of your own the key is optional.
 	BaseURL string
-	// Style defaults to Responses at OpenAI's own endpoint, and otherwise to ChatCompletions.
+	// Style defaults to Responses at OpenAI's own endpoint, and to ChatCompletions at
+	// one of [Presets]. Elsewhere the likelier one is tried first, and then the other
+	// if the server refuses it. ExtraBody is then in the terms of ChatCompletions.
 	Style Style
 
 	// APIKey is the key. If it is empty, each request looks up APIKeyEnv, in its
@@ -50,7 +61,7 @@ type Options struct {
 
 	// MaxTokens limits a reply's length. Zero leaves that to the server.
 	MaxTokens int
-	// Temperature is left to the server if it is nil.
+	// Temperature is left to the server if it is nil, or if the model refuses it.
 	Temperature *float64
 	// ExtraBody is merged into each request: objects merge, nil removes a field,
 	// and other values replace. It is recorded in the journal, so put no secret in it.
@@ -59,7 +70,7 @@ type Options struct {
 	// to the last message, for servers that demand strict alternation.
 	MergeUserMessages bool
 	// CacheBreakpoints says whether to mark where the cacheable prefix ends. By
-	// default that is done for gpt-5.6 and later, and for Claude on OpenRouter.
+	// default that is done for the GPT models that take them, and for Claude on OpenRouter.
 	CacheBreakpoints *bool
 
 	// Headers are added to each request.
@@ -79,57 +90,82 @@ type Options struct {
 }
 
 // Model is one model at one endpoint. It is safe for concurrent use.
-type Model struct{ client *wire.Client }
+type Model struct {
+	client *wire.Client
+	// chooser is set if the style is not known in advance.
+	chooser *chooser
+}
 
 const (
-	chatEncoder      = "openai.chat/1"
-	responsesEncoder = "openai.responses/1"
+	chatEncoder        = "openai.chat/1"
+	responsesEncoderV1 = "openai.responses/1"
+	responsesEncoderV2 = "openai.responses/2"
 )
 
 // New returns a model. Bad options are reported by [Model.Check] and by each request.
 func New(options Options) *Model {
-	return &Model{wire.New(describeAPI(options), wire.Options{
+	facts := *cmp.Or(options.Facts, new(catalog.Lookup(cmp.Or(options.Preset, openAI.Name), options.Model)))
+	options.BaseURL = siteOf(options).WithDefaults(os.Getenv).BaseURL
+	if style := fixedStyle(options); style != "" {
+		return &Model{client: newClient(options, facts, style)}
+	}
+	chooser := newChooser(options, facts)
+	return &Model{chooser.chat, chooser}
+}
+
+func siteOf(options Options) hosting.Site {
+	site := hosting.Site{Maker: hosting.OpenAI, Model: options.Model, BaseURL: options.BaseURL, Options: options.Cloud}
+	if hosting.IsCloud(options.Preset) {
+		site.Cloud = options.Preset
+	}
+	return site
+}
+
+func newClient(options Options, facts catalog.Facts, style Style) *wire.Client {
+	api, shared := describeAPI(options, facts, style), wire.Options{
 		Model: options.Model, BaseURL: options.BaseURL, APIKey: options.APIKey, APIKeyEnv: options.APIKeyEnv,
 		MaxTokens: options.MaxTokens, Temperature: options.Temperature, ExtraBody: options.ExtraBody,
 		MergeUserMessages: options.MergeUserMessages, Headers: options.Headers, HTTPClient: options.HTTPClient,
 		IdleTimeout: options.IdleTimeout, MaxRetries: options.MaxRetries, RetryDelay: options.RetryDelay,
 		MaxEventBytes: options.MaxEventBytes,
-	})}
+	}
+	effort := effortOf(options)
+	if facts.Temperature.Applies(effort) {
+		shared.Temperature = nil
+	}
+	api.Params.CallInPrompt = facts.ForcedCall.Applies(effort)
+	siteOf(options).Apply(&api, &shared)
+	return wire.New(api, shared)
 }
 
-func describeAPI(options Options) wire.API {
+func describeAPI(options Options, facts catalog.Facts, style Style) wire.API {
 	preset, err := choosePreset(options.Preset)
-	atOpenAI := wire.SameHost(cmp.Or(options.BaseURL, preset.BaseURL), openAI.BaseURL)
-	style := options.Style
-	if style == "" && atOpenAI {
-		style = Responses
-	}
+	params := wire.Params{Issuer: preset.Name + ".chat", Marker: marker(options, facts), Dialect: dialect(options, facts, style)}
 	encoder, path := chatEncoder, "chat/completions"
 	switch style {
-	case "", ChatCompletions:
+	case ChatCompletions:
+		params.SchemaInPrompt = params.Dialect == dialectDeepSeek || params.Dialect == dialectGroq
+		params.Rules.Alternate = params.Dialect == dialectMistral
 	case Responses:
-		encoder, path = responsesEncoder, "responses"
+		encoder, path = responsesEncoderV2, "responses"
+		params.Issuer, params.NoReasoning = preset.Name+".responses", facts.NoReasoning
 	default:
 		err = fmt.Errorf("the API style %q is neither %s nor %s", style, ChatCompletions, Responses)
-	}
-
-	format, _, _ := strings.Cut(strings.TrimPrefix(encoder, "openai"), "/")
-	params := wire.Params{Issuer: preset.Name + format, Marker: marker(options)}
-	if atOpenAI || preset == openAI && isReasoningModel(options.Model) {
-		params.Dialect = dialectOpenAI
-	} else if preset.Name == dialectDeepSeek || preset.Name == dialectGroq {
-		params.Dialect, params.SchemaInPrompt = preset.Name, encoder == chatEncoder
 	}
 	return wire.API{
 		Provider: preset.Name, BaseURL: preset.BaseURL, APIKeyEnv: preset.APIKeyEnv, KeyOptional: preset.KeyOptional,
 		Endpoint: func(base *url.URL) *url.URL {
-			if strings.HasSuffix(base.Path, "/"+path) {
+			switch {
+			case strings.HasSuffix(strings.TrimRight(base.Path, "/"), "/"+path):
 				return base
+			case preset.Name == cloud.Azure && base.Path == "/openai" && style == ChatCompletions:
+				// Azure's dated versions have a path for each deployment.
+				return base.JoinPath("deployments", url.PathEscape(options.Model), path)
 			}
 			return base.JoinPath(path)
 		},
 		KeyHeader: "Authorization", KeyPrefix: "Bearer ",
-		Formats: wire.Formats{chatEncoder: newChat, responsesEncoder: newResponses},
+		Formats: wire.Formats{chatEncoder: newChat, responsesEncoderV1: newResponsesV1, responsesEncoderV2: newResponses},
 		Encoder: encoder, Params: params, Err: err,
 	}
 }
@@ -139,6 +175,9 @@ func (m *Model) Name() string { return m.client.Name() }
 
 // Stream implements [model.Model]. Its error is a [*model.Error] or the context's.
 func (m *Model) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
+	if m.chooser != nil {
+		return m.chooser.stream(ctx, req)
+	}
 	return m.client.Stream(ctx, req)
 }
 

@@ -4,7 +4,10 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/internal/wire"
+	"github.com/heddle/heddle/model/catalog"
+	"github.com/heddle/heddle/provider/cloud"
 )
 
 // Preset is a well-known server that speaks Chat Completions.
@@ -25,6 +28,7 @@ func Presets() []Preset {
 		{"deepseek", "https://api.deepseek.com/v1", "DEEPSEEK_API_KEY", false},
 		{"groq", "https://api.groq.com/openai/v1", "GROQ_API_KEY", false},
 		{"llamacpp", "http://127.0.0.1:8080/v1", "LLAMA_API_KEY", true},
+		{"mistral", "https://api.mistral.ai/v1", "MISTRAL_API_KEY", false},
 		{"ollama", "http://127.0.0.1:11434/v1", "OLLAMA_API_KEY", true},
 		{"openrouter", "https://openrouter.ai/api/v1", "OPENROUTER_API_KEY", false},
 		{"qwen", "https://dashscope-intl.aliyuncs.com/compatible-mode/v1", "DASHSCOPE_API_KEY", false},
@@ -37,7 +41,10 @@ func choosePreset(name string) (Preset, error) {
 	if name == "" || name == openAI.Name {
 		return openAI, nil
 	}
-	var names []string
+	if hosting.IsCloud(name) {
+		return Preset{Name: name}, nil // Its address depends on the other options.
+	}
+	names := []string{cloud.Azure, cloud.Bedrock}
 	for _, preset := range Presets() {
 		if preset.Name == name {
 			return preset, nil
@@ -56,27 +63,34 @@ const (
 	dialectDeepSeek = "deepseek"
 	// dialectGroq refuses JSON output together with tools.
 	dialectGroq = "groq"
+	// dialectMistral has call ids of nine characters and prompt_cache_key, and refuses
+	// fields that it does not know and a user's message after a tool's.
+	dialectMistral = "mistral"
 )
 
-// gptVersion reads 5 and 6 from "gpt-5.6-sol". Other models give zeros.
-func gptVersion(name string) (major, minor int) {
-	_, _ = fmt.Sscanf(name, "gpt-%d.%d", &major, &minor) // It reads what is there.
-	if major == 35 {                                     // Azure's name for 3.5
-		return 3, 5
+func dialect(options Options, facts catalog.Facts, style Style) string {
+	isGPT := facts.Family == catalog.GPT
+	switch preset := options.Preset; {
+	case atOpenAI(options):
+		return dialectOpenAI
+	case preset == dialectDeepSeek, preset == dialectGroq, preset == dialectMistral:
+		return preset
+	case preset == "" || preset == openAI.Name, preset == cloud.Bedrock:
+		if isGPT && len(facts.Efforts) > 0 {
+			return dialectOpenAI
+		}
+	case preset == cloud.Azure:
+		if isGPT || style == Responses {
+			return dialectOpenAI
+		}
 	}
-	return major, minor
+	return ""
 }
 
-// isReasoningModel recognises OpenAI's o-series, and gpt-5 and later.
-func isReasoningModel(name string) bool {
-	major, _ := gptVersion(name)
-	return major >= 5 || len(name) > 1 && name[0] == 'o' && '1' <= name[1] && name[1] <= '9'
-}
-
-func marker(options Options) wire.Marker {
-	major, minor := gptVersion(options.Model)
-	kind, wanted := wire.CacheBreakpoint, major > 5 || major == 5 && minor >= 6
-	if strings.Contains(options.Model, "claude") || options.Preset == "qwen" {
+func marker(options Options, facts catalog.Facts) wire.Marker {
+	// A gateway, which puts the maker before a model's name, may not know OpenAI's marker.
+	kind, wanted := wire.CacheBreakpoint, facts.CacheBreakpoints && !strings.Contains(options.Model, "/")
+	if facts.Family == catalog.Claude || options.Preset == "qwen" {
 		kind, wanted = wire.CacheControl, options.Preset == "openrouter"
 	}
 	if options.CacheBreakpoints != nil {

@@ -1,6 +1,7 @@
 package openai
 
 import (
+	"fmt"
 	"strings"
 
 	"github.com/heddle/heddle/internal/wire"
@@ -19,6 +20,15 @@ var responsesBlocks = blockStyle{
 type responses struct{ wire.Params }
 
 func newResponses(params wire.Params) wire.Format { return &responses{params} }
+
+// newResponsesV1 rebuilds stored requests of the first version, which read from
+// the model's name whether it reasons.
+func newResponsesV1(params wire.Params) wire.Format {
+	var major int
+	_, _ = fmt.Sscanf(params.Model, "gpt-%d", &major) // Other names leave it zero.
+	params.NoReasoning = major != 0 && major < 5 || major == 35 || strings.Contains(params.Model, "chat")
+	return newResponses(params)
+}
 
 func (*responses) Images() wire.Images { return imageRule }
 
@@ -85,8 +95,7 @@ func (f *responses) writeReply(b *wire.Buffer, parts []model.Part) {
 func (f *responses) Fields(ask wire.Ask) (wire.Object, error) {
 	fields := commonFields(&f.Params, ask)
 	fields.SetRaw("store", "false")
-	// Models that do not reason refuse to be asked for their reasoning.
-	if major, _ := gptVersion(f.Model); (major == 0 || major >= 5) && !strings.Contains(f.Model, "chat") {
+	if !f.NoReasoning {
 		fields.SetRaw("include", `["reasoning.encrypted_content"]`)
 	}
 	if ask.Choice != model.ToolChoiceAuto && fields.Get("tool_choice") == nil {
