@@ -60,3 +60,15 @@ func TestAProgramWithOneProviderLinksAtMostSixModules(t *testing.T) {
 		}
 	}
 }
+
+func TestOnlyACloudsOwnPackageLinksItsSDK(t *testing.T) {
+	sdks := map[string]string{"awsauth": "github.com/aws/", "azureauth": "github.com/Azure/", "googleauth": "golang.org/x/oauth2/google"}
+	for _, imported := range append(slices.Collect(maps.Keys(sdks)), "") {
+		linked := strings.Join(goList(t, "-deps", "./config", "./provider/cloud/"+imported), " ")
+		for owner, sdk := range sdks {
+			if has := strings.Contains(linked, sdk); has != (owner == imported) {
+				t.Errorf("with provider/cloud/%s, linking %s is %t", imported, sdk, has)
+			}
+		}
+	}
+}

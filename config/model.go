@@ -9,8 +9,10 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
+	"github.com/heddle/heddle/provider/cloud"
 	"github.com/heddle/heddle/provider/gemini"
 	"github.com/heddle/heddle/provider/openai"
 )
@@ -30,7 +32,7 @@ type provider interface {
 }
 
 func providerNames() []string {
-	names := []string{"openai", "anthropic", "gemini"}
+	names := append([]string{"openai", "anthropic", "gemini"}, hosting.Clouds()...)
 	for _, preset := range openai.Presets() {
 		names = append(names, preset.Name)
 	}
@@ -74,7 +76,7 @@ func (l *loader) splitShortForm(key string, keys *endpointKeys) {
 func splitModel(text string) (provider, name string, err error) {
 	provider, name, _ = strings.Cut(strings.TrimSpace(text), "/")
 	if name == "" {
-		return "", "", fmt.Errorf(`must be provider/name, such as "openai/gpt-5", but is %q`, text)
+		return "", "", fmt.Errorf(`must be provider/name, such as "openai/gpt-6.2-sol", but is %q`, text)
 	}
 	return provider, name, checkProvider(provider)
 }
@@ -100,6 +102,9 @@ func (l *loader) overrideModel(keys endpointKeys) endpointKeys {
 			keys = endpointKeys{MaxTokens: keys.MaxTokens}
 			yamlfile.SetDefaults(&keys)
 		}
+		if name != keys.Name {
+			keys.factKeys = factKeys{} // They describe the other model.
+		}
 		keys.Provider, keys.Name = provider, name
 	}
 	if url := l.overrides.BaseURL; url != "" {
@@ -113,16 +118,25 @@ func (l *loader) overrideModel(keys endpointKeys) endpointKeys {
 }
 
 func (l *loader) loadEndpoint(key string, keys endpointKeys) endpoint {
-	only := func(name string, set bool, providers ...string) {
-		if set && checkProvider(keys.Provider) == nil && !slices.Contains(providers, keys.Provider) {
-			l.yaml.Report(key+"."+name, "does not apply to the provider %s", keys.Provider)
+	withModel := ""
+	if hosting.IsCloud(keys.Provider) {
+		withModel = " with " + keys.Name
+	}
+	only := func(name string, set, applies bool) {
+		if set && !applies && checkProvider(keys.Provider) == nil {
+			l.yaml.Report(key+"."+name, "does not apply to the provider %s%s", keys.Provider, withModel)
 		}
 	}
-	compatible := slices.DeleteFunc(providerNames(), func(name string) bool { return name == "anthropic" || name == "gemini" })
-	only("api_style", keys.APIStyle != "", compatible...)
-	only("cache_breakpoints", keys.CacheBreakpoints != nil, append(compatible, "anthropic")...)
-	only("prefix_binding", keys.PrefixBinding != nil, "anthropic")
-	only("thinking_budget_tokens", keys.ThinkingBudgetTokens != nil, "anthropic", "gemini")
+	unstyled := keys
+	unstyled.APIStyle = ""
+	format := unstyled.format()
+	only("api_style", keys.APIStyle != "", format == formatChat || format == formatResponses)
+	only("cache_breakpoints", keys.CacheBreakpoints != nil, format != formatGemini)
+	only("prefix_binding", keys.PrefixBinding != nil, format == formatMessages)
+	only("thinking_budget_tokens", keys.ThinkingBudgetTokens != nil, format == formatMessages || format == formatGemini)
+	only("region", keys.Region != "", keys.Provider == cloud.Bedrock || keys.Provider == cloud.Vertex)
+	only("project", keys.Project != "", keys.Provider == cloud.Vertex)
+	only("cloud_credentials", keys.CloudCredentials != nil, hosting.IsCloud(keys.Provider))
 
 	e := endpoint{keys, l.loadBody(key, keys)}
 	headerNames := map[string]string{}
@@ -165,26 +179,28 @@ func (e endpoint) open(getenv func(string) string) provider {
 	if e.MaxRetries != nil {
 		retries = cmp.Or(*e.MaxRetries, -1)
 	}
-	switch e.Provider {
-	case "anthropic":
+	facts, site := new(e.facts(e.Provider, e.Name)), e.site(getenv)
+	switch e.format() {
+	case formatMessages:
 		return anthropic.New(anthropic.Options{
-			Model: e.Name, BaseURL: e.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
+			Model: e.Name, BaseURL: site.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
 			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
 			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
-			CacheBreakpoints: e.CacheBreakpoints, PrefixBinding: e.PrefixBinding,
+			CacheBreakpoints: e.CacheBreakpoints, PrefixBinding: e.PrefixBinding, Preset: site.Cloud, Cloud: site.Options, Facts: facts,
 		})
-	case "gemini":
+	case formatGemini:
 		return gemini.New(gemini.Options{
-			Model: e.Name, BaseURL: e.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
+			Model: e.Name, BaseURL: site.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
 			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
 			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
+			Preset: site.Cloud, Cloud: site.Options, Facts: facts,
 		})
 	default:
 		return openai.New(openai.Options{
-			Model: e.Name, BaseURL: e.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
+			Model: e.Name, BaseURL: site.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
 			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
 			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
-			CacheBreakpoints: e.CacheBreakpoints, Preset: e.Provider, Style: openai.Style(e.APIStyle),
+			CacheBreakpoints: e.CacheBreakpoints, Preset: e.Provider, Style: openai.Style(e.APIStyle), Cloud: site.Options, Facts: facts,
 		})
 	}
 }
@@ -219,6 +235,11 @@ func (f *File) checkEndpoint(e endpoint) error {
 	for _, header := range slices.Sorted(maps.Keys(e.HeadersEnv)) {
 		if variable := e.HeadersEnv[header]; strings.TrimSpace(f.getenv(variable)) == "" {
 			return &model.Error{Provider: e.Provider, Failure: model.FailureMissingKey, Message: "no value for the header " + header + ": set " + variable}
+		}
+	}
+	if search, ok := e.site(f.getenv).Credentials.(*hosting.Search); ok {
+		if err := search.Check(); err != nil {
+			return &model.Error{Provider: e.Provider, Failure: model.FailureMissingKey, Message: err.Error()}
 		}
 	}
 	return e.open(f.getenv).Check(f.env)

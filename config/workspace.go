@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/internal/hostpath"
 	"github.com/heddle/heddle/toolkit/shell"
 )
@@ -58,6 +59,7 @@ func (f *File) secretVariables() (names []string) {
 	for _, member := range f.root().family() {
 		for _, e := range member.endpoints() {
 			names = append(names, e.open(member.getenv).APIKeyEnv())
+			names = append(names, hosting.SecretVariables(e.Provider)...)
 			names = slices.AppendSeq(names, maps.Values(e.HeadersEnv))
 		}
 		if variable := member.keys.Session.URLEnv; variable != "" {

@@ -10,6 +10,9 @@ import (
 	"syscall"
 	_ "time/tzdata" // cron schedules name time zones, which a host may lack
 
+	_ "github.com/heddle/heddle/provider/cloud/awsauth" // with these, agent.yaml can use each cloud's credentials
+	_ "github.com/heddle/heddle/provider/cloud/azureauth"
+	_ "github.com/heddle/heddle/provider/cloud/googleauth"
 	"github.com/heddle/heddle/toolkit/shell"
 )
 
