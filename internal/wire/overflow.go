@@ -24,7 +24,7 @@ func Overflow(inputTokens int) *model.Error {
 // sentence is about and what it says of that.
 var (
 	overflowCode = pattern(`context ?(?:window|length|size|limit)? ?(?:is |was |has been )?(?:exceeded|overflow|full\b|too l)`,
-		`exceed context size`, `(?:prompt|input) ?too ?long`, `tokens limit reached`,
+		`exceed context size`, `(?:prompt|input) ?too ?long`, `tokens limit reached`, `max tokens of \d+ exceeded`,
 		// vLLM subtracts the prompt from the window, and then finds fault with what is left.
 		`max tokens must be at least 1, got -\d`)
 
@@ -43,24 +43,25 @@ var (
 		`超过|超出|超過|超限|上限|超え|초과|превы|überschr|dépass|excede|supera`)
 
 	namesOutputLimit = pattern(`max\w* ?(?:new |output |completion )?tokens?\b['"\x60]?(?:[:=(]| (?:is|must|should|can|value|param|exceed|too|of|\(|\d|参数))`,
-		`max (?:new|output|completion) tokens|maxoutputtokens|(?:output|completion) tokens?|max tokens['"\x60]|budget tokens`)
+		`max (?:new|output|completion) tokens|maxoutputtokens|(?:output|completion) tokens?|tokens of output|max tokens['"\x60]|budget tokens`)
 	// A shorter history would not mend a complaint about one of these.
 	namesOtherThing = pattern(`\b(?:images?|tools?|functions?|schemas?|grammar|names?|ids?|description|strings?|files?|documents?|pdf|audio|video|urls?|uri|headers?|cache control|stop|temperature|top [pk]|metadata|keys?|enum|signature)\b`,
 		`\w(?:\[\d+\]|\.\d+)\.[a-z]`, `图片|图像|工具`)
-	namesOtherLimit = pattern(`deadline|timeout|timed out|cancell?ed|retries|concurren|quota|out of memory|['"]loc['"]`)
-	// Gateways add an id and a link to any message.
-	trailer = pattern(`(?:request|trace|correlation)[ -]?id\W+[\w-]+`, `https?://\S+`, `invalid request error|input validation error|bad request`)
+	namesOtherFault = pattern(`deadline|timeout|timed out|cancell?ed|retries|concurren|quota|out of memory|['"]loc['"]`,
+		`(?:unknown|unsupported|unrecognized) (?:parameter|field)|too (?:small|short|few)`)
+	// Gateways and validators put these words in messages of any kind.
+	boilerplate = pattern(`(?:request|trace|correlation)[ -]?id\W+[\w-]+`, `https?://\S+`, `invalid request error|input validation error|input should be|bad request`)
 )
 
 // isOverflow reports whether the error says that the request is too long.
 func (r *report) isOverflow() bool {
-	text := trailer().ReplaceAllString(r.text, "")
+	text := boilerplate().ReplaceAllString(r.text, "")
 	says := func(p lazyPattern) bool { return p().MatchString(text) }
 	blamesOutput := says(namesOutputLimit) && !namesInput().MatchString(namesWindow().ReplaceAllString(text, ""))
 	switch {
 	case says(overflowCode):
 		return true
-	case says(namesOtherLimit), blamesOutput:
+	case says(namesOtherFault), blamesOutput:
 		return r.status == http.StatusRequestEntityTooLarge
 	case says(namesWindow) && (says(tooLong) || says(pastLimit)):
 		return true
@@ -70,6 +71,8 @@ func (r *report) isOverflow() bool {
 		return false
 	case r.status == http.StatusRequestEntityTooLarge:
 		return true
+	case says(namesTokens) && (says(namesInput) || says(namesWindow)) && len(largeNumber().FindAllString(text, 3)) == 2:
+		return true // It sets the request beside the window.
 	case says(tooLong):
 		return says(namesInput) || says(namesRequest) || says(namesTokens)
 	}
@@ -95,7 +98,7 @@ var (
 		pattern(`(\d+) maximum context length`),
 	}
 	largeNumber = pattern(`(?:^|[\s(\[=:：\p{Han}])(\d{4,8})\b(?:[^-]|$)`)
-	otherUnit   = pattern(`characters|\bbytes\b|\d ?[km]i?b\b`)
+	otherUnit   = pattern(`characters|\bbytes\b|\barray\b|\d ?[km]i?b\b`)
 )
 
 // sizes returns the tokens of the request and of the window, or 0 for one that is not stated.

@@ -31,6 +31,9 @@ func TestOverflowIsKnownByWhatItSays(t *testing.T) {
 		"This chat no longer fits: it does not fit in the model's context.",
 		"Your messages add up to more than 32768 tokens.",
 		"token limit exceeded",
+		"max tokens of 200000 exceeded",
+		"Prompt has 9000 tokens, but the configured context size is 8192 tokens",
+		"Your prompt has 9000 tokens, this model supports 8192",
 		"The context is full. Start a new conversation.",
 		"输入内容过长，请缩短后重试",
 		"Die Eingabe ist zu lang.",
@@ -55,6 +58,11 @@ func TestWhatCompactionCannotMendIsNoOverflow(t *testing.T) {
 		"Invalid 'tools': array too long. Expected an array with maximum length 128, but got an array with length 130 instead.",
 		"Invalid 'messages[3].tool_calls[0].id': string too long. Expected a string with maximum length 40, but got a string with length 51 instead.",
 		"messages.1.content.0.image.source.base64: image exceeds 5 MB maximum: 6000000 bytes > 5242880 bytes",
+		"max_tokens: Input should be less than or equal to 8192",
+		"thinking.budget_tokens: Input should be greater than or equal to 1024",
+		"This model only supports up to 4096 tokens of output",
+		"Unknown parameter: 'context_length'. Only the documented ones are allowed",
+		"The prompt is too short to cache: 1500 tokens of 4096",
 		"At most 1 image(s) may be provided in one prompt.",
 		"A maximum of 4 blocks with cache_control may be provided. Found 5.",
 		"Unexpected token < in JSON: only objects are allowed",
@@ -81,6 +89,7 @@ func TestSizesInUnknownWords(t *testing.T) {
 	for message, want := range map[string][2]int{
 		"The conversation is too long: we take 32,768 tokens, and it has 40,100":   {40100, 32768},
 		"The conversation is too long: 900000 characters, where 500000 are taken":  {},
+		"Invalid 'messages': array too long: at most 2048, but got 2050":           {},
 		"The conversation is too long (request id: 20261227, see https://x/12345)": {},
 	} {
 		if got := saying(400, message); got.Failure != model.FailureOverflow || [2]int{got.InputTokens, got.WindowTokens} != want {
