@@ -15,7 +15,7 @@ import (
 	"github.com/heddle/heddle/model"
 )
 
-// encoder splices request bodies from pieces that it encodes once.
+// encoder builds request bodies. It encodes each part once and reuses the bytes.
 type encoder struct {
 	format Format
 	params Params
@@ -31,15 +31,16 @@ type head struct {
 	tools  []model.Tool
 	data   []byte
 	hash   hash.Hash
-	// names maps aliases back, for the tools that need one.
+	// names maps each tool's alias to its real name, where they differ.
 	names map[string]string
 	// keys holds, by tool name, the aliases of property names.
 	keys map[string]keyAliases
-	// opening is the system text, if it goes in the first message instead.
-	opening string
+	// inlineSystem is the system text, if it goes in the first message.
+	inlineSystem string
 }
 
-func (h *head) serves(req *model.Request) bool {
+// matches reports whether the head was encoded from the request's system text and tools.
+func (h *head) matches(req *model.Request) bool {
 	return h != nil && h.system == req.System && slices.EqualFunc(h.tools, req.Tools, func(a, b model.Tool) bool {
 		return a.Name == b.Name && a.Description == b.Description && bytes.Equal(a.Parameters, b.Parameters)
 	})
@@ -50,11 +51,11 @@ func (h *head) listIsEmpty() bool { return h.data[len(h.data)-1] == '[' }
 
 // sharesMessagesWith reports whether messages encode alike after both heads.
 func (h *head) sharesMessagesWith(other *head) bool {
-	return h.listIsEmpty() == other.listIsEmpty() && h.opening == other.opening && maps.EqualFunc(h.keys, other.keys, maps.Equal)
+	return h.listIsEmpty() == other.listIsEmpty() && h.inlineSystem == other.inlineSystem && maps.EqualFunc(h.keys, other.keys, maps.Equal)
 }
 
 func (e *encoder) head(req *model.Request) (*head, error) {
-	if recent := e.recent.Load(); recent.serves(req) {
+	if recent := e.recent.Load(); recent.matches(req) {
 		return recent, nil
 	}
 	h := &head{system: req.System, tools: slices.Clone(req.Tools), hash: sha256.New(), names: map[string]string{}, keys: map[string]keyAliases{}}
@@ -86,7 +87,7 @@ func (e *encoder) head(req *model.Request) (*head, error) {
 		system = ""
 	}
 	if e.params.Rules.NoSystem {
-		h.opening, system = system, ""
+		h.inlineSystem, system = system, ""
 	}
 	var b Buffer
 	e.format.Head(&b, system, tools)
@@ -99,48 +100,48 @@ func (e *encoder) head(req *model.Request) (*head, error) {
 	return h, nil
 }
 
-// encode returns the request's body. With a memo, it costs what the request
-// adds to the one before.
+// encode returns the request's body. If the request has a memo, only what has
+// changed since the previous request is encoded.
 func (e *encoder) encode(req *model.Request) (*body, error) {
 	if tools := e.params.Rules.offered(req); len(tools) < len(req.Tools) {
 		req = new(*req)
 		req.Tools = tools
 	}
 	req = e.prepare(req)
-	s := model.Recall[sheets](req.Memo).find(e.key)
-	if !s.head.serves(req) {
+	c := model.Recall[bodyCaches](req.Memo).find(e.key)
+	if !c.head.matches(req) {
 		h, err := e.head(req)
 		if err != nil {
 			return nil, err
 		}
-		s.setHead(h)
+		c.setHead(h)
 	}
-	open, err := e.updateTurns(s, req)
+	tail, err := e.updateTurns(c, req)
 	if err != nil {
 		return nil, err
 	}
-	if err := e.updateFields(s, req); err != nil {
+	if err := e.updateFields(c, req); err != nil {
 		return nil, err
 	}
-	if len(open) == 0 && !s.hasContent() {
+	if len(tail) == 0 && !c.hasContent() {
 		return nil, errors.New("the request has no message")
 	}
 
-	stable, rest := s.split(e.params.Marker)
-	rest = append(rest, open, s.fields)
-	digest, size := s.hashThrough(stable)
+	stable, rest := c.split(e.params.Marker)
+	rest = append(rest, tail, c.fields)
+	digest, size := c.hashThrough(stable)
 	for _, piece := range rest {
 		digest.Write(piece)
 		size += len(piece)
 	}
 	return &body{
-		head: s.head, stable: s.pieces[:stable], rest: rest, size: size,
+		head: c.head, stable: c.pieces[:stable], rest: rest, size: size,
 		digest: "sha256:" + hex.EncodeToString(digest.Sum(nil)),
 	}, nil
 }
 
-// updateFields encodes the end of the body, unless the sheet has it.
-func (e *encoder) updateFields(s *sheet, req *model.Request) error {
+// updateFields encodes the end of the body, unless it is cached.
+func (e *encoder) updateFields(c *bodyCache, req *model.Request) error {
 	choice, err := toolChoice(req)
 	if err != nil {
 		return err
@@ -149,16 +150,16 @@ func (e *encoder) updateFields(s *sheet, req *model.Request) error {
 		Choice: choice, OutputSchema: string(req.OutputSchema), MaxTokens: max(req.MaxTokens, 0), CacheKey: req.CacheKey,
 		HasTools: len(req.Tools) > 0, LoopLacksThinking: e.params.ThinkingFirst && e.params.loopLacksThinking(req.Messages),
 	}
-	if s.fields != nil && s.ask == ask {
+	if c.fields != nil && c.ask == ask {
 		return nil
 	}
 	fields, err := e.format.Fields(ask)
 	if err != nil {
 		return err
 	}
-	s.ask, s.fields = ask, []byte("]}")
+	c.ask, c.fields = ask, []byte("]}")
 	if len(fields) > 0 {
-		s.fields = append([]byte("],"), fields.JSON()[1:]...)
+		c.fields = append([]byte("],"), fields.JSON()[1:]...)
 	}
 	return nil
 }

@@ -92,9 +92,9 @@ func (e *encoder) adaptReply(reply *model.Message, index int, h *head) *model.Me
 	return &model.Message{Role: reply.Role, Parts: parts}
 }
 
-// withOpening returns a request's first turn so that it starts with the user,
-// and with the system text if that has no role of its own.
-func (r *Rules) withOpening(turn []*model.Message, system string) []*model.Message {
+// firstTurn adapts a request's first turn. It adds the system text, if that is
+// given, and a user message if the server wants the user to begin.
+func (r *Rules) firstTurn(turn []*model.Message, system string) []*model.Message {
 	switch byUser := turn[0].Role == model.RoleUser; {
 	case system != "" && byUser:
 		return []*model.Message{merge(append([]*model.Message{UserText(system)}, turn...))}
@@ -106,9 +106,10 @@ func (r *Rules) withOpening(turn []*model.Message, system string) []*model.Messa
 	return turn
 }
 
-// alternate merges one side's messages and the snapshot. What the user said after
-// tool results keeps the user's role, and so its authority, behind a short reply.
-// The results' images go there too, since most APIs take them only from the user.
+// alternate merges one side's messages and the snapshot. If the user wrote after
+// tool results, a short reply is put between them, so that the user's text keeps
+// the user role. The results' images move to that user message, since most APIs
+// take images only from the user.
 func alternate(messages []*model.Message, snapshot string) []*model.Message {
 	var results, said []*model.Message
 	for _, message := range messages {

@@ -76,7 +76,7 @@ func flatten(schema, document Object, depth int) (Object, error) {
 			return nil, err
 		}
 		schema.Delete(keyword)
-		absorb(&schema, branches, keyword == "anyOf" || keyword == "oneOf")
+		mergeBranches(&schema, branches, keyword == "anyOf" || keyword == "oneOf")
 	}
 	return schema, nil
 }
@@ -120,13 +120,14 @@ func resolve(document Object, ref string) (Object, error) {
 	return document, nil
 }
 
-// absorb adds the branches' properties to schema. Of alternatives it requires
-// only what all of them require, and describes the rest in words.
-func absorb(schema *Object, branches []Object, alternatives bool) {
+// mergeBranches adds the branches' properties to schema. If the branches are
+// alternatives, a property is required only if all of them require it, and the
+// description lists what each one requires.
+func mergeBranches(schema *Object, branches []Object, alternatives bool) {
 	properties := schema.Child("properties")
 	required := Decode[[]string](schema.Get("required"))
 	variants := map[string][]jsontext.Value{}
-	demands := map[string]int{}
+	requiredBy := map[string]int{}
 	var forms []string
 	for _, branch := range slices.Concat([]Object{*schema}, branches) {
 		for _, property := range branch.Child("properties") {
@@ -141,8 +142,8 @@ func absorb(schema *Object, branches []Object, alternatives bool) {
 		names := Decode[[]string](branch.Get("required"))
 		forms = append(forms, "("+strings.Join(names, ", ")+")")
 		for _, name := range names {
-			demands[name]++
-			if (!alternatives || demands[name] == len(branches)) && !slices.Contains(required, name) {
+			requiredBy[name]++
+			if (!alternatives || requiredBy[name] == len(branches)) && !slices.Contains(required, name) {
 				required = append(required, name)
 			}
 		}
@@ -151,7 +152,7 @@ func absorb(schema *Object, branches []Object, alternatives bool) {
 	if len(required) > 0 {
 		schema.Set("required", Encode(required))
 	}
-	if alternatives && len(branches) > 1 && len(demands) > 0 {
+	if alternatives && len(branches) > 1 && len(requiredBy) > 0 {
 		Describe(schema, "Give one of these sets of properties: "+strings.Join(forms, " or ")+".")
 	}
 }

@@ -13,18 +13,18 @@ import (
 
 var buffers = sync.Pool{New: func() any { return new(Buffer) }}
 
-// updateTurns brings the sheet up to date with the request's messages. It
-// returns the encoding of what holds for this step only: the snapshot, and any
-// messages that it is merged with.
-func (e *encoder) updateTurns(s *sheet, req *model.Request) (open []byte, err error) {
+// updateTurns encodes the request's new and changed messages into the cache. It
+// returns the part that cannot be cached, as it is sent in this step only: the
+// snapshot, and any messages that it is merged with.
+func (e *encoder) updateTurns(c *bodyCache, req *model.Request) (tail []byte, err error) {
 	var expired []model.ExpiredSnapshot
 	if e.params.Binding {
 		expired = req.Expired
 	}
 	messages := req.Messages
 	merging := e.params.Merge || e.params.Rules.Alternate
-	s.keepMatching(messages, expired, e.params.Rules.cutImages(messages), merging)
-	start := len(s.messages)
+	c.dropChanged(messages, expired, e.params.Rules.cutImages(messages), merging)
+	start := len(c.messages)
 	for i := start; i < len(messages); i++ {
 		if err := checkMessage(messages[i]); err != nil {
 			return nil, fmt.Errorf("message %d cannot be sent: %w", i, err)
@@ -39,43 +39,43 @@ func (e *encoder) updateTurns(s *sheet, req *model.Request) (open []byte, err er
 		for merging && end < len(messages) && (isReply(messages[end]) == reply || saysNothing(messages[end].Parts)) {
 			end++
 		}
-		turn := e.adapt(s, messages, start, end)
+		turn := e.adapt(c, messages, start, end)
 		if merging && end == len(messages) && !reply && snapshot != "" && !e.params.Binding {
-			e.writeTurn(b.reset(), s, e.join(turn, snapshot), "")
-			return s.take(b)
+			e.writeTurn(b.reset(), c, e.join(turn, snapshot), "")
+			return c.copyPiece(b)
 		}
 		if merging {
 			turn = e.join(turn, "")
 		}
 		b.reset()
 		if !saysNothing(turn[0].Parts) {
-			e.writeTurn(b, s, turn, expiredBefore(expired, start))
+			e.writeTurn(b, c, turn, expiredBefore(expired, start))
 		}
-		piece, err := s.take(b)
+		piece, err := c.copyPiece(b)
 		if err != nil {
 			return nil, fmt.Errorf("message %d: %w", start, err)
 		}
-		s.add(messages[start:end], piece, b.mark, reply)
+		c.add(messages[start:end], piece, b.mark, reply)
 		start = end
 	}
 	if snapshot == "" {
 		return nil, nil
 	}
-	if s.head.opening != "" && !s.hasContent() {
-		snapshot = s.head.opening + "\n\n" + snapshot
+	if c.head.inlineSystem != "" && !c.hasContent() {
+		snapshot = c.head.inlineSystem + "\n\n" + snapshot
 	}
 	e.format.Snapshot(b.reset(), snapshot)
-	return s.take(b)
+	return c.copyPiece(b)
 }
 
 // adapt returns messages[start:end] with only what the server takes.
-func (e *encoder) adapt(s *sheet, messages []*model.Message, start, end int) []*model.Message {
+func (e *encoder) adapt(c *bodyCache, messages []*model.Message, start, end int) []*model.Message {
 	turn, latest := slices.Clone(messages[start:end]), messages[len(messages)-1]
 	for i, message := range turn {
 		if message.Role == model.RoleAssistant {
-			turn[i] = e.adaptReply(message, start+i, s.head)
+			turn[i] = e.adaptReply(message, start+i, c.head)
 		}
-		turn[i] = s.cut.apply(turn[i], start+i, &e.params.Rules)
+		turn[i] = c.cut.apply(turn[i], start+i, &e.params.Rules)
 	}
 	return e.format.Images().fit(turn, latest)
 }
@@ -89,9 +89,9 @@ func (e *encoder) join(turn []*model.Message, snapshot string) []*model.Message 
 }
 
 // writeTurn writes messages, after the snapshot that led to them if there is one.
-func (e *encoder) writeTurn(b *Buffer, s *sheet, turn []*model.Message, expired string) {
-	if rules := &e.params.Rules; (rules.Alternate || rules.NoSystem) && !s.hasContent() {
-		turn = rules.withOpening(turn, s.head.opening)
+func (e *encoder) writeTurn(b *Buffer, c *bodyCache, turn []*model.Message, expired string) {
+	if rules := &e.params.Rules; (rules.Alternate || rules.NoSystem) && !c.hasContent() {
+		turn = rules.firstTurn(turn, c.head.inlineSystem)
 	}
 	if !Blank(expired) {
 		e.format.Snapshot(b, expired)
@@ -101,6 +101,7 @@ func (e *encoder) writeTurn(b *Buffer, s *sheet, turn []*model.Message, expired 
 	}
 }
 
+// snapshot returns the text to send after the history, or "".
 func (e *encoder) snapshot(req *model.Request) string {
 	text := req.Snapshot
 	if Blank(text) {
@@ -116,9 +117,10 @@ func (e *encoder) snapshot(req *model.Request) string {
 	return text
 }
 
+// expiredBefore returns the expired snapshot that precedes the message at an index, or "".
 func expiredBefore(expired []model.ExpiredSnapshot, index int) string {
-	i, found := slices.BinarySearchFunc(expired, index, func(s model.ExpiredSnapshot, index int) int {
-		return cmp.Compare(s.Before, index)
+	i, found := slices.BinarySearchFunc(expired, index, func(snapshot model.ExpiredSnapshot, index int) int {
+		return cmp.Compare(snapshot.Before, index)
 	})
 	if !found {
 		return ""
@@ -136,11 +138,11 @@ func (b *Buffer) release() {
 	buffers.Put(b)
 }
 
-// take copies the buffer out as the next piece of the list. If it is the first,
-// its comma goes, and the buffer's mark moves to match.
-func (s *sheet) take(b *Buffer) ([]byte, error) {
+// copyPiece returns a copy of the buffer, to be the next piece in the list of messages.
+// The first piece loses its leading comma, and the buffer's mark is adjusted for that.
+func (c *bodyCache) copyPiece(b *Buffer) ([]byte, error) {
 	data := b.data
-	if len(data) > 0 && s.head.listIsEmpty() && !s.hasContent() {
+	if len(data) > 0 && c.head.listIsEmpty() && !c.hasContent() {
 		data, b.mark = data[1:], max(b.mark-1, 0)
 	}
 	return bytes.Clone(data), b.err
