@@ -118,6 +118,7 @@ func TestNoUserMessageFollowsAResultOnceThatIsRefused(t *testing.T) {
 		"Jinja Exception: After the optional system message, conversation roles must alternate user and assistant roles except for tool calls and results.",
 		"Conversation blocks and tool result blocks cannot be provided in the same turn.",
 		"Invalid message sequence.",
+		"Invalid role transition: tool -> user",
 		"messages[3]: expected role 'assistant' but got 'user'",
 	}, func(t *testing.T, words string) {
 		steered, snapshot, shot := afterCall(model.TextPart("done")), afterCall(model.TextPart("done")), afterCall(picture)
@@ -199,6 +200,7 @@ func TestRefusedReasoningIsNotEchoed(t *testing.T) {
 		`{"detail":[{"type":"extra_forbidden","loc":["body","messages",2,"assistant","reasoning_content"],"msg":"Extra inputs are not permitted","input":"x"}]}`,
 		"Unknown parameter: 'messages[1].reasoning_details'.",
 		"Unrecognized key: reasoning",
+		"thinking blocks cannot be sent to this model",
 		"messages.1.content.0: Input tag 'thinking' found using 'type' does not match any of the expected tags: 'text', 'tool_use'",
 		"Invalid value: 'reasoning'. Supported values are: 'message' and 'function_call'.",
 	}, func(t *testing.T, words string) {
@@ -299,6 +301,8 @@ func TestOldImagesMakeWayForNewOnes(t *testing.T) {
 		"Too many images.",
 		"too many images and documents: COUNT + 0 > 4",
 		"Error code: 400 - Exceeded maximum number of images (4) allowed in the request.",
+		"Invalid image count: must be <= 4",
+		"The number of multimodal inputs exceeds 4",
 		"Image count COUNT exceeds limit 4 per request.",
 		"Unable to submit request because it has COUNT images but the model only supports 4.",
 		"请求中的图像过多: 提供了COUNT个图像，但模型最多支持4个图像。",
@@ -351,6 +355,7 @@ func TestRefusalThatPointsToNoRuleIsNotRepeated(t *testing.T) {
 		"Invalid schema for response_format 'out': 'uri' is not a valid format.",
 		"Invalid 'messages[3].tool_calls': array too long. Expected an array with maximum length 1.",
 		"Invalid image at index 2: only static images are supported",
+		"temperature is not supported together with thinking",
 		"Only some models take images (request id: 3)",
 		"An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'.",
 		"registry.ollama.ai/library/gemma3 does not support tools",

@@ -112,8 +112,10 @@ func TestToolThatIsRefusedInAnyFormIsLeftOutAndNamed(t *testing.T) {
 		`{"detail":[{"loc":["body","tools","list[Tool]",INDEX,"function","parameters"],"msg":"no"}]}`:         3,
 		"body.tools.INDEX.function: Extra inputs are not permitted":                                           3,
 		"Unable to submit request because `NAME` functionDeclaration `parameters.f` schema didn't specify it": 3,
-		"Invalid function schema.":       18,
-		"JSON schema conversion failed.": 18,
+		"Tool 'NAME' has an unsupported keyword: 'not'":                                                       3,
+		"The tool at position INDEX is invalid":                                                               3,
+		"Invalid function schema.":                                                                            18,
+		"JSON schema conversion failed.":                                                                      18,
 	} {
 		p := newPicky(t, chatFormat, 400, refusing(words))
 		req := shop(64)
@@ -217,6 +219,9 @@ func TestToolsPastTheCountAreLeftOutAndNamed(t *testing.T) {
 		"You may not include more than 5 tools in your request.",
 		"'tools' : maximum number of items is 5",
 		"Maximum tools limit reached. 10 tools have been provided but the maximum is 5.",
+		"Tool count 10 exceeds maximum 5",
+		"A maximum of 5 tool schemas is allowed",
+		"tools must contain between 1 and 5 items",
 		"Too many tools.",
 	}, func(t *testing.T, words string) {
 		req := shop(8)

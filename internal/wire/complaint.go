@@ -44,7 +44,8 @@ func (c complaint) find(words lazyPattern) (found []string) {
 }
 
 const unwanted = `(?:unsupported|not (?:currently )?(?:supported|permitted|allowed|enabled|accepted)|(?:n't|not) (?:support|accept|allow)|` +
-	`forbidden|unknown|unrecogni[sz]ed|unexpected|extra (?:input|field)|additional propert|cannot find field|not a valid|invalid (?:field|param|key))`
+	`forbidden|unknown|unrecogni[sz]ed|unexpected|extra (?:input|field)|additional propert|cannot find field|not a (?:valid|recogni[sz]ed)|` +
+	`invalid (?:field|param|key)|(?:must not|cannot) be (?:sent|included|passed))`
 
 // Refusals of the messages' roles.
 var (
@@ -59,7 +60,7 @@ var (
 		`\b(?:tool|function)\b.{0,40}followed by.{0,30}\b(?:assistant|user)\b|after (?:a |the )?\W?tool\b.{0,50}\b(?:assistant|user)\b`,
 		`(?:consecutive|successive|adjacent|multiple|two) \W?(?:user|assistant|messages|roles)|interleave the user`,
 		`(?:start|begin)s? with (?:a |an |the )?(?:role )?\W?user|first (?:non-system )?(?:message|turn|content).{0,50}\buser\b`,
-		`(?:message|role|turn)s?[ _](?:order|sequence)|(?:order|sequence) of (?:the )?(?:messages|roles|turns)`,
+		`(?:message|role|turn)s?[ _](?:order|sequence|transition)|(?:order|sequence) of (?:the )?(?:messages|roles|turns)`,
 		`expected (?:role )?\W?assistant\b.{0,40}\buser\b|function call turn comes immediately after`,
 		`conversation blocks and tool result blocks|no user query found`,
 	)
@@ -97,6 +98,11 @@ var (
 	)
 )
 
+// A refusal of reasoning that names one of these is about the options, not the history.
+var reasoningOptions = pattern(`temperature|top_[pk]|tool_choice|budget|effort`)
+
+func (c complaint) refusesReasoning() bool { return c.has(noReasoning) && !c.has(reasoningOptions) }
+
 // demandedField returns the field that the server wants in every reply, or "".
 func (c complaint) demandedField() string {
 	if fields := c.find(missingReasoning); len(fields) > 0 {
@@ -110,19 +116,19 @@ var (
 	tooManyImages = pattern(
 		`too many (?:\w+ )?image|too much media|number of (?:\w+ )?images|image (?:count|limit)|图[像片].{0,4}(?:过多|超)`,
 	)
-	tooManyTools = pattern(`too many (?:tools|function)|number of (?:tools|functions)|tools? (?:count|limit)`)
+	tooManyTools = pattern(`too many (?:tools|function)|number of (?:tools|functions)|tools? (?:count|limit)`, `(?:at most|up to|more than|maximum of) \d+ (?:tool|function)(?:s| schemas| de)`)
 
-	aboutImages = pattern(`\bimages\b|image\(s\)|image(?:_url)? (?:inputs|parts|blocks|items)|\d image|图[像片]`)
+	aboutImages = pattern(`\b(?:images|pictures)\b|multi-?modal (?:inputs|items)|image\(s\)|image(?:_url)? (?:inputs|parts|blocks|items)|\d image|图[像片]`)
 	aboutTools  = pattern(`\b(?:tools|functions)\b|tool\(s\)|tool definitions|function.?declarations`)
 	aboutSize   = pattern(`\d ?[kmg]i?b\b|bytes|pixel|dimension|resolution|tokens|characters|\b(?:png|jpe?g|base64|formats?)\b`)
 
-	onlyOneImage = pattern(`(?:only|at most|more than|up to)(?: \w+){0,2} (?:one|single) image`, unwanted+` multiple images`, `multiple images.{0,20}`+unwanted)
+	onlyOneImage = pattern(`(?:only|at most|more than|up to)(?: \w+){0,2} (?:one|single) image`, unwanted+` multiple images`, `(?:multiple images|multi-image).{0,20}`+unwanted)
 
 	// countLimit finds the numbers that are worded as limits, and otherNumber
 	// those that are a position or a status.
 	countLimit = pattern(
-		`(?:at most|up to|(?:more|less|fewer) than|\bmax|limit|exceed|\bonly\b|allow|>|最多|超过)[^\d.]{0,60}(\d+)\b`,
-		`\b(\d+) (?:\w+ )?(?:or (?:fewer|less)|at most|max|(?:are |is )?allowed)`,
+		`(?:at most|up to|(?:more|less|fewer) than|\bmax|limit|exceed|\bonly\b|allow|between 1 and|>|<=|最多|超过)[^\d.]{0,60}(\d+)\b`,
+		`\b(\d+) (?:(?:image|tool|function)\S* )?(?:or (?:fewer|less)|at most|max|(?:are |is )?allowed)`,
 	)
 	otherNumber = pattern(`\b(?:index|position|image|message|item|line) #?\d+|(?:code|status|http|id)\W{1,3}\w*\d\w*|[a-z]-?\d+|[\[.#]\d+`)
 )
@@ -168,6 +174,7 @@ var (
 		`schema|grammar|property keys|\$ref|\$defs|regex|lookaround|\b(?:anyof|oneof|allof|additionalproperties)\b`,
 		`\b(?:tools?|functions?|function_?declarations?)\b.*\b(?:parameters|properties|description)\b`,
 		`\bparameters\b.{0,40}\b(?:tool|function)\b|(?:invalid|malformed) (?:tool|function) (?:definition|declaration|spec)`,
+		`\b(?:tool|function)\b.{0,100}\b(?:keyword|enum|unsupported type)\b|invalid (?:tool|function):`,
 		`request contains an invalid argument`, // Vertex AI says no more of a schema than this.
 	)
 	// aboutMessages matches what the model wrote, the history and the output schema.
@@ -184,7 +191,7 @@ var (
 	toolByIndex = pattern(
 		`tools\[0\]\.function_?declarations(?:\[(\d+)\])?`,
 		`\b(?:tools|functions)(?:\[|[./]|["'], ?| -> )(?:["']?list\[\w+\](?:["'], ?|\.))?(\d+(?:\.member)?)\b`,
-		`\b(?:tool|function) (?:at index |#)?(\d+)\b.{0,60}(?:schema|parameters)`,
+		`\b(?:tool|function) #?(\d+)\b.{0,60}(?:schema|parameters)|\b(?:tool|function) at (?:index|position) (\d+)\b`,
 	)
 	// possibleName matches what may be a tool's name, in a refusal of a schema.
 	possibleName = pattern(`\b(?:function|tool)(?: name)?:? ?['"\x60]([\w-]+)`, `\b([a-z_][\w-]*[_-][\w-]+)`)

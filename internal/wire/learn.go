@@ -160,7 +160,7 @@ func (n *negotiation) adaptReasoning(words complaint) bool {
 		return n.adopt(func(r *Rules) { r.ReasoningField = field })
 	}
 	return words.has(badSignature) && n.adopt(func(r *Rules) { r.NoReasoningBefore = len(n.req.Messages) }) ||
-		words.has(noReasoning) && n.adopt(func(r *Rules) { r.NoReasoning, r.ReasoningField = true, "" })
+		words.refusesReasoning() && n.adopt(func(r *Rules) { r.NoReasoning, r.ReasoningField = true, "" })
 }
 
 // adopt changes the rules, unless that gives a body that was already refused.
