@@ -47,9 +47,9 @@ type bodyCache struct {
 	hashed     int
 	hashedSize int
 
-	// fields is the end of the body, as encoded for ask.
-	ask    Ask
-	fields []byte
+	// fields is the end of the body, as encoded for settings.
+	settings Settings
+	fields   []byte
 }
 
 // turn is a message, or several that were merged.

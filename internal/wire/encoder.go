@@ -146,18 +146,18 @@ func (e *encoder) updateFields(c *bodyCache, req *model.Request) error {
 	if err != nil {
 		return err
 	}
-	ask := Ask{
+	settings := Settings{
 		Choice: choice, OutputSchema: string(req.OutputSchema), MaxTokens: max(req.MaxTokens, 0), CacheKey: req.CacheKey,
 		HasTools: len(req.Tools) > 0, LoopLacksThinking: e.params.ThinkingFirst && e.params.loopLacksThinking(req.Messages),
 	}
-	if c.fields != nil && c.ask == ask {
+	if c.fields != nil && c.settings == settings {
 		return nil
 	}
-	fields, err := e.format.Fields(ask)
+	fields, err := e.format.Fields(settings)
 	if err != nil {
 		return err
 	}
-	c.ask, c.fields = ask, []byte("]}")
+	c.settings, c.fields = settings, []byte("]}")
 	if len(fields) > 0 {
 		c.fields = append([]byte("],"), fields.JSON()[1:]...)
 	}

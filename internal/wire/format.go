@@ -25,7 +25,7 @@ type Format interface {
 	// Snapshot adds a step's context, where no cache marker may follow.
 	Snapshot(b *Buffer, text string)
 	// Fields returns the other members of the body, [Params.ExtraBody] included.
-	Fields(ask Ask) (Object, error)
+	Fields(settings Settings) (Object, error)
 	// Images describes the images that Message takes.
 	Images() Images
 	// Decoder returns a reader that writes one reply to draft.
@@ -104,8 +104,8 @@ func (m Marker) Member() string {
 	return ""
 }
 
-// Ask is the part of a request that [Format.Fields] encodes.
-type Ask struct {
+// Settings holds the part of a request that [Format.Fields] encodes.
+type Settings struct {
 	// Choice is auto if there are no tools. A tool's name is its alias.
 	Choice       model.ToolChoice
 	OutputSchema string

@@ -30,8 +30,8 @@ func (f *messagesV2) Snapshot(b *wire.Buffer, text string) {
 	writeSnapshot(b, text, f.Binding && !strings.HasPrefix(text, untrustedLabel))
 }
 
-func (f *messagesV2) Fields(ask wire.Ask) (wire.Object, error) {
-	fields, err := f.messages.Fields(ask)
+func (f *messagesV2) Fields(settings wire.Settings) (wire.Object, error) {
+	fields, err := f.messages.Fields(settings)
 	if thinking := fields.Child("thinking"); thinkingIsOff(thinking.Text("type")) {
 		thinking.Delete("block_binding")
 		fields.Set("thinking", thinking.JSON())

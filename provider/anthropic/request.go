@@ -127,39 +127,39 @@ func (f *messages) writeResult(b *wire.Buffer, result *model.ToolResult) {
 	b.Mark().Raw("}")
 }
 
-func (f *messages) Fields(ask wire.Ask) (wire.Object, error) {
+func (f *messages) Fields(settings wire.Settings) (wire.Object, error) {
 	var fields wire.Object
 	fields.SetRaw("stream", "true")
 	fields.Set("max_tokens", wire.Encode(f.MaxTokens))
 	if f.Temperature != nil {
 		fields.Set("temperature", wire.Encode(*f.Temperature))
 	}
-	switch ask.Choice {
+	switch settings.Choice {
 	case model.ToolChoiceAuto:
 	case model.ToolChoiceNone:
 		fields.SetRaw("tool_choice", `{"type":"none"}`)
 	case model.ToolChoiceRequired:
 		fields.SetRaw("tool_choice", `{"type":"any"}`)
 	default:
-		fields.SetRaw("tool_choice", `{"type":"tool","name":"`+string(ask.Choice)+`"}`)
+		fields.SetRaw("tool_choice", `{"type":"tool","name":"`+string(settings.Choice)+`"}`)
 	}
-	if ask.OutputSchema != "" {
-		schema, err := outputSchema(ask.OutputSchema)
+	if settings.OutputSchema != "" {
+		schema, err := outputSchema(settings.OutputSchema)
 		if err != nil {
 			return nil, wire.OutputSchemaError(err)
 		}
 		fields.SetRaw("output_config", `{"format":{"type":"json_schema","schema":`+string(schema)+"}}")
 	}
 	fields.Patch(f.ExtraBody)
-	if ask.MaxTokens > 0 {
-		fields.Set("max_tokens", wire.Encode(ask.MaxTokens))
+	if settings.MaxTokens > 0 {
+		fields.Set("max_tokens", wire.Encode(settings.MaxTokens))
 		// A short request, such as for a summary, may leave no room for the thinking budget.
-		if wire.Decode[int](fields.Child("thinking").Get("budget_tokens")) >= ask.MaxTokens {
+		if wire.Decode[int](fields.Child("thinking").Get("budget_tokens")) >= settings.MaxTokens {
 			fields.Delete("thinking")
 		}
 	}
 	// With a budget, the API wants the present loop of calls to have opened with thinking.
-	if ask.LoopLacksThinking && fields.Child("thinking").Text("type") == "enabled" {
+	if settings.LoopLacksThinking && fields.Child("thinking").Text("type") == "enabled" {
 		fields.Delete("thinking")
 	}
 	if thinking := fields.Child("thinking"); f.Binding && thinking.Text("type") != "disabled" {

@@ -129,16 +129,16 @@ func writeImage(b *wire.Buffer, image *model.Image) {
 	b.Raw(`"inlineData":{"mimeType":`).Quote(image.MediaType).Raw(`,"data":`).Base64("", image).Raw("}")
 }
 
-func (f *generate) Fields(ask wire.Ask) (wire.Object, error) {
+func (f *generate) Fields(settings wire.Settings) (wire.Object, error) {
 	var fields, config wire.Object
-	switch ask.Choice {
+	switch settings.Choice {
 	case model.ToolChoiceAuto:
 	case model.ToolChoiceNone:
 		fields.SetRaw("toolConfig", `{"functionCallingConfig":{"mode":"NONE"}}`)
 	case model.ToolChoiceRequired:
 		fields.SetRaw("toolConfig", `{"functionCallingConfig":{"mode":"ANY"}}`)
 	default:
-		fields.SetRaw("toolConfig", `{"functionCallingConfig":{"mode":"ANY","allowedFunctionNames":["`+string(ask.Choice)+`"]}}`)
+		fields.SetRaw("toolConfig", `{"functionCallingConfig":{"mode":"ANY","allowedFunctionNames":["`+string(settings.Choice)+`"]}}`)
 	}
 	if f.MaxTokens > 0 {
 		config.Set("maxOutputTokens", wire.Encode(f.MaxTokens))
@@ -146,12 +146,12 @@ func (f *generate) Fields(ask wire.Ask) (wire.Object, error) {
 	if f.Temperature != nil {
 		config.Set("temperature", wire.Encode(*f.Temperature))
 	}
-	if ask.OutputSchema != "" {
-		schema, err := wire.ParseSchema([]byte(ask.OutputSchema))
+	if settings.OutputSchema != "" {
+		schema, err := wire.ParseSchema([]byte(settings.OutputSchema))
 		if err != nil {
 			return nil, wire.OutputSchemaError(err)
 		}
-		if f.Dialect != dialectBefore3 || !ask.HasTools {
+		if f.Dialect != dialectBefore3 || !settings.HasTools {
 			config.SetRaw("responseMimeType", `"application/json"`)
 			config.Set("responseJsonSchema", schema.JSON())
 		}
@@ -160,9 +160,9 @@ func (f *generate) Fields(ask wire.Ask) (wire.Object, error) {
 		fields.Set("generationConfig", config.JSON())
 	}
 	fields.Patch(f.ExtraBody)
-	if ask.MaxTokens > 0 {
+	if settings.MaxTokens > 0 {
 		config = fields.Child("generationConfig")
-		config.Set("maxOutputTokens", wire.Encode(ask.MaxTokens))
+		config.Set("maxOutputTokens", wire.Encode(settings.MaxTokens))
 		fields.Set("generationConfig", config.JSON())
 	}
 	return fields, nil

@@ -157,22 +157,22 @@ func notAlphanumeric(r rune) bool {
 	return (r < 'a' || r > 'z') && (r < 'A' || r > 'Z') && (r < '0' || r > '9')
 }
 
-func (f *chat) Fields(ask wire.Ask) (wire.Object, error) {
-	fields := commonFields(&f.Params, ask)
+func (f *chat) Fields(settings wire.Settings) (wire.Object, error) {
+	fields := commonFields(&f.Params, settings)
 	if f.Dialect != dialectMistral { // It reports usage unasked.
 		fields.SetRaw("stream_options", `{"include_usage":true}`)
 	}
-	if ask.Choice != model.ToolChoiceAuto && fields.Get("tool_choice") == nil {
-		fields.SetRaw("tool_choice", `{"type":"function","function":{"name":"`+string(ask.Choice)+`"}}`)
+	if settings.Choice != model.ToolChoiceAuto && fields.Get("tool_choice") == nil {
+		fields.SetRaw("tool_choice", `{"type":"function","function":{"name":"`+string(settings.Choice)+`"}}`)
 	}
-	if ask.OutputSchema != "" {
-		format, err := outputFormat(ask.OutputSchema)
+	if settings.OutputSchema != "" {
+		format, err := outputFormat(settings.OutputSchema)
 		if err != nil {
 			return nil, err
 		}
 		if !f.SchemaInPrompt {
 			fields.SetRaw("response_format", `{"type":"json_schema","json_schema":`+string(format.JSON())+"}")
-		} else if f.Dialect != dialectGroq || !ask.HasTools {
+		} else if f.Dialect != dialectGroq || !settings.HasTools {
 			fields.SetRaw("response_format", `{"type":"json_object"}`)
 		}
 	}
@@ -180,7 +180,7 @@ func (f *chat) Fields(ask wire.Ask) (wire.Object, error) {
 	if f.Dialect == dialectOpenAI {
 		limitField = "max_completion_tokens"
 	}
-	fields = finishFields(fields, &f.Params, ask, limitField)
+	fields = finishFields(fields, &f.Params, settings, limitField)
 	if string(fields.Get("stream")) != "true" {
 		fields.Delete("stream_options")
 	}

@@ -13,17 +13,17 @@ const maxCacheKey = 64
 var imageRule = wire.Images{Types: []string{"image/png", "image/jpeg", "image/gif", "image/webp"}}
 
 // commonFields returns the fields that both styles spell alike.
-func commonFields(params *wire.Params, ask wire.Ask) wire.Object {
+func commonFields(params *wire.Params, settings wire.Settings) wire.Object {
 	var fields wire.Object
 	fields.SetRaw("stream", "true")
 	if params.Temperature != nil {
 		fields.Set("temperature", wire.Encode(*params.Temperature))
 	}
-	if ask.Choice == model.ToolChoiceNone || ask.Choice == model.ToolChoiceRequired {
-		fields.Set("tool_choice", wire.Encode(string(ask.Choice)))
+	if settings.Choice == model.ToolChoiceNone || settings.Choice == model.ToolChoiceRequired {
+		fields.Set("tool_choice", wire.Encode(string(settings.Choice)))
 	}
-	if ask.CacheKey != "" && (params.Dialect == dialectOpenAI || params.Dialect == dialectMistral) {
-		fields.Set("prompt_cache_key", wire.Encode(wire.ShortID(ask.CacheKey, maxCacheKey)))
+	if settings.CacheKey != "" && (params.Dialect == dialectOpenAI || params.Dialect == dialectMistral) {
+		fields.Set("prompt_cache_key", wire.Encode(wire.ShortID(settings.CacheKey, maxCacheKey)))
 	}
 	if params.Marker == wire.CacheBreakpoint {
 		// The implicit breakpoint would pay to cache the snapshot, which is never read again.
@@ -33,14 +33,14 @@ func commonFields(params *wire.Params, ask wire.Ask) wire.Object {
 }
 
 // finishFields adds the output limit and the extra body.
-func finishFields(fields wire.Object, params *wire.Params, ask wire.Ask, limitField string) wire.Object {
+func finishFields(fields wire.Object, params *wire.Params, settings wire.Settings, limitField string) wire.Object {
 	if params.MaxTokens > 0 {
 		fields.Set(limitField, wire.Encode(params.MaxTokens))
 	}
 	fields.Patch(params.ExtraBody)
-	if ask.MaxTokens > 0 {
+	if settings.MaxTokens > 0 {
 		fields.Delete("max_tokens", "max_completion_tokens")
-		fields.Set(limitField, wire.Encode(ask.MaxTokens))
+		fields.Set(limitField, wire.Encode(settings.MaxTokens))
 	}
 	return fields
 }

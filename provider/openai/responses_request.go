@@ -92,22 +92,22 @@ func (f *responses) writeReply(b *wire.Buffer, parts []model.Part) {
 	}
 }
 
-func (f *responses) Fields(ask wire.Ask) (wire.Object, error) {
-	fields := commonFields(&f.Params, ask)
+func (f *responses) Fields(settings wire.Settings) (wire.Object, error) {
+	fields := commonFields(&f.Params, settings)
 	fields.SetRaw("store", "false")
 	if !f.NoReasoning {
 		fields.SetRaw("include", `["reasoning.encrypted_content"]`)
 	}
-	if ask.Choice != model.ToolChoiceAuto && fields.Get("tool_choice") == nil {
-		fields.SetRaw("tool_choice", `{"type":"function","name":"`+string(ask.Choice)+`"}`)
+	if settings.Choice != model.ToolChoiceAuto && fields.Get("tool_choice") == nil {
+		fields.SetRaw("tool_choice", `{"type":"function","name":"`+string(settings.Choice)+`"}`)
 	}
-	if ask.OutputSchema != "" {
-		format, err := outputFormat(ask.OutputSchema)
+	if settings.OutputSchema != "" {
+		format, err := outputFormat(settings.OutputSchema)
 		if err != nil {
 			return nil, err
 		}
 		format.SetRaw("type", `"json_schema"`)
 		fields.SetRaw("text", `{"format":`+string(format.JSON())+"}")
 	}
-	return finishFields(fields, &f.Params, ask, "max_output_tokens"), nil
+	return finishFields(fields, &f.Params, settings, "max_output_tokens"), nil
 }
