@@ -3,7 +3,9 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"encoding/json"
+	"errors"
 	"io"
 	"mime"
 	"net/http"
@@ -33,14 +35,10 @@ func (r *messageReader) Read(into []byte) (int, error) {
 			r.pending = r.rewrite(r.pieces.Bytes())
 			continue
 		}
-		switch err := r.pieces.Err(); err {
-		case nil:
-			return 0, io.EOF
-		case bufio.ErrTooLong:
+		if errors.Is(r.pieces.Err(), bufio.ErrTooLong) {
 			return 0, errTooLong
-		default:
-			return 0, err
 		}
+		return 0, cmp.Or(r.pieces.Err(), io.EOF)
 	}
 	n := copy(into, r.pending)
 	r.pending = r.pending[n:]
