@@ -14,7 +14,7 @@ func NewMemory() Store {
 	return &memory{
 		sessions: map[ID]*session{},
 		children: map[ID][]*session{},
-		shelves:  map[shelfName]shelf{},
+		indexes:  map[indexName]index{},
 		spaces:   map[spaceName][]*Item{},
 	}
 }
@@ -25,7 +25,7 @@ type memory struct {
 	mu       sync.RWMutex
 	sessions map[ID]*session
 	children map[ID][]*session
-	shelves  map[shelfName]shelf
+	indexes  map[indexName]index
 	spaces   map[spaceName][]*Item // each sorted by key
 	// serial numbers sessions and the versions of items.
 	serial int64
@@ -63,7 +63,7 @@ func (s *session) notice() Notice {
 	return Notice{Seq: s.head.Seq, Inbox: s.head.Inbox, Phase: s.head.Phase, Run: s.head.Run}
 }
 
-// with calls use on a session while it holds lock.
+// with takes lock, finds the session and calls use with it.
 func (m *memory) with(ctx context.Context, lock sync.Locker, id ID, use func(*session) error) error {
 	if err := ctx.Err(); err != nil {
 		return err
@@ -101,7 +101,7 @@ func (m *memory) Create(ctx context.Context, head Head, records []Record) error 
 	if head.Parent != (ID{}) {
 		m.children[head.Parent] = append(m.children[head.Parent], s)
 	}
-	m.shelve(s)
+	m.addToIndexes(s)
 	return nil
 }
 
@@ -115,9 +115,9 @@ func (m *memory) SetArchived(ctx context.Context, id ID, archived bool) error {
 		if archived && s.running() {
 			return ErrRunning
 		}
-		m.unshelve(s)
+		m.removeFromIndexes(s)
 		s.head.Archived = archived
-		m.shelve(s)
+		m.addToIndexes(s)
 		return nil
 	})
 }
@@ -151,7 +151,7 @@ func (m *memory) family(root *session) []*session {
 	family := []*session{root}
 	for i := 0; i < len(family); i++ {
 		for _, child := range m.children[family[i].head.ID] {
-			if child != root { // parents may form a ring
+			if child != root { // parents may form a cycle
 				family = append(family, child)
 			}
 		}
@@ -161,7 +161,7 @@ func (m *memory) family(root *session) []*session {
 
 func (m *memory) erase(s *session) {
 	s.writer = nil
-	m.unshelve(s)
+	m.removeFromIndexes(s)
 	for item := range s.items {
 		m.removeItem(item)
 	}
@@ -212,7 +212,7 @@ func (m *memory) Submit(ctx context.Context, id ID, key string, admit func(Head,
 		s.head.Inbox++
 		receipt.Entry = Entry{N: s.head.Inbox, Key: key, Data: data}
 		s.inbox = append(s.inbox, receipt.Entry)
-		m.shelveBusy(s)
+		m.updateBusyIndex(s)
 		notice = s.notice()
 		return nil
 	})
@@ -299,7 +299,7 @@ func (w *memoryWriter) apply(commit Commit) (Notice, error) {
 	if len(commit.Snapshot) > 0 {
 		s.snapshot = commit.Snapshot
 	}
-	w.store.shelveBusy(s)
+	w.store.updateBusyIndex(s)
 	return s.notice(), nil
 }
 

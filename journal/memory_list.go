@@ -8,44 +8,44 @@ import (
 	"github.com/heddle/heddle/internal/listing"
 )
 
-// A shelf is an index for List: sessions from the first created to the last.
-type shelf []*session
+// An index holds sessions for List, from the first created to the last.
+type index []*session
 
-type shelfName struct {
+type indexName struct {
 	agent    string
 	archived bool
-	// busy marks the shelf that holds only sessions that run or have a WakeAt.
+	// busy marks the index that holds only sessions that run or have a WakeAt.
 	busy bool
 }
 
-func (sh shelf) search(position listing.Position) (int, bool) {
-	return slices.BinarySearchFunc(sh, position, func(s *session, p listing.Position) int { return s.position.Compare(p) })
+func (sessions index) search(position listing.Position) (int, bool) {
+	return slices.BinarySearchFunc(sessions, position, func(s *session, p listing.Position) int { return s.position.Compare(p) })
 }
 
-// place puts a session on one of its two shelves, or takes it off.
-func (m *memory) place(s *session, busy, present bool) {
-	name := shelfName{s.head.ID.Agent, s.head.Archived, busy}
-	sh := m.shelves[name]
-	switch i, found := sh.search(s.position); {
+// setIndexed adds a session to one of its two indexes, or removes it.
+func (m *memory) setIndexed(s *session, busy, present bool) {
+	name := indexName{s.head.ID.Agent, s.head.Archived, busy}
+	sessions := m.indexes[name]
+	switch i, found := sessions.search(s.position); {
 	case present && !found:
-		m.shelves[name] = slices.Insert(sh, i, s)
+		m.indexes[name] = slices.Insert(sessions, i, s)
 	case found && !present:
-		m.shelves[name] = slices.Delete(sh, i, i+1)
+		m.indexes[name] = slices.Delete(sessions, i, i+1)
 	}
 }
 
-func (m *memory) shelve(s *session) {
-	m.place(s, false, true)
-	m.shelveBusy(s)
+func (m *memory) addToIndexes(s *session) {
+	m.setIndexed(s, false, true)
+	m.updateBusyIndex(s)
 }
 
-func (m *memory) shelveBusy(s *session) {
-	m.place(s, true, s.running() || !s.head.WakeAt.IsZero())
+func (m *memory) updateBusyIndex(s *session) {
+	m.setIndexed(s, true, s.running() || !s.head.WakeAt.IsZero())
 }
 
-func (m *memory) unshelve(s *session) {
-	m.place(s, false, false)
-	m.place(s, true, false)
+func (m *memory) removeFromIndexes(s *session) {
+	m.setIndexed(s, false, false)
+	m.setIndexed(s, true, false)
 }
 
 func (m *memory) List(ctx context.Context, query Query) (heads []Head, next string, err error) {
@@ -64,11 +64,11 @@ func (m *memory) List(ctx context.Context, query Query) (heads []Head, next stri
 
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	sh := m.shelves[shelfName{query.Agent, query.Archived, busy}]
-	end, _ := sh.search(below)
+	sessions := m.indexes[indexName{query.Agent, query.Archived, busy}]
+	end, _ := sessions.search(below)
 	heads = make([]Head, 0, min(query.Limit, end, 500))
 	var last listing.Position
-	for _, s := range slices.Backward(sh[:end]) {
+	for _, s := range slices.Backward(sessions[:end]) {
 		if !s.matches(query) || !listing.Matches(text, s.head.ID.Session, s.head.Title) {
 			continue
 		}

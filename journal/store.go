@@ -152,7 +152,7 @@ type Receipt struct {
 	Seq int64
 }
 
-// Notice tells a watcher how a session stands.
+// Notice tells a watcher the state of a session after a change.
 type Notice struct {
 	// Seq, Inbox, Phase and Run are as in [Head].
 	Seq, Inbox int64

@@ -1,5 +1,5 @@
-// Package listing holds what makes every store list sessions alike: their
-// order, the cursor of a page, and the matching of text.
+// Package listing makes every store list sessions in the same way. It defines
+// their order, the cursor of a page, and the matching of text.
 package listing
 
 import (
@@ -27,7 +27,7 @@ func (p Position) Cursor() string {
 	return fmt.Sprintf("%x_%x", p.Created, p.Serial)
 }
 
-// Parse returns the position that a cursor's page lies below. An empty cursor is the first page.
+// Parse returns the position that a cursor's page starts after. An empty cursor is the first page.
 func Parse(cursor string) (p Position, ok bool) {
 	if cursor == "" {
 		return Position{math.MaxInt64, math.MaxInt64}, true

@@ -40,7 +40,7 @@ func Migrate(ctx context.Context, pool *pgxpool.Pool, ledger string, steps []str
 	})
 }
 
-// current returns 0 if there is no ledger.
+// current returns the format that the ledger records, or 0 if there is no ledger.
 func current(ctx context.Context, tx pgx.Tx, ledger string) (version int, err error) {
 	// Unlike to_regclass, a query of the catalog sees a table made while we waited for the lock.
 	var exists bool

@@ -8,7 +8,7 @@ import (
 	"github.com/heddle/heddle/journal"
 )
 
-// A member is a session that a deletion reaches.
+// A member is the session to delete, or one of its descendants.
 type member struct {
 	id                journal.ID
 	serial            int64
@@ -16,7 +16,7 @@ type member struct {
 }
 
 const lockFamily = `WITH RECURSIVE family AS (
-		SELECT serial, agent, session` + theSession + `
+		SELECT serial, agent, session` + fromSession + `
 		UNION
 		SELECT child.serial, child.agent, child.session FROM family JOIN heddle_sessions AS child
 		ON parent_agent = family.agent AND parent_session = family.session AND parent_session <> ''
@@ -29,7 +29,7 @@ const lockFamily = `WITH RECURSIVE family AS (
 func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) error {
 	var family []member
 	err := s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
-		rows, _ := conn.Query(ctx, lockFamily, named(id)...) // the rows hold any error
+		rows, _ := conn.Query(ctx, lockFamily, idArgs(id)...) // the rows hold any error
 		family, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (m member, err error) {
 			err = row.Scan(unquoted{&m.id.Agent}, unquoted{&m.id.Session}, &m.serial, &m.archived, &m.running)
 			return m, err
@@ -42,7 +42,7 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 		for _, m := range family {
 			found = found || m.id == id && (m.archived || !archivedOnly)
 			running = running || m.running
-			erase.Queue(`DELETE FROM heddle_items WHERE agent = $1 AND owner = $2 AND owner <> ''`, named(m.id)...)
+			erase.Queue(`DELETE FROM heddle_items WHERE agent = $1 AND owner = $2 AND owner <> ''`, idArgs(m.id)...)
 			for _, table := range []string{"records", "keys", "snapshots", "leases", "sessions"} {
 				erase.Queue(`DELETE FROM heddle_`+table+` WHERE serial = $1`, m.serial)
 			}

@@ -64,7 +64,7 @@ func TestOutcomeThatCannotBeLearned(t *testing.T) {
 	s := open(t, r.url+"&pool_max_conns=1")
 	id := createSession(t, s, "s")
 	w := acquire(t, s, id)
-	s.patience = 300 * time.Millisecond
+	s.retryFor = 300 * time.Millisecond
 	r.trap.Store(&trap{"appended", func() { r.down.Store(true) }})
 	if err := w.Append(t.Context(), recordAt(1)); !errors.Is(err, ErrOutcomeUnknown) {
 		t.Fatalf("got %v", err)
@@ -73,7 +73,7 @@ func TestOutcomeThatCannotBeLearned(t *testing.T) {
 		t.Errorf("a change that was never sent gave %v", err)
 	}
 	r.down.Store(false)
-	s.patience = time.Minute
+	s.retryFor = time.Minute
 	wantFenced(t, w.Append(t.Context(), recordAt(2)))
 	must(t, w.Release())
 	must(t, acquire(t, open(t, url), id).Append(t.Context(), recordAt(2)))
@@ -84,7 +84,7 @@ func TestRestartUnderLoad(t *testing.T) {
 	server := pgtest.Start(t)
 	url := server.Database(t)
 	s, peer := open(t, url), open(t, url)
-	s.patience = 5 * time.Minute
+	s.retryFor = 5 * time.Minute
 	var steps, noticed [sessions]atomic.Int64
 	var done atomic.Bool
 	var all sync.WaitGroup

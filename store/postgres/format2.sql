@@ -1,4 +1,4 @@
--- Every transaction locks this table before the others, so starting with it cannot deadlock.
+-- A transaction that uses several of the tables locks this one first. To avoid a deadlock, so does the migration.
 ALTER TABLE heddle_sessions ADD COLUMN format integer NOT NULL DEFAULT 1;
 DROP FUNCTION IF EXISTS heddle_append; -- it gains a parameter
 

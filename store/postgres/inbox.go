@@ -15,7 +15,7 @@ const selectInbox = selectHead + `,
 	ARRAY(SELECT data FROM heddle_entries WHERE serial = s.serial ORDER BY n)`
 
 // scanInbox scans the columns of selectInbox, and then any more.
-func scanInbox(row pgx.Row, more ...any) (head headRow, entries []journal.Entry, err error) {
+func scanInbox(row pgx.Row, more ...any) (head column.Row, entries []journal.Entry, err error) {
 	var numbers []int64
 	var keys, data [][]byte
 	if head, err = scanHead(row, append([]any{&numbers, &keys, &data}, more...)...); err != nil {
@@ -29,8 +29,8 @@ func scanInbox(row pgx.Row, more ...any) (head headRow, entries []journal.Entry,
 
 // Inbox implements [journal.Store].
 func (s *Store) Inbox(ctx context.Context, id journal.ID) (_ journal.Head, entries []journal.Entry, err error) {
-	var head headRow
-	err = s.lookUp(ctx, selectInbox+theSession, named(id), func(row pgx.Row) (err error) {
+	var head column.Row
+	err = s.lookUp(ctx, selectInbox+fromSession, idArgs(id), func(row pgx.Row) (err error) {
 		head, entries, err = scanInbox(row)
 		return err
 	})
@@ -38,11 +38,11 @@ func (s *Store) Inbox(ctx context.Context, id journal.ID) (_ journal.Head, entri
 }
 
 // lockInbox locks a session and returns it as it then is, with the last record that has the key.
-func lockInbox(ctx context.Context, conn *pgx.Conn, id journal.ID, key string) (head headRow, entries []journal.Entry, seq int64, err error) {
+func lockInbox(ctx context.Context, conn *pgx.Conn, id journal.ID, key string) (head column.Row, entries []journal.Entry, seq int64, err error) {
 	// A statement that waited for the lock would still see the other tables as they were before.
 	var batch pgx.Batch
-	batch.Queue(`SELECT serial`+theSession+` FOR NO KEY UPDATE`, named(id)...).QueryRow(func(row pgx.Row) error { return row.Scan(nil) })
-	batch.Queue(selectInbox+`, `+seqOfKey+theSession, named(id, hash(key))...).QueryRow(func(row pgx.Row) (err error) {
+	batch.Queue(`SELECT serial`+fromSession+` FOR NO KEY UPDATE`, idArgs(id)...).QueryRow(func(row pgx.Row) error { return row.Scan(nil) })
+	batch.Queue(selectInbox+`, `+seqOfKey+fromSession, idArgs(id, hash(key))...).QueryRow(func(row pgx.Row) (err error) {
 		head, entries, err = scanInbox(row, &seq)
 		return err
 	})
@@ -76,7 +76,7 @@ func (s *Store) Submit(ctx context.Context, id journal.ID, key string, admit fun
 		notice = journal.Notice{Seq: head.Seq, Inbox: head.Inbox + 1, Phase: head.Phase, Run: head.Run}
 		_, err = conn.Exec(ctx, `WITH added AS (INSERT INTO heddle_entries VALUES ($1, $2, $3, $4))
 			UPDATE heddle_sessions SET inbox = $2, last_unread = $2, changes = changes + 1 WHERE serial = $1`,
-			head.serial, receipt.Entry.N, column.Bytes([]byte(key)), column.Bytes(data))
+			head.Serial, receipt.Entry.N, column.Bytes([]byte(key)), column.Bytes(data))
 		return err
 	})
 	if err != nil {

@@ -16,7 +16,7 @@ func (s *Store) PutItem(ctx context.Context, item journal.Item) (version int64, 
 	err = s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		if item.Owner != "" {
 			owner := journal.ID{Agent: item.Agent, Session: item.Owner}
-			if err := conn.QueryRow(ctx, `SELECT serial`+theSession+` FOR KEY SHARE`, named(owner)...).Scan(nil); err != nil {
+			if err := conn.QueryRow(ctx, `SELECT serial`+fromSession+` FOR KEY SHARE`, idArgs(owner)...).Scan(nil); err != nil {
 				return orRefuse(err, journal.ErrNotFound)
 			}
 		}
@@ -39,7 +39,7 @@ func putStatement(item journal.Item) (statement string, args []any) {
 	case item.Value == nil:
 		return `DELETE FROM heddle_items` + theItem + ` AND version = $4 RETURNING 0`, append(args, item.Version)
 	}
-	args = append(args, quote(item.Owner), moment(item.Due), item.Value)
+	args = append(args, quote(item.Owner), nullTime(item.Due), item.Value)
 	if item.Version == 0 {
 		return `INSERT INTO heddle_items VALUES ($1, $2, $3, $4, $5, $6) ON CONFLICT DO NOTHING RETURNING version`, args
 	}

@@ -12,10 +12,10 @@ import (
 	"github.com/heddle/heddle/journal"
 )
 
-// releaseTimeout bounds the giving up of leases, which would expire anyway.
+// releaseTimeout limits the wait to release a lease, which would expire anyway.
 const releaseTimeout = 5 * time.Second
 
-// leases are those that the store renews.
+// leases lists the leases that the store holds and renews.
 type leases struct {
 	mu sync.Mutex
 	// held maps a lease's fencing number to its session's serial.
@@ -46,7 +46,7 @@ func (l *leases) list() (serials, fences []int64) {
 // Acquire implements [journal.Store].
 func (s *Store) Acquire(ctx context.Context, id journal.ID) (journal.Writer, error) {
 	var serial, fence pgtype.Int8
-	args := named(id, s.token(), s.ttl)
+	args := idArgs(id, s.token(), s.ttl)
 	err := s.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		return conn.QueryRow(ctx, `SELECT * FROM heddle_acquire($1, $2, $3, $4)`, args...).Scan(&serial, &fence)
 	})
@@ -62,7 +62,7 @@ func (s *Store) Acquire(ctx context.Context, id journal.ID) (journal.Writer, err
 	return &writer{store: s, id: id, serial: serial.Int64, fence: fence.Int64}, nil
 }
 
-// ourLeases selects the leases that the first two arguments list, and waits for none of them.
+// ourLeases selects the live leases with the serials in $1 and the fences in $2. It skips locked rows.
 const ourLeases = `ARRAY(SELECT serial FROM heddle_leases JOIN unnest($1::bigint[], $2::bigint[]) AS ours (serial, fence)
 	USING (serial, fence) WHERE expires > clock_timestamp() FOR UPDATE OF heddle_leases SKIP LOCKED)`
 
@@ -72,7 +72,7 @@ func (s *Store) renew(ctx context.Context) error {
 	if len(serials) == 0 {
 		return nil
 	}
-	_, err := s.chores.Exec(ctx, `UPDATE heddle_leases SET expires = clock_timestamp() + $3 WHERE serial = ANY (`+ourLeases+`)`, serials, fences, s.ttl)
+	_, err := s.reserved.Exec(ctx, `UPDATE heddle_leases SET expires = clock_timestamp() + $3 WHERE serial = ANY (`+ourLeases+`)`, serials, fences, s.ttl)
 	return err
 }
 
@@ -83,7 +83,7 @@ func (s *Store) releaseAll() error {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), releaseTimeout)
 	defer cancel()
-	if _, err := s.chores.Exec(ctx, `DELETE FROM heddle_leases WHERE serial = ANY (`+ourLeases+`)`, serials, fences); err != nil {
+	if _, err := s.reserved.Exec(ctx, `DELETE FROM heddle_leases WHERE serial = ANY (`+ourLeases+`)`, serials, fences); err != nil {
 		return fmt.Errorf("%d leases are left to expire: %w", len(serials), err)
 	}
 	return nil

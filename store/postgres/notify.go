@@ -16,9 +16,9 @@ const (
 	maxBatch   = 256
 )
 
-// outbox holds the messages for other stores. They are sent after the commits
-// they tell of, because a transaction that notifies commits under a lock on
-// the whole server. A notice that is lost on the way is made good by a sweep.
+// outbox holds the messages for other stores. They are sent after their commits,
+// because a transaction that calls NOTIFY takes a server-wide lock to commit.
+// If a message is lost, the next sweep finds the change.
 type outbox struct {
 	channel  string
 	messages chan string
@@ -40,7 +40,7 @@ type message struct {
 
 // Broadcast implements [journal.Broadcaster].
 func (s *Store) Broadcast(id journal.ID, data []byte) {
-	// Live text leaves half of the outbox to notices.
+	// Live text may fill only half of the outbox, to leave room for notices.
 	if len(data) > 0 && len(s.outbox.messages) < outboxSize/2 {
 		s.post(id, journal.Notice{Live: data})
 	}
@@ -77,7 +77,7 @@ func (s *Store) receive(payload string) {
 		journal.Notice{Seq: m.Seq, Inbox: m.Inbox, Phase: m.Phase, Run: string(m.Run), Deleted: m.Deleted, Live: m.Live})
 }
 
-// send empties the outbox, with one statement for all that waits.
+// send sends the outbox's messages in batches until the store is closed.
 func (s *Store) send() {
 	for closing := false; !closing; {
 		var batch []string
@@ -94,8 +94,8 @@ func (s *Store) send() {
 			return
 		}
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
-		// The listener logs a lost server. Nothing here is worth a wait for the disk.
-		_, _ = s.chores.Exec(ctx, `SELECT pg_notify($1, payload), set_config('synchronous_commit', 'off', true)
+		// The listener logs a lost server. Notifications need not be durable.
+		_, _ = s.reserved.Exec(ctx, `SELECT pg_notify($1, payload), set_config('synchronous_commit', 'off', true)
 			FROM unnest($2::text[]) AS payload`, s.outbox.channel, batch)
 		cancel()
 	}

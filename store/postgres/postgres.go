@@ -45,12 +45,12 @@ type Store struct {
 	name   string
 	ttl    time.Duration
 	logger *slog.Logger
-	// patience is how long a call keeps trying to reach the server.
-	patience time.Duration
+	// retryFor is how long a call keeps trying to reach the server.
+	retryFor time.Duration
 	pool     *pgxpool.Pool
-	// chores serves renewals and notifications, which must not queue behind callers.
-	chores *pgxpool.Pool
-	// instance and calls make the tokens that tell changes apart.
+	// reserved is the pool for renewals and notifications, which must not queue behind callers.
+	reserved *pgxpool.Pool
+	// instance and calls together give each change a unique token.
 	instance [8]byte
 	calls    atomic.Uint64
 
@@ -86,25 +86,25 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 		name:     fmt.Sprintf("%s:%d/%s", config.ConnConfig.Host, config.ConnConfig.Port, config.ConnConfig.Database),
 		ttl:      ttl,
 		logger:   cmp.Or(options.Logger, slog.Default()),
-		patience: 30 * time.Second,
+		retryFor: 30 * time.Second,
 		leases:   leases{held: map[int64]int64{}},
 		outbox:   outbox{messages: make(chan string, outboxSize)},
 	}
 	rand.Read(s.instance[:])
 	s.life, s.end = context.WithCancel(context.Background())
 	if err := s.open(ctx, config); err != nil {
-		return nil, errors.Join(s.explain(err), s.Close())
+		return nil, errors.Join(s.wrapError(err), s.Close())
 	}
 	return s, nil
 }
 
 func (s *Store) open(ctx context.Context, config *pgxpool.Config) (err error) {
-	chores := config.Copy()
-	chores.MaxConns, chores.MinConns, chores.MinIdleConns = 3, 0, 0
+	reserved := config.Copy()
+	reserved.MaxConns, reserved.MinConns, reserved.MinIdleConns = 3, 0, 0
 	if s.pool, err = pgxpool.NewWithConfig(s.life, config); err != nil {
 		return err
 	}
-	if s.chores, err = pgxpool.NewWithConfig(s.life, chores); err != nil {
+	if s.reserved, err = pgxpool.NewWithConfig(s.life, reserved); err != nil {
 		return err
 	}
 	if err := pgformat.Migrate(ctx, s.pool, "heddle_format", migrations); err != nil {
@@ -139,19 +139,19 @@ func (s *Store) Close() (err error) {
 			s.pool.Close()
 		}
 		s.background.Wait()
-		if s.chores != nil {
-			err = s.explain(s.releaseAll())
-			s.chores.Close()
+		if s.reserved != nil {
+			err = s.wrapError(s.releaseAll())
+			s.reserved.Close()
 		}
 	})
 	return err
 }
 
-// every does a chore at intervals until the store is closed.
-func (s *Store) every(interval time.Duration, name string, chore func(context.Context) error) {
-	for wait, failing := interval, false; pause(s.life, wait); {
+// every runs a task at intervals until the store is closed, and sooner after a failure.
+func (s *Store) every(interval time.Duration, name string, task func(context.Context) error) {
+	for wait, failing := interval, false; sleep(s.life, wait); {
 		ctx, cancel := context.WithTimeout(s.life, max(interval, time.Second))
-		err := chore(ctx)
+		err := task(ctx)
 		cancel()
 		if err != nil && !failing {
 			s.warn(name, err)
@@ -162,14 +162,14 @@ func (s *Store) every(interval time.Duration, name string, chore func(context.Co
 	}
 }
 
-func (s *Store) warn(chore string, err error) {
+func (s *Store) warn(task string, err error) {
 	if s.life.Err() == nil {
-		s.logger.Warn("postgres store: cannot "+chore, "database", s.name, "error", err)
+		s.logger.Warn("postgres store: cannot "+task, "database", s.name, "error", err)
 	}
 }
 
-// pause reports false if ctx ends first.
-func pause(ctx context.Context, duration time.Duration) bool {
+// sleep waits for the duration, and reports false if ctx ends first.
+func sleep(ctx context.Context, duration time.Duration) bool {
 	select {
 	case <-ctx.Done():
 		return false

@@ -17,7 +17,7 @@ func (s *Store) Read(ctx context.Context, id journal.ID, after int64, limit int)
 	}, `SELECT coalesce(r.seq, 0), r.data FROM heddle_sessions AS s LEFT JOIN LATERAL (
 			SELECT seq, data FROM heddle_records WHERE serial = s.serial AND seq > $3 AND seq <= $3 + $4 ORDER BY seq
 		) AS r ON true WHERE agent = $1 AND session = $2 ORDER BY r.seq`,
-		named(id, min(max(after, 0), 1<<61), min(int64(limit), 1<<61))...)
+		idArgs(id, min(max(after, 0), 1<<61), min(int64(limit), 1<<61))...)
 	switch {
 	case err != nil:
 		return nil, err
@@ -29,18 +29,18 @@ func (s *Store) Read(ctx context.Context, id journal.ID, after int64, limit int)
 	return records, nil
 }
 
-// seqOfKey is a column for [theSession], with the key's hash as the third argument.
+// seqOfKey is a column for [fromSession], with the key's hash as the third argument.
 const seqOfKey = `coalesce((SELECT seq FROM heddle_keys WHERE serial = s.serial AND hash = $3), 0)`
 
 // Find implements [journal.Store].
 func (s *Store) Find(ctx context.Context, id journal.ID, key string) (seq int64, err error) {
-	err = s.lookUp(ctx, `SELECT `+seqOfKey+theSession, named(id, hash(key)), func(row pgx.Row) error { return row.Scan(&seq) })
+	err = s.lookUp(ctx, `SELECT `+seqOfKey+fromSession, idArgs(id, hash(key)), func(row pgx.Row) error { return row.Scan(&seq) })
 	return seq, err
 }
 
 // Snapshot implements [journal.Store].
 func (s *Store) Snapshot(ctx context.Context, id journal.ID) (snapshot []byte, err error) {
-	err = s.lookUp(ctx, `SELECT (SELECT data FROM heddle_snapshots WHERE serial = s.serial)`+theSession, named(id),
+	err = s.lookUp(ctx, `SELECT (SELECT data FROM heddle_snapshots WHERE serial = s.serial)`+fromSession, idArgs(id),
 		func(row pgx.Row) error { return row.Scan(&snapshot) })
 	return snapshot, err
 }

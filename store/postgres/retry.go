@@ -18,10 +18,10 @@ const attemptTimeout = 20 * time.Second
 
 var errClosed = errors.New("the store is closed")
 
-// A refusal is an answer that the contract calls for. It reaches the caller as it is.
+// A refusal marks an error of the store's contract, such as ErrNotFound. The caller gets it unwrapped.
 type refusal struct{ error }
 
-// A rollback is the error of a transaction that was never asked to commit.
+// A rollback marks an error from before COMMIT was sent, so the transaction changed nothing.
 type rollback struct{ error }
 
 func (r rollback) Unwrap() error { return r.error }
@@ -34,7 +34,7 @@ func orRefuse(err, reason error) error {
 	return err
 }
 
-func (s *Store) explain(err error) error {
+func (s *Store) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}
@@ -47,20 +47,20 @@ func (s *Store) explain(err error) error {
 // An operation does its work on one connection, and may be run again after an error.
 type operation func(context.Context, *pgx.Conn) error
 
-// A fault says what a failed attempt allows.
-type fault int
+// An outcome says how far an attempt got, and so whether to try again.
+type outcome int
 
 const (
 	// answered means that the server ran the operation or refused it for good.
-	answered fault = iota
+	answered outcome = iota
 	// unreached means that the operation did not run, and may yet.
 	unreached
 	// interrupted means that the connection was lost while it ran.
 	interrupted
 )
 
-// passing reports whether an error is worth another attempt.
-func passing(err error) bool {
+// transient reports whether an error is worth another attempt.
+func transient(err error) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
 	if !ok {
 		return true
@@ -70,16 +70,16 @@ func passing(err error) bool {
 		failure.Code == "57P01" || failure.Code == "57P02" || failure.Code == "57P03" || failure.Code == "53300"
 }
 
-// attempt waits for a connection as long as wait allows, and runs op with a context derived from work.
-func (s *Store) attempt(wait, work context.Context, op operation) (fault, error) {
-	bounded, cancel := context.WithTimeout(wait, s.patience)
+// attempt runs op once. The context wait bounds the wait for a connection, and work bounds op.
+func (s *Store) attempt(wait, work context.Context, op operation) (outcome, error) {
+	bounded, cancel := context.WithTimeout(wait, s.retryFor)
 	defer cancel()
 	conn, err := s.pool.Acquire(bounded)
 	if err != nil {
 		if bounded.Err() != nil && wait.Err() == nil {
-			return unreached, fmt.Errorf("no connection within %v: the server is out of reach, or pool_max_conns is too low", s.patience)
+			return unreached, fmt.Errorf("no connection within %v: the server is out of reach, or pool_max_conns is too low", s.retryFor)
 		}
-		if passing(err) {
+		if transient(err) {
 			return unreached, err
 		}
 		return answered, err
@@ -95,13 +95,13 @@ func (s *Store) attempt(wait, work context.Context, op operation) (fault, error)
 		return answered, err
 	case conn.Conn().IsClosed():
 		return interrupted, err
-	case fromServer && passing(err):
+	case fromServer && transient(err):
 		return unreached, err
 	}
 	return answered, err
 }
 
-// usable returns the reason why a call may not go on, if there is one.
+// usable returns an error if the store is closed or ctx has ended.
 func (s *Store) usable(ctx context.Context) error {
 	if s.life.Err() != nil {
 		return errClosed
@@ -116,47 +116,47 @@ func backoff(tries int) time.Duration {
 // retry runs an operation that it is safe to repeat or abandon.
 func (s *Store) retry(ctx context.Context, op operation) error {
 	for tries, start := 0, time.Now(); s.usable(ctx) == nil; tries++ {
-		fault, err := s.attempt(ctx, ctx, op)
-		if fault == answered || time.Since(start) > s.patience {
-			return s.explain(err)
+		outcome, err := s.attempt(ctx, ctx, op)
+		if outcome == answered || time.Since(start) > s.retryFor {
+			return s.wrapError(err)
 		}
-		pause(ctx, backoff(tries))
+		sleep(ctx, backoff(tries))
 	}
-	return s.explain(s.usable(ctx))
+	return s.wrapError(s.usable(ctx))
 }
 
 // write runs an operation that it is safe to repeat. Once the operation may have
-// taken effect, ctx no longer matters: write goes on until it knows.
+// taken effect, write ignores ctx and goes on until it knows whether it did.
 func (s *Store) write(ctx context.Context, op operation) (err error) {
 	work, unsure := context.WithoutCancel(ctx), false
-	for tries, start := 0, time.Now(); s.usable(ctx) == nil && (tries == 0 || time.Since(start) <= s.patience); tries++ {
-		var fault fault
-		fault, err = s.attempt(ctx, work, op)
+	for tries, start := 0, time.Now(); s.usable(ctx) == nil && (tries == 0 || time.Since(start) <= s.retryFor); tries++ {
+		var outcome outcome
+		outcome, err = s.attempt(ctx, work, op)
 		if _, refused := errors.AsType[refusal](err); err == nil || refused {
-			return s.explain(err)
+			return s.wrapError(err)
 		}
-		if fault == answered {
+		if outcome == answered {
 			break
 		}
-		if _, undone := errors.AsType[rollback](err); fault == interrupted && !undone {
+		if _, undone := errors.AsType[rollback](err); outcome == interrupted && !undone {
 			ctx, unsure = work, true
 		}
-		pause(ctx, backoff(tries))
+		sleep(ctx, backoff(tries))
 	}
 	if err = cmp.Or(s.usable(ctx), err); unsure {
 		err = fmt.Errorf("%w: %w", ErrOutcomeUnknown, err)
 	}
-	return s.explain(err)
+	return s.wrapError(err)
 }
 
-// token returns a name for one change, which its attempts share.
+// token returns a unique id for one change. Every attempt at the change sends the same one.
 func (s *Store) token() (token [16]byte) {
 	copy(token[:], s.instance[:])
 	binary.BigEndian.PutUint64(token[8:], s.calls.Add(1))
 	return token
 }
 
-// transact commits op exactly once. Its last run is the one that took effect.
+// transact commits op exactly once. Op may run several times, and only its last run takes effect.
 func (s *Store) transact(ctx context.Context, op operation) error {
 	token := s.token()
 	return s.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
@@ -186,7 +186,7 @@ func (s *Store) transact(ctx context.Context, op operation) error {
 
 // forgetCommits removes the tokens of calls that have long given up.
 func (s *Store) forgetCommits(ctx context.Context) error {
-	_, err := s.chores.Exec(ctx, `DELETE FROM heddle_commits WHERE token IN (
+	_, err := s.reserved.Exec(ctx, `DELETE FROM heddle_commits WHERE token IN (
 		SELECT token FROM heddle_commits WHERE at < now() - interval '5 minutes' FOR UPDATE SKIP LOCKED)`)
 	return err
 }

@@ -13,10 +13,10 @@ import (
 	"github.com/heddle/heddle/store/internal/column"
 )
 
-// theSession follows a list of columns, in a statement that starts with the arguments of [named].
-const theSession = ` FROM heddle_sessions AS s WHERE agent = $1 AND session = $2`
+// fromSession ends a SELECT of one session, whose first two arguments come from [idArgs].
+const fromSession = ` FROM heddle_sessions AS s WHERE agent = $1 AND session = $2`
 
-func named(id journal.ID, more ...any) []any {
+func idArgs(id journal.ID, more ...any) []any {
 	return append([]any{quote(id.Agent), quote(id.Session)}, more...)
 }
 
@@ -27,26 +27,22 @@ func (s *Store) lookUp(ctx context.Context, query string, args []any, scan func(
 	})
 }
 
-type headRow struct {
-	journal.Head
-	serial int64
-}
-
 const selectHead = `SELECT serial, agent, session, parent_agent, parent_session, meta, created,
 	archived, phase, run, title, updated, wake_at, format, seq, inbox`
 
 // scanHead scans the columns of selectHead, and then any more.
-func scanHead(row pgx.Row, more ...any) (h headRow, err error) {
+func scanHead(row pgx.Row, more ...any) (h column.Row, err error) {
 	var meta []string
 	var updated, wakeAt pgtype.Timestamptz
 	err = row.Scan(append([]any{
-		&h.serial, unquoted{&h.ID.Agent}, unquoted{&h.ID.Session}, unquoted{&h.Parent.Agent}, unquoted{&h.Parent.Session}, &meta, &h.CreatedAt,
+		&h.Serial, unquoted{&h.ID.Agent}, unquoted{&h.ID.Session}, unquoted{&h.Parent.Agent}, unquoted{&h.Parent.Session}, &meta, &h.CreatedAt,
 		&h.Archived, unquoted{(*string)(&h.Phase)}, unquoted{&h.Run}, unquoted{&h.Title}, &updated, &wakeAt, &h.Format, &h.Seq, &h.Inbox,
 	}, more...)...)
 	if err != nil {
 		return h, err
 	}
 	h.CreatedAt, h.UpdatedAt, h.WakeAt = h.CreatedAt.UTC(), updated.Time.UTC(), wakeAt.Time.UTC()
+	h.Created = h.CreatedAt.UnixMicro()
 	h.Meta, err = column.Meta(meta)
 	return h, err
 }
@@ -54,9 +50,9 @@ func scanHead(row pgx.Row, more ...any) (h headRow, err error) {
 // Create implements [journal.Store].
 func (s *Store) Create(ctx context.Context, head journal.Head, records []journal.Record) error {
 	data, hashes, places := split(records)
-	args := named(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.CreatedAt, head.Archived,
+	args := idArgs(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.CreatedAt, head.Archived,
 		quote(head.Phase), quote(head.Run), quote(head.Title), column.Search(head.ID.Session, head.Title),
-		moment(head.UpdatedAt), moment(head.WakeAt), head.Format, len(records), data, hashes, places)
+		nullTime(head.UpdatedAt), nullTime(head.WakeAt), head.Format, len(records), data, hashes, places)
 	return s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		err := conn.QueryRow(ctx, `INSERT INTO heddle_sessions (agent, session, parent_agent, parent_session, meta, created, archived,
 				phase, run, title, search, updated, wake_at, format, seq)
@@ -68,8 +64,8 @@ func (s *Store) Create(ctx context.Context, head journal.Head, records []journal
 
 // Head implements [journal.Store].
 func (s *Store) Head(ctx context.Context, id journal.ID) (journal.Head, error) {
-	var head headRow
-	err := s.lookUp(ctx, selectHead+theSession, named(id), func(row pgx.Row) (err error) {
+	var head column.Row
+	err := s.lookUp(ctx, selectHead+fromSession, idArgs(id), func(row pgx.Row) (err error) {
 		head, err = scanHead(row)
 		return err
 	})
@@ -85,7 +81,7 @@ const listPage = selectHead + ` FROM heddle_sessions
 
 // List implements [journal.Store].
 func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.Head, next string, err error) {
-	below, err := column.Page(query)
+	below, err := column.PageStart(query)
 	if err != nil {
 		return nil, "", err
 	}
@@ -95,21 +91,14 @@ func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.
 	}
 	// A cursor may lie outside the years that PostgreSQL knows.
 	created := time.UnixMicro(min(max(below.Created, -1<<57), 1<<62))
-	rows, err := collect(ctx, s, func(row pgx.CollectableRow) (headRow, error) { return scanHead(row) },
+	rows, err := collect(ctx, s, func(row pgx.CollectableRow) (column.Row, error) { return scanHead(row) },
 		statement+` ORDER BY created DESC, serial DESC LIMIT $9`,
 		quote(query.Agent), query.Archived, created, below.Serial, quote(query.Phase), query.Unfinished,
 		column.Bytes([]byte(listing.Fold(query.Text))), column.Pairs(query.Meta), min(query.Limit, math.MaxInt-1)+1)
 	if err != nil {
 		return nil, "", err
 	}
-	if len(rows) > query.Limit {
-		rows = rows[:query.Limit]
-		last := rows[len(rows)-1]
-		next = listing.Position{Created: last.CreatedAt.UnixMicro(), Serial: last.serial}.Cursor()
-	}
-	for _, row := range rows {
-		heads = append(heads, row.Head)
-	}
+	heads, next = column.Page(rows, query.Limit)
 	return heads, next, nil
 }
 
@@ -128,7 +117,7 @@ func (s *Store) SetArchived(ctx context.Context, id journal.ID, archived bool) e
 	return s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) error {
 		var running bool
 		err := conn.QueryRow(ctx, `UPDATE heddle_sessions SET archived = $3 WHERE agent = $1 AND session = $2 RETURNING running`,
-			named(id, archived)...).Scan(&running)
+			idArgs(id, archived)...).Scan(&running)
 		if err == nil && archived && running {
 			return refusal{journal.ErrRunning}
 		}

@@ -33,8 +33,8 @@ func (u unquoted) ScanText(text pgtype.Text) (err error) {
 	return err
 }
 
-// moment returns a time for a column that is NULL for the zero time.
-func moment(t time.Time) pgtype.Timestamptz {
+// nullTime returns a time for a column that is NULL for the zero time.
+func nullTime(t time.Time) pgtype.Timestamptz {
 	return pgtype.Timestamptz{Time: t, Valid: !t.IsZero()}
 }
 

@@ -13,19 +13,19 @@ import (
 )
 
 // sweepInterval is how often the listener compares the watched sessions with the
-// database. That finds the changes of a process that died before it could tell
-// of them, and shows whether the connection still works.
+// database. That finds the changes of a process that died before it sent its
+// notices, and shows whether the connection still works.
 const sweepInterval = 3 * time.Second
 
 type watcher struct {
 	hub watch.Hub[journal.ID, journal.Notice]
 
 	mu sync.Mutex
-	// swept is how each watched session stood at the last sweep.
+	// swept holds the mark of each watched session at the last sweep.
 	swept map[journal.ID]mark
 }
 
-// A mark differs after each change to a session. It is zero for one that does not exist.
+// A mark is a version of a session, which every change replaces. It is zero for one that does not exist.
 type mark struct{ serial, changes int64 }
 
 // Watch implements [journal.Store].
@@ -44,7 +44,7 @@ func (w *watcher) forget(id journal.ID) {
 
 func (w *watcher) report(id journal.ID, notice journal.Notice) {
 	if notice.Deleted {
-		// A sweep must not repeat this to the watchers of a namesake.
+		// Otherwise a sweep would report it again, to the watchers of a new session with the same id.
 		w.forget(id)
 	}
 	w.hub.Notify(id, notice)
@@ -52,7 +52,7 @@ func (w *watcher) report(id journal.ID, notice journal.Notice) {
 
 // subscribe returns a connection of its own that listens to the store's channel.
 func (s *Store) subscribe(ctx context.Context) (*pgx.Conn, error) {
-	pooled, err := s.chores.Acquire(ctx)
+	pooled, err := s.reserved.Acquire(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -78,7 +78,7 @@ func (s *Store) listen(conn *pgx.Conn) {
 		hangUp(conn)
 		conn = nil
 		for tries := 0; conn == nil; tries++ {
-			if !pause(s.life, backoff(tries)) {
+			if !sleep(s.life, backoff(tries)) {
 				return
 			}
 			ctx, cancel := context.WithTimeout(s.life, attemptTimeout)
@@ -88,7 +88,7 @@ func (s *Store) listen(conn *pgx.Conn) {
 	}
 }
 
-// follow returns when the connection fails or the store is closed.
+// follow passes on notifications and sweeps. It returns when the connection fails or the store is closed.
 func (s *Store) follow(conn *pgx.Conn) error {
 	for {
 		if err := s.sweep(conn); err != nil {

@@ -39,7 +39,7 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 	args := []any{
 		w.store.token(), w.serial, w.fence, first, data, hashes, places,
 		quote(status.Phase), quote(status.Run), quote(status.Title), column.Search(w.id.Session, status.Title),
-		moment(status.UpdatedAt), moment(status.WakeAt),
+		nullTime(status.UpdatedAt), nullTime(status.WakeAt),
 		commit.Consume, pgtype.Int8{Int64: commit.Seen, Valid: commit.Settle}, commit.Snapshot, status.Format,
 	}
 	var outcome string
@@ -48,7 +48,7 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 		return conn.QueryRow(ctx, `SELECT * FROM heddle_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
 			args...).Scan(&outcome, &seq, &inbox)
 	})
-	// A writer that cannot tell where the journal ends must make way for one that reads it afresh.
+	// After an unknown outcome the writer does not know where the journal ends, so it gives up its lease.
 	if outcome == "lost" || errors.Is(err, ErrOutcomeUnknown) {
 		w.lose()
 	}

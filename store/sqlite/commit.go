@@ -26,7 +26,7 @@ func (q *queue) add(c *change) {
 	q.changes = append(q.changes, c)
 }
 
-// withdraw reports false if a transaction has already taken the change.
+// withdraw removes a change from the queue. It reports false if a transaction has already taken the change.
 func (q *queue) withdraw(c *change) bool {
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -45,19 +45,19 @@ func (q *queue) take() []*change {
 	return changes
 }
 
-// write applies a change durably. The first caller to find the writing
-// connection free commits for all who wait, so a lone caller switches to no
-// other goroutine. Once a change is in a transaction, ctx no longer matters.
+// write applies a change durably. The first caller to get the writing
+// connection commits every queued change, so no background goroutine is needed.
+// Once a change is in a transaction, ctx can no longer cancel it.
 func (s *Store) write(ctx context.Context, apply func(*conn) error) error {
 	if err := s.usable(ctx); err != nil {
-		return s.explain(err)
+		return s.wrapError(err)
 	}
 	mine := &change{apply: apply, done: make(chan error, 1)}
 	s.queue.add(mine)
 	var err error
 	select {
 	case err = <-mine.done:
-		return s.explain(err)
+		return s.wrapError(err)
 	case c := <-s.writer:
 		if len(mine.done) == 0 {
 			err = s.commitQueue(ctx, c)
@@ -71,10 +71,10 @@ func (s *Store) write(ctx context.Context, apply func(*conn) error) error {
 	if err == nil || !s.queue.withdraw(mine) {
 		err = <-mine.done
 	}
-	return s.explain(err)
+	return s.wrapError(err)
 }
 
-// commitQueue answers every queued change, or returns an error and leaves them queued.
+// commitQueue sends each queued change its result. If it cannot begin, it returns the error and leaves them queued.
 func (s *Store) commitQueue(ctx context.Context, c *conn) error {
 	if err := s.begin(ctx, c); err != nil {
 		return err
@@ -84,7 +84,7 @@ func (s *Store) commitQueue(ctx context.Context, c *conn) error {
 	if err == nil {
 		return nil
 	}
-	// Only a change that fails by itself may be told that it failed.
+	// Retry each change alone, so that one bad change does not fail the others.
 	for _, one := range group {
 		if len(group) > 1 {
 			if err = s.begin(context.Background(), c); err == nil {
@@ -102,7 +102,7 @@ func (s *Store) begin(ctx context.Context, c *conn) error {
 	if damage := s.damage.Load(); damage != nil {
 		return *damage
 	}
-	return patiently(ctx, func() error {
+	return retryLocked(ctx, func() error {
 		if err := s.usable(ctx); err != nil {
 			return err
 		}
@@ -110,7 +110,7 @@ func (s *Store) begin(ctx context.Context, c *conn) error {
 	})
 }
 
-// commit ends the open transaction. It answers the changes only if it succeeds.
+// commit applies a group in the open transaction and commits it. It sends the changes their results only if it succeeds.
 func (s *Store) commit(c *conn, group []*change) (err error) {
 	answers := make([]error, len(group))
 	for i := 0; i < len(group) && err == nil; i++ {

@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// patience is how long a call waits for another process to unlock the file.
-const patience = 30 * time.Second
+// lockTimeout is how long a call waits for another process to unlock the file.
+const lockTimeout = 30 * time.Second
 
 func openDB(path, mode string, options Options) (*sql.DB, error) {
 	synchronous := "synchronous(FULL)"
@@ -22,7 +22,7 @@ func openDB(path, mode string, options Options) (*sql.DB, error) {
 		"mode":      {mode},
 		"_error_rc": {"1"},
 		"_pragma": {
-			"busy_timeout(10)", // patiently does the long waiting, and heeds a context
+			"busy_timeout(10)", // retryLocked waits longer, and stops when its context ends
 			synchronous,
 			"fullfsync(ON)", // on macOS, a plain fsync leaves data in the drive's cache
 			"secure_delete(ON)",
@@ -34,11 +34,11 @@ func openDB(path, mode string, options Options) (*sql.DB, error) {
 	return sql.Open("sqlite", name.String())
 }
 
-// patiently repeats try for as long as another process has the file locked.
-func patiently(ctx context.Context, try func() error) error {
+// retryLocked repeats try for as long as another process has the file locked.
+func retryLocked(ctx context.Context, try func() error) error {
 	for start := time.Now(); ; time.Sleep(time.Millisecond) {
 		err := try()
-		if !busy(err) || time.Since(start) > patience {
+		if !busy(err) || time.Since(start) > lockTimeout {
 			return err
 		}
 		if err := ctx.Err(); err != nil {
@@ -48,7 +48,7 @@ func patiently(ctx context.Context, try func() error) error {
 }
 
 // conn is a connection that prepares each statement once. Its statements take
-// no context: they are short, and an interrupted commit has no sure outcome.
+// no context: they are short, and the outcome of an interrupted commit would be unknown.
 type conn struct {
 	sql        *sql.Conn
 	statements map[string]*sql.Stmt
@@ -56,7 +56,7 @@ type conn struct {
 
 func connect(ctx context.Context, db *sql.DB) (*conn, error) {
 	c := &conn{statements: map[string]*sql.Stmt{}}
-	err := patiently(ctx, func() (err error) {
+	err := retryLocked(ctx, func() (err error) {
 		c.sql, err = db.Conn(context.Background())
 		return err
 	})

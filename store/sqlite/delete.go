@@ -7,7 +7,7 @@ import (
 	"github.com/heddle/heddle/journal"
 )
 
-// A member is a session that a deletion reaches.
+// A member is the session to delete, or one of its descendants.
 type member struct {
 	id      journal.ID
 	serial  int64

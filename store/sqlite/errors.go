@@ -9,14 +9,14 @@ import (
 
 var (
 	errClosed = errors.New("the store is closed")
-	// errRecord is damage that SQLite cannot see.
+	// errRecord is damage that our checksums find and SQLite does not.
 	errRecord = errors.New("a record is missing or fails its checksum")
-	// errReaders is a checkpoint's way of being busy.
+	// errReaders means that readers blocked a checkpoint. It is retried like SQLITE_BUSY.
 	errReaders = errors.New("the write-ahead log is in use")
 )
 
-// A refusal is an answer that the contract calls for, given before anything
-// was written. It reaches the caller as it is, and spoils no transaction.
+// A refusal marks an error of the store's contract, such as ErrNotFound. Nothing was
+// written, so the shared transaction goes on. The caller gets the error unwrapped.
 type refusal struct{ error }
 
 // code returns SQLite's primary result code, or 0.
@@ -42,7 +42,7 @@ func cause(err error) string {
 	case damaged(err):
 		return "the file is damaged; restore it from a backup"
 	case busy(err):
-		return "another process has kept the file locked for " + patience.String()
+		return "another process has kept the file locked for " + lockTimeout.String()
 	case code(err) == sqlite3.SQLITE_FULL:
 		return "the disk is full"
 	case code(err) == sqlite3.SQLITE_READONLY:

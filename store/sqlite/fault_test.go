@@ -46,10 +46,10 @@ func threeWriters(t *testing.T, s *Store) (writers []journal.Writer) {
 func TestWaitingCommitsShareATransaction(t *testing.T) {
 	s := open(t, tempPath(t))
 	writers := threeWriters(t, s)
-	must(t, s.alone(t.Context(), (*conn).emptyLog))
+	must(t, s.withWriter(t.Context(), (*conn).emptyLog))
 	must(t, errors.Join(appendTogether(t, s, writers, 10, 10, 10)...))
 	var blocked, pages, moved int
-	must(t, s.alone(t.Context(), func(c *conn) error { return c.row("PRAGMA wal_checkpoint").Scan(&blocked, &pages, &moved) }))
+	must(t, s.withWriter(t.Context(), func(c *conn) error { return c.row("PRAGMA wal_checkpoint").Scan(&blocked, &pages, &moved) }))
 	if pages != 2 {
 		t.Errorf("three appends wrote %d pages, want one of sessions and one of records", pages)
 	}

@@ -21,7 +21,7 @@ var (
 // migrations[n] turns format n into format n+1. A released one is never changed.
 var migrations = []string{format1, format2}
 
-// format returns the file's format, 0 for an empty file, or an error if it is not ours to use.
+// format returns the file's format, 0 for an empty file, or an error for a newer or foreign one.
 func (c *conn) format(newest int) (int, error) {
 	var application, version, objects int
 	err := c.row(`SELECT application_id, user_version, (SELECT count(*) FROM sqlite_schema)
@@ -54,7 +54,7 @@ func inspect(ctx context.Context, path string) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(patiently(ctx, func() error {
+	return errors.Join(retryLocked(ctx, func() error {
 		_, err := c.format(len(migrations))
 		return err
 	}), c.close())
@@ -62,7 +62,7 @@ func inspect(ctx context.Context, path string) error {
 
 // migrate brings the file to the newest format, in one transaction.
 func migrate(ctx context.Context, c *conn, steps []string) error {
-	return patiently(ctx, func() error {
+	return retryLocked(ctx, func() error {
 		version, err := c.format(len(steps))
 		if err != nil {
 			return err

@@ -13,31 +13,30 @@ const selectInbox = `SELECT ` + headColumns + `, address, key, data
 	FROM sessions_v2 LEFT JOIN entries ON address BETWEEN serial << 32 AND serial << 32 | 0xffffffff
 	WHERE agent = ? AND session = ? ORDER BY address`
 
-// inbox is one statement, and so needs no transaction.
-func (c *conn) inbox(id journal.ID) (headRow, []journal.Entry, error) {
-	var entries []journal.Entry
-	heads, err := collect(c, func(row scanner) (headRow, error) {
+// inbox reads a session and its entries in one statement, so it needs no transaction.
+func (c *conn) inbox(id journal.ID) (head column.Row, entries []journal.Entry, err error) {
+	rows, err := collect(c, func(row scanner) (column.Row, error) {
 		var address sql.NullInt64
 		var key sql.NullString
 		var data []byte
-		head, err := scanHeadWith(row, &address, &key, &data)
+		head, err := scanHead(row, &address, &key, &data)
 		if address.Valid {
 			entries = append(entries, journal.Entry{N: address.Int64 & maxNumber, Key: key.String, Data: data})
 		}
 		return head, err
 	}, selectInbox, id.Agent, id.Session)
-	if err == nil && len(heads) == 0 {
+	if err == nil && len(rows) == 0 {
 		err = refusal{journal.ErrNotFound}
 	}
 	if err != nil {
-		return headRow{}, nil, err
+		return head, nil, err
 	}
-	return heads[0], entries, nil
+	return rows[0], entries, nil
 }
 
 // Inbox implements [journal.Store].
 func (s *Store) Inbox(ctx context.Context, id journal.ID) (_ journal.Head, entries []journal.Entry, err error) {
-	var row headRow
+	var row column.Row
 	err = s.read(ctx, func(c *conn) (err error) {
 		row, entries, err = c.inbox(id)
 		return err
@@ -70,24 +69,23 @@ func (s *Store) Submit(ctx context.Context, id journal.ID, key string, admit fun
 	var receipt journal.Receipt
 	var notice journal.Notice
 	err := s.write(ctx, func(c *conn) error {
-		row, entries, err := c.inbox(id)
+		head, entries, err := c.inbox(id)
 		if err != nil {
 			return err
 		}
-		head, session := row.Head, row.state()
-		if session.archived {
+		if head.Archived {
 			return refusal{journal.ErrArchived}
 		}
-		if receipt, err = c.duplicate(session, entries, key); err != nil || receipt.Duplicate {
+		if receipt, err = c.duplicate(head.Serial, entries, key); err != nil || receipt.Duplicate {
 			return err
 		}
-		data, err := callAdmit(admit, head, entries)
+		data, err := callAdmit(admit, head.Head, entries)
 		if err != nil {
 			return refusal{err}
 		}
 		receipt.Entry = journal.Entry{N: head.Inbox + 1, Key: key, Data: data}
 		notice = journal.Notice{Seq: head.Seq, Inbox: head.Inbox + 1, Phase: head.Phase, Run: head.Run}
-		return c.addEntry(session, receipt.Entry)
+		return c.addEntry(head.Serial, isBusy(head.Status, int64(len(entries))), receipt.Entry)
 	})
 	if p, ok := errors.AsType[admitPanic](err); ok {
 		panic(p.value)
@@ -101,26 +99,28 @@ func (s *Store) Submit(ctx context.Context, id journal.ID, key string, admit fun
 	return receipt, nil
 }
 
-func (c *conn) duplicate(session state, entries []journal.Entry, key string) (journal.Receipt, error) {
-	if receipt := column.EntryWithKey(entries, key); receipt.Duplicate || key == "" {
+// duplicate returns the receipt for a key that an entry or a record already has, if any does.
+func (c *conn) duplicate(serial int64, entries []journal.Entry, key string) (receipt journal.Receipt, err error) {
+	if receipt = column.EntryWithKey(entries, key); receipt.Duplicate || key == "" {
 		return receipt, nil
 	}
-	seq, err := c.find(session.serial, key)
-	return journal.Receipt{Seq: seq, Duplicate: seq != 0}, err
+	err = c.row(`SELECT coalesce((SELECT seq FROM keys WHERE serial = ? AND key = ?), 0)`, serial, key).Scan(&receipt.Seq)
+	receipt.Duplicate = receipt.Seq != 0
+	return receipt, err
 }
 
-func (c *conn) addEntry(session state, entry journal.Entry) error {
+func (c *conn) addEntry(serial int64, wasBusy bool, entry journal.Entry) error {
 	if entry.N > maxNumber {
 		return errOutOfNumbers
 	}
-	err := c.exec(`INSERT INTO entries VALUES (?, ?, ?)`, address(session.serial, entry.N), entry.Key, column.Bytes(entry.Data))
+	err := c.exec(`INSERT INTO entries VALUES (?, ?, ?)`, address(serial, entry.N), entry.Key, column.Bytes(entry.Data))
 	if err != nil {
 		return err
 	}
-	if err := c.setBusy(session, true); err != nil {
+	if err := c.setBusy(serial, wasBusy, true); err != nil {
 		return err
 	}
-	return c.exec(`UPDATE sessions_v2 SET inbox = ?, unread = unread + 1, changes = changes + 1 WHERE serial = ?`, entry.N, session.serial)
+	return c.exec(`UPDATE sessions_v2 SET inbox = ?, unread = unread + 1, changes = changes + 1 WHERE serial = ?`, entry.N, serial)
 }
 
 // admitPanic carries a panic from the goroutine that commits to the one that called Submit.

@@ -111,7 +111,7 @@ func TestRefusedFileIsUntouched(t *testing.T) {
 func TestMigrationIsAtomic(t *testing.T) {
 	s := open(t, tempPath(t))
 	upgrade := func(steps ...string) error {
-		return s.alone(t.Context(), func(c *conn) error { return migrate(t.Context(), c, slices.Concat(migrations, steps)) })
+		return s.withWriter(t.Context(), func(c *conn) error { return migrate(t.Context(), c, slices.Concat(migrations, steps)) })
 	}
 	wantError(t, upgrade("CREATE TABLE added (x)", "nonsense"), "syntax error")
 	if version := pragma(t, s, "user_version"); version != fmt.Sprint(len(migrations)) {

@@ -75,11 +75,6 @@ func scanRecord(row scanner) (record journal.Record, err error) {
 	return journal.Record{Seq: record.Seq & maxNumber, Data: data}, nil
 }
 
-func (c *conn) find(serial int64, key string) (seq int64, err error) {
-	err = c.row(`SELECT coalesce((SELECT seq FROM keys WHERE serial = ? AND key = ?), 0)`, serial, key).Scan(&seq)
-	return seq, err
-}
-
 // Find implements [journal.Store].
 func (s *Store) Find(ctx context.Context, id journal.ID, key string) (seq int64, err error) {
 	err = s.read(ctx, func(c *conn) error {

@@ -17,7 +17,7 @@ import (
 type scrubber struct {
 	requests atomic.Int64
 	mu       sync.Mutex
-	// served is the last request made before a scrub that succeeded began.
+	// served is the number of the last request that a finished scrub covered.
 	served int64
 }
 
@@ -36,16 +36,16 @@ func (s *Store) scrub(ctx context.Context) error {
 	if err := s.clearGaps(ctx); err != nil {
 		return err
 	}
-	if err := s.alone(ctx, (*conn).emptyLog); err != nil {
+	if err := s.withWriter(ctx, (*conn).emptyLog); err != nil {
 		return err
 	}
 	s.scrubber.served = last
 	return nil
 }
 
-// alone calls use with the writing connection, outside any transaction.
-func (s *Store) alone(ctx context.Context, use func(*conn) error) error {
-	return s.explain(patiently(ctx, func() error { return s.borrow(ctx, s.writer, use) }))
+// withWriter calls use with the writing connection, outside any transaction.
+func (s *Store) withWriter(ctx context.Context, use func(*conn) error) error {
+	return s.wrapError(retryLocked(ctx, func() error { return s.withConn(ctx, s.writer, use) }))
 }
 
 func (c *conn) emptyLog() error {
@@ -58,8 +58,8 @@ func (c *conn) emptyLog() error {
 	return err
 }
 
-// pageCount also reports whether a page's first byte tells if it belongs to a
-// b-tree. Other pages start with a page number, which below 2^25 starts with 0
+// pageCount also reports whether b-tree pages can be told from others by their
+// first byte. Other pages start with a page number, which below 2^25 starts with 0
 // or 1, but auto_vacuum adds pages that can start with anything.
 func (c *conn) pageCount() (pages int64, distinct bool, err error) {
 	var autoVacuum int
@@ -76,30 +76,30 @@ func (s *Store) clearGaps(ctx context.Context) error {
 	})
 	// Page 1 holds only the schema.
 	for first := int64(2); first <= pages && distinct && err == nil; first += scrubStride {
-		var stained []int64
+		var toClear []int64
 		err = s.read(ctx, func(c *conn) (err error) {
-			stained, err = c.stainedPages(first, first+scrubStride-1)
+			toClear, err = c.pagesToClear(first, first+scrubStride-1)
 			return err
 		})
-		if err == nil && len(stained) > 0 {
+		if err == nil && len(toClear) > 0 {
 			err = s.write(ctx, func(c *conn) (err error) {
 				if _, distinct, err = c.pageCount(); err != nil || !distinct {
 					return err
 				}
-				return c.clearPages(stained)
+				return c.clearPages(toClear)
 			})
 		}
 	}
 	if err != nil || distinct {
 		return err
 	}
-	return s.alone(ctx, func(c *conn) error {
+	return s.withWriter(ctx, func(c *conn) error {
 		return c.exec(`PRAGMA temp_store = FILE; VACUUM; PRAGMA temp_store = MEMORY`)
 	})
 }
 
-// stainedPages returns the pages in a range that have something in their gap.
-func (c *conn) stainedPages(first, last int64) ([]int64, error) {
+// pagesToClear returns the pages in a range whose unallocated bytes are not all zero.
+func (c *conn) pagesToClear(first, last int64) ([]int64, error) {
 	pages, err := collect(c, func(row scanner) (number int64, err error) {
 		var page sql.RawBytes
 		if err := row.Scan(&number, &page); err != nil {

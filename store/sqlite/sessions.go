@@ -14,7 +14,7 @@ import (
 	"github.com/heddle/heddle/store/internal/column"
 )
 
-// state is the part of a session's row that decides what may happen to it.
+// state holds the columns of a session that a change checks first.
 type state struct {
 	serial, seq, inbox, unread int64
 	archived, busy             bool
@@ -47,53 +47,35 @@ func isBusy(status journal.Status, unread int64) bool {
 	return status.Phase == journal.Active || status.Phase == journal.Waiting || !status.WakeAt.IsZero() || unread > 0
 }
 
-// setBusy has a statement to itself, because naming an indexed column rewrites the index.
-func (c *conn) setBusy(session state, busy bool) error {
-	if session.busy == busy {
+// setBusy is a separate statement, because SQLite rewrites an index whenever an UPDATE names its column.
+func (c *conn) setBusy(serial int64, was, busy bool) error {
+	if was == busy {
 		return nil
 	}
-	return c.exec(`UPDATE sessions_v2 SET busy = ? WHERE serial = ?`, busy, session.serial)
-}
-
-type headRow struct {
-	journal.Head
-	position listing.Position
-	unread   int64
-	busy     bool
-}
-
-func (h *headRow) state() state {
-	return state{serial: h.position.Serial, seq: h.Seq, inbox: h.Inbox, unread: h.unread, archived: h.Archived, busy: h.busy}
+	return c.exec(`UPDATE sessions_v2 SET busy = ? WHERE serial = ?`, busy, serial)
 }
 
 const (
 	headColumns = `serial, created, agent, session, parent_agent, parent_session, meta,
-		archived, phase, run, title, updated, wake_at, format, seq, inbox, unread, busy`
+		archived, phase, run, title, updated, wake_at, format, seq, inbox`
 	selectHead = `SELECT ` + headColumns + ` FROM sessions_v2 `
 )
 
-func scanHead(row scanner) (headRow, error) { return scanHeadWith(row) }
-
-// scanHeadWith also scans the columns that follow the head's.
-func scanHeadWith(row scanner, more ...any) (h headRow, err error) {
+// scanHead scans headColumns, and then any more.
+func scanHead(row scanner, more ...any) (h column.Row, err error) {
 	var meta string
 	var updated, wakeAt sql.NullInt64
 	err = row.Scan(append([]any{
-		&h.position.Serial, &h.position.Created, &h.ID.Agent, &h.ID.Session, &h.Parent.Agent, &h.Parent.Session, &meta,
-		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Format, &h.Seq, &h.Inbox, &h.unread, &h.busy,
+		&h.Serial, &h.Created, &h.ID.Agent, &h.ID.Session, &h.Parent.Agent, &h.Parent.Session, &meta,
+		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Format, &h.Seq, &h.Inbox,
 	}, more...)...)
 	if err != nil {
 		return h, err
 	}
-	h.CreatedAt = time.UnixMicro(h.position.Created).UTC()
+	h.CreatedAt = time.UnixMicro(h.Created).UTC()
 	h.UpdatedAt, h.WakeAt = fromMicros(updated), fromMicros(wakeAt)
 	h.Meta, err = column.Meta(strings.FieldsFunc(meta, func(r rune) bool { return r == '&' }))
 	return h, err
-}
-
-func (c *conn) head(id journal.ID) (journal.Head, error) {
-	row, err := scanHead(c.row(selectHead+`WHERE agent = ? AND session = ?`, id.Agent, id.Session))
-	return row.Head, orRefuse(err, journal.ErrNotFound)
 }
 
 // Create implements [journal.Store].
@@ -117,12 +99,13 @@ func (c *conn) create(head journal.Head, records []journal.Record) error {
 }
 
 // Head implements [journal.Store].
-func (s *Store) Head(ctx context.Context, id journal.ID) (head journal.Head, err error) {
-	err = s.read(ctx, func(c *conn) (err error) {
-		head, err = c.head(id)
-		return err
+func (s *Store) Head(ctx context.Context, id journal.ID) (journal.Head, error) {
+	var row column.Row
+	err := s.read(ctx, func(c *conn) (err error) {
+		row, err = scanHead(c.row(selectHead+`WHERE agent = ? AND session = ?`, id.Agent, id.Session))
+		return orRefuse(err, journal.ErrNotFound)
 	})
-	return head, err
+	return row.Head, err
 }
 
 const listPage = `
@@ -140,7 +123,7 @@ const (
 
 // List implements [journal.Store].
 func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.Head, next string, err error) {
-	below, err := column.Page(query)
+	below, err := column.PageStart(query)
 	if err != nil {
 		return nil, "", err
 	}
@@ -149,9 +132,10 @@ func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.
 		statement = listBusy
 	}
 	pairs, _ := json.Marshal(column.Pairs(query.Meta)) // strings always encode
-	var rows []headRow
+	var rows []column.Row
+	scan := func(row scanner) (column.Row, error) { return scanHead(row) }
 	err = s.read(ctx, func(c *conn) (err error) {
-		rows, err = collect(c, scanHead, statement, query.Agent, query.Archived, below.Created, below.Serial,
+		rows, err = collect(c, scan, statement, query.Agent, query.Archived, below.Created, below.Serial,
 			string(query.Phase), query.Unfinished, column.Bytes([]byte(listing.Fold(query.Text))), string(pairs),
 			min(query.Limit, math.MaxInt-1)+1)
 		return err
@@ -159,13 +143,7 @@ func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.
 	if err != nil {
 		return nil, "", err
 	}
-	if len(rows) > query.Limit {
-		rows = rows[:query.Limit]
-		next = rows[len(rows)-1].position.Cursor()
-	}
-	for _, row := range rows {
-		heads = append(heads, row.Head)
-	}
+	heads, next = column.Page(rows, query.Limit)
 	return heads, next, nil
 }
 

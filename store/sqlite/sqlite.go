@@ -65,7 +65,7 @@ func Open(ctx context.Context, path string, options Options) (*Store, error) {
 		closing: make(chan struct{}),
 	}
 	if err := s.open(ctx, options); err != nil {
-		return nil, s.explain(err)
+		return nil, s.wrapError(err)
 	}
 	for range maxReaders {
 		s.readers <- nil
@@ -112,12 +112,12 @@ func (s *Store) Close() (err error) {
 				err = errors.Join(err, c.close())
 			}
 		}
-		err = s.explain(errors.Join(err, (<-s.writer).close(), s.db.Close(), s.leases.Close()))
+		err = s.wrapError(errors.Join(err, (<-s.writer).close(), s.db.Close(), s.leases.Close()))
 	})
 	return err
 }
 
-// usable returns the reason why a call may not begin, if there is one.
+// usable returns an error if the store is closed or ctx has ended.
 func (s *Store) usable(ctx context.Context) error {
 	select {
 	case <-s.closing:
@@ -127,8 +127,8 @@ func (s *Store) usable(ctx context.Context) error {
 	}
 }
 
-// borrow lends use a connection from the pool.
-func (s *Store) borrow(ctx context.Context, pool chan *conn, use func(*conn) error) (err error) {
+// withConn takes a connection from the pool, calls use with it, and puts it back.
+func (s *Store) withConn(ctx context.Context, pool chan *conn, use func(*conn) error) (err error) {
 	if err := s.usable(ctx); err != nil {
 		return err
 	}
@@ -149,12 +149,12 @@ func (s *Store) borrow(ctx context.Context, pool chan *conn, use func(*conn) err
 	return use(c)
 }
 
-// read calls use, perhaps more than once, with a connection that writers do not wait for.
+// read calls use with a reading connection, and again if the file was locked. It does not block writers.
 func (s *Store) read(ctx context.Context, use func(*conn) error) error {
-	return s.explain(patiently(ctx, func() error { return s.borrow(ctx, s.readers, use) }))
+	return s.wrapError(retryLocked(ctx, func() error { return s.withConn(ctx, s.readers, use) }))
 }
 
-// readSession calls use in a transaction in which the session exists.
+// readSession finds a session and calls use with it, in one transaction.
 func (s *Store) readSession(ctx context.Context, id journal.ID, use func(*conn, state) error) error {
 	return s.read(ctx, func(c *conn) error {
 		if err := c.exec("BEGIN"); err != nil {
@@ -169,8 +169,8 @@ func (s *Store) readSession(ctx context.Context, id journal.ID, use func(*conn, 
 	})
 }
 
-// explain adds the store's path to an error, and says what SQLite's code means for its user.
-func (s *Store) explain(err error) error {
+// wrapError adds the store's path to an error, and says what SQLite's code means for its user.
+func (s *Store) wrapError(err error) error {
 	if err == nil {
 		return nil
 	}

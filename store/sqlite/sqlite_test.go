@@ -79,7 +79,7 @@ func wantRecords(t *testing.T, s *Store, id journal.ID, want int) {
 // pragma returns a setting of the writing connection.
 func pragma(t *testing.T, s *Store, name string) (value string) {
 	t.Helper()
-	must(t, s.alone(t.Context(), func(c *conn) error { return c.row("PRAGMA " + name).Scan(&value) }))
+	must(t, s.withWriter(t.Context(), func(c *conn) error { return c.row("PRAGMA " + name).Scan(&value) }))
 	return value
 }
 
@@ -92,5 +92,5 @@ func checkIntegrity(t *testing.T, s *Store) {
 
 func execute(t *testing.T, s *Store, statement string) {
 	t.Helper()
-	must(t, s.alone(t.Context(), func(c *conn) error { return c.exec(statement) }))
+	must(t, s.withWriter(t.Context(), func(c *conn) error { return c.exec(statement) }))
 }

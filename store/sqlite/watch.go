@@ -20,12 +20,12 @@ type watcher struct {
 	hub watch.Hub[journal.ID, journal.Notice]
 
 	mu sync.Mutex
-	// seen is how each watched session last stood. It is nil unless the poller runs.
+	// seen holds the last known mark of each watched session. It is nil unless the poller runs.
 	seen   map[journal.ID]mark
 	poller sync.WaitGroup
 }
 
-// A mark differs after each change to a session. It is zero for one that does not exist.
+// A mark is a version of a session, which every change replaces. It is zero for one that does not exist.
 type mark struct{ serial, changes int64 }
 
 // wait returns when the poller of a closing store has ended.
@@ -38,7 +38,8 @@ func (w *watcher) wait() {
 	}
 }
 
-// deleted reports a deletion, which a sweep must not repeat to the watchers of a namesake.
+// deleted reports a deletion. It drops the mark, or a sweep would report it again
+// to the watchers of a new session with the same id.
 func (w *watcher) deleted(id journal.ID) {
 	w.mu.Lock()
 	delete(w.seen, id)
@@ -46,7 +47,7 @@ func (w *watcher) deleted(id journal.ID) {
 	w.hub.Notify(id, journal.Notice{Deleted: true})
 }
 
-func (c *conn) look(id journal.ID) (m mark, notice journal.Notice, err error) {
+func (c *conn) readMark(id journal.ID) (m mark, notice journal.Notice, err error) {
 	err = c.row(`SELECT serial, changes, seq, inbox, phase, run FROM sessions_v2 WHERE agent = ? AND session = ?`, id.Agent, id.Session).
 		Scan(&m.serial, &m.changes, &notice.Seq, &notice.Inbox, &notice.Phase, &notice.Run)
 	if errors.Is(err, sql.ErrNoRows) {
@@ -71,7 +72,7 @@ func (s *Store) Watch(id journal.ID, notify func(journal.Notice)) (stop func()) 
 	if !w.hub.Has(id) || w.seen[id] == (mark{}) {
 		// After a failure the mark is zero, and the next sweep reports the session.
 		_ = s.read(ctx, func(c *conn) (err error) {
-			w.seen[id], _, err = c.look(id)
+			w.seen[id], _, err = c.readMark(id)
 			return err
 		})
 	}
@@ -90,7 +91,7 @@ func (s *Store) poll() {
 		}
 		// On the writing connection, data_version counts only the commits of other stores.
 		var version int64
-		err := s.borrow(context.Background(), s.writer, func(c *conn) error {
+		err := s.withConn(context.Background(), s.writer, func(c *conn) error {
 			return c.row(`PRAGMA data_version`).Scan(&version)
 		})
 		if err == nil && version != swept && s.sweep() == nil {
@@ -121,7 +122,7 @@ func (s *Store) sweep() error {
 		w.mu.Lock()
 		before := w.seen[id]
 		err := s.read(context.Background(), func(c *conn) (err error) {
-			if now, notice, err = c.look(id); err == nil {
+			if now, notice, err = c.readMark(id); err == nil {
 				w.seen[id] = now
 			}
 			return err

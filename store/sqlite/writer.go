@@ -19,7 +19,7 @@ func (s *Store) Acquire(ctx context.Context, id journal.ID) (journal.Writer, err
 	}
 	locked, err := s.leases.TryLock(session.serial)
 	if err != nil {
-		return nil, s.explain(err)
+		return nil, s.wrapError(err)
 	}
 	if !locked {
 		return nil, journal.ErrLeased
@@ -32,11 +32,11 @@ type writer struct {
 	id       journal.ID
 	serial   int64
 	released bool
-	// left is how the writer's last commit left the session, if it has made one.
-	left *standing
+	// last is the session after the writer's last commit, or nil before its first.
+	last *committed
 }
 
-type standing struct {
+type committed struct {
 	seq, inbox int64
 	status     journal.Status
 }
@@ -46,18 +46,18 @@ func (w *writer) Release() error {
 		return nil
 	}
 	w.released = true
-	return w.store.explain(w.store.leases.Unlock(w.serial))
+	return w.store.wrapError(w.store.leases.Unlock(w.serial))
 }
 
 func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 	if w.released {
 		return journal.ErrFenced
 	}
-	var before standing
+	var before committed
 	err := w.store.write(ctx, func(c *conn) error {
 		advanced, err := w.advance(c, commit)
 		if advanced {
-			before = *w.left
+			before = *w.last
 		} else if err == nil {
 			before, err = w.update(c, commit)
 		}
@@ -72,27 +72,27 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 	if err != nil {
 		return err
 	}
-	left := &standing{before.seq + int64(len(commit.Records)), before.inbox, commit.Status}
-	w.left = left
-	w.store.watcher.hub.Notify(w.id, journal.Notice{Seq: left.seq, Inbox: left.inbox, Phase: left.status.Phase, Run: left.status.Run})
+	last := &committed{before.seq + int64(len(commit.Records)), before.inbox, commit.Status}
+	w.last = last
+	w.store.watcher.hub.Notify(w.id, journal.Notice{Seq: last.seq, Inbox: last.inbox, Phase: last.status.Phase, Run: last.status.Run})
 	return nil
 }
 
-// advance is update in one statement, for the usual commit: it finds the session
-// as the last one left it, and changes only its length and time. For any other
-// it does nothing and reports false.
+// advance does the work of update in one statement, if the session is as the last
+// commit left it and only its seq and time change. That is the usual case.
+// Otherwise it does nothing and reports false.
 func (w *writer) advance(c *conn, commit journal.Commit) (bool, error) {
-	left := w.left
-	if left == nil || len(commit.Consume) > 0 || !column.Continues(left.seq, commit.Records) || commit.Settle && left.inbox > commit.Seen {
+	last := w.last
+	if last == nil || len(commit.Consume) > 0 || !column.Continues(last.seq, commit.Records) || commit.Settle && last.inbox > commit.Seen {
 		return false, nil
 	}
-	status := left.status
+	status := last.status
 	if status.UpdatedAt = commit.Status.UpdatedAt; status != commit.Status {
 		return false, nil
 	}
 	result, err := c.result(`UPDATE sessions_v2 SET seq = seq + ?, updated = ?, changes = changes + 1
 		WHERE serial = ? AND seq = ? AND inbox = ? AND NOT archived`,
-		len(commit.Records), micros(status.UpdatedAt), w.serial, left.seq, left.inbox)
+		len(commit.Records), micros(status.UpdatedAt), w.serial, last.seq, last.inbox)
 	if err != nil {
 		return false, err
 	}
@@ -101,7 +101,7 @@ func (w *writer) advance(c *conn, commit journal.Commit) (bool, error) {
 }
 
 // update checks a commit against the session's row, and applies it to that and to the inbox.
-func (w *writer) update(c *conn, commit journal.Commit) (before standing, err error) {
+func (w *writer) update(c *conn, commit journal.Commit) (before committed, err error) {
 	session, err := scanState(c.row(selectState+`WHERE serial = ?`, w.serial))
 	switch {
 	case err != nil:
@@ -118,10 +118,10 @@ func (w *writer) update(c *conn, commit journal.Commit) (before standing, err er
 		return before, err
 	}
 	status := commit.Status
-	if err := c.setBusy(session, isBusy(status, unread)); err != nil {
+	if err := c.setBusy(w.serial, session.busy, isBusy(status, unread)); err != nil {
 		return before, err
 	}
-	return standing{seq: session.seq, inbox: session.inbox}, c.exec(`UPDATE sessions_v2 SET seq = ?, unread = ?, phase = ?, run = ?,
+	return committed{seq: session.seq, inbox: session.inbox}, c.exec(`UPDATE sessions_v2 SET seq = ?, unread = ?, phase = ?, run = ?,
 		title = ?, search = ?, updated = ?, wake_at = ?, format = ?, changes = changes + 1 WHERE serial = ?`,
 		session.seq+int64(len(commit.Records)), unread, string(status.Phase), status.Run, status.Title,
 		column.Search(w.id.Session, status.Title), micros(status.UpdatedAt), micros(status.WakeAt), status.Format, w.serial)

@@ -39,7 +39,7 @@ func TestCommitSeesWhatOthersDidSinceTheLast(t *testing.T) {
 
 func TestInboxIsReadWithoutAScan(t *testing.T) {
 	s := open(t, tempPath(t))
-	must(t, s.alone(t.Context(), func(c *conn) error {
+	must(t, s.withWriter(t.Context(), func(c *conn) error {
 		steps, err := collect(c, func(row scanner) (step string, err error) {
 			err = row.Scan(new(int), new(int), new(int), &step)
 			return step, err

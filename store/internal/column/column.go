@@ -11,7 +11,7 @@ import (
 	"github.com/heddle/heddle/journal"
 )
 
-// Bytes returns data in a form that no driver takes for NULL.
+// Bytes turns nil into an empty slice, since drivers store nil as NULL.
 func Bytes(data []byte) []byte {
 	if data == nil {
 		return []byte{}
@@ -48,14 +48,14 @@ func Meta(pairs []string) (map[string]string, error) {
 	return meta, nil
 }
 
-// Search returns the bytes in which a query's folded text is looked for.
+// Search returns the column that a list's text filter searches: the id and title, with their case folded.
 func Search(session, title string) []byte {
 	// Folded text has no capitals, so nothing matches across the separator.
 	return []byte(listing.Fold(session) + "X" + listing.Fold(title))
 }
 
-// Page checks a query and returns the position that its page lies below.
-func Page(query journal.Query) (listing.Position, error) {
+// PageStart checks a query and returns the position that its page starts after.
+func PageStart(query journal.Query) (listing.Position, error) {
 	if query.Limit <= 0 {
 		return listing.Position{}, fmt.Errorf("list limit must be positive, not %d", query.Limit)
 	}
@@ -66,12 +66,29 @@ func Page(query journal.Query) (listing.Position, error) {
 	return below, nil
 }
 
+// Row is a session's head and its position in a list.
+type Row struct {
+	journal.Head
+	listing.Position
+}
+
+// Page returns the heads of the first limit rows, and the next page's cursor if there are more rows.
+func Page(rows []Row, limit int) (heads []journal.Head, next string) {
+	if len(rows) > limit {
+		rows, next = rows[:limit], rows[limit-1].Cursor()
+	}
+	for _, row := range rows {
+		heads = append(heads, row.Head)
+	}
+	return heads, next
+}
+
 // OnlyBusy reports whether a query matches only sessions that run, have unread input or have a WakeAt.
 func OnlyBusy(query journal.Query) bool {
 	return query.Unfinished || query.Phase == journal.Active || query.Phase == journal.Waiting
 }
 
-// KeyRange returns the keys that a query selects: from from, and below to unless that is nil.
+// KeyRange returns the half-open range of keys that a query selects. A nil to means that it has no end.
 func KeyRange(query journal.ItemQuery) (from, to []byte) {
 	low := max(query.Key, query.Prefix)
 	if query.After != "" {
