@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"reflect"
+	"regexp"
 	"strings"
 	"time"
 
@@ -14,8 +15,8 @@ import (
 	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// Decode reads data as encoding/json does. If a T cannot hold it, the error is
-// worded like those of [Schema.Validate], and wraps that of encoding/json.
+// Decode reads data as encoding/json does, but takes 3.0 for an integer, as JSON Schema does. If a T
+// cannot hold it, the error is worded like those of [Schema.Validate], and wraps that of encoding/json.
 func Decode[T any](data []byte) (T, error) {
 	var value T
 	err := json.Unmarshal(data, &value)
@@ -26,6 +27,9 @@ func Decode[T any](data []byte) (T, error) {
 	if syntaxErr != nil {
 		return value, &decodeError{explainSyntax(data, syntaxErr).Error(), err}
 	}
+	if trimZeroFractions(tree) {
+		return Decode[T]([]byte(tree.String()))
+	}
 	// The same rules again, for an error that says where it is.
 	located := jsonv2.Unmarshal(data, new(T), jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 	failure, ok := errors.AsType[*jsonv2.SemanticError](located)
@@ -35,6 +39,22 @@ func Decode[T any](data []byte) (T, error) {
 	p := explainDecoding(failure, tree.at(failure.JSONPointer))
 	p.path = pathOf(tree, failure.JSONPointer)
 	return value, &decodeError{report([]problem{p}), err}
+}
+
+var zeroFraction = regexp.MustCompile(`\.0+$`)
+
+// trimZeroFractions rewrites each number such as 3.0 as 3, and reports whether there was one.
+func trimZeroFractions(n *node) (trimmed bool) {
+	if n.is(kindNumber) && zeroFraction.MatchString(n.text) {
+		n.text, trimmed = zeroFraction.ReplaceAllString(n.text, ""), true
+	}
+	for _, m := range n.members {
+		trimmed = trimZeroFractions(m.value) || trimmed
+	}
+	for _, item := range n.items {
+		trimmed = trimZeroFractions(item) || trimmed
+	}
+	return trimmed
 }
 
 type decodeError struct {
@@ -112,7 +132,7 @@ func expectedInteger(got *node, lowest int64, highest uint64) string {
 	case !isNumber || typeOf(got) != "integer":
 		return typeWords["integer"]
 	case strings.ContainsAny(got.text, ".eE") && value >= float64(lowest) && value <= float64(highest):
-		return "an integer written without a decimal point or an exponent"
+		return "an integer written in digits alone"
 	default:
 		return fmt.Sprintf("an integer from %d to %d", lowest, highest)
 	}

@@ -1,7 +1,6 @@
 package schema
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 
@@ -105,8 +104,6 @@ func (m mender) hasWrongType(s, v *node) bool {
 	return slices.ContainsFunc(m.check(s, v), func(p problem) bool { return isMismatch(p) && p.wrongType })
 }
 
-var zeroFraction = regexp.MustCompile(`\.0+$`)
-
 // unquote returns the value, other than a string, that a string spells in JSON, or nil.
 func unquote(v *node) *node {
 	if !v.is(kindString) {
@@ -124,7 +121,7 @@ func unquote(v *node) *node {
 		return nil
 	}
 	if inner.is(kindNumber) {
-		inner.text = zeroFraction.ReplaceAllString(inner.text, "")
+		trimZeroFractions(inner)
 	}
 	return inner
 }

@@ -72,7 +72,7 @@ func TestDecodeExplains(t *testing.T) {
 		Tags   map[string]bool
 	}
 	for data, want := range map[string]string{
-		`{"n":3.0}`:                   `n must be an integer written without a decimal point or an exponent, but got 3.0`,
+		`{"n":3e2}`:                   `n must be an integer written in digits alone, but got 3e2`,
 		`{"n":1e30}`:                  `n must be an integer from -9223372036854775808 to 9223372036854775807, but got 1e30`,
 		`{"small":[1,256]}`:           `small[1] must be an integer from 0 to 255, but got 256`,
 		`{"rows":[{},{"at":"noon"}]}`: `rows[1].at must be a date and time such as "2026-01-31T09:30:00Z", but got the string "noon"`,
@@ -93,5 +93,12 @@ func TestDecodeExplains(t *testing.T) {
 	}
 	if _, err := Decode[input]([]byte(`{"n":true}`)); !errors.As(err, new(*json.UnmarshalTypeError)) {
 		t.Errorf("%v hides the error of encoding/json", err)
+	}
+}
+
+func TestDecodeTakesAWholeNumberWithAPoint(t *testing.T) {
+	got, err := Decode[map[string][]int64]([]byte(`{"a":[3.0,9007199254740993.00,10]}`))
+	if want := "map[a:[3 9007199254740993 10]]"; err != nil || fmt.Sprint(got) != want {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
