@@ -94,3 +94,9 @@ func FuzzCanonical(f *testing.F) {
 		}
 	})
 }
+
+func TestASyntaxErrorNamesNoLibrary(t *testing.T) {
+	if err := Check([]byte(`{"path":"a`)); err == nil || !strings.HasPrefix(err.Error(), "unexpected EOF") {
+		t.Errorf("got %v", err)
+	}
+}

@@ -22,7 +22,7 @@ func Check(data []byte) error {
 		if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF
 		} else if err != nil {
-			return err
+			return syntaxError{err}
 		}
 		if decoder.StackDepth() > MaxDepth {
 			return fmt.Errorf("nested more than %d levels deep; %s raises the limit", MaxDepth, depthVariable)
@@ -36,6 +36,12 @@ func Check(data []byte) error {
 	}
 	return nil
 }
+
+// syntaxError leaves the library's name out of an error that models and users read.
+type syntaxError struct{ cause error }
+
+func (e syntaxError) Error() string { return strings.TrimPrefix(e.cause.Error(), "jsontext: ") }
+func (e syntaxError) Unwrap() error { return e.cause }
 
 // Decode returns a value that passes [Check], as maps, slices and scalars.
 func Decode(data []byte) (any, error) {
