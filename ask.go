@@ -202,6 +202,9 @@ func (w *worker) account(step *event.Step, reply *model.Reply, parts []model.Par
 		step.StopDetails = slices.Clone(reply.StopDetails)
 	}
 	estimate, reported := step.Tokens.Total(), reply.Usage.InputTokens
+	if reply.UsageSummed {
+		reported = 0 // The sum of several requests does not tell the size of one.
+	}
 	step.Usage, step.Trusted = reply.Usage, w.gauge().Plausible(estimate, reported)
 	switch {
 	case reply.Usage == model.Usage{}:

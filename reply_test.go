@@ -128,6 +128,18 @@ func TestAStepKeepsWhatTheServerReported(t *testing.T) {
 	equal(t, []string{step.RequestID, step.ServedModel, string(step.StopDetails), h.explained(1).RequestID}, []string{"req_1", "m-2026", details, "req_2"})
 }
 
+func TestUsageOfSeveralRequestsIsNotTakenForTheSizeOfOne(t *testing.T) {
+	for _, summed := range []bool{true, false} {
+		m := heddletest.Always(func(context.Context, *model.Request) (*model.Reply, error) {
+			return &model.Reply{Parts: []model.Part{model.TextPart("done")}, Usage: model.Usage{InputTokens: 3500}, UsageSummed: summed}, nil
+		})
+		h := start(t, heddle.Options{Model: m, Budget: window.Budget{InputTokens: 4000}})
+		equal(t, h.complete(strings.Repeat("word ", 1200)).Usage.InputTokens, 3500)
+		h.complete("more")
+		equal(t, h.reliefs() == nil, summed)
+	}
+}
+
 func TestAProvidersWarningIsGivenOnceInEachRun(t *testing.T) {
 	warn := func(next model.StreamFunc) model.StreamFunc {
 		return func(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
