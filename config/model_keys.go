@@ -6,7 +6,7 @@ type modelKeys struct {
 	endpointKeys
 	ToolChoice     *yamlfile.Value `key:"tool_choice" doc:"auto, none, required or a tool's name, also in OpenAI's form {type: function, function: {name: …}}. A demand for a call holds for a run's first step."`
 	ResponseFormat *yamlfile.Value `key:"response_format" doc:"text, json_object, a JSON Schema, or OpenAI's {type: json_schema, json_schema: {schema: …}}. A reply that does not match is asked for again."`
-	Fallbacks      []endpointKeys  `key:"fallbacks" doc:"Models to try in order when a request fails. Each is provider/name or a mapping like model, and inherits nothing."`
+	Fallbacks      []endpointKeys  `key:"fallbacks" doc:"Models to try in order when a request fails or the model refuses. Each is provider/name or a mapping like model, and inherits nothing."`
 }
 
 type endpointKeys struct {
