@@ -17,7 +17,7 @@ import (
 
 const (
 	chunkStart = `{"id":"chatcmpl-1","object":"chat.completion.chunk","created":1,"model":"m","choices":[{"index":0,"delta":`
-	textChunk  = chunkStart + `{"content":"w%d "},"finish_reason":null}]%s}`
+	textChunk  = chunkStart + `{"content":"w%d "},"finish_reason":null}],"obfuscation":"%d"}`
 	callChunk  = chunkStart + `{"tool_calls":[{"index":0,"id":"a","function":{"name":"f","arguments":"{}"}}]},"finish_reason":"tool_calls"}]}`
 )
 
@@ -53,27 +53,22 @@ func bareRead(b *testing.B, client *http.Client, url string, body []byte) (text 
 }
 
 // BenchmarkChunks reads a reply of 1,000 Chat Completions chunks from memory.
-// They differ only in their text or, as OpenAI's do, in some padding too.
 func BenchmarkChunks(b *testing.B) {
-	for _, shape := range []string{"regular", "padded"} {
-		chunks := make([]string, 1000)
-		for i := range chunks {
-			if chunks[i] = fmt.Sprintf(textChunk, i, ""); shape == "padded" {
-				chunks[i] = fmt.Sprintf(textChunk, i, fmt.Sprintf(`,"obfuscation":"%d"`, i))
-			}
-		}
-		stream := pt.Events(append(chunks, "[DONE]")...)
-		b.Run(shape+"/floor", func(b *testing.B) {
-			for b.Loop() {
-				bareRead(b, pt.Serving(stream), "http://127.0.0.1", []byte("{}"))
-			}
-		})
-		b.Run(shape+"/heddle", func(b *testing.B) {
-			for m := formats[0].serving(stream); b.Loop(); {
-				pt.Succeed(b, m, pt.Hello())
-			}
-		})
+	chunks := make([]string, 1000)
+	for i := range chunks {
+		chunks[i] = fmt.Sprintf(textChunk, i, i)
 	}
+	stream := pt.Events(append(chunks, "[DONE]")...)
+	b.Run("floor", func(b *testing.B) {
+		for b.Loop() {
+			bareRead(b, pt.Serving(stream), "http://127.0.0.1", []byte("{}"))
+		}
+	})
+	b.Run("heddle", func(b *testing.B) {
+		for m := formats[0].serving(stream); b.Loop(); {
+			pt.Succeed(b, m, pt.Hello())
+		}
+	})
 }
 
 // BenchmarkRun takes N steps over loopback, each adding a call and a 2 KB result.

@@ -119,10 +119,12 @@ func (d *Draft) separateThinking() {
 	}
 	d.abandoned = !d.yield(model.Chunk{Reset: true}, nil)
 	for _, block := range d.blocks {
-		if block.Kind == model.KindReasoning {
+		switch block.Kind {
+		case model.KindReasoning:
 			d.show(block.Text(), "")
-		} else if block.Kind == model.KindText {
+		case model.KindText:
 			d.show("", block.Text())
+		default:
 		}
 	}
 }

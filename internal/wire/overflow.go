@@ -67,7 +67,7 @@ func (r *report) isOverflow() bool {
 		return true
 	case slices.Contains([]int{http.StatusUnauthorized, http.StatusForbidden, http.StatusTooManyRequests}, r.status):
 		return false
-	case says(namesOtherThing) && !(says(namesInput) && says(namesTokens)):
+	case says(namesOtherThing) && (!says(namesInput) || !says(namesTokens)):
 		return false
 	case r.status == http.StatusRequestEntityTooLarge:
 		return true
