@@ -10,7 +10,7 @@ import (
 	"time"
 )
 
-//go:generate python3 generate/generate.py
+//go:generate python3 -B generate/generate.py
 
 // files holds a table for each provider. A model has a line for each of its prices.
 //
