@@ -38,7 +38,7 @@ type Facts struct {
 	// can be turned off, and no other level if the model takes only a budget.
 	Efforts []string
 	// MinThinkingBudget and MaxThinkingBudget bound a budget of tokens for
-	// reasoning. If Efforts is known and they are zero, a budget is refused.
+	// reasoning. If Efforts is known and they are zero, the model takes only a level.
 	MinThinkingBudget, MaxThinkingBudget int
 	// ThinksBetweenTools is set if Anthropic's format turns reasoning off with
 	// the thinking type "between_tools", and refuses "disabled".

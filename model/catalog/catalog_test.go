@@ -32,7 +32,7 @@ func TestSpellingsOfOneModelHaveItsTraits(t *testing.T) {
 		"gemini gemini-2.5-pro":       {"gemini models/gemini-2.5-pro", "vertex publishers/google/models/gemini-2.5-pro-preview-05-06"},
 		// These are newer than the catalog.
 		"openai gpt-6.2-astra":       {"openai gpt-6.10-astra", "openai gpt-9"},
-		"anthropic claude-fable-5-2": {"anthropic claude-opus-9", "anthropic claude-saga-7-1", "openrouter ~anthropic/claude-opus-latest"},
+		"anthropic claude-fable-5-2": {"anthropic claude-opus-9", "anthropic claude-sonnet-9", "anthropic claude-saga-7-1", "openrouter ~anthropic/claude-opus-latest"},
 		"gemini gemini-4-neon":       {"gemini gemini-9-xenon"},
 	} {
 		provider, name, _ := strings.Cut(plain, " ")

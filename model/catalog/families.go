@@ -34,6 +34,7 @@ func generations(family Family) []generation {
 }
 
 var claudeGenerations = []generation{
+	{506, "sonnet", "low medium high xhigh max", Facts{Temperature: Always, ForcedCall: Always, PrefixBinding: true}},
 	{505, "sonnet", "none low medium high xhigh max", Facts{Temperature: Always, ForcedCall: Always, PrefixBinding: true, ThinksBetweenTools: true}},
 	{505, "haiku", "none low medium high xhigh max", Facts{Temperature: Always, PrefixBinding: true}},
 	{501, "", "low medium high xhigh max", Facts{Temperature: Always, ForcedCall: Always, PrefixBinding: true}},
@@ -59,13 +60,14 @@ var geminiGenerations = []generation{
 	{205, "lite", "none", Facts{BasicTools: true, MinThinkingBudget: 512, MaxThinkingBudget: 24_576}},
 	{205, "", "none", Facts{BasicTools: true, MinThinkingBudget: 1, MaxThinkingBudget: 24_576}},
 	{100, "", "", Facts{BasicTools: true, NoReasoning: true}},
+	{0, "helium", "none minimal low medium high xhigh", Facts{}},
 }
 
 var gptGenerations = []generation{
-	{601, "terra", "none low medium high xhigh max", Facts{Temperature: Always, ChatTools: UnlessReasoningOff, CacheBreakpoints: true}},
-	{600, "luna", "none low medium high xhigh max", Facts{Temperature: Always, ChatTools: UnlessReasoningOff, CacheBreakpoints: true}},
+	{601, "terra", "none low medium high xhigh max", Facts{Temperature: UnlessReasoningOff, ChatTools: UnlessReasoningOff, CacheBreakpoints: true}},
+	{600, "luna", "none low medium high xhigh max", Facts{Temperature: UnlessReasoningOff, ChatTools: UnlessReasoningOff, CacheBreakpoints: true}},
 	{601, "", "low medium high xhigh max", Facts{Temperature: Always, ChatTools: Always, CacheBreakpoints: true}},
-	{600, "sol", "none low medium high xhigh max", Facts{Temperature: Always, ChatTools: UnlessReasoningOff, CacheBreakpoints: true}},
+	{600, "sol", "none low medium high xhigh max", Facts{Temperature: UnlessReasoningOff, ChatTools: UnlessReasoningOff, CacheBreakpoints: true}},
 	{600, "", "low medium high xhigh max", Facts{Temperature: Always, ChatTools: Always, CacheBreakpoints: true}},
 	{506, "", "none low medium high xhigh max", Facts{Temperature: UnlessReasoningOff, ChatTools: UnlessReasoningOff, CacheBreakpoints: true}},
 	{502, "pro", "medium high xhigh", Facts{Temperature: Always, ChatTools: Always}},
