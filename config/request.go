@@ -9,7 +9,6 @@ import (
 	"github.com/heddle/heddle/config/internal/yamlfile"
 	"github.com/heddle/heddle/internal/builtin"
 	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
 )
 
@@ -28,10 +27,10 @@ func (l *loader) loadBody(key string, keys endpointKeys) map[string]any {
 	case budget == nil:
 	case keys.ReasoningEffort != "":
 		l.yaml.Report(key+".thinking_budget_tokens", "cannot be set together with reasoning_effort")
-	case keys.Provider == "anthropic" && *budget > 0 && keys.MaxTokens > 0 && *budget >= keys.MaxTokens:
+	case keys.format() == formatMessages && *budget > 0 && keys.MaxTokens > 0 && *budget >= keys.MaxTokens:
 		l.yaml.Report(key+".thinking_budget_tokens", "must be less than max_tokens, which includes it")
 	}
-	for path, value := range reasoningFields(keys) {
+	for path, value := range keys.reasoningFields() {
 		setDefault(body, strings.Split(path, "."), value)
 	}
 	return body
@@ -52,33 +51,6 @@ func exactNumbers(value any) any {
 		}
 	}
 	return value
-}
-
-// reasoningFields spells the keys for reasoning in the provider's terms, by each field's path.
-func reasoningFields(keys endpointKeys) map[string]any {
-	effort, budget := keys.ReasoningEffort, keys.ThinkingBudgetTokens
-	off := effort == "none" || budget != nil && *budget == 0
-	atOpenAI := keys.BaseURL == "" && keys.Provider == "openai" || wire.SameHost(keys.BaseURL, "https://api.openai.com")
-	switch provider := keys.Provider; {
-	case effort == "" && budget == nil:
-		return nil
-	case provider == "anthropic" && off:
-		return map[string]any{"thinking.type": "disabled"}
-	case provider == "anthropic" && budget != nil:
-		return map[string]any{"thinking.type": "enabled", "thinking.budget_tokens": *budget}
-	case provider == "anthropic":
-		return map[string]any{"thinking.type": "adaptive", "output_config.effort": effort}
-	case provider == "gemini" && off:
-		return map[string]any{"generationConfig.thinkingConfig.thinkingBudget": 0}
-	case provider == "gemini" && budget != nil:
-		return map[string]any{"generationConfig.thinkingConfig.thinkingBudget": *budget}
-	case provider == "gemini":
-		return map[string]any{"generationConfig.thinkingConfig.thinkingLevel": strings.ToUpper(effort)}
-	case provider == "openrouter" || keys.APIStyle == "responses" || keys.APIStyle == "" && atOpenAI:
-		return map[string]any{"reasoning.effort": effort}
-	default:
-		return map[string]any{"reasoning_effort": effort}
-	}
 }
 
 // setDefault sets the field at path, unless object has something there already.
