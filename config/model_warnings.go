@@ -18,16 +18,18 @@ func (f *File) modelWarnings() []string {
 	var warnings []string
 	for i, e := range f.endpoints() {
 		c := modelCheck{endpoint: e, facts: e.facts(e.Provider, e.Name), sent: readSettings(e.body)}
-		role, choice := "model", f.base.ToolChoice
-		if i > len(f.fallbacks) {
-			role, choice = "compaction's model", ""
-		} else if i > 0 {
+		role, problems := "model", []string{
+			c.baseModel(), c.retirement(), c.window(f.base.Budget.InputTokens), c.output(), c.reasoning(), c.temperature(),
+		}
+		if i > 0 {
 			role = "fallback"
 		}
-		for _, problem := range []string{
-			c.baseModel(), c.retirement(), c.window(f.base.Budget.InputTokens), c.output(),
-			c.reasoning(), c.temperature(), c.toolChoice(choice),
-		} {
+		if i > len(f.fallbacks) {
+			role = "compaction's model" // It gets no tools.
+		} else {
+			problems = append(problems, c.chatTools(), c.toolChoice(f.base.ToolChoice))
+		}
+		for _, problem := range problems {
 			if problem != "" {
 				warnings = append(warnings, fmt.Sprintf("The %s %s/%s %s.", role, e.Provider, e.Name, problem))
 			}
@@ -115,6 +117,13 @@ func (c modelCheck) temperature() string {
 		return fmt.Sprintf("takes a temperature of at most 1, but it is %v: lower it", *temperature)
 	}
 	return ""
+}
+
+func (c modelCheck) chatTools() string {
+	if wireFormat(c.endpoint.APIStyle) != formatChat || !c.facts.ChatTools.Applies(c.sent.effort()) {
+		return ""
+	}
+	return "refuses tools on Chat Completions" + condition(c.facts.ChatTools) + ": remove api_style"
 }
 
 func (c modelCheck) toolChoice(choice model.ToolChoice) string {

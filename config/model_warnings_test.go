@@ -73,6 +73,9 @@ func TestSettingsThatAModelRefusesAreWarnedOf(t *testing.T) {
 		gpt + "6-luna, temperature: 0, reasoning_effort: none}":            "",
 		gpt + "6-luna, temperature: 0, extra_body: {temperature: 'warm'}}": "takes no temperature",
 
+		gpt + "6-luna, api_style: chat_completions}":                         "refuses tools on Chat Completions unless reasoning_effort is none",
+		gpt + "6-luna, api_style: chat_completions, reasoning_effort: none}": "",
+
 		claude + "opus-5-5, tool_choice: required}" + tools:                                       "cannot be forced to call a tool, so",
 		claude + "opus-5-5, tool_choice: none}" + tools:                                           "",
 		claude + "haiku-5-5, tool_choice: read_file}" + tools:                                     "",

@@ -9,7 +9,7 @@ import (
 )
 
 func TestReasoningIsSentAsEachModelTakesIt(t *testing.T) {
-	const claude, gemini, chat = "provider: anthropic, name: claude-", "provider: gemini, name: gemini-", "api_style: chat_completions, name: "
+	const claude, gemini, chat = "provider: anthropic, name: claude-", "provider: gemini, name: gemini-", "name: "
 	for _, c := range []struct {
 		keys string
 		// sent and absent hold fragments of the request, separated by spaces.
@@ -53,15 +53,23 @@ func TestReasoningIsSentAsEachModelTakesIt(t *testing.T) {
 		{"provider: openrouter, name: google/gemini-3.8-flash, reasoning_effort: max", `"effort":"max"`, "", ""},
 		{"provider: openrouter, name: google/gemini-2.5-pro, reasoning_effort: none", `"effort":"low"`, "", "gets"},
 
+		// Whether a temperature is taken depends on the reasoning that is sent.
+		{claude + "sonnet-5-5, temperature: 0", "", "temperature", "takes no temperature"},
+		{claude + "sonnet-4-6, temperature: 0, reasoning_effort: none", `"temperature":0`, "", ""},
+		{chat + "gpt-6-luna, temperature: 0, reasoning_effort: none", `"temperature":0`, "", ""},
+		{chat + "gpt-6-luna, temperature: 0, reasoning_effort: low", "", "temperature", "takes no temperature"},
+
 		// The user overrides the catalog.
+		{"provider: anthropic, name: mine, base_model: claude-opus-5-5, temperature: 0", "", "temperature", "takes no temperature"},
 		{"provider: anthropic, name: mine, base_model: claude-opus-5-5, thinking_budget_tokens: 8000", `"model":"mine" "effort":"medium"`, "", "gets"},
 		{claude + "opus-4-7, base_model: none, thinking_budget_tokens: 4000", `"budget_tokens":4000`, "effort", ""},
-		{gemini + "3.8-flash, reasoning_effort: minimal, extra_body: {generationConfig: {thinkingConfig: {thinkingLevel: MINIMAL}}}", `"MINIMAL"`, "", "extra_body"},
+		{"name: mine, base_model: gpt-6.2-sol, reasoning_effort: none, extra_body: {reasoning_effort: none}", `"reasoning_effort":"none"`, "", "extra_body"},
 	} {
 		t.Run(c.keys, func(t *testing.T) {
 			project(t, nil)
 			server, _ := serve(t, apitest.Text("ok"))
-			text := "session: none\nmodel: {base_url: " + server.URL + ", " + c.keys + "}"
+			// With no tools, a server that takes both of OpenAI's formats gets Chat Completions.
+			text := "session: none\ntools: {builtin: []}\ncontext_policy: {enabled: false}\nmodel: {base_url: " + server.URL + ", " + c.keys + "}"
 			run(t, text)
 			body := string(server.Requests()[0].Body)
 			for fragment := range strings.FieldsSeq(c.sent) {
