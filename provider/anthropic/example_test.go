@@ -13,7 +13,7 @@ func Example() {
 	server := apitest.New(apitest.Text("Hello there.")) // stands in for the API
 	defer server.Close()
 
-	m := anthropic.New(anthropic.Options{Model: "claude-sonnet-4-6", BaseURL: server.URL})
+	m := anthropic.New(anthropic.Options{Model: "claude-sonnet-5-5", BaseURL: server.URL})
 	prompt := &model.Message{Role: model.RoleUser, Parts: []model.Part{model.TextPart("Say hello.")}}
 	for chunk, err := range m.Stream(context.Background(), &model.Request{Messages: []*model.Message{prompt}}) {
 		if err != nil {

@@ -13,7 +13,7 @@ func Example() {
 	server := apitest.New(apitest.Text("Hello there.")) // stands in for the API
 	defer server.Close()
 
-	m := gemini.New(gemini.Options{Model: "gemini-2.5-flash", BaseURL: server.URL})
+	m := gemini.New(gemini.Options{Model: "gemini-3.8-flash", BaseURL: server.URL})
 	prompt := &model.Message{Role: model.RoleUser, Parts: []model.Part{model.TextPart("Say hello.")}}
 	for chunk, err := range m.Stream(context.Background(), &model.Request{Messages: []*model.Message{prompt}}) {
 		if err != nil {

@@ -26,7 +26,7 @@ func Example() {
 }
 
 func ExampleNew_preset() {
-	m := openai.New(openai.Options{Preset: "deepseek", Model: "deepseek-chat"})
+	m := openai.New(openai.Options{Preset: "deepseek", Model: "deepseek-flash"})
 	fmt.Println(m.Name(), m.APIKeyEnv())
-	// Output: deepseek/deepseek-chat DEEPSEEK_API_KEY
+	// Output: deepseek/deepseek-flash DEEPSEEK_API_KEY
 }
