@@ -89,6 +89,7 @@ func readChat(t *testing.T, client *http.Client) (r reading) {
 			r.usage = model.Usage{
 				InputTokens: int(u.PromptTokens), OutputTokens: int(u.TotalTokens - u.PromptTokens),
 				CachedTokens: int(u.PromptTokensDetails.CachedTokens), CacheWriteTokens: int(u.PromptTokensDetails.CacheWriteTokens),
+				ReasoningTokens: int(u.CompletionTokensDetails.ReasoningTokens),
 			}
 		}
 	}
@@ -118,7 +119,10 @@ func readResponses(t *testing.T, client *http.Client) (r reading) {
 		case responses.ResponseCompletedEvent:
 			u := event.Response.Usage
 			r.text = event.Response.OutputText()
-			r.usage = model.Usage{InputTokens: int(u.InputTokens), CachedTokens: int(u.InputTokensDetails.CachedTokens), OutputTokens: int(u.OutputTokens)}
+			r.usage = model.Usage{
+				InputTokens: int(u.InputTokens), CachedTokens: int(u.InputTokensDetails.CachedTokens), OutputTokens: int(u.OutputTokens),
+				ReasoningTokens: int(u.OutputTokensDetails.ReasoningTokens),
+			}
 		}
 	}
 	must(t, stream.Err())
@@ -144,6 +148,7 @@ func readMessages(t *testing.T, client *http.Client) (r reading) {
 	r.usage = model.Usage{
 		InputTokens:  int(u.InputTokens + u.CacheReadInputTokens + u.CacheCreationInputTokens),
 		CachedTokens: int(u.CacheReadInputTokens), CacheWriteTokens: int(u.CacheCreationInputTokens), OutputTokens: int(u.OutputTokens),
+		ReasoningTokens: int(u.OutputTokensDetails.ThinkingTokens),
 	}
 	return r
 }
@@ -158,6 +163,7 @@ func readGemini(t *testing.T, client *http.Client) (r reading) {
 		u := response.UsageMetadata
 		r.usage = model.Usage{
 			InputTokens: int(u.PromptTokenCount), CachedTokens: int(u.CachedContentTokenCount), OutputTokens: int(u.TotalTokenCount - u.PromptTokenCount),
+			ReasoningTokens: int(u.ThoughtsTokenCount),
 		}
 		for _, part := range cmp.Or(response.Candidates[0].Content, &genai.Content{}).Parts {
 			r.signatures = append(r.signatures, base64.StdEncoding.EncodeToString(part.ThoughtSignature))
