@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { os.Exit(bintest.Main(m)) }
 // holds a summary to one sentence.
 const trainedAgent = `
 model: {provider: llamacpp, name: smollm2, base_url: %[1]q, temperature: 0, max_tokens: 48, extra_body: {seed: 1}}
-limits: {max_steps: 4}
+limits: {max_steps: 6}
 compaction:
   input_budget_tokens: 900
   summary_ratio: 0.15
@@ -104,6 +104,7 @@ func TestTrainedModel(t *testing.T) {
 	}
 	run("calls a tool", checkToolCall)
 	run("gives a typed output", checkTypedOutput)
+	run("calls a tool for a typed output", checkCallUnderSchema)
 	run("reads back what it summarised", checkSummaryAndReadBack)
 	run("resumes after a kill", checkResumeAfterKill)
 	run("passes the live check", checkLive)
@@ -133,6 +134,16 @@ func checkTypedOutput(t *testing.T, p trainedProject) {
 	if got := bintest.JSON[person](out); got != (person{"Maria", 34}) {
 		t.Errorf("the output is %+v", got)
 	}
+}
+
+func checkCallUnderSchema(t *testing.T, p trainedProject) {
+	const schema = `{"type": "object", "required": ["degrees"], "additionalProperties": false, "properties": {"degrees": {"type": "integer"}}}`
+	result := p.complete("run", "--schema", schema, "Call get_weather for Paris.")
+	if calls := p.calls(); len(calls) == 0 || string(result.Output) != `{"degrees":17}` {
+		t.Errorf("the tool got %+v, and the output is %s", calls, result.Output)
+	}
+	p.step(0)
+	p.step(1)
 }
 
 func checkSummaryAndReadBack(t *testing.T, p trainedProject) {

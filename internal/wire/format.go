@@ -64,6 +64,8 @@ type Params struct {
 	// SchemaInPrompt states the output schema in words, for servers that
 	// take no schema, or none together with tools.
 	SchemaInPrompt bool `json:"schema_in_prompt,omitzero"`
+	// SchemaInSystem moves the output schema to the system text, so the server enforces nothing.
+	SchemaInSystem bool `json:"schema_in_system,omitzero"`
 	// ThinkingFirst is set if the API may want a loop of calls to open with its own reasoning.
 	ThinkingFirst bool `json:"thinking_first,omitzero"`
 	// CallInPrompt asks for a call in words, for models that refuse a demand for one.

@@ -16,7 +16,7 @@ type Preparer interface {
 // prepare returns req with what the model refuses as a setting put in words.
 func (e *encoder) prepare(req *model.Request) *model.Request {
 	preparer, prepares := e.format.(Preparer)
-	if !prepares && !e.params.CallInPrompt {
+	if !prepares && !e.params.CallInPrompt && !e.params.SchemaInSystem {
 		return req
 	}
 	prepared := *req
@@ -26,7 +26,18 @@ func (e *encoder) prepare(req *model.Request) *model.Request {
 	if e.params.CallInPrompt {
 		askForCall(&prepared)
 	}
+	if e.params.SchemaInSystem {
+		StateSchema(&prepared)
+	}
 	return &prepared
+}
+
+// StateSchema moves the output schema to the end of the system text.
+func StateSchema(req *model.Request) {
+	if schema, err := ParseSchema(req.OutputSchema); err == nil { // Format.Fields reports a bad one.
+		sentence := "Give your final answer as JSON alone, with no code fence, that matches this schema: " + string(schema.JSON())
+		req.System, req.OutputSchema = strings.TrimSpace(req.System+"\n\n"+sentence), nil
+	}
 }
 
 // askForCall turns a demand for a call into a sentence after the snapshot.

@@ -46,8 +46,7 @@ func (f *messagesV2) stateSchema(req *model.Request) {
 	if err != nil || !f.SchemaInPrompt && canClose(slices.Clone(schema)) {
 		return // Fields reports a bad one.
 	}
-	sentence := "Give your final answer as JSON alone, with no code fence, that matches this schema: " + string(schema.JSON())
-	req.System, req.OutputSchema = strings.TrimSpace(req.System+"\n\n"+sentence), nil
+	wire.StateSchema(req)
 }
 
 // placeSnapshots leaves at most one untrusted snapshot in the request: this step's.

@@ -3,6 +3,7 @@ package openai
 import (
 	"crypto/sha256"
 	"encoding/base32"
+	"slices"
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -28,6 +29,16 @@ type chat struct{ wire.Params }
 func newChat(params wire.Params) wire.Format { return &chat{params} }
 
 func (*chat) Images() wire.Images { return imageRule }
+
+// Prepare demands a named tool of llama-server in the way that it heeds: as the only one.
+func (f *chat) Prepare(req *model.Request) {
+	if f.Dialect != dialectLlama || req.ToolChoice == model.ToolChoiceNone || req.ToolChoice == model.ToolChoiceRequired {
+		return
+	}
+	if i := slices.IndexFunc(req.Tools, func(tool model.Tool) bool { return tool.Name == string(req.ToolChoice) }); i >= 0 {
+		req.Tools, req.ToolChoice = req.Tools[i:i+1], model.ToolChoiceRequired
+	}
+}
 
 // chatReasoning is the opaque data of a reasoning part.
 type chatReasoning struct {

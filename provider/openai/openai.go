@@ -94,6 +94,8 @@ type Model struct {
 	client *wire.Client
 	// chooser is set if the style is not known in advance.
 	chooser *chooser
+	// unconstrained is set for servers whose output schemas bar tool calls.
+	unconstrained *wire.Client
 }
 
 const (
@@ -107,10 +109,14 @@ func New(options Options) *Model {
 	facts := *cmp.Or(options.Facts, new(catalog.Lookup(cmp.Or(options.Preset, openAI.Name), options.Model)))
 	options.BaseURL = siteOf(options).WithDefaults(os.Getenv).BaseURL
 	if style := fixedStyle(options); style != "" {
-		return &Model{client: newClient(options, facts, style)}
+		m := &Model{client: newClient(options, facts, style)}
+		if preset, _ := choosePreset(options.Preset); preset.KeyOptional && style == ChatCompletions {
+			m.unconstrained = newUnconstrained(options, facts)
+		}
+		return m
 	}
 	chooser := newChooser(options, facts)
-	return &Model{chooser.chat, chooser}
+	return &Model{client: chooser.chat, chooser: chooser}
 }
 
 func siteOf(options Options) hosting.Site {
@@ -122,6 +128,10 @@ func siteOf(options Options) hosting.Site {
 }
 
 func newClient(options Options, facts catalog.Facts, style Style) *wire.Client {
+	return wire.New(describeClient(options, facts, style))
+}
+
+func describeClient(options Options, facts catalog.Facts, style Style) (wire.API, wire.Options) {
 	api, shared := describeAPI(options, facts, style), wire.Options{
 		Model: options.Model, BaseURL: options.BaseURL, APIKey: options.APIKey, APIKeyEnv: options.APIKeyEnv,
 		MaxTokens: options.MaxTokens, Temperature: options.Temperature, ExtraBody: options.ExtraBody,
@@ -135,7 +145,7 @@ func newClient(options Options, facts catalog.Facts, style Style) *wire.Client {
 	}
 	api.Params.CallInPrompt = facts.ForcedCall.Applies(effort)
 	siteOf(options).Apply(&api, &shared)
-	return wire.New(api, shared)
+	return api, shared
 }
 
 func describeAPI(options Options, facts catalog.Facts, style Style) wire.API {
@@ -177,6 +187,9 @@ func (m *Model) Name() string { return m.client.Name() }
 func (m *Model) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.Chunk, error] {
 	if m.chooser != nil {
 		return m.chooser.stream(ctx, req)
+	}
+	if m.unconstrained != nil && mayCallUnderSchema(req) {
+		return m.streamUnconstrainedFirst(ctx, req)
 	}
 	return m.client.Stream(ctx, req)
 }

@@ -63,6 +63,8 @@ const (
 	dialectDeepSeek = "deepseek"
 	// dialectGroq refuses JSON output together with tools.
 	dialectGroq = "groq"
+	// dialectLlama ignores a tool choice that names a tool.
+	dialectLlama = "llamacpp"
 	// dialectMistral has call ids of nine characters and prompt_cache_key, and refuses
 	// fields that it does not know and a user's message after a tool's.
 	dialectMistral = "mistral"
@@ -73,7 +75,7 @@ func dialect(options Options, facts catalog.Facts, style Style) string {
 	switch preset := options.Preset; {
 	case atOpenAI(options):
 		return dialectOpenAI
-	case preset == dialectDeepSeek, preset == dialectGroq, preset == dialectMistral:
+	case preset == dialectDeepSeek, preset == dialectGroq, preset == dialectLlama, preset == dialectMistral:
 		return preset
 	case preset == "" || preset == openAI.Name, preset == cloud.Bedrock:
 		if isGPT && len(facts.Efforts) > 0 {

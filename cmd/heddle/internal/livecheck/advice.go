@@ -31,8 +31,9 @@ const (
 
 	adviceVision = "To use images, choose a model with vision. llama-server also needs its projector, as --mmproj."
 
-	adviceSchemaRefused = "On Chat Completions, set model.extra_body: {response_format: null} and describe the JSON in the prompt. Replies are still checked."
-	adviceSchemaIgnored = "Describe the JSON in the prompt too. A reply that does not match is asked for again."
+	adviceSchemaRefused   = "On Chat Completions, set model.extra_body: {response_format: null} and describe the JSON in the prompt. Replies are still checked."
+	adviceSchemaBarsCalls = "Set model.provider to llamacpp, vllm or ollama, which hold the schema back while the model calls tools."
+	adviceSchemaIgnored   = "Describe the JSON in the prompt too. A reply that does not match is asked for again."
 
 	adviceUsage = "Sizes are then estimates, so keep compaction.input_budget_tokens well below the model's window."
 	adviceCache = "For Claude or GPT behind a gateway, set model.cache_breakpoints: true. " +

@@ -171,6 +171,27 @@ func TestADemandForACallIsTriedAsConfigured(t *testing.T) {
 	}
 }
 
+func TestASchemaThatBarsCallsIsFoundAndTheAdviceMendsIt(t *testing.T) {
+	server := apitest.NewFunc(func(r *apitest.Request) apitest.Reply {
+		switch {
+		case r.OutputSchema != nil:
+			return sound["schema"]
+		case len(r.Tools) > 0:
+			return weatherCall
+		}
+		return sound["text"]
+	})
+	defer server.Close()
+	target := Target{Model: chat(server.URL), UsesTools: true, UsesSchema: true}
+	if schema := findings(t, target)["schema"]; schema.Status != Failed || schema.Advice != adviceSchemaBarsCalls {
+		t.Errorf("%+v", schema)
+	}
+	target.Model = openai.New(openai.Options{Preset: "vllm", Model: "m", BaseURL: server.URL})
+	if schema := findings(t, target)["schema"]; schema.Status != OK {
+		t.Errorf("%+v", schema)
+	}
+}
+
 func TestACacheOfLongPrefixesIsFound(t *testing.T) {
 	server := serve(t, replies{"cache": counted(1200, 0), "long cache": counted(4500, 4096)})
 	if cache := findings(t, Target{Model: chat(server.URL)})["cache"]; cache.Status != OK || cache.Usage.InputTokens != 2*1200+2*4500 {

@@ -55,10 +55,19 @@ var weatherTool = model.Tool{
 	Parameters: json.RawMessage(`{"type":"object","properties":{"city":{"type":"string"}},"required":["city"]}`),
 }
 
+func weatherRequest() model.Request {
+	return model.Request{Tools: []model.Tool{weatherTool}, Messages: prompt("Call get_weather for Paris.")}
+}
+
+func (p *prober) makesCall(ctx context.Context, req model.Request) bool {
+	reply, err := p.ask(ctx, req)
+	return err == nil && len(slices.Collect(messageOf(reply).Calls())) > 0
+}
+
 // call has the model call a tool, and then sends it the result as an agent
 // would: after the model's own message, and ahead of a snapshot.
 func (p *prober) call(ctx context.Context) (string, error) {
-	req := model.Request{Tools: []model.Tool{weatherTool}, Messages: prompt("Call get_weather for Paris.")}
+	req := weatherRequest()
 	if p.ForcesCall {
 		req.ToolChoice = model.ToolChoiceRequired
 	}
@@ -95,7 +104,7 @@ func (p *prober) explainNoCall(ctx context.Context, req model.Request, reply *mo
 	}
 	if !p.ForcesCall {
 		req.ToolChoice = model.ToolChoiceRequired
-		if forced, err := p.ask(ctx, req); err == nil && len(slices.Collect(messageOf(forced).Calls())) > 0 {
+		if p.makesCall(ctx, req) {
 			return &fault{"the model calls a tool only when it is made to", adviceForceCall}
 		}
 	}
@@ -134,7 +143,17 @@ func (p *prober) schema(ctx context.Context) (string, error) {
 	if compiled.Validate([]byte(textOf(reply))) != nil {
 		return "", wrongReply(reply, "the reply does not match the schema", adviceSchemaIgnored)
 	}
+	if p.UsesTools && p.UsesSchema && p.barsCalls(ctx, source) {
+		return "", &fault{"the reply matches the schema, but under a schema the model calls no tool", adviceSchemaBarsCalls}
+	}
 	return "the reply matches the schema", nil
+}
+
+// barsCalls reports whether the model makes a call without the output schema, and none with it.
+func (p *prober) barsCalls(ctx context.Context, outputSchema json.RawMessage) bool {
+	req := weatherRequest()
+	req.OutputSchema = outputSchema
+	return !p.makesCall(ctx, req) && p.makesCall(ctx, weatherRequest())
 }
 
 // cache sends one request twice. Vendors cache only a prefix of some length,
