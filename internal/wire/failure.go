@@ -66,8 +66,10 @@ var (
 		`(?:error parsing|(?:failed|unable) to parse|could not parse) (?:the )?(?:tool[ -]call|model(?:'s)? (?:output|response)|generated|input at pos)`,
 		`tool call (?:validation|parsing) failed|model (?:produced|generated) (?:an? )?(?:invalid|malformed|output that)|tokens remaining in message header`)
 	// The server finds fault with a tool's definition.
-	badTool    = pattern(`invalid (?:json )?schema|input schema|function declarations|\btools(?:\[|\.)\d`)
-	outOfMoney = pattern(`insufficient (?:\w+ )?(?:quota|balance|credits?|funds)|billing (?:error|hard limit|not active|unavailable)|arrearage|余额不足`,
+	badTool = pattern(`invalid (?:json )?schema|input schema|function declarations|\btools(?:\[|\.)\d`)
+	// llama-server and Ollama give the status 500 to a request that their model can never take.
+	lacksAbility = pattern(`image input is not supported|missing data required for image input|requires --jinja`)
+	outOfMoney   = pattern(`insufficient (?:\w+ )?(?:quota|balance|credits?|funds)|billing (?:error|hard limit|not active|unavailable)|arrearage|余额不足`,
 		`credit balance|(?:out of|all available) credits|spend(?:ing)?[ -](?:limit|cap)|budget ?(?:has been |limit )?exceeded|exceeded ?budget`,
 		`usage limit (?:exceeded|reached)|(?:reached|exceeded|hit) your [a-z ]*usage limit|monthly (?:\w+ ){0,2}(?:limit|quota|budget)`)
 	quotaExceeded = pattern(`exceeded your current quota`)
@@ -85,6 +87,8 @@ func (r *report) class() model.Failure {
 	case r.says(badSample):
 		return model.FailureUnavailable
 	case (status == http.StatusBadRequest || status == http.StatusUnprocessableEntity) && r.says(badTool):
+		return model.FailureInvalid
+	case status == http.StatusInternalServerError && r.says(lacksAbility):
 		return model.FailureInvalid
 	case r.isQuota():
 		return model.FailureQuota

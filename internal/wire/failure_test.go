@@ -38,6 +38,9 @@ func TestClassify(t *testing.T) {
 		{409, `{"error":{"type":"conflict_error"}}`, model.FailureUnavailable, ""},
 		{400, `{"error":{"message":"no","param":"seed"}}`, model.FailureInvalid, "no (param: seed)"},
 		{422, `{"detail":[{"loc":["body",1],"msg":"no","input":"my prompt is too long"}]}`, model.FailureInvalid, "body.1: no"},
+		{500, `{"error":{"code":500,"message":"image input is not supported - hint: you may need the mmproj","type":"server_error"}}`, model.FailureInvalid, ""},
+		{500, `{"error":"this model is missing data required for image input"}`, model.FailureInvalid, ""},
+		{500, `{"error":{"message":"tools param requires --jinja flag"}}`, model.FailureInvalid, ""},
 		{402, `{}`, model.FailureQuota, ""},
 	} {
 		if got := Classify(test.status, []byte(test.body)); got.Failure != test.want || test.message != "" && got.Message != test.message {
