@@ -22,6 +22,7 @@ func (a *app) logger() *slog.Logger {
 func (a *app) warnf(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
 	if _, repeated := a.warned.LoadOrStore(text, true); !repeated {
+		a.stderr.breakLine(a.stdout)
 		fmt.Fprintln(a.stderr, a.style.Yellow("warning:"), terminal.Safe(text))
 	}
 }

@@ -19,6 +19,8 @@ type output struct {
 	err error
 	// diverted, if set, is written to in place of file.
 	diverted io.Writer
+	// midLine is set while the file's last line has no end.
+	midLine bool
 }
 
 func (o *output) Write(data []byte) (int, error) {
@@ -27,10 +29,23 @@ func (o *output) Write(data []byte) (int, error) {
 	if o.diverted != nil {
 		return o.diverted.Write(data)
 	}
-	if o.err == nil {
+	if o.err == nil && len(data) > 0 {
 		_, o.err = o.file.Write(data)
+		o.midLine = data[len(data)-1] != '\n'
 	}
 	return len(data), nil
+}
+
+// breakLine starts a new line, if other shares the file and has left one unfinished.
+func (o *output) breakLine(other *output) {
+	other.mu.Lock()
+	midLine := other.midLine
+	other.mu.Unlock()
+	mine, _ := o.file.Stat() // SameFile is false without it
+	theirs, _ := other.file.Stat()
+	if midLine && os.SameFile(mine, theirs) {
+		_, _ = io.WriteString(o, "\n")
+	}
 }
 
 // divert sends what follows to another writer or, if that is nil, to the file again.
