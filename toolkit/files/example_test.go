@@ -33,5 +33,5 @@ func Example() {
 	// +++ b/notes.txt
 	// @@ -0,0 +1 @@
 	// +Buy milk.
-	// ../secret is outside the workspace
+	// ../secret is outside the workspace; give a path relative to it
 }

@@ -115,7 +115,7 @@ func (w *Workspace) locate(name string, want access) (*target, error) {
 	}
 	path, err := filepath.Rel(w.dir, resolved)
 	if err != nil || !filepath.IsLocal(path) {
-		return nil, fmt.Errorf("%s is outside the workspace", name)
+		return nil, fmt.Errorf("%s is outside the workspace; give a path relative to it", name)
 	}
 	// A link's own name counts as much as its target's.
 	names := strings.Split(filepath.ToSlash(path), "/")
