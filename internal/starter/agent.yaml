@@ -3,7 +3,7 @@
 
 name: assistant
 
-# provider/name. The key comes from .env or the environment: here, OPENAI_API_KEY.
+# provider/name. A key, such as OPENAI_API_KEY, comes from .env or the environment.
 # Others: anthropic, gemini, deepseek, groq, llamacpp, ollama, openrouter, qwen, vllm, xai.
 model: openai/gpt-6.2-sol
 # For any compatible server, use this form instead. It needs no key.
