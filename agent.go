@@ -2,19 +2,19 @@ package heddle
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"log/slog"
 	"maps"
 	"path/filepath"
 	"slices"
-	"strings"
 	"sync"
 
 	"github.com/heddle/heddle/internal/dotenv"
+	"github.com/heddle/heddle/internal/engine"
+	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/live"
 	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
@@ -23,28 +23,15 @@ import (
 // Agent makes sessions and owns their background work. It opens no port, and is
 // safe for concurrent use.
 type Agent struct {
-	opts      Options
-	store     journal.Store
-	log       *slog.Logger
-	config    *liveConfig
-	tools     *agentTools
-	registry  *plugin.Registry
-	host      *plugin.Host
-	plugins   pluginhost.Control
-	schedule  *scheduler.Scheduler
-	residents residents
-	parents   parents
+	engine   *engine.Engine
+	live     *live.Sessions
+	store    journal.Store
+	host     *plugin.Host
+	schedule *scheduler.Scheduler
 
-	// ctx ends when Close runs out of patience.
-	ctx    context.Context
-	cancel context.CancelCauseFunc
-	// open ends when Close starts.
-	open context.Context
-	shut context.CancelFunc
-	// drained is closed when no step runs any more, or Close has left the last behind.
-	drained   chan struct{}
-	admission sync.Mutex
-	workers   sync.WaitGroup
+	config         json.RawMessage
+	releaseSession func(ctx context.Context, sessionID string) error
+
 	closeOnce sync.Once
 	closeErr  error
 }
@@ -53,20 +40,20 @@ type Agent struct {
 // in the background.
 func New(opts Options) (*Agent, error) {
 	opts = opts.withDefaults()
-	a := &Agent{opts: opts, store: opts.Store, log: opts.Logger, drained: make(chan struct{})}
-	a.residents.agent = a
+	a := &Agent{store: opts.Store, config: opts.Config, releaseSession: opts.ReleaseSession}
 	env, envErr := initialEnv(opts)
 	var toolsErr, schemaErr error
-	a.tools, toolsErr = newAgentTools(a)
-	a.opts.OutputSchema, schemaErr = outputSchema(opts.OutputSchema)
+	opts.OutputSchema, schemaErr = outputSchema(opts.OutputSchema)
+	a.engine, toolsErr = engine.New(a.engineOptions(opts), opts.Instruction, env)
 	if err := errors.Join(jsonx.ErrMaxDepth, opts.check(), envErr, toolsErr, schemaErr); err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
-	a.config = newLiveConfig(opts.Instruction, env)
-	a.open, a.shut = context.WithCancel(context.Background())
-	a.ctx, a.cancel = context.WithCancelCause(context.Background())
-	if err := a.startServices(); err != nil {
-		a.cancel(ErrClosed)
+	var dispatch live.Dispatch
+	if opts.Dispatcher != nil {
+		dispatch = opts.Dispatcher.DispatchSession
+	}
+	a.live = live.New(a.engine, dispatch)
+	if err := a.startServices(opts); err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
 	return a, nil
@@ -86,19 +73,19 @@ func initialEnv(opts Options) (map[string]string, error) {
 }
 
 // ID returns the agent's id.
-func (a *Agent) ID() string { return a.opts.ID }
+func (a *Agent) ID() string { return a.engine.AgentID }
 
 // Config returns a copy of [Options.Config].
-func (a *Agent) Config() json.RawMessage { return slices.Clone(a.opts.Config) }
+func (a *Agent) Config() json.RawMessage { return slices.Clone(a.config) }
 
 // Logger returns the agent's logger.
-func (a *Agent) Logger() *slog.Logger { return a.log }
+func (a *Agent) Logger() *slog.Logger { return a.engine.Logger }
 
 // Sessions returns the agent's sessions.
 func (a *Agent) Sessions() *Sessions { return &Sessions{a} }
 
 // Plugins returns the agent's plugin registry.
-func (a *Agent) Plugins() *plugin.Registry { return a.registry }
+func (a *Agent) Plugins() *plugin.Registry { return a.engine.Registry }
 
 // PluginHost returns the agent as its plugins see it, with data and settings of its own.
 func (a *Agent) PluginHost() *plugin.Host { return a.host }
@@ -112,15 +99,15 @@ func (a *Agent) Ready(ctx context.Context) error {
 	if a.isClosing() {
 		return ErrClosed
 	}
-	return a.plugins.Ready(ctx)
+	return a.engine.Plugins.Ready(ctx)
 }
 
 // Recover resumes, in the background, every run that an earlier process left
 // unfinished, and watches the waits that expire. A server calls it once at start.
 func (a *Agent) Recover(ctx context.Context) error {
 	for head, err := range a.heads(ctx, journal.Query{Unfinished: true}) {
-		if err == nil {
-			err = a.wake(ctx, head.ID.Session)
+		if err == nil && event.CheckFormat(head.Format) == nil {
+			err = a.live.Wake(ctx, head.ID.Session)
 		}
 		if err != nil {
 			return err
@@ -129,5 +116,44 @@ func (a *Agent) Recover(ctx context.Context) error {
 	return nil
 }
 
-// newID returns a prefix followed by 100 random bits.
-func newID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:20]) }
+// Adopt lets child's sessions have this agent's as their [SessionOptions.Parent].
+// Each of their calls is then also judged as if the parent had made it: by this
+// agent's policy, its plugins' guards and the policy of its tool of the same name.
+// If the parent session was not given that tool, the call is denied.
+//
+// Adopt is not stored, so every process calls it. A child that is resumed without
+// it waits a minute for it at each call, and the call is then denied. While another
+// open agent with this one's id has adopted child, the error is [ErrInvalid].
+func (a *Agent) Adopt(child *Agent) error {
+	if err := a.live.Adopt(child.live); err != nil {
+		return errorf(CodeInvalid, "%w", err)
+	}
+	return nil
+}
+
+// Close lets the steps in flight finish, tears down the sessions' setups, and stops the
+// schedule and the plugins. If ctx ends first, it cancels those steps and returns ctx's
+// error; a step that ignores this is left behind 15 seconds later. Unfinished runs stay
+// in the store, to be resumed. Close may be called again, also to hurry a call in progress.
+func (a *Agent) Close(ctx context.Context) error {
+	lifetime := a.engine.Lifetime
+	defer context.AfterFunc(ctx, lifetime.Cancel)()
+	a.closeOnce.Do(func() {
+		lifetime.Close()
+		defer lifetime.Cancel()
+		patience, giveUp := context.WithCancel(ctx)
+		defer giveUp()
+		defer context.AfterFunc(lifetime.Context, giveUp)()
+
+		scheduleErr := a.schedule.Close(patience)
+		cutShort := lifetime.Drain(ctx)
+		a.live.Close()
+		a.closeErr = errors.Join(cutShort, scheduleErr, a.engine.Plugins.Close(patience))
+	})
+	return a.closeErr
+}
+
+// Closing returns a channel that is closed when [Agent.Close] is first called.
+func (a *Agent) Closing() <-chan struct{} { return a.engine.Lifetime.Closing() }
+
+func (a *Agent) isClosing() bool { return a.engine.Lifetime.IsClosing() }

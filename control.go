@@ -1,15 +1,66 @@
 package heddle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
 )
+
+// Answer ends the wait with the given id, from any process, and returns the run,
+// which goes on. A wait can be answered once: a second answer gives [ErrAnswered].
+func (s *Session) Answer(ctx context.Context, pendingID string, answer tool.Answer) (*Run, error) {
+	if s.agent.isClosing() {
+		return nil, ErrClosed
+	}
+	var (
+		run     = &Run{session: s}
+		wait    *event.CallWaiting
+		key     = event.AnswerKey(clip.Head(clip.Clean(pendingID), maxKeyBytes/4))
+		unknown = errorf(CodeNotFound, "session %q has no open wait %q", s.ID(), pendingID)
+	)
+	err := s.inspect(ctx, func(_ journal.Head, f *fold.Session) {
+		if f.Run != nil {
+			if call := f.Run.Batch.Waiting(pendingID); call != nil {
+				run.id, wait = f.Run.ID, call.Wait
+			}
+		}
+	})
+	if err != nil {
+		return nil, err
+	}
+	if wait != nil {
+		if answer, err = s.agent.engine.AcceptAnswer(wait, answer); err != nil {
+			return nil, errorf(CodeInvalid, "cannot answer %s: %w", pendingID, err)
+		}
+	}
+	receipt, err := s.submit(ctx, key, func(head journal.Head, in event.Inbox) (*event.Entry, error) {
+		if wait == nil || in.CurrentRun(head) != run.id {
+			return nil, unknown
+		}
+		if at := wait.Pending.ExpiresAt; !at.IsZero() && at.Before(time.Now()) {
+			return nil, errorf(CodeAnswered, "the wait %s has expired", pendingID)
+		}
+		run.after = head.Seq
+		return &event.Entry{Run: run.id, Answer: &event.Answer{Pending: pendingID, Answer: answer}}, nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	if receipt.Duplicate {
+		return nil, errorf(CodeAnswered, "the wait %s was already answered, or has expired", pendingID)
+	}
+	return run, nil
+}
 
 var errNothingToStop = errors.New("nothing to stop")
 
@@ -17,11 +68,11 @@ var errNothingToStop = errors.New("nothing to stop")
 // nothing if there is none. It returns once the request is stored. Text that
 // has arrived is kept, every open call gets a result, and follow-ups still run.
 func (s *Session) Stop(ctx context.Context) error {
-	return s.stop(ctx, func(head journal.Head, in inbox) string { return in.currentRun(head) })
+	return s.stop(ctx, func(head journal.Head, in event.Inbox) string { return in.CurrentRun(head) })
 }
 
-func (s *Session) stop(ctx context.Context, choose func(journal.Head, inbox) (run string)) error {
-	_, err := s.submit(ctx, "", func(head journal.Head, in inbox) (*event.Entry, error) {
+func (s *Session) stop(ctx context.Context, choose func(journal.Head, event.Inbox) (run string)) error {
+	_, err := s.submit(ctx, "", func(head journal.Head, in event.Inbox) (*event.Entry, error) {
 		run := choose(head, in)
 		if run == "" {
 			return nil, errNothingToStop
@@ -42,11 +93,11 @@ func (s *Session) Resume(ctx context.Context) (*Run, error) {
 		return nil, err
 	}
 	run := &Run{session: s, id: head.Run, after: head.Seq}
-	if next := slices.IndexFunc(in, isPrompt); head.Phase == journal.Idle && next >= 0 {
-		run.id = in[next].Run
+	if head.Phase == journal.Idle {
+		run.id = cmp.Or(in.NextRun(), run.id)
 	}
-	if in.needsWriter(head.Status) || !head.WakeAt.IsZero() {
-		if err := s.agent.wake(ctx, s.ID()); err != nil {
+	if in.NeedsWriter(head.Status) || !head.WakeAt.IsZero() {
+		if err := s.agent.live.Wake(ctx, s.ID()); err != nil {
 			return nil, err
 		}
 	}
@@ -63,7 +114,7 @@ func (s *Session) SetContext(ctx context.Context, contributions []window.Contrib
 	for i, c := range contributions {
 		contributions[i].Key, contributions[i].Text = clip.Clean(c.Key), clip.Clean(c.Text)
 	}
-	if err := checkContributions(contributions); err != nil {
+	if err := engine.CheckContributions(contributions); err != nil {
 		return errorf(CodeInvalid, "%w", err)
 	}
 	_, err := s.deliver(ctx, &event.Entry{Pushed: &event.Pushed{Contributions: contributions}})
@@ -95,24 +146,12 @@ func (s *Session) deliver(ctx context.Context, entry *event.Entry) (before int64
 	if s.agent.isClosing() {
 		return 0, ErrClosed
 	}
-	receipt, err := s.submit(ctx, "", func(head journal.Head, _ inbox) (*event.Entry, error) {
+	receipt, err := s.submit(ctx, "", func(head journal.Head, _ event.Inbox) (*event.Entry, error) {
 		before = head.Seq
 		return entry, nil
 	})
 	if err != nil {
 		return 0, err
 	}
-	r := s.agent.residents.hold(s.ID())
-	defer r.release()
-	watcher := r.watch(topicSettled)
-	defer watcher.close()
-	for {
-		head, in, err := s.readInbox(ctx)
-		if err != nil || head.Phase != journal.Idle || !in.has(func(e event.Entry) bool { return e.N == receipt.Entry.N }) {
-			return before, err
-		}
-		if _, err := watcher.next(ctx); err != nil {
-			return before, err
-		}
-	}
+	return before, s.describe(s.agent.live.AwaitConsumed(ctx, s.ID(), receipt.Entry.N))
 }

@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/heddle/heddle/internal/engine"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/transfer"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -20,6 +23,9 @@ const (
 	CodeAnswered  Code = "already_answered"
 	CodeQueueFull Code = "queue_full"
 	CodeClosed    Code = "closed"
+	// CodeUpgradeRequired means that a newer version of Heddle has written to the
+	// session. This one has changed nothing, and leaves the session to that one.
+	CodeUpgradeRequired Code = "upgrade_required"
 )
 
 // The codes of runs that did not complete. One that a provider failed has
@@ -61,6 +67,8 @@ var (
 	ErrAnswered  = &Error{Code: CodeAnswered, Message: "the wait was already answered"}
 	ErrQueueFull = &Error{Code: CodeQueueFull, Message: "too many prompts are queued"}
 	ErrClosed    = &Error{Code: CodeClosed, Message: "the agent is closed"}
+
+	ErrUpgradeRequired = &Error{Code: CodeUpgradeRequired, Message: "the session needs a newer version of Heddle"}
 )
 
 func (e *Error) Error() string { return e.Message }
@@ -85,12 +93,20 @@ func errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: err.Error(), cause: errors.Unwrap(err)}
 }
 
-// sessionError gives a store's refusal its code, and names the session.
+// sessionError gives an internal error its public form, which names the session.
 func sessionError(id string, err error) error {
 	coded := func(code Code, format string) error {
 		return &Error{Code: code, Message: fmt.Sprintf(format, id), cause: err}
 	}
+	switch err := err.(type) { //nolint:errorlint // an error that wraps one of these has its own meaning
+	case *engine.Error:
+		return &Error{Code: Code(err.Code), Message: err.Message, cause: err.Cause}
+	case transfer.InvalidError:
+		return errorf(CodeInvalid, "%w", err)
+	}
 	switch {
+	case errors.Is(err, event.ErrNewer):
+		return errorf(CodeUpgradeRequired, "session %q is left alone, since %w", id, err)
 	case errors.Is(err, journal.ErrNotFound):
 		return coded(CodeNotFound, "session %q does not exist")
 	case errors.Is(err, journal.ErrExists):

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/plan"
 	"github.com/heddle/heddle/internal/readback"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -172,7 +173,7 @@ func project(session string, e *event.Event) Event {
 		out.Type, out.Changes = EventMerged, shownChanges(e.Merged.Changes)
 		out.Conflicts, out.Failures = e.Merged.Conflicts, e.Merged.Failures
 		if len(e.Merged.Cuts) > 0 {
-			out.Relief = &Relief{Stage: StagePreview, Reason: "new results were too large to show whole", Items: refsOf(e.Merged.Cuts)}
+			out.Relief = &Relief{Stage: StagePreview, Reason: "new results were too large to show whole", Items: plan.Refs(e.Merged.Cuts)}
 		}
 	case e.Parked != nil:
 		out.Type, out.Result = EventRunWaiting, new(resultOf(session, e.Run, PhaseWaiting, e.Parked))
@@ -188,7 +189,7 @@ func projectRelief(e *event.Event) (EventType, *Relief) {
 	switch {
 	case e.Trimmed != nil:
 		t := e.Trimmed
-		return EventTrimmed, &Relief{Stage: StageTrim, Reason: t.Reason, Before: t.Before, After: t.After, Items: refsOf(t.Cuts)}
+		return EventTrimmed, &Relief{Stage: StageTrim, Reason: t.Reason, Before: t.Before, After: t.After, Items: plan.Refs(t.Cuts)}
 	case e.Overflowed != nil:
 		return EventOverflowed, &Relief{Stage: StageOverflow, Reason: e.Overflowed.Error, Before: e.Overflowed.Size}
 	case e.Compacting != nil:
@@ -205,16 +206,6 @@ func projectRelief(e *event.Event) (EventType, *Relief) {
 	default:
 		return "unknown", nil
 	}
-}
-
-func refsOf(cuts []event.Cut) []string {
-	refs := make([]string, len(cuts))
-	for i, cut := range cuts {
-		if refs[i] = readback.ResultRef(cut.Message, cut.Part); cut.Arguments || cut.Said || cut.Opaque {
-			refs[i] = readback.MessageRef(cut.Message)
-		}
-	}
-	return refs
 }
 
 func shownChanges(changes []state.Change) (shown []state.Change) {

@@ -4,16 +4,12 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
-	"fmt"
 	"iter"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/explain"
 	"github.com/heddle/heddle/internal/plan"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -57,21 +53,10 @@ type Tokens struct {
 	Schema   int `json:"schema"`
 }
 
-// corrected scales the parts of an estimate so that they add up to size.
-func corrected(estimate event.Tokens, size int) Tokens {
-	t, total := Tokens(estimate), max(estimate.Total(), 1)
-	t.History = size
-	for _, part := range [...]*int{&t.Tools, &t.System, &t.Memory, &t.Summary, &t.Snapshot, &t.Schema} {
-		*part = int(float64(*part) * float64(size) / float64(total))
-		t.History -= *part
-	}
-	return t
-}
-
 func stepOf(e *event.Event) Step {
 	s := e.Step
 	return Step{
-		Index: s.Index, RunID: e.Run, At: e.At, Model: cmp.Or(s.Answered, s.Model), Tokens: corrected(s.Tokens, s.Size), Estimate: s.Size,
+		Index: s.Index, RunID: e.Run, At: e.At, Model: cmp.Or(s.Answered, s.Model), Tokens: Tokens(s.Tokens.ScaledTo(s.Size)), Estimate: s.Size,
 		Budget: s.Budget, PressureLine: plan.PressureLine(s.Budget), Usage: s.Usage, UsageEstimated: s.Estimated, Dropped: s.Dropped,
 		ServedModel: s.Served, RequestID: s.RequestID, StopDetails: s.StopDetails, Warnings: s.Warnings,
 	}
@@ -120,39 +105,18 @@ type Explanation struct {
 // The body is encoded by the session's model or, where the step used another
 // provider, by the first of replayers that knows its format.
 func (s *Session) Explain(ctx context.Context, step int, replayers ...model.Replayer) (Explanation, error) {
-	var (
-		x        = Explanation{Relief: []Relief{}, Changes: []state.Change{}}
-		folded   fold.Session
-		manifest *event.Step
-		blobs    = map[string]string{}
-	)
-	for e, err := range event.Read(ctx, s.agent.store, s.id, 0) {
-		if err == nil && manifest == nil {
-			err = folded.Apply(e)
-		}
-		if err != nil {
-			return x, s.describe(err)
-		}
-		if manifest != nil {
-			if e.Merged != nil {
-				x.Changes = append(x.Changes, shownChanges(e.Merged.Changes)...)
-			}
-			if e.Merged != nil || e.Step != nil || e.Ended != nil {
-				break
-			}
-		} else if e.Step != nil {
-			for _, blob := range e.Step.Blobs() {
-				blobs[blob.Hash] = cmp.Or(blob.Text, blobs[blob.Hash])
-			}
-			if e.Step.Index == step {
-				manifest, x.Step = e.Step, stepOf(e)
-			}
-		} else if folded.Steps == step {
-			x.addRelief(project(s.ID(), e))
-		}
+	x := Explanation{Relief: []Relief{}, Changes: []state.Change{}}
+	stored, err := explain.Load(ctx, s.agent.store, s.id, step)
+	if err != nil {
+		return x, s.describe(err)
 	}
-	if manifest == nil {
-		return x, errorf(CodeNotFound, "session %q has no step %d: it has %d, counted from 0", s.ID(), step, folded.Steps)
+	if stored.Event == nil {
+		return x, errorf(CodeNotFound, "session %q has no step %d: it has %d, counted from 0", s.ID(), step, stored.Steps)
+	}
+	x.Step, x.Request, x.Snapshot = stepOf(stored.Event), stored.Request, stored.Request.Snapshot
+	x.Changes = append(x.Changes, shownChanges(stored.Changes)...)
+	for _, e := range stored.Before {
+		x.addRelief(project(s.ID(), e))
 	}
 	if len(x.Dropped) > 0 {
 		at := len(x.Relief)
@@ -161,15 +125,11 @@ func (s *Session) Explain(ctx context.Context, step int, replayers ...model.Repl
 		}
 		x.Relief = slices.Insert(x.Relief, at, Relief{Stage: StageDrop, Reason: "trimming did not bring the request under the pressure line", Items: x.Dropped})
 	}
-	if err := x.rebuild(&folded, manifest, blobs); err != nil {
-		return x, err
-	}
-	r := s.agent.residents.hold(s.ID())
-	defer r.release()
-	if own, ok := r.currentModel().(model.Replayer); ok {
+	if own, ok := s.agent.live.Model(ctx, s.ID()).(model.Replayer); ok {
 		replayers = append([]model.Replayer{own}, replayers...)
 	}
-	x.encode(manifest, json.RawMessage(blobs[manifest.Params.Hash]), replayers)
+	body, note := stored.Encode(replayers)
+	x.Body, x.Note, x.Exact = string(body), note, note == ""
 	return x, nil
 }
 
@@ -186,45 +146,4 @@ func (x *Explanation) addRelief(e Event) {
 		e.Relief.Reason, x.Relief = reason, x.Relief[:last]
 	}
 	x.Relief = append(x.Relief, *e.Relief)
-}
-
-func (x *Explanation) rebuild(folded *fold.Session, manifest *event.Step, blobs map[string]string) error {
-	x.Snapshot = folded.Window.Snapshots[manifest.Snapshot.Hash]
-	x.Request = &model.Request{
-		System: blobs[manifest.System.Hash], Snapshot: x.Snapshot, SnapshotTrusted: manifest.SnapshotTrusted,
-		ToolChoice: manifest.ToolChoice, CacheKey: folded.Created.CacheKey,
-	}
-	folded.Window.Fill(x.Request, fold.UserMessage(blobs[manifest.Memory.Hash]), math.MaxInt)
-	if schema := blobs[manifest.Schema.Hash]; schema != "" {
-		x.Request.OutputSchema = json.RawMessage(schema)
-	}
-	if tools := blobs[manifest.Tools.Hash]; tools != "" {
-		return jsonx.Unmarshal([]byte(tools), &x.Request.Tools)
-	}
-	return nil
-}
-
-func (x *Explanation) encode(manifest *event.Step, params json.RawMessage, replayers []model.Replayer) {
-	if manifest.Encoder == "" {
-		x.Note = "there is no body: the model did not encode one"
-		return
-	}
-	x.Note = fmt.Sprintf("there is no body: no model here has the encoder %s", manifest.Encoder)
-	for _, replayer := range replayers {
-		body, digest, err := replayer.Replay(model.Wire{Encoder: manifest.Encoder, Params: params, Digest: manifest.Digest}, x.Request)
-		switch {
-		case errors.Is(err, errors.ErrUnsupported):
-			continue
-		case err != nil:
-			x.Note = "there is no body: " + err.Error()
-		case digest == manifest.Digest:
-			x.Exact, x.Note = true, ""
-		case manifest.Snapshot.Hash != "" && x.Snapshot == "":
-			x.Note = "this is a reconstruction: the step's snapshot was not kept"
-		default:
-			x.Note = "this is a reconstruction: it differs from what was sent, which middleware may have changed"
-		}
-		x.Body = string(body)
-		return
-	}
 }

@@ -66,7 +66,7 @@ func (s *Sessions) Archived(ctx context.Context, opts ListOptions) (SessionPage,
 
 func (s *Sessions) page(ctx context.Context, opts ListOptions, archived bool) (SessionPage, error) {
 	query := journal.Query{
-		Agent: s.agent.opts.ID, Archived: archived, Text: clip.Clean(opts.Text), Meta: map[string]string{},
+		Agent: s.agent.ID(), Archived: archived, Text: clip.Clean(opts.Text), Meta: map[string]string{},
 		Cursor: opts.Cursor, Limit: min(cmp.Or(opts.Limit, defaultPageSize), maxPageSize),
 	}
 	for name, value := range opts.Meta {
@@ -95,15 +95,11 @@ func (s *Sessions) page(ctx context.Context, opts ListOptions, archived bool) (S
 }
 
 func summaryOf(head journal.Head) SessionSummary {
-	phase := Phase(head.Phase)
-	if head.Phase == journal.Idle {
-		phase = PhaseTerminal
-	}
 	if head.UpdatedAt.Before(head.CreatedAt) { // a fork's events are older than the fork
 		head.UpdatedAt = head.CreatedAt
 	}
 	return SessionSummary{
-		ID: head.ID.Session, Title: head.Title, Meta: maps.Clone(head.Meta), Phase: phase, RunID: head.Run,
+		ID: head.ID.Session, Title: head.Title, Meta: maps.Clone(head.Meta), Phase: phaseOf(head.Phase), RunID: head.Run,
 		Parent: SessionRef{head.Parent.Agent, head.Parent.Session}, Archived: head.Archived,
 		CreatedAt: head.CreatedAt, UpdatedAt: head.UpdatedAt, Seq: head.Seq,
 	}
@@ -111,7 +107,7 @@ func summaryOf(head journal.Head) SessionSummary {
 
 // heads yields all of the agent's sessions that match a query.
 func (a *Agent) heads(ctx context.Context, query journal.Query) iter.Seq2[journal.Head, error] {
-	query.Agent, query.Limit = a.opts.ID, maxPageSize
+	query.Agent, query.Limit = a.ID(), maxPageSize
 	return func(yield func(journal.Head, error) bool) {
 		for {
 			heads, next, err := a.store.List(ctx, query)

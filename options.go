@@ -10,6 +10,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -76,7 +77,8 @@ type Options struct {
 	ReleaseSession func(ctx context.Context, sessionID string) error
 	// ObserveRun is called as a run starts or resumes. The model, tools and hooks
 	// get the context that it returns. Done is told how the run stands when the
-	// work stops: terminal, waiting, or active if it was interrupted.
+	// work stops: terminal, waiting, or active if it was interrupted. The compaction
+	// of an idle session is observed too, as a run without an id.
 	ObserveRun func(ctx context.Context, run RunInfo) (_ context.Context, done func(Result))
 
 	// Dispatcher hands runs and jobs to a queue. Without one, this process works on them.
@@ -90,10 +92,14 @@ type SessionSetup struct {
 	Tools       []tool.Tool
 	Sources     []window.Source
 	Budget      window.Budget
+	// Teardown releases what the hook acquired. It is called once: when the session is
+	// evicted, archived or deleted, when the agent closes, or when the setup fails.
+	Teardown func()
 }
 
 // RunInfo names the run that [Options.ObserveRun] is called for.
 type RunInfo struct {
+	// RunID is empty when an idle session is compacted.
 	AgentID, SessionID, RunID string
 	// Resumed reports that the run had started before.
 	Resumed bool
@@ -155,7 +161,7 @@ func (o Options) withDefaults() Options {
 }
 
 func (o Options) check() error {
-	problems := []error{checkID("agent", o.ID), checkBudget(o.Budget)}
+	problems := []error{checkID("agent", o.ID), engine.CheckBudget(o.Budget)}
 	l := o.Limits
 	if min(l.Steps, l.Tokens, l.ParallelCalls, l.QueuedPrompts, l.ResultBytes, l.IdleSessions) < 0 ||
 		min(l.RunTimeout, l.ToolTimeout, l.WaitTimeout) < 0 {
@@ -173,15 +179,4 @@ func (o Options) check() error {
 		problems = append(problems, state.Delete(slot.Name()).Check())
 	}
 	return errors.Join(problems...)
-}
-
-func checkBudget(b window.Budget) error {
-	switch {
-	case b.InputTokens < 0 || b.PreviewChars < 0 || b.SummaryTimeout < 0 || b.PreserveToolGroups != nil && *b.PreserveToolGroups < 0:
-		return errors.New("a value of the budget is negative")
-	case !(b.KeepRecentRatio >= 0 && b.SummaryRatio >= 0 && b.KeepRecentRatio+b.SummaryRatio < 1):
-		return errors.New("the budget's ratios must not be negative, and must add up to less than 1")
-	default:
-		return nil
-	}
 }

@@ -1,6 +1,7 @@
 package heddle
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,8 +10,10 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/picture"
+	"github.com/heddle/heddle/internal/schema"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -53,8 +56,8 @@ func (s *Session) Prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 
 func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 	a := s.agent
-	if !a.residents.mayHaveModel(s.ID()) {
-		return nil, errNoModel
+	if e := a.engine; e.Model == nil && e.SetupSession == nil && e.PrepareSession == nil && a.live.Model(ctx, s.ID()) == nil {
+		return nil, s.describe(engine.ErrNoModel)
 	}
 	input, opening, err := a.accept(prompt)
 	if err != nil {
@@ -65,13 +68,13 @@ func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 		key = event.PromptKey(prompt.IdempotencyKey)
 	}
 	run := &Run{session: s}
-	receipt, err := s.submit(ctx, key, func(head journal.Head, inbox inbox) (*event.Entry, error) {
-		if limit := a.opts.Limits.QueuedPrompts; inbox.count(isPrompt) >= limit {
+	receipt, err := s.submit(ctx, key, func(head journal.Head, inbox event.Inbox) (*event.Entry, error) {
+		if limit := a.engine.Limits.QueuedPrompts; inbox.Prompts() >= limit {
 			return nil, errorf(CodeQueueFull, "session %q already has %d prompts queued", s.ID(), limit)
 		}
-		entry := &event.Entry{Prompt: new(*input), Run: inbox.currentRun(head)}
+		entry := &event.Entry{Prompt: new(*input), Run: inbox.CurrentRun(head)}
 		if prompt.FollowUp || entry.Run == "" {
-			entry.Run, entry.Prompt.Background = newID("run_"), opening
+			entry.Run, entry.Prompt.Background = event.NewID("run_"), opening
 		}
 		run.id, run.after = entry.Run, head.Seq
 		return entry, nil
@@ -82,13 +85,47 @@ func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 	case !receipt.Duplicate:
 		return run, nil
 	case receipt.Seq == 0:
-		return s.Run(ctx, event.DecodeInbox([]journal.Entry{receipt.Entry})[0].Run)
+		queued, err := event.DecodeEntry(receipt.Entry)
+		if err != nil {
+			return nil, s.describe(err)
+		}
+		return s.Run(ctx, queued.Run)
 	}
 	first, err := event.At(ctx, a.store, s.id, receipt.Seq)
 	if err != nil {
 		return nil, s.describe(err)
 	}
 	return s.Run(ctx, first.Run)
+}
+
+// Ask prompts the session for a T, a struct whose schema is made as for a
+// tool's arguments, and waits for the run, which is one of its own. If the run
+// waits for an answer instead, the error is [ErrRunning], and the result lists
+// what is pending.
+func Ask[T any](ctx context.Context, session *Session, prompt Prompt) (value T, result Result, err error) {
+	if prompt.OutputSchema, err = schema.For[T](); err != nil {
+		return value, result, errorf(CodeInvalid, "output schema: %w", err)
+	}
+	prompt.FollowUp = true
+	run, err := session.Prompt(ctx, prompt)
+	if err != nil {
+		return value, result, err
+	}
+	if result, err = run.Wait(ctx); err != nil {
+		return value, result, err
+	}
+	if result.Phase == PhaseWaiting {
+		return value, result, errorf(CodeRunning, "run %s waits for an answer", result.RunID)
+	}
+	// A prompt that steered the run may have brought another schema.
+	compiled, err := schema.Compile(prompt.OutputSchema)
+	if err == nil {
+		err = cmp.Or(compiled.Validate(result.Output), json.Unmarshal(result.Output, &value))
+	}
+	if err != nil {
+		return value, result, errorf(CodeInvalidOutput, "the output is not a %T: %w", value, err)
+	}
+	return value, result, nil
 }
 
 // CheckPrompt reports what [Session.Prompt] would refuse as invalid, and stores
@@ -100,12 +137,10 @@ func (a *Agent) CheckPrompt(prompt Prompt) error {
 	return nil
 }
 
-var errNoModel = errorf(CodeNoModel, "there is no model: set Options.Model, or call SetModel in PrepareSession")
-
 // accept checks a prompt and returns its stored form, whose background is for
 // joining a run, and the background with which it would open one.
 func (a *Agent) accept(prompt Prompt) (input *event.Prompt, opening string, err error) {
-	input = &event.Prompt{State: prompt.State, Instance: a.config.instance, Version: a.config.latest().version}
+	input = &event.Prompt{State: prompt.State, Instance: a.engine.Settings.Instance, Version: a.engine.Settings.Latest().Number}
 	if strings.TrimSpace(prompt.Text) != "" {
 		input.Parts = append(input.Parts, model.TextPart(clip.Clean(prompt.Text)))
 	}
@@ -130,10 +165,10 @@ func (a *Agent) accept(prompt Prompt) (input *event.Prompt, opening string, err 
 	if input.Schema, err = outputSchema(prompt.OutputSchema); err != nil {
 		return nil, "", err
 	}
-	if input.Tools, err = a.tools.checkExternal(prompt.ExternalTools); err != nil {
+	if input.Tools, err = a.engine.Catalog.AcceptExternal(prompt.ExternalTools); err != nil {
 		return nil, "", err
 	}
-	section := a.opts.Sections.BeforeInput
+	section := a.engine.Sections.BeforeInput
 	if opening, err = renderBackground(section, prompt.Background); err != nil {
 		return nil, "", err
 	}
@@ -151,4 +186,16 @@ func renderBackground(section window.Section, own string) (string, error) {
 	}
 	rendered, err := window.Sections{BeforeInput: section}.Render("")
 	return clip.Clean(rendered.BeforeInput), err
+}
+
+// outputSchema checks a schema, if there is one, and returns its stored form.
+func outputSchema(source json.RawMessage) (json.RawMessage, error) {
+	if len(source) == 0 {
+		return nil, nil
+	}
+	compiled, err := schema.Compile(source)
+	if err != nil {
+		return nil, fmt.Errorf("output schema: %w", err)
+	}
+	return compiled.JSON, nil
 }

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -20,6 +21,13 @@ const (
 	PhaseWaiting  Phase = "waiting"
 	PhaseTerminal Phase = "terminal"
 )
+
+func phaseOf(stored journal.Phase) Phase {
+	if stored == journal.Idle {
+		return PhaseTerminal
+	}
+	return Phase(stored)
+}
 
 // StopReason says why a run ended.
 type StopReason string

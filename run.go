@@ -28,7 +28,7 @@ func (s *Session) Run(ctx context.Context, id string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.prompts(id) && head.Run != id {
+	if in.HasPrompt(id) && head.Run != id {
 		return &Run{session: s, id: id, after: head.Seq}, nil
 	}
 	start, err := s.agent.store.Find(ctx, s.id, event.StartKey(clip.Head(clip.Clean(id), maxKeyBytes/4)))
@@ -46,8 +46,8 @@ func (r *Run) ID() string { return r.id }
 
 // Stop is [Session.Stop] for this run, even if it has not started yet.
 func (r *Run) Stop(ctx context.Context) error {
-	return r.session.stop(ctx, func(head journal.Head, in inbox) string {
-		if unfinished := head.Run == r.id && head.Phase != journal.Idle || in.prompts(r.id); !unfinished || in.stops(r.id) {
+	return r.session.stop(ctx, func(head journal.Head, in event.Inbox) string {
+		if !in.IsUnfinished(head, r.id) || in.HasStop(r.id) {
 			return ""
 		}
 		return r.id
@@ -74,22 +74,8 @@ func (r *Run) await(ctx context.Context) (*event.Event, error) {
 	if ended := r.ended.Load(); ended != nil {
 		return ended, nil
 	}
-	resident := r.session.agent.residents.hold(r.session.ID())
-	defer resident.release()
-	watcher := resident.watch(topicSettled)
-	defer watcher.close()
-	for {
-		settled, err := r.settled(ctx)
-		if settled != nil {
-			return settled, nil
-		}
-		if err == nil {
-			_, err = watcher.next(ctx)
-		}
-		if err != nil {
-			return nil, err
-		}
-	}
+	settled, err := r.session.agent.live.AwaitSettled(ctx, r.session.ID(), r.id)
+	return settled, r.session.describe(err)
 }
 
 // Result returns how the run stands now. The error is about reading it only.
@@ -118,32 +104,9 @@ func (r *Run) Result(ctx context.Context) (Result, error) {
 	return *project(r.session.ID(), settled).Result, nil
 }
 
-func (r *Run) endsWith(e *event.Event) bool { return e.Ended != nil && e.Run == r.id }
-
-// settled returns the event with which the run ended, or with which it or the
-// run ahead of it waits. It returns nil while there is work to do.
 func (r *Run) settled(ctx context.Context) (*event.Event, error) {
-	s := r.session
-	head, in, err := s.readInbox(ctx)
-	if err != nil {
-		return nil, err
-	}
-	key := event.EndKey(r.id)
-	if head.Run == r.id && head.Phase != journal.Idle || in.prompts(r.id) {
-		if head.Phase != journal.Waiting || in.endsWait(head.Status) {
-			return nil, nil
-		}
-		key = event.WaitKey
-	}
-	seq, err := s.agent.store.Find(ctx, s.id, key)
-	if err != nil {
-		return nil, s.describe(err)
-	}
-	if seq == 0 {
-		return nil, errorf(CodeNotFound, "session %q has no run %q", s.ID(), r.id)
-	}
-	e, err := event.At(ctx, s.agent.store, s.id, seq)
-	return e, s.describe(err)
+	settled, err := r.session.agent.live.Settled(ctx, r.session.ID(), r.id)
+	return settled, r.session.describe(err)
 }
 
 // Events yields the run's events until it ends or waits. They start at the
@@ -157,8 +120,5 @@ func (r *Run) After() int64 { return r.after }
 // EventsAfter is like [Run.Events], but follows the given sequence number. It
 // lets a reader that was cut off go on where it stopped.
 func (r *Run) EventsAfter(ctx context.Context, after int64) iter.Seq2[Event, error] {
-	return func(yield func(Event, error) bool) {
-		f := follower{session: r.session, run: r, cursor: max(after, 0), yield: yield}
-		f.follow(ctx)
-	}
+	return r.session.follow(ctx, r, after)
 }

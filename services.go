@@ -3,10 +3,14 @@ package heddle
 import (
 	"context"
 
+	"github.com/heddle/heddle/internal/engine"
+	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/internal/scheduler"
+	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
+	"github.com/heddle/heddle/tool"
 )
 
 type agentKey struct{}
@@ -21,13 +25,46 @@ func AgentFrom(ctx context.Context) *Agent {
 	return nil
 }
 
+// engineOptions gives the engine its part of the options, and hooks that take its own types.
+func (a *Agent) engineOptions(o Options) engine.Options {
+	own := engine.Options{
+		AgentID: o.ID, Workspace: o.Workspace, Store: o.Store, Logger: o.Logger,
+		Model: o.Model, ModelMiddleware: o.ModelMiddleware, ToolChoice: o.ToolChoice, OutputSchema: o.OutputSchema,
+		Sections: o.Sections, Sources: o.Sources, Budget: o.Budget,
+		Tools: o.Tools, ToolMiddleware: o.ToolMiddleware, Policy: o.Policy, StrictArguments: o.StrictArguments,
+		DisableGuard: o.DisableGuard, Slots: o.Slots, Limits: engine.Limits(o.Limits),
+		ErrClosed: ErrClosed, ErrTimeLimit: errorf(CodeTimeLimit, "%w of %s", tool.ErrTimeLimit, o.Limits.RunTimeout),
+	}
+	inHook := func(s engine.HookSession) *Session {
+		return &Session{agent: a, id: a.engine.ID(s.ID), setModelInHook: s.SetModel}
+	}
+	if o.SetupSession != nil {
+		own.SetupSession = func(ctx context.Context, s engine.HookSession, setup *engine.SessionSetup) error {
+			return o.SetupSession(ctx, inHook(s), (*SessionSetup)(setup))
+		}
+	}
+	if o.PrepareSession != nil {
+		own.PrepareSession = func(ctx context.Context, s engine.HookSession) error { return o.PrepareSession(ctx, inHook(s)) }
+	}
+	if o.ObserveRun != nil {
+		own.ObserveRun = func(ctx context.Context, session, run string, resumed bool) (context.Context, func(journal.Phase, *event.Outcome)) {
+			ctx, done := o.ObserveRun(ctx, RunInfo{o.ID, session, run, resumed})
+			return ctx, func(phase journal.Phase, outcome *event.Outcome) {
+				done(resultOf(session, run, phaseOf(phase), outcome))
+			}
+		}
+	}
+	return own
+}
+
 // startServices connects the plugin registry and the schedule to the agent.
-func (a *Agent) startServices() (err error) {
+func (a *Agent) startServices(opts Options) (err error) {
+	e := a.engine
 	// A plugin may prompt a session as it starts, before the fields are set.
 	wired := make(chan struct{})
 	defer close(wired)
-	a.registry, a.host, a.plugins, err = plugin.Attach(pluginhost.Agent{
-		ID: a.opts.ID, Path: a.opts.Path, Logger: a.log, Store: a.store, Settings: a.opts.PluginSettings,
+	e.Registry, a.host, e.Plugins, err = plugin.Attach(pluginhost.Agent{
+		ID: opts.ID, Path: opts.Path, Logger: e.Logger, Store: a.store, Settings: opts.PluginSettings,
 		Env: a.Env, ErrClosed: ErrClosed,
 		Context: context.WithValue(context.Background(), agentKey{}, func() *Agent {
 			<-wired
@@ -41,18 +78,18 @@ func (a *Agent) startServices() (err error) {
 			<-wired
 			return a.session(id).Stop(ctx)
 		},
-		CheckTools: a.tools.checkPluginTools,
-		OnChange:   func(name string) { a.config.change(ActionPlugins, func(*settings) []string { return []string{name} }) },
-	}, a.opts.Plugins)
+		CheckTools: e.Catalog.CheckPluginTools,
+		OnChange:   e.Settings.PluginChanged,
+	}, opts.Plugins)
 	if err != nil {
 		return err
 	}
 	config := scheduler.Config{
-		AgentID: a.opts.ID, Store: a.store, Logger: a.log,
-		Ready: a.plugins.Ready, Check: a.checkJob, Run: a.runJob,
+		AgentID: opts.ID, Store: a.store, Logger: e.Logger,
+		Ready: e.Plugins.Ready, Check: a.checkJob, Run: a.runJob,
 	}
-	if a.opts.Dispatcher != nil {
-		config.Dispatch = a.opts.Dispatcher.DispatchJob
+	if opts.Dispatcher != nil {
+		config.Dispatch = opts.Dispatcher.DispatchJob
 	}
 	a.schedule = scheduler.New(config)
 	return nil
@@ -70,7 +107,7 @@ func (a *Agent) promptFor(ctx context.Context, p pluginhost.Prompt) (string, err
 
 func (a *Agent) checkJob(ctx context.Context, spec schedule.Spec) error {
 	if spec.SessionID == "" {
-		return a.plugins.CheckAction(spec.Plugin, spec.Action, spec.Payload)
+		return a.engine.Plugins.CheckAction(spec.Plugin, spec.Action, spec.Payload)
 	}
 	_, err := a.Sessions().Get(ctx, spec.SessionID)
 	return err
@@ -78,7 +115,7 @@ func (a *Agent) checkJob(ctx context.Context, spec schedule.Spec) error {
 
 func (a *Agent) runJob(ctx context.Context, spec schedule.Spec, key string) (err error) {
 	if spec.SessionID == "" {
-		_, err = a.registry.RunAction(plugin.WithKey(ctx, key), spec.Plugin, spec.Action, spec.Payload)
+		_, err = a.engine.Registry.RunAction(plugin.WithKey(ctx, key), spec.Plugin, spec.Action, spec.Payload)
 	} else {
 		_, err = a.promptFor(ctx, pluginhost.Prompt{SessionID: spec.SessionID, Text: spec.Text, FollowUp: true, IdempotencyKey: key})
 	}

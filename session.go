@@ -3,6 +3,7 @@ package heddle
 import (
 	"context"
 
+	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
@@ -15,11 +16,11 @@ import (
 type Session struct {
 	agent *Agent
 	id    journal.ID
+	// setModelInHook is set on the handle that SetupSession or PrepareSession gets.
+	setModelInHook func(model.Model) bool
 }
 
-func (a *Agent) session(id string) *Session {
-	return &Session{agent: a, id: journal.ID{Agent: a.opts.ID, Session: id}}
-}
+func (a *Agent) session(id string) *Session { return &Session{agent: a, id: a.engine.ID(id)} }
 
 // ID returns the session's id.
 func (s *Session) ID() string { return s.id.Session }
@@ -28,10 +29,16 @@ func (s *Session) ID() string { return s.id.Session }
 // m is nil. A model is not stored: set it in [Options.PrepareSession] to have it
 // after a restart.
 func (s *Session) SetModel(m model.Model) {
-	r := s.agent.residents.hold(s.ID())
-	defer r.release()
-	r.setModel(m)
+	if s.setModelInHook == nil || !s.setModelInHook(m) {
+		s.agent.live.SetModel(s.ID(), m)
+	}
 }
+
+// Work does what the session has to do, in the calling goroutine, until it is
+// idle or waits. It is for a [Dispatcher]'s workers. The error is
+// [journal.ErrLeased] if another writer has the session, and [ErrClosed] if the
+// agent closed first. Ending ctx leaves the run to be resumed.
+func (s *Session) Work(ctx context.Context) error { return s.describe(s.agent.live.Work(ctx, s.ID())) }
 
 // SessionInfo describes a session as it stands.
 type SessionInfo struct {
@@ -46,7 +53,8 @@ type SessionInfo struct {
 	CompactionUsage model.Usage `json:"compaction_usage"`
 }
 
-// Info returns the session's state, open waits and totals.
+// Info returns the session's state, open waits and totals. A run counts as active
+// from the moment at which its prompt is acknowledged.
 func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 	var info SessionInfo
 	err := s.inspect(ctx, func(head journal.Head, f *fold.Session) {
@@ -59,32 +67,55 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 			info.Pending = append(info.Pending, f.Run.Batch.Pending()...)
 		}
 	})
+	if err != nil || info.Phase != PhaseTerminal {
+		return info, err
+	}
+	// The inbox is read last, so a prompt that a writer takes meanwhile shows in the head.
+	head, inbox, err := s.readInbox(ctx)
+	if head.Run == info.RunID {
+		head.Run = inbox.NextRun()
+	}
+	if err == nil && head.Run != "" {
+		info.Phase, info.RunID = PhaseActive, head.Run
+	}
 	return info, err
+}
+
+// Idle reports whether every run has ended and no prompt is queued.
+func (s *Session) Idle(ctx context.Context) (bool, error) {
+	head, inbox, err := s.readInbox(ctx)
+	return err == nil && head.Phase == journal.Idle && inbox.NextRun() == "", err
 }
 
 func (s *Session) head(ctx context.Context) (journal.Head, error) {
 	if err := checkID("session", s.ID()); err != nil {
 		return journal.Head{}, errorf(CodeInvalid, "%w", err)
 	}
-	head, err := s.agent.store.Head(ctx, s.id)
+	head, err := s.agent.live.Head(ctx, s.ID())
 	return head, s.describe(err)
 }
 
-// inspect lends look the fold of all that is committed.
-func (s *Session) inspect(ctx context.Context, look func(journal.Head, *fold.Session)) error {
+// inspect calls fn with the session's committed state.
+func (s *Session) inspect(ctx context.Context, fn func(journal.Head, *fold.Session)) error {
 	head, err := s.head(ctx)
 	if err != nil {
 		return err
 	}
-	r := s.agent.residents.hold(s.ID())
-	defer r.release()
-	loaded, err := r.load(ctx, head)
-	if err != nil {
-		return s.describe(err)
+	return s.describe(s.agent.live.Inspect(ctx, head, func(f *fold.Session) { fn(head, f) }))
+}
+
+func (s *Session) readInbox(ctx context.Context) (journal.Head, event.Inbox, error) {
+	head, inbox, err := s.agent.live.Inbox(ctx, s.ID())
+	return head, inbox, s.describe(err)
+}
+
+// submit stores the inbox entry that admit returns, and wakes the session.
+func (s *Session) submit(ctx context.Context, key string, admit func(journal.Head, event.Inbox) (*event.Entry, error)) (journal.Receipt, error) {
+	if err := checkID("session", s.ID()); err != nil {
+		return journal.Receipt{}, errorf(CodeInvalid, "%w", err)
 	}
-	defer r.keep(loaded)
-	look(head, loaded.fold)
-	return nil
+	receipt, err := s.agent.live.Submit(ctx, s.ID(), key, admit)
+	return receipt, s.describe(err)
 }
 
 func (s *Session) describe(err error) error { return sessionError(s.ID(), err) }

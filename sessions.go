@@ -7,14 +7,13 @@ import (
 	"fmt"
 	"maps"
 	"strings"
-	"time"
 	"unicode"
 	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/transfer"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 )
@@ -49,18 +48,18 @@ type SessionRef struct {
 // Create makes a session, or returns [ErrExists].
 func (s *Sessions) Create(ctx context.Context, opts SessionOptions) (*Session, error) {
 	a := s.agent
-	created, err := a.creation(ctx, opts)
+	created, err := a.firstEvent(ctx, opts)
 	if err != nil {
 		return nil, err
 	}
 	head := journal.Head{Parent: journal.ID{Agent: opts.Parent.AgentID, Session: opts.Parent.SessionID}}
-	return a.create(ctx, opts.ID, head, []*event.Event{{Seq: 1, At: now(), Created: created}})
+	return a.create(ctx, opts.ID, head, []*event.Event{{Seq: 1, At: event.Now(), Created: created}})
 }
 
-func (a *Agent) creation(ctx context.Context, opts SessionOptions) (*event.Created, error) {
+func (a *Agent) firstEvent(ctx context.Context, opts SessionOptions) (*event.Created, error) {
 	created := &event.Created{
-		Format: event.Format, Meta: map[string]string{}, Instruction: clip.Clean(opts.Instruction),
-		Tools: opts.Tools, CacheKey: newID(""), Config: a.describe(a.config.latest()),
+		Format: event.FirstFormat, Meta: map[string]string{}, Instruction: clip.Clean(opts.Instruction),
+		Tools: opts.Tools, CacheKey: event.NewID(""), Config: a.engine.Describe(a.engine.Settings.Latest()),
 	}
 	for name, value := range opts.Meta {
 		if name == "" || clip.Clean(name+value) != name+value {
@@ -69,21 +68,21 @@ func (a *Agent) creation(ctx context.Context, opts SessionOptions) (*event.Creat
 		created.Meta[name] = value
 	}
 	if parent := opts.Parent; parent != (SessionRef{}) {
-		head, err := a.parentHead(ctx, journal.ID{Agent: parent.AgentID, Session: parent.SessionID})
+		head, err := a.live.ParentHead(ctx, journal.ID{Agent: parent.AgentID, Session: parent.SessionID})
 		if err != nil {
-			return nil, err
+			return nil, sessionError(parent.SessionID, err)
 		}
 		maps.Copy(created.Meta, head.Meta)
 	}
 	var err error
 	if created.Instruction != "" {
-		_, err = a.opts.Sections.Render(created.Instruction)
+		_, err = a.engine.Sections.Render(created.Instruction)
 	}
 	if err == nil {
-		created.External, err = a.tools.checkExternal(opts.ExternalTools)
+		created.External, err = a.engine.Catalog.AcceptExternal(opts.ExternalTools)
 	}
 	if err == nil {
-		err = a.tools.checkSubset(ctx, opts.Tools)
+		err = a.engine.Catalog.CheckSubset(ctx, opts.Tools)
 	}
 	if err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
@@ -91,35 +90,17 @@ func (a *Agent) creation(ctx context.Context, opts SessionOptions) (*event.Creat
 	return created, nil
 }
 
-// create stores a session whose journal starts with events. It takes the
-// head's meta and status from their fold.
+// create stores a session whose journal starts with events.
 func (a *Agent) create(ctx context.Context, id string, head journal.Head, events []*event.Event) (*Session, error) {
-	session := a.session(cmp.Or(id, newID("s_")))
+	session := a.session(cmp.Or(id, event.NewID("s_")))
 	if err := checkID("session", session.ID()); err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
 	if a.isClosing() {
 		return nil, ErrClosed
 	}
-	var folded fold.Session
-	records := make([]journal.Record, len(events))
-	for i, e := range events {
-		var err error
-		if records[i], err = e.Encode(); err == nil {
-			err = folded.Apply(e)
-		}
-		if err != nil {
-			return nil, errorf(CodeInvalid, "%w", err)
-		}
-	}
-	if err := folded.Check(); err != nil {
-		return nil, errorf(CodeInvalid, "%w", err)
-	}
-	head.ID, head.Meta, head.Status = session.id, folded.Created.Meta, folded.Status()
-	if head.CreatedAt.IsZero() {
-		head.CreatedAt = now()
-	}
-	if err := a.store.Create(ctx, head, records); err != nil {
+	head.ID = session.id
+	if err := transfer.Create(ctx, a.store, head, events); err != nil {
 		return nil, session.describe(err)
 	}
 	return session, nil
@@ -155,12 +136,11 @@ func (s *Sessions) Archive(ctx context.Context, id string) error {
 	if err != nil || head.Archived {
 		return err
 	}
-	if err := a.store.SetArchived(ctx, head.ID, true); err != nil {
+	if err := a.live.Retire(id, func() error { return a.store.SetArchived(ctx, head.ID, true) }); err != nil {
 		return sessionError(id, err)
 	}
-	a.residents.forget(id)
-	if release := a.opts.ReleaseSession; release != nil {
-		if err := safely.Do(a.log, "ReleaseSession", func() error { return release(ctx, id) }); err != nil {
+	if release := a.releaseSession; release != nil {
+		if err := safely.Do(a.Logger(), "ReleaseSession", func() error { return release(ctx, id) }); err != nil {
 			return errorf(CodeHook, "session %q is archived, but was not released: %w", id, err)
 		}
 	}
@@ -177,17 +157,20 @@ func (s *Sessions) Unarchive(ctx context.Context, id string) error {
 }
 
 // CleanArchive deletes every archived session for good, and returns their ids.
-// One whose child is still running is left for the next time.
+// One whose child is still running, or that a newer version wrote, is left.
 func (s *Sessions) CleanArchive(ctx context.Context) ([]string, error) {
 	removed := []string{}
 	for head, err := range s.agent.heads(ctx, journal.Query{Archived: true}) {
+		if err == nil {
+			_, err = s.agent.live.Head(ctx, head.ID.Session)
+		}
 		if err == nil {
 			err = s.agent.store.Delete(ctx, head.ID, true)
 		}
 		switch {
 		case err == nil:
 			removed = append(removed, head.ID.Session)
-		case !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrRunning):
+		case !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrRunning) && !errors.Is(err, event.ErrNewer):
 			return removed, err
 		}
 	}
@@ -200,17 +183,7 @@ func (s *Sessions) Delete(ctx context.Context, id string) error {
 	if err != nil {
 		return err
 	}
-	if err := s.agent.store.Delete(ctx, head.ID, false); err != nil {
-		return sessionError(id, err)
-	}
-	s.agent.residents.forget(id)
-	return nil
-}
-
-// Idle reports whether every run has ended and no prompt is queued.
-func (s *Session) Idle(ctx context.Context) (bool, error) {
-	head, in, err := s.readInbox(ctx)
-	return err == nil && head.Phase == journal.Idle && !in.has(isPrompt), err
+	return sessionError(id, s.agent.live.Retire(id, func() error { return s.agent.store.Delete(ctx, head.ID, false) }))
 }
 
 func checkID(of, id string) error {
@@ -220,6 +193,3 @@ func checkID(of, id string) error {
 	}
 	return nil
 }
-
-// now is the present, at the precision that every store keeps.
-func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

@@ -219,7 +219,7 @@ func TestAnExportImportsWholeOrNotAtAll(t *testing.T) {
 	swapped[2], swapped[3] = swapped[3], swapped[2]
 	for want, text := range map[string]string{
 		"not whole": strings.Join(lines[:3], ""), "not the header": "{}\n", "damaged": strings.Join(swapped, ""),
-		"format 2": strings.Replace(export.String(), `"heddle_format":1`, `"heddle_format":2`, 1),
+		"format 3": strings.Replace(export.String(), `"heddle_format":1`, `"heddle_format":3`, 1),
 	} {
 		_, err := there.agent.Sessions().Import(h.ctx, strings.NewReader(text), "copy")
 		contains(t, err.Error(), want)

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -23,24 +22,16 @@ import (
 // string cut in mid-character, as U+FFFD.
 var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
-// checkJSON requires one well-formed value in UTF-8 that is nested no deeper
-// than the limit, not counting the levels of an envelope.
-func checkJSON(data []byte, envelope int) error {
+// refuseBadJSON returns the error for a body that is not UTF-8, or fails [jsonx.CheckWithin].
+func refuseBadJSON(data []byte, envelope int) error {
 	if !utf8.Valid(data) {
 		return api.Errorf(api.CodeMalformed, "the JSON is not valid UTF-8")
 	}
-	tokens := jsontext.NewDecoder(bytes.NewBuffer(data), lenient)
-	for more := true; more; more = tokens.StackDepth() > 0 {
-		if _, err := tokens.ReadToken(); err != nil {
-			return api.Errorf(api.CodeMalformed, "the JSON is malformed: %s", clip.Head(strings.TrimPrefix(err.Error(), "jsontext: "), 300))
-		}
-		if tokens.StackDepth()-envelope > jsonx.MaxDepth {
-			return api.Errorf(api.CodeTooDeep, "the JSON is nested deeper than the limit of %d, which HEDDLE_MAX_JSON_DEPTH raises", jsonx.MaxDepth)
-		}
-	}
-	end := tokens.InputOffset()
-	if _, err := tokens.ReadToken(); !errors.Is(err, io.EOF) {
-		return api.Errorf(api.CodeMalformed, "the JSON is malformed: more follows the value that ends at offset %d", end)
+	switch err := jsonx.CheckWithin(data, envelope); {
+	case errors.Is(err, jsonx.ErrTooDeep):
+		return api.Errorf(api.CodeTooDeep, "the JSON is nested deeper than the limit of %d, which HEDDLE_MAX_JSON_DEPTH raises", jsonx.MaxDepth)
+	case err != nil:
+		return api.Errorf(api.CodeMalformed, "the JSON is malformed: %s", clip.Head(strings.TrimPrefix(err.Error(), "jsontext: "), 300))
 	}
 	return nil
 }

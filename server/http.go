@@ -113,7 +113,7 @@ func (s *Server) readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error
 		return nil, err
 	}
 	data = bytes.TrimPrefix(data, []byte("\ufeff")) // as in a file that Windows saved
-	return data, checkJSON(data, 0)
+	return data, refuseBadJSON(data, 0)
 }
 
 func (s *Server) readBody(w http.ResponseWriter, r *http.Request, media string) ([]byte, error) {

@@ -134,7 +134,7 @@ func (c *lineChannel) interrupt() { _ = c.conn.SetReadDeadline(time.Unix(1, 0)) 
 
 // admit answers a line that is not a request, and notes whether one that is will get a reply.
 func (c *lineChannel) admit(line []byte) bool {
-	if err := checkJSON(line, 1); err != nil {
+	if err := refuseBadJSON(line, 1); err != nil {
 		c.refuse(nil, failureOf(api.ProblemOf(err)))
 		return false
 	}

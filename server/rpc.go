@@ -92,7 +92,7 @@ func (s *Server) serveConnection(serving context.Context, conn net.Conn) {
 func (s *Server) authenticate(lines *lineChannel) error {
 	line, err := lines.first()
 	if err == nil {
-		err = checkJSON(line, 1)
+		err = refuseBadJSON(line, 1)
 	}
 	if err != nil {
 		lines.refuseAll(nil, err)

@@ -139,9 +139,6 @@ func encode(key string, value any) (json.RawMessage, error) {
 	if key != strings.ToValidUTF8(key, "") {
 		return nil, fmt.Errorf("state key %q is not valid UTF-8", key)
 	}
-	if text, ok := value.(string); ok { // as the runtime pins for every call
-		return jsonx.AppendQuote(nil, text), nil
-	}
 	raw, err := json.Marshal(value)
 	if err == nil {
 		raw, err = jsonx.Canonical(raw)

@@ -13,6 +13,13 @@ import (
 // to one that timed out or whose agent is closing.
 var ErrStopped = errors.New("the run was stopped")
 
+// ErrTimeLimit matches the [context.Cause] of a call whose run has reached its time limit.
+var ErrTimeLimit = errors.New("the run reached its time limit")
+
+// EndsRun reports whether the [context.Cause] of a cancelled call ends its run.
+// After any other cause, such as the agent closing, the run can go on.
+func EndsRun(cause error) bool { return errors.Is(cause, ErrStopped) || errors.Is(cause, ErrTimeLimit) }
+
 // Call is one call of a tool, with its view of the step. Its maps are its own.
 type Call struct {
 	// ID is the call's id in the conversation.

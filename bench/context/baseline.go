@@ -63,7 +63,7 @@ func runBaseline(ctx context.Context, c *counter, trace *transcript.Trace, budge
 				return outcome{}, err
 			}
 		case model.RoleTool:
-			previews = plan.Oversized(message, n, b.in.Limits, b.in.Gauge)
+			previews = plan.Oversized(message, n, b.in.Limits, b.in.Calibration)
 		}
 		window := &b.in.Window
 		window.Entries, window.Tokens = append(window.Entries, entry), window.Tokens+entry.Tokens
@@ -94,7 +94,7 @@ func (b *baseline) step(ctx context.Context, n int) error {
 	if err != nil {
 		return err
 	}
-	b.in.Gauge = fold.Gauge{Estimate: p.Tokens.Total(), Reported: reply.Usage.InputTokens}
+	b.in.Calibration = fold.Calibration{Estimate: p.Tokens.Total(), Reported: reply.Usage.InputTokens}
 	b.sent, b.sent.Sent = shown.Window, n
 	return nil
 }
@@ -117,7 +117,7 @@ func (b *baseline) summarise(ctx context.Context, shown fold.Window, span plan.S
 	history := b.sent
 	history.Entries = slices.Concat(b.sent.Entries, shown.Entries[len(b.sent.Entries):])
 	job := &summary.Job{
-		Window: history, Span: span, Limits: b.in.Limits, Gauge: b.in.Gauge,
+		Window: history, Span: span, Limits: b.in.Limits, Calibration: b.in.Calibration,
 		Last: b.fixed, FixedTokens: b.in.Fixed.Total(), Ask: b.meter.answer,
 	}
 	route := event.RouteCached

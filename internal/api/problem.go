@@ -68,6 +68,7 @@ var Kinds = []Kind{
 	{heddle.CodeCompaction, http.StatusBadGateway, nil},
 	{heddle.CodeStore, http.StatusServiceUnavailable, nil},
 	{heddle.CodeClosed, http.StatusServiceUnavailable, nil},
+	{heddle.CodeUpgradeRequired, http.StatusServiceUnavailable, nil},
 }
 
 // Problem is an error as RFC 9457 has it. Over JSON-RPC it is the error's data.

@@ -194,7 +194,7 @@ func TestTheFixturesHoldEveryKindOfRecord(t *testing.T) {
 			wanted := []string{"snapshot"}
 			for prefix, record := range map[string]reflect.Type{"event ": reflect.TypeFor[event.Event](), "inbox ": reflect.TypeFor[event.Entry]()} {
 				for field := range record.Fields() {
-					if name := jsonName(field); name != "-" {
+					if name := jsonName(field); name != "-" && name != "format" { // which marks a record, and is no kind
 						wanted = append(wanted, prefix+name)
 					}
 				}

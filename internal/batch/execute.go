@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/safely"
-	"github.com/heddle/heddle/internal/stack"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
@@ -59,7 +58,6 @@ func Start(ctx context.Context, job Job, done func(Outcome)) {
 		}
 	})
 	go func() {
-		stack.ForCall()
 		outcome := Outcome{Err: errors.New("the tool exited without a result")} // after runtime.Goexit
 		defer func() {
 			disarm()

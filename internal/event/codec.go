@@ -1,7 +1,9 @@
 package event
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"iter"
 	"strconv"
@@ -12,18 +14,22 @@ import (
 
 // Encode returns the event's record.
 func (e *Event) Encode() (journal.Record, error) {
-	data, err := e.marshal()
+	data, err := jsonx.Marshal(e)
 	return journal.Record{Seq: e.Seq, Keys: e.keys(), Data: data}, err
 }
 
-// Decode returns the event in a record.
+// Decode returns the event in a record, or [ErrNewer].
 func Decode(record journal.Record) (*Event, error) {
 	e := &Event{Seq: record.Seq}
-	if err := jsonx.Unmarshal(record.Data, e); err != nil {
-		return nil, fmt.Errorf("event %d is damaged: %w", record.Seq, err)
+	err := jsonx.Unmarshal(record.Data, e)
+	if err != nil || e.MinFormat() > Format || *e == (Event{Seq: e.Seq, At: e.At, Run: e.Run, Format: e.Format}) {
+		err = cmp.Or(checkNewer[Event](record.Data), err)
 	}
-	if e.Created != nil && e.Created.Format > Format {
-		return nil, fmt.Errorf("the session has format %d, and this version of Heddle reads up to %d", e.Created.Format, Format)
+	switch {
+	case errors.Is(err, ErrNewer):
+		return nil, err
+	case err != nil:
+		return nil, fmt.Errorf("event %d is damaged: %w", record.Seq, err)
 	}
 	return e, nil
 }

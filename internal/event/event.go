@@ -1,12 +1,14 @@
 // Package event is the stored format: what a session's journal and inbox hold.
 //
-// Format 1 is one JSON object a record. Fields may be added, and none may
-// change its meaning. Events record outcomes, never recipes, so that folding
-// them needs no user code and gives the same result in every version.
+// A record is one JSON object. Fields may be added, and none may change its
+// meaning. Events record outcomes, never recipes, so that folding them needs no
+// user code and gives the same result in every version.
 package event
 
 import (
+	"crypto/rand"
 	"encoding/json"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/model"
@@ -15,14 +17,13 @@ import (
 	"github.com/heddle/heddle/window"
 )
 
-// Format is the version of this encoding.
-const Format = 1
-
 // Event is one record of a journal. Exactly one of its pointers is set.
 type Event struct {
 	Seq int64     `json:"-"`
 	At  time.Time `json:"at"`
 	Run string    `json:"run,omitzero"`
+	// Format is set on an event that readers of an older format would get wrong.
+	Format int `json:"format,omitzero"`
 
 	Created *Created `json:"created,omitzero"`
 	Action  *Action  `json:"action,omitzero"`
@@ -145,3 +146,9 @@ type Outcome struct {
 	Usage      model.Usage     `json:"usage"`
 	Compaction model.Usage     `json:"compaction_usage,omitzero"`
 }
+
+// NewID returns a prefix followed by 100 random bits.
+func NewID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:20]) }
+
+// Now is the present, at the precision that every store keeps.
+func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

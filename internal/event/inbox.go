@@ -1,57 +1,100 @@
 package event
 
 import (
-	"encoding/json"
+	"context"
+	"slices"
+	"time"
 
-	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/journal"
-	"github.com/heddle/heddle/model"
-	"github.com/heddle/heddle/state"
-	"github.com/heddle/heddle/tool"
 )
 
-// Entry is one input in an inbox. One of the fields after Run is set, or none if it was unreadable.
-type Entry struct {
-	N   int64  `json:"-"`
-	Key string `json:"-"`
-	// Run is the run that a prompt belongs to, or that a stop or an answer is for.
-	Run string `json:"run,omitzero"`
+// Inbox is a session's unconsumed input, oldest first.
+type Inbox []Entry
 
-	Prompt  *Prompt `json:"prompt,omitzero"`
-	Stop    bool    `json:"stop,omitzero"`
-	Answer  *Answer `json:"answer,omitzero"`
-	Pushed  *Pushed `json:"pushed,omitzero"`
-	Compact bool    `json:"compact,omitzero"`
-}
-
-// Prompt is a user's input.
-type Prompt struct {
-	Parts []model.Part `json:"parts"`
-	// Background is rendered, ready to be a message.
-	Background string          `json:"background,omitzero"`
-	State      state.State     `json:"state,omitzero"`
-	Schema     json.RawMessage `json:"schema,omitzero"`
-	Tools      []model.Tool    `json:"tools,omitempty"`
-	// Instance and Version place the prompt among the sender's changes of configuration.
-	Instance string `json:"instance,omitzero"`
-	Version  int    `json:"version,omitzero"`
-}
-
-// Answer is the answer to one wait.
-type Answer struct {
-	Pending string      `json:"pending"`
-	Answer  tool.Answer `json:"answer"`
-}
-
-// DecodeInbox decodes entries. One that is damaged comes back with no input,
-// so that the writer can discard it and the session goes on.
-func DecodeInbox(stored []journal.Entry) []Entry {
-	entries := make([]Entry, len(stored))
-	for i, raw := range stored {
-		if jsonx.Unmarshal(raw.Data, &entries[i]) != nil {
-			entries[i] = Entry{}
-		}
-		entries[i].N, entries[i].Key = raw.N, raw.Key
+// ReadInbox returns a session's head and inbox, as of one moment. With
+// [ErrNewer] it still returns the head, and the entries that it understands.
+func ReadInbox(ctx context.Context, store journal.Store, id journal.ID) (journal.Head, Inbox, error) {
+	head, stored, err := store.Inbox(ctx, id)
+	if err != nil {
+		return head, nil, err
 	}
-	return entries
+	inbox, err := DecodeInbox(head, stored)
+	return head, inbox, err
+}
+
+// DecodeInbox is [ReadInbox] for what a store has already returned.
+func DecodeInbox(head journal.Head, stored []journal.Entry) (Inbox, error) {
+	inbox, newer := make(Inbox, 0, len(stored)), CheckFormat(head.Format)
+	for _, raw := range stored {
+		if entry, err := DecodeEntry(raw); err != nil {
+			newer = err
+		} else {
+			inbox = append(inbox, entry)
+		}
+	}
+	return inbox, newer
+}
+
+// Has reports whether an entry matches.
+func (in Inbox) Has(match func(Entry) bool) bool { return slices.ContainsFunc(in, match) }
+
+// Prompts counts the prompts.
+func (in Inbox) Prompts() (n int) {
+	for _, entry := range in {
+		if entry.IsPrompt() {
+			n++
+		}
+	}
+	return n
+}
+
+// FirstPrompt returns a run's oldest prompt, or the zero entry.
+func (in Inbox) FirstPrompt(run string) Entry {
+	return in.first(func(e Entry) bool { return e.IsPrompt() && e.Run == run })
+}
+
+// HasPrompt reports whether there is a prompt for the run.
+func (in Inbox) HasPrompt(run string) bool { return in.FirstPrompt(run).IsPrompt() }
+
+// HasStop reports whether there is a stop for the run.
+func (in Inbox) HasStop(run string) bool {
+	return in.Has(func(e Entry) bool { return e.Stop && e.Run == run })
+}
+
+// NextRun returns the run of the oldest prompt, or "".
+func (in Inbox) NextRun() string { return in.first(Entry.IsPrompt).Run }
+
+// CurrentRun returns the run in progress or next to start, passing over those
+// that are being stopped, or "" if there is none.
+func (in Inbox) CurrentRun(head journal.Head) string {
+	if head.Phase != journal.Idle && !in.HasStop(head.Run) {
+		return head.Run
+	}
+	return in.first(func(e Entry) bool { return e.IsPrompt() && !in.HasStop(e.Run) }).Run
+}
+
+// IsUnfinished reports whether a run is in progress or queued.
+func (in Inbox) IsUnfinished(head journal.Head, run string) bool {
+	return head.Run == run && head.Phase != journal.Idle || in.HasPrompt(run)
+}
+
+// EndsWait reports whether a waiting run is about to go on.
+func (in Inbox) EndsWait(status journal.Status) bool {
+	expired := !status.WakeAt.IsZero() && !status.WakeAt.After(time.Now())
+	return expired || in.Has(func(e Entry) bool { return (e.Stop || e.Answer != nil) && e.Run == status.Run })
+}
+
+// NeedsWriter reports whether a writer would have anything to do.
+func (in Inbox) NeedsWriter(status journal.Status) bool {
+	if status.Phase == journal.Waiting {
+		return in.EndsWait(status) || in.Has(func(e Entry) bool { return !e.IsPassive(status.Run) })
+	}
+	return status.Phase == journal.Active || len(in) > 0
+}
+
+func (in Inbox) first(match func(Entry) bool) Entry {
+	if i := slices.IndexFunc(in, match); i >= 0 {
+		return in[i]
+	}
+	return Entry{}
 }

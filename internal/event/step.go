@@ -65,6 +65,17 @@ func (t Tokens) Total() int {
 	return t.Tools + t.System + t.Memory + t.Summary + t.History + t.Snapshot + t.Schema
 }
 
+// ScaledTo scales the parts of an estimate so that they add up to size.
+func (t Tokens) ScaledTo(size int) Tokens {
+	total := max(t.Total(), 1)
+	t.History = size
+	for _, part := range [...]*int{&t.Tools, &t.System, &t.Memory, &t.Summary, &t.Snapshot, &t.Schema} {
+		*part = int(float64(*part) * float64(size) / float64(total))
+		t.History -= *part
+	}
+	return t
+}
+
 // Blob is text that is stored once. Later events give only its hash.
 type Blob struct {
 	Hash string `json:"hash"`

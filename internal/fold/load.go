@@ -8,27 +8,30 @@ import (
 	"github.com/heddle/heddle/journal"
 )
 
-// snapshotVersion changes whenever [Session] or the way it folds does. A
-// snapshot of another version is ignored.
-const snapshotVersion = 6
+// checkpointVersion changes whenever [Session] or the way it folds does. A
+// checkpoint of another version is ignored.
+const checkpointVersion = 7
 
-type snapshot struct {
+// checkpoint is a stored fold. The store calls it a snapshot.
+type checkpoint struct {
 	Version int
 	Session *Session
 }
 
-// Snapshot encodes the session, to spare [Load] the events so far.
-func (s *Session) Snapshot() ([]byte, error) { return jsonx.Marshal(snapshot{snapshotVersion, s}) }
+// Checkpoint encodes the session, to spare [Load] the events so far.
+func (s *Session) Checkpoint() ([]byte, error) {
+	return jsonx.Marshal(checkpoint{checkpointVersion, s})
+}
 
-// Load folds a stored session, from its snapshot if that is usable. It also
-// returns the sequence number of the snapshot that it used.
+// Load folds a stored session, from its checkpoint if that is usable. It also
+// returns the sequence number of the checkpoint that it used.
 func Load(ctx context.Context, store journal.Store, id journal.ID) (*Session, int64, error) {
 	data, err := store.Snapshot(ctx, id)
 	if err != nil {
 		return nil, 0, err
 	}
-	var saved snapshot
-	if data != nil && jsonx.Unmarshal(data, &saved) == nil && saved.Version == snapshotVersion && saved.Session != nil {
+	var saved checkpoint
+	if data != nil && jsonx.Unmarshal(data, &saved) == nil && saved.Version == checkpointVersion && saved.Session != nil && saved.Session.Format <= event.Format {
 		if from := saved.Session.Seq; saved.Session.CatchUp(ctx, store, id) == nil {
 			return saved.Session, from, nil
 		}

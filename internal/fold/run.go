@@ -31,7 +31,7 @@ type Run struct {
 	Schema      json.RawMessage `json:",omitzero"`
 	Tools       []model.Tool    `json:",omitzero"`
 
-	Steps int
+	Prompts, Steps int
 	// Continued and Corrected count the further steps that plugins and the schema asked for.
 	Continued, Corrected   int
 	Usage, CompactionUsage model.Usage
@@ -50,6 +50,14 @@ type Run struct {
 	// Snapshot is the hash of the last step's snapshot.
 	Snapshot        string
 	SnapshotTrusted bool `json:",omitzero"`
+}
+
+// RunID returns the id of the unfinished run, or "".
+func (s *Session) RunID() string {
+	if s.Run == nil {
+		return ""
+	}
+	return s.Run.ID
 }
 
 // Outcome describes the run as it stands.
@@ -72,7 +80,7 @@ func (s *Session) applyToRun(e *event.Event) error {
 		return s.reply(e.Reply)
 	case e.Overflowed != nil:
 		s.Overflow = e.Overflowed
-		s.Gauge = Gauge{Model: e.Overflowed.Model, Estimate: e.Overflowed.Estimate, Reported: e.Overflowed.Size}
+		s.Calibration = Calibration{Model: e.Overflowed.Model, Estimate: e.Overflowed.Estimate, Reported: e.Overflowed.Size}
 	case e.Ended != nil:
 		s.Run, s.Refused = nil, e.Ended.Code == event.CodeInvalidRequest
 		if s.Overflow != nil && s.Overflow.Guessed {
@@ -92,9 +100,9 @@ func (s *Session) input(in *event.Input) (err error) {
 	}
 	switch in.Origin {
 	case event.FromPrompt:
-		if run.Input == "" {
+		if run.Prompts++; run.Input == "" {
 			run.Input = message.Text()
-			s.entitle(run.Input)
+			s.setTitle(run.Input)
 		}
 	case event.FromPlugin:
 		run.Continued++
@@ -119,7 +127,7 @@ func (s *Session) step(step *event.Step) {
 	s.Model = step.Model
 	s.spend(step.Usage)
 	if step.Trusted {
-		s.Gauge = s.Gauge.read(step.Model, step.Tokens.Total(), step.Usage.InputTokens)
+		s.Calibration = s.Calibration.read(step.Model, step.Tokens.Total(), step.Usage.InputTokens)
 		if s.Overflow != nil && step.Usage.InputTokens > s.Overflow.Size {
 			s.Overflow = nil // the model's window has grown
 		}

@@ -20,7 +20,9 @@ import (
 // Session is the fold of a journal up to Seq. Its size is bounded by the
 // window, not by the history.
 type Session struct {
-	Seq     int64
+	Seq int64
+	// Format is the oldest whose readers understand the events so far.
+	Format  int
 	Created event.Created
 	Config  event.Config
 	Title   string
@@ -32,7 +34,7 @@ type Session struct {
 	// Model is the model of the last step.
 	Model string
 
-	// Run is the unfinished run, if any. LastRun, State and the keys of session scope outlast it.
+	// Run is the unfinished run, if any. LastRun, State and the keys of session scope stay after it ends.
 	Run     *Run `json:",omitzero"`
 	LastRun string
 	State   state.State
@@ -47,8 +49,8 @@ type Session struct {
 	// Blobs lists the hashes of the latest blobs that are stored.
 	Blobs []string `json:",omitzero"`
 
-	Gauge    Gauge
-	Overflow *event.Overflowed `json:",omitzero"`
+	Calibration Calibration
+	Overflow    *event.Overflowed `json:",omitzero"`
 	// FailedSummaries counts the failures since the last summary.
 	FailedSummaries int
 	// Refused reports that the last run to end did so because the provider refused a request.
@@ -71,7 +73,7 @@ func (s *Session) Apply(e *event.Event) error {
 	if err != nil {
 		return fmt.Errorf("event %d is damaged: %w", e.Seq, err)
 	}
-	s.Seq, s.Updated = e.Seq, e.At
+	s.Seq, s.Updated, s.Format = e.Seq, e.At, max(s.Format, e.MinFormat())
 	return nil
 }
 
@@ -133,7 +135,7 @@ func (s *Session) rememberBlob(hash string) {
 	}
 }
 
-func (s *Session) entitle(text string) {
+func (s *Session) setTitle(text string) {
 	if s.Title == "" {
 		s.Title = clip.Line(text, titleChars)
 	}
@@ -143,6 +145,7 @@ func (s *Session) entitle(text string) {
 func (s *Session) StatusAfter(e *event.Event) journal.Status {
 	status := s.Status()
 	status.Phase, status.UpdatedAt, status.WakeAt = journal.Idle, e.At, time.Time{}
+	status.Format = max(status.Format, e.MinFormat())
 	if e.Parked != nil {
 		status.Phase, status.WakeAt = journal.Waiting, s.Run.Batch.NextExpiry()
 	}
@@ -151,7 +154,7 @@ func (s *Session) StatusAfter(e *event.Event) journal.Status {
 
 // Status is what the store's index keeps of the session.
 func (s *Session) Status() journal.Status {
-	status := journal.Status{Phase: journal.Idle, Run: s.LastRun, Title: s.Title, UpdatedAt: s.Updated}
+	status := journal.Status{Phase: journal.Idle, Run: s.LastRun, Title: s.Title, UpdatedAt: s.Updated, Format: s.Format}
 	switch {
 	case s.Run == nil:
 	case s.Run.Waiting:

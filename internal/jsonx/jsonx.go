@@ -1,9 +1,11 @@
-// Package jsonx is the JSON of hot paths, with the settings that all of Heddle
+// Package jsonx calls the JSON library with the settings that all of Heddle
 // shares: output is deterministic, and input from models and tools is read as
 // leniently as encoding/json would read it.
 package jsonx
 
 import (
+	"errors"
+
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
@@ -19,3 +21,18 @@ func Marshal(v any) ([]byte, error) { return json.Marshal(v, options) }
 
 // Unmarshal decodes data into v. Names are case-sensitive.
 func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, options) }
+
+// UnknownName returns the first name in a JSON object that is not a field of the struct v, or "".
+func UnknownName(data []byte, v any) string {
+	err, _ := errors.AsType[*json.SemanticError](json.Unmarshal(data, v, options, json.RejectUnknownMembers(true)))
+	if err == nil || !errors.Is(err, json.ErrUnknownName) || err.JSONPointer.Parent() != "" {
+		return ""
+	}
+	return err.JSONPointer.LastToken()
+}
+
+// AppendQuote appends text as [Marshal] would write it.
+func AppendQuote(data []byte, text string) []byte {
+	data, _ = jsontext.AppendQuote(data, text) // the only error reports that invalid UTF-8 was replaced
+	return data
+}

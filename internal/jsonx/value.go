@@ -12,27 +12,28 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 )
 
+// ErrTooDeep means that a value is nested deeper than [MaxDepth].
+var ErrTooDeep = fmt.Errorf("nested more than %d levels deep; %s raises the limit", MaxDepth, depthVariable)
+
 // Check reports why data is not one JSON value of at most [MaxDepth] levels.
-func Check(data []byte) error {
-	if bytes.Count(data, []byte("{"))+bytes.Count(data, []byte("[")) <= MaxDepth && jsontext.Value(data).IsValid(options) {
-		return nil
-	}
+func Check(data []byte) error { return CheckWithin(data, 0) }
+
+// CheckWithin is [Check] for a value inside an envelope, whose levels do not count.
+func CheckWithin(data []byte, envelope int) error {
 	decoder := jsontext.NewDecoder(bytes.NewBuffer(data), options)
-	for {
+	for more := true; more; more = decoder.StackDepth() > 0 {
 		if _, err := decoder.ReadToken(); errors.Is(err, io.EOF) {
 			return io.ErrUnexpectedEOF
 		} else if err != nil {
 			return syntaxError{err}
 		}
-		if decoder.StackDepth() > MaxDepth {
-			return fmt.Errorf("nested more than %d levels deep; %s raises the limit", MaxDepth, depthVariable)
-		}
-		if decoder.StackDepth() == 0 {
-			break
+		if decoder.StackDepth()-envelope > MaxDepth {
+			return ErrTooDeep
 		}
 	}
+	end := decoder.InputOffset()
 	if _, err := decoder.ReadToken(); !errors.Is(err, io.EOF) {
-		return errors.New("unexpected text after the value")
+		return fmt.Errorf("more follows the value that ends at offset %d", end)
 	}
 	return nil
 }
@@ -45,10 +46,6 @@ func (e syntaxError) Unwrap() error { return e.cause }
 
 // Decode returns a value that passes [Check], as maps, slices and scalars.
 func Decode(data []byte) (any, error) {
-	scanner := Scan(data)
-	if value := scanner.value(scanDepth); scanner.Done() {
-		return value, nil
-	}
 	if err := Check(data); err != nil {
 		return nil, err
 	}

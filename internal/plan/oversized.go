@@ -21,8 +21,8 @@ const (
 
 // Oversized previews the results, about to be message n, that are too long to
 // show, and then the largest ones until the batch takes a third of the budget.
-func Oversized(results *model.Message, n int, limits Limits, gauge fold.Gauge) []event.Cut {
-	fits := func(estimate int) bool { return gauge.Part(estimate) <= limits.Budget/3 }
+func Oversized(results *model.Message, n int, limits Limits, calibration fold.Calibration) []event.Cut {
+	fits := func(estimate int) bool { return calibration.Part(estimate) <= limits.Budget/3 }
 	if small(results, fits) {
 		return nil
 	}

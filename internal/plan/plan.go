@@ -38,7 +38,7 @@ type Input struct {
 	// Fixed holds the sizes of the tools, system text, memory and schema.
 	Fixed         event.Tokens
 	Contributions []window.Contribution
-	Gauge         fold.Gauge
+	Calibration   fold.Calibration
 	// Run is the current run, whose input is never summarised.
 	Run string
 	// Keeps reports whether a tool's results are exempt from trimming.
@@ -72,7 +72,7 @@ type Plan struct {
 func Fit(in Input) Plan {
 	p := Plan{Tokens: in.Fixed}
 	p.Tokens.Summary, p.Tokens.History = in.Window.SummaryTokens, in.Window.Tokens
-	p.show(in.Contributions, in.Gauge)
+	p.show(in.Contributions, in.Calibration)
 	p.Before = p.Size
 	line := PressureLine(in.Budget)
 	if p.Size < line && in.Force == "" {
@@ -91,7 +91,7 @@ func Fit(in Input) Plan {
 			break
 		}
 		p.Dropped = append(p.Dropped, dropped)
-		p.show(kept, in.Gauge)
+		p.show(kept, in.Calibration)
 	}
 	why := reason
 	if in.Force == "" && p.Size < line {
@@ -116,7 +116,7 @@ func Fit(in Input) Plan {
 func (p *Plan) trim(in Input, cuts []event.Cut, reason string) fold.Window {
 	trimmed := in.Window.Trimmed(cuts)
 	p.Tokens.History, p.Trim = trimmed.Tokens, nil
-	p.Size = in.Gauge.Size(p.Tokens.Total())
+	p.Size = in.Calibration.Size(p.Tokens.Total())
 	if len(cuts) > 0 {
 		p.Trim = &event.Trimmed{Cuts: cuts, Reason: reason, Before: p.Before, After: p.Size}
 	}

@@ -14,7 +14,7 @@ import (
 const defaultPriority = 100
 
 // show makes the contributions the plan's snapshot, and sizes the request anew.
-func (p *Plan) show(contributions []window.Contribution, gauge fold.Gauge) {
+func (p *Plan) show(contributions []window.Contribution, calibration fold.Calibration) {
 	p.Snapshot, p.Tokens.Snapshot = render(contributions), 0
 	p.SnapshotTrusted = p.Snapshot != "" && !slices.ContainsFunc(contributions, func(c window.Contribution) bool {
 		return !c.Trusted && strings.TrimSpace(c.Text) != ""
@@ -22,7 +22,7 @@ func (p *Plan) show(contributions []window.Contribution, gauge fold.Gauge) {
 	if p.Snapshot != "" {
 		p.Tokens.Snapshot = tokens.Message(fold.UserMessage(p.Snapshot))
 	}
-	p.Size = gauge.Size(p.Tokens.Total())
+	p.Size = calibration.Size(p.Tokens.Total())
 }
 
 func render(contributions []window.Contribution) string {

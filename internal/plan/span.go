@@ -37,7 +37,7 @@ func span(in Input, now event.Tokens, recent, unaided int) *Span {
 		return nil
 	}
 	line, last := PressureLine(in.Budget), groupBefore(entries, len(entries))
-	framing := in.Gauge.Part(framingTokens)
+	framing := in.Calibration.Part(framingTokens)
 	full := in.Summary + in.Summary/8 + framing // estimates of the summary may run high
 	slack := in.Budget / 20                     // the least that is worth gaining
 
@@ -54,7 +54,7 @@ func span(in Input, now event.Tokens, recent, unaided int) *Span {
 	stays := 0
 	for _, c := range choices {
 		s = cutAt(in, now, c.keepFrom, c.earlierPrompts)
-		if stays = in.Gauge.AfterSummary().Size(s.Stays); stays+full <= c.limit && !s.keepsAll {
+		if stays = in.Calibration.AfterSummary().Size(s.Stays); stays+full <= c.limit && !s.keepsAll {
 			break
 		}
 	}
@@ -125,7 +125,7 @@ func recentStart(in Input) int {
 	kept := estimate(entries[start:])
 	for start > 0 {
 		earlier := groupBefore(entries, start)
-		if kept += estimate(entries[earlier:start]); in.Gauge.Part(kept) > in.KeepRecent {
+		if kept += estimate(entries[earlier:start]); in.Calibration.Part(kept) > in.KeepRecent {
 			break
 		}
 		start = earlier
@@ -148,7 +148,7 @@ func pin(in Input, old []fold.Entry, allowance int) (pinned []int, removed int) 
 		current := entry.Run == in.Run && (entry.Origin == event.FromPrompt || entry.Origin == event.FromBackground)
 		switch {
 		case current:
-		case entry.Origin == event.FromPrompt && in.Gauge.Part(earlier+entry.Tokens) <= allowance:
+		case entry.Origin == event.FromPrompt && in.Calibration.Part(earlier+entry.Tokens) <= allowance:
 			earlier += entry.Tokens
 		default:
 			removed += entry.Tokens

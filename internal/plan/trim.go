@@ -133,3 +133,14 @@ func shortenStrings(arguments string, chars int, ref string) string {
 	}
 	return strings.TrimSuffix(out.String(), "\n")
 }
+
+// Refs returns the refs by which what was cut can be read back.
+func Refs(cuts []event.Cut) []string {
+	refs := make([]string, len(cuts))
+	for i, cut := range cuts {
+		if refs[i] = readback.ResultRef(cut.Message, cut.Part); cut.Arguments || cut.Said || cut.Opaque {
+			refs[i] = readback.MessageRef(cut.Message)
+		}
+	}
+	return refs
+}

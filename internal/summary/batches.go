@@ -32,7 +32,7 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 		return "", err
 	}
 	rest, soFar := strings.Join(j.lines(entries, j.bounded), "\n\n"), j.previous()
-	if j.Gauge.Part(tokens.Text(soFar)) > j.Limits.Budget/2 { // it was written under a larger budget
+	if j.Calibration.Part(tokens.Text(soFar)) > j.Limits.Budget/2 { // it was written under a larger budget
 		rest, soFar = opening+soFar+closing+rest, ""
 	}
 	// The margin is for estimates that no report has corrected.
@@ -42,11 +42,13 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 			lead = "The summary of what came before:\n" + opening + soFar + closing + "\n"
 		}
 		frame := tokens.Text(lead + j.instruction())
-		piece := longestHead(rest, func(estimate int) bool { return estimate <= minBatchTokens || j.Gauge.Part(frame+estimate) <= budget })
+		piece := longestHead(rest, func(estimate int) bool {
+			return estimate <= minBatchTokens || j.Calibration.Part(frame+estimate) <= budget
+		})
 		prompt := lead + "<transcript>\n" + piece + "\n</transcript>\n\n" + j.instruction()
 		text, err := j.ask(ctx, &model.Request{Messages: []*model.Message{fold.UserMessage(prompt)}, Env: j.Last.Env})
 		if size := tokens.Text(piece); j.tooLarge(err) && size > minBatchTokens {
-			budget = j.Gauge.Part(frame + size/2)
+			budget = j.Calibration.Part(frame + size/2)
 			continue
 		}
 		if err != nil {
@@ -104,7 +106,7 @@ func (j *Job) untrimmed(ctx context.Context) ([]fold.Entry, error) {
 func (j *Job) digest() string {
 	within := func(share int) func(int) bool {
 		return func(estimate int) bool {
-			return max(j.Gauge.Part(estimate), j.Gauge.Size(estimate)) <= j.Span.Room/share
+			return max(j.Calibration.Part(estimate), j.Calibration.Size(estimate)) <= j.Span.Room/share
 		}
 	}
 	lead := strings.TrimLeft(longestHead(j.previous(), within(2))+"\nNo summary could be written. The latest messages began:\n", "\n")

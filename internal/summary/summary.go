@@ -24,10 +24,10 @@ const Instruction = "Write a summary of the conversation so far, to take its pla
 
 // Job is one compaction.
 type Job struct {
-	Window fold.Window
-	Span   plan.Span
-	Limits plan.Limits
-	Gauge  fold.Gauge
+	Window      fold.Window
+	Span        plan.Span
+	Limits      plan.Limits
+	Calibration fold.Calibration
 	// Last is the session's request without its history, of which Memory is the
 	// first message and FixedTokens the size.
 	Last        model.Request
@@ -104,7 +104,7 @@ func (j *Job) FitsOneRequest() bool {
 			estimate += entry.Tokens
 		}
 	}
-	return j.Gauge.Size(estimate) <= j.Limits.Budget
+	return j.Calibration.Size(estimate) <= j.Limits.Budget
 }
 
 // fromCache repeats the last request, so that the provider reads it from its cache.

@@ -80,3 +80,11 @@ func (h *Hub[K, N]) Keys() []K {
 	defer h.mu.RUnlock()
 	return slices.Collect(maps.Keys(h.watchers))
 }
+
+// Signal leaves a signal in a channel that has room for one, and never blocks.
+func Signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
+	}
+}

@@ -7,7 +7,6 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/model"
 )
 
@@ -134,8 +133,10 @@ func (b *Buffer) reset() *Buffer {
 }
 
 func (b *Buffer) release() {
-	b.data = jsonx.Recycle(b.data)
-	buffers.Put(b)
+	const maxPooled = 256 << 10 // a busy pool would hold a larger buffer for good
+	if cap(b.data) <= maxPooled {
+		buffers.Put(b.reset())
+	}
 }
 
 // copyPiece returns a copy of the buffer, to be the next piece in the list of messages.

@@ -37,7 +37,7 @@ func (t *team) delegate(ctx context.Context, child Child, call *tool.Call, text 
 		return tool.Result{}, &tool.Suspension{Relay: &pending, Payload: pending.Payload, Usage: usageOf(result)}
 	case result.Phase == heddle.PhaseTerminal:
 		return outcome(result), nil
-	case endsRun(context.Cause(ctx)):
+	case tool.EndsRun(context.Cause(ctx)):
 		used, err := halt(context.WithoutCancel(ctx), session)
 		return failure("The sub-agent was stopped. What it had done until then stays done.", used), err
 	default:
@@ -49,19 +49,13 @@ func (t *team) delegate(ctx context.Context, child Child, call *tool.Call, text 
 // shutdown, and the call stays resumable only if it fails once the parent is closing too.
 func (t *team) cannotGoOn(ctx context.Context, err error) error {
 	if errors.Is(err, heddle.ErrClosed) {
-		ctx, cancel := context.WithTimeout(ctx, closeTimeout)
-		defer cancel()
-		for ctx.Err() == nil && t.parent.Ready(ctx) == nil {
-			time.Sleep(20 * time.Millisecond)
+		select {
+		case <-t.parent.Closing():
+		case <-ctx.Done():
+		case <-time.After(closeTimeout):
 		}
 	}
 	return fmt.Errorf("the sub-agent cannot go on: %w", err)
-}
-
-// endsRun tells the causes of cancellation after which the parent's run is over
-// from those, such as Close, after which it is resumed.
-func endsRun(cause error) bool {
-	return errors.Is(cause, tool.ErrStopped) || errors.Is(cause, &heddle.Error{Code: heddle.CodeTimeLimit})
 }
 
 func (t *team) open(ctx context.Context, child Child, call *tool.Call) (*heddle.Session, error) {

@@ -1,0 +1,53 @@
+package engine
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/tool"
+)
+
+// AcceptAnswer checks that an answer suits its wait, so that a mistake does not
+// use the wait up, and returns it in the form that is stored.
+func (e *Engine) AcceptAnswer(wait *event.CallWaiting, answer tool.Answer) (_ tool.Answer, err error) {
+	kind := wait.Pending.Kind
+	approves := answer.Decision == tool.Approve || answer.Decision == tool.ApproveAlways
+	switch {
+	case !approves && answer.Decision != tool.Reject && answer.Decision != "":
+		return answer, fmt.Errorf("unknown decision %q: use approve, approve_always or reject", answer.Decision)
+	case kind == tool.WaitApproval && (answer.Decision == "" || answer.Result != nil):
+		return answer, errors.New("it waits for approval: approve or reject it")
+	case kind != tool.WaitApproval && answer.Decision != tool.Reject && answer.Result == nil && answer.Error == "":
+		return answer, errors.New("it waits for a result: give one, or an error, or reject it")
+	case answer.Arguments != nil && (kind != tool.WaitApproval || !approves):
+		return answer, errors.New("only an approval can change the arguments")
+	case len(answer.Writes) > 0 && kind != tool.WaitExternal:
+		return answer, errors.New("only the result of an external tool can have writes")
+	}
+	for _, write := range answer.Writes {
+		if err := write.Check(); err != nil {
+			return answer, err
+		}
+	}
+	if answer.Result != nil {
+		if err := jsonx.Check(answer.Result); err != nil {
+			return answer, fmt.Errorf("the result is not JSON: %w", err)
+		}
+	}
+	if answer.Arguments != nil {
+		if answer.Arguments, err = jsonx.Canonical(answer.Arguments); err != nil || !jsonx.IsObject(answer.Arguments) {
+			return answer, errors.New("the arguments are not a JSON object")
+		}
+		// With SetupSession, the name may be another tool's. The runner checks in any case.
+		if t := e.Catalog.base[wait.Pending.Tool]; t != nil && !wait.Suspended && e.SetupSession == nil {
+			if err := t.Schema.Validate(answer.Arguments); err != nil {
+				return answer, fmt.Errorf("invalid arguments: %w", err)
+			}
+		}
+	}
+	answer.By, answer.Error = clip.Clean(answer.By), clip.Clean(answer.Error)
+	return answer, nil
+}

@@ -1,0 +1,172 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/internal/batch"
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+// decide gives an open call a result, a wait or a start, and reports whether it
+// is to run. The same rules serve a new call and one that a crash left open.
+func (r *runner) decide(ctx context.Context, next readyCall) (runs bool) {
+	call := next.Call
+	t := r.view.tools.callable[call.Name]
+	switch {
+	case call.Problem != "":
+		r.refuse(call, call.Problem)
+	case call.Started && (!call.Idempotent || t == nil || !t.Idempotent):
+		r.endUnknown(call, "The process ended while the call was running.", true)
+	case r.useAnswer(ctx, call):
+	case t == nil:
+		r.refuse(call, r.view.tools.missing(call.Name))
+	default:
+		return r.authorize(ctx, call, next.newCall(), t)
+	}
+	return false
+}
+
+// useAnswer ends a call whose answer is its result: a rejection, or the outcome of an external tool.
+func (r *runner) useAnswer(ctx context.Context, call *fold.Call) (ended bool) {
+	answer := call.Answer
+	switch {
+	case answer == nil || call.Suspended():
+		return false
+	case answer.Decision == tool.Reject:
+		r.refuse(call, "The call was rejected: "+cmp.Or(answer.Error, "no reason was given"))
+	case call.Wait.Pending.Kind != tool.WaitExternal:
+		return false
+	case answer.Error != "":
+		r.end(ctx, call, batch.Outcome{Err: errors.New(answer.Error)})
+	default:
+		r.end(ctx, call, batch.Outcome{Result: tool.Text(answer.Text()), Writes: answer.Writes})
+	}
+	return true
+}
+
+// authorize checks a call's arguments and asks the policies, also when it has been approved.
+func (r *runner) authorize(ctx context.Context, call *fold.Call, view *tool.Call, t *batch.Tool) (runs bool) {
+	if err := t.Schema.Validate([]byte(call.Arguments)); err != nil {
+		r.refuse(call, "Invalid arguments: "+err.Error())
+		return false
+	}
+	permission, err := tool.Strictest(r.engine.PolicyWith(t.Policy), r.askParents)(ctx, view)
+	switch {
+	case ctx.Err() != nil: // an interrupted policy has not answered
+	case err != nil:
+		r.refuse(call, "The call was denied: "+err.Error())
+	case permission == tool.Deny:
+		r.refuse(call, "The call was denied by policy.")
+	case permission == tool.Confirm && !call.Approved && !slices.Contains(r.fold.Approved, call.Fingerprint()):
+		pending := tool.Pending{Kind: tool.WaitApproval}
+		if t.Preview != nil {
+			pending.Prompt, _ = safely.Get(r.engine.Logger, "a preview", func() (string, error) { return t.Preview(ctx, view), nil })
+		}
+		r.wait(call, pending, false)
+	case t.Run == nil:
+		r.wait(call, tool.Pending{Kind: tool.WaitExternal}, false)
+	default:
+		r.journal.add(event.Event{CallStarted: &event.CallStarted{Call: call.Index, ID: call.ID, Name: call.Name, Idempotent: t.Idempotent}})
+		return true
+	}
+	return false
+}
+
+// PolicyWith joins the agent's policy, a tool's own and the plugins' guards.
+func (e *Engine) PolicyWith(own tool.Policy) tool.Policy {
+	return func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
+		permission, err := safely.Get(e.Logger, "the policy", func() (tool.Permission, error) {
+			return tool.Strictest(e.Policy, own)(ctx, call)
+		})
+		if err == nil && permission != tool.Deny {
+			err = plugin.ToolCall.Run(ctx, e.Registry, call)
+		}
+		return permission, err
+	}
+}
+
+// askParents is the policy that a child session inherits.
+func (r *runner) askParents(ctx context.Context, call *tool.Call) (tool.Permission, error) {
+	permission, err := r.host.AskParents(ctx, r.parent, call)
+	if err == r.engine.ErrClosed { //nolint:errorlint // a policy's error may wrap another agent's
+		r.cancelRun(err) // nobody has judged the call, so it is left for the next process
+	}
+	return permission, err
+}
+
+// suspend records the wait that a running tool asked for.
+func (r *runner) suspend(ctx context.Context, call *fold.Call, s *tool.Suspension) {
+	pending := tool.Pending{Kind: tool.WaitQuestion, Prompt: s.Prompt, Payload: slices.Clone(s.Payload), Usage: s.Usage}
+	if relay := s.Relay; relay != nil {
+		pending.Kind, pending.Tool, pending.Arguments, pending.Key = relay.Kind, relay.Tool, relay.Arguments, relay.Key
+		pending.Prompt, pending.ExpiresAt, pending.RelayedID = cmp.Or(s.Prompt, relay.Prompt), relay.ExpiresAt, relay.ID
+	}
+	for _, value := range [...]json.RawMessage{pending.Payload, pending.Arguments} {
+		if value != nil && jsonx.Check(value) != nil {
+			r.end(ctx, call, batch.Outcome{Err: errors.New("the tool suspended with a payload that is not JSON")})
+			return
+		}
+	}
+	r.wait(call, pending, true)
+}
+
+// wait fills in what pending lacks from the call, and records it.
+func (r *runner) wait(call *fold.Call, pending tool.Pending, suspended bool) {
+	pending.ID, pending.CallID, pending.Prompt = event.NewID("w_")[:12], call.ID, clip.Clean(pending.Prompt)
+	if pending.Tool == "" {
+		pending.Tool, pending.Arguments, pending.Key = call.Name, json.RawMessage(call.Arguments), call.Key
+	}
+	if limit := r.engine.Limits.WaitTimeout; limit > 0 && (pending.ExpiresAt.IsZero() || time.Until(pending.ExpiresAt) > limit) {
+		pending.ExpiresAt = event.Now().Add(limit)
+	}
+	r.journal.add(event.Event{CallWaiting: &event.CallWaiting{Call: call.Index, Pending: pending, Suspended: suspended}})
+}
+
+// orderOf says whether a call must run alone, and what resource it holds.
+func (r *runner) orderOf(call *fold.Call) (serial bool, resource string) {
+	t := r.view.tools.callable[call.Name]
+	if t == nil || call.Problem != "" {
+		return false, ""
+	}
+	if t.Resource == nil {
+		return t.Serial, ""
+	}
+	resource, err := safely.Get(r.engine.Logger, fmt.Sprintf("the resource of %s", call.Name), func() (string, error) {
+		return t.Resource(json.RawMessage(call.Arguments)), nil
+	})
+	return t.Serial || err != nil, resource
+}
+
+// callMaker returns a function that makes what users' code sees of a call. That
+// function does not touch the fold, so the call's own goroutine can use it.
+func (r *runner) callMaker(call *fold.Call) func() *tool.Call {
+	c, id, run, step := *call, r.id, r.fold.Run.ID, r.fold.Steps-1
+	meta, env := r.fold.Created.Meta, r.view.Env
+	shared, _ := r.fold.State.SetMany(map[string]any{state.KeyConversationID: id.Session, state.KeyCallID: c.ID}) // strings encode
+	return func() *tool.Call {
+		view := &tool.Call{
+			ID: c.ID, Key: c.Key, Name: c.Name, Arguments: json.RawMessage(c.Arguments),
+			AgentID: id.Agent, SessionID: id.Session, RunID: run, Step: step,
+			Meta: maps.Clone(meta), Env: maps.Clone(env), State: shared,
+		}
+		if entry := c.Reentry; entry != nil {
+			view.Answer, view.Payload, view.RelayedID = new(entry.Answer), slices.Clone(entry.Pending.Payload), entry.Pending.RelayedID
+			view.Answer.Result = slices.Clone(entry.Answer.Result)
+		}
+		return view
+	}
+}

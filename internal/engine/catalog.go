@@ -1,0 +1,124 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/heddle/heddle/internal/batch"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/readback"
+	"github.com/heddle/heddle/internal/toolsearch"
+	"github.com/heddle/heddle/internal/wire"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
+)
+
+// Catalog holds the tools that all of an agent's sessions share, compiled once.
+type Catalog struct {
+	engine         *Engine
+	base, readBack batch.Set
+
+	mu sync.Mutex
+	// plugins holds the tools of view, the last that was asked for.
+	view    pluginhost.View
+	plugins batch.Set
+
+	// common is the last toolbox made for a session that has no tools of its own.
+	common atomic.Pointer[toolbox]
+}
+
+func newCatalog(e *Engine) (c *Catalog, err error) {
+	c = &Catalog{engine: e}
+	if c.readBack, err = batch.NewSet(readback.Tools(e.history)); err == nil {
+		c.base, err = compileTools(e.Tools)
+	}
+	return c, err
+}
+
+// compileTools also refuses the names of the runtime's own tools.
+func compileTools(tools []tool.Tool) (batch.Set, error) {
+	set, err := batch.NewSet(tools)
+	for _, name := range [...]string{readback.SearchName, readback.ReadName, toolsearch.Name} {
+		if err == nil && set[name] != nil {
+			err = fmt.Errorf("tool %q: the runtime has a tool of that name", name)
+		}
+	}
+	return set, err
+}
+
+// Has reports whether the agent has a tool of that name, plugins aside.
+func (c *Catalog) Has(name string) bool { return c.base[name] != nil }
+
+// CheckPluginTools reports tools that cannot be offered beside the agent's.
+func (c *Catalog) CheckPluginTools(tools []tool.Tool) error {
+	set, err := compileTools(tools)
+	if err != nil {
+		return err
+	}
+	return c.base.Clash(set)
+}
+
+// AcceptExternal checks the definitions of tools that the host runs, and returns their stored form.
+func (c *Catalog) AcceptExternal(definitions []model.Tool) ([]model.Tool, error) {
+	if len(definitions) == 0 {
+		return nil, nil
+	}
+	set, err := compileTools(batch.External(definitions))
+	if err == nil {
+		err = c.base.Clash(set)
+	}
+	// A session keeps its definitions, so one that cannot be sent would fail all its runs.
+	for _, definition := range definitions {
+		if problem := wire.CheckToolSchema(definition.Parameters); err == nil && problem != nil {
+			err = fmt.Errorf("the schema of tool %q cannot be sent: %w", definition.Name, problem)
+		}
+	}
+	return set.Definitions(), err
+}
+
+// CheckSubset reports a name that is neither the agent's tool nor a plugin's.
+func (c *Catalog) CheckSubset(ctx context.Context, names []string) error {
+	e := c.engine
+	unknown := slices.DeleteFunc(slices.Clone(names), c.Has)
+	if len(unknown) == 0 || e.SetupSession != nil { // which may add any tool
+		return nil
+	}
+	if err := e.Plugins.Ready(ctx); err != nil {
+		return err
+	}
+	view := e.Plugins.Acquire()
+	defer view.Release()
+	for _, name := range unknown {
+		if theirs := c.ofPlugins(view); theirs[name] == nil {
+			return fmt.Errorf("the agent has no tool %q: it has %s", name, strings.Join(append(c.base.Names(), theirs.Names()...), ", "))
+		}
+	}
+	return nil
+}
+
+func (c *Catalog) ofPlugins(view pluginhost.View) batch.Set {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.view != view {
+		c.view = view
+		c.plugins, _ = batch.NewSet(view.Tools()) // CheckPluginTools has passed them
+	}
+	return c.plugins
+}
+
+// history is what the read-back tools search.
+func (e *Engine) history(ctx context.Context, session string, from int) iter.Seq2[readback.Item, error] {
+	return func(yield func(readback.Item, error) bool) {
+		for stored, err := range fold.History(ctx, e.Store, e.ID(session), from) {
+			if !yield(readback.Item{Index: stored.N, Message: stored.Message, Raw: stored.Raw}, err) {
+				return
+			}
+		}
+	}
+}

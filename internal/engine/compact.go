@@ -1,0 +1,72 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"iter"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/plan"
+	"github.com/heddle/heddle/internal/summary"
+	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
+)
+
+// compact replaces the planned span of the history with a summary. After a
+// failure the next attempt takes a surer route, so a session never fails for good.
+func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window) error {
+	budget, limits, calibration := &b.view.setup.Budget, b.limits(), b.calibration()
+	author := b.view.model
+	job := &summary.Job{
+		Window: history, Span: *p.Summary, Limits: limits, Calibration: calibration,
+		Last: b.request(), Memory: b.prefix.memoryMessage, FixedTokens: b.fixedTokens().Total(), Overflowed: b.fold.Overflow != nil,
+		Stored: func(ctx context.Context, from int) iter.Seq2[fold.Stored, error] {
+			return fold.History(ctx, b.engine.Store, b.id, from)
+		},
+	}
+	route := event.RouteCached
+	switch {
+	case b.fold.FailedSummaries >= 2:
+		route = event.RouteDigest
+	case budget.SummaryModel != nil:
+		route, author, job.Calibration = event.RouteBatches, budget.SummaryModel, fold.Calibration{}
+	case b.fold.FailedSummaries == 1, !job.FitsOneRequest():
+		route = event.RouteBatches
+	}
+	job.Ask = func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+		return b.engine.stream(ctx, author, req, func(model.Chunk) {})
+	}
+	b.journal.add(event.Event{Compacting: &event.Compacting{Route: route, Reason: p.Summary.Reason, Before: p.Size}})
+	if err := b.journal.commit(ctx); err != nil {
+		return err
+	}
+
+	limited, cancel := context.WithTimeoutCause(ctx, budget.SummaryTimeout, fmt.Errorf("it took longer than %s", budget.SummaryTimeout))
+	defer cancel()
+	text, err := job.Write(limited, route)
+	if err != nil && limited.Err() != nil {
+		err = context.Cause(limited)
+	}
+	done := &event.Compacted{
+		Text: clip.Clean(text), Until: p.Summary.Until, Pinned: p.Summary.Pinned, Withdrawn: p.Summary.Withdrawn,
+		Before: p.Size, Model: author.Name(), Usage: job.Usage,
+	}
+	if err == nil {
+		done.After = calibration.AfterSummary().Size(p.Summary.Stays + tokens.Message(fold.UserMessage(done.Text)))
+		if done.After >= done.Before || done.After > p.Summary.Target {
+			err = fmt.Errorf("with the summary the request has %d tokens, and it must have under %d", done.After, min(done.Before, p.Summary.Target+1))
+		}
+	}
+	if err != nil {
+		// The run's time limit counts as a failure, since the same summary would reach it again.
+		interrupted := ctx.Err() != nil && !errors.Is(context.Cause(ctx), tool.ErrTimeLimit)
+		b.journal.add(event.Event{Aborted: &event.Aborted{Error: clip.Clean(err.Error()), Interrupted: interrupted, Usage: job.Usage}})
+		return Errorf(codeCompaction, "the compaction failed: %w", err)
+	}
+	b.journal.add(event.Event{Compacted: done})
+	return nil
+}

@@ -1,0 +1,112 @@
+// Package engine runs one session at a time, for whoever holds its lease.
+//
+// [Engine.Work] takes the session's runs in order, and each run takes steps. Four
+// parts do a step's work, and each owns its state:
+//
+//   - the writer folds events and commits them to the journal;
+//   - the builder makes a request that fits the budget;
+//   - the sender streams the model's reply;
+//   - the runner runs the reply's tool calls.
+//
+// Input arrives through the mailbox. All of them run on the caller's goroutine,
+// and take no locks. What outlives a call of Work is the [Host]'s business.
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"log/slog"
+	"time"
+
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+// Options is the part of an agent's configuration that never changes. Fields
+// without a comment are those of heddle.Options, with the defaults filled in.
+type Options struct {
+	AgentID, Workspace string
+	Store              journal.Store
+	Logger             *slog.Logger
+
+	Model           model.Model
+	ModelMiddleware []model.Middleware
+	ToolChoice      model.ToolChoice
+	OutputSchema    json.RawMessage
+	Sections        window.Sections
+	Sources         []window.Source
+	Budget          window.Budget
+
+	Tools           []tool.Tool
+	ToolMiddleware  []tool.Middleware
+	Policy          tool.Policy
+	StrictArguments bool
+	DisableGuard    bool
+	Slots           []state.Declaration
+	Limits          Limits
+
+	SetupSession   func(context.Context, HookSession, *SessionSetup) error
+	PrepareSession func(context.Context, HookSession) error
+	ObserveRun     func(ctx context.Context, session, run string, resumed bool) (_ context.Context, done func(journal.Phase, *event.Outcome))
+
+	// ErrClosed and ErrTimeLimit are the causes with which a step's context is
+	// cancelled. Users' code sees them, so they have the public error type.
+	ErrClosed, ErrTimeLimit error
+}
+
+// Limits converts from heddle.Limits.
+type Limits struct {
+	Steps, Tokens                                           int
+	RunTimeout, ToolTimeout, WaitTimeout                    time.Duration
+	ParallelCalls, QueuedPrompts, ResultBytes, IdleSessions int
+}
+
+// Engine is what all of an agent's sessions share.
+type Engine struct {
+	Options
+	Lifetime *Lifetime
+	Settings *Settings
+	Catalog  *Catalog
+	// Registry and Plugins are set by the agent, before the first call of Work.
+	Registry *plugin.Registry
+	Plugins  pluginhost.Control
+}
+
+// New returns an engine with its first instruction and env. The error is about the tools.
+func New(opts Options, instruction string, env map[string]string) (*Engine, error) {
+	e := &Engine{Options: opts, Lifetime: newLifetime(opts.ErrClosed), Settings: newSettings(instruction, env)}
+	var err error
+	e.Catalog, err = newCatalog(e)
+	return e, err
+}
+
+// ID returns the store's name for one of the agent's sessions.
+func (e *Engine) ID(session string) journal.ID { return journal.ID{Agent: e.AgentID, Session: session} }
+
+// Host is what the process keeps of a session between two calls of [Engine.Work].
+type Host interface {
+	// Prepare runs the application's hooks before a run starts or resumes. It returns
+	// the session's setup, which may be nil only if there is an error.
+	Prepare(ctx context.Context, state *State) (*Setup, error)
+	// Model returns the model for the next step, or nil.
+	Model() model.Model
+	// AskParents returns the strictest answer that the session's ancestors give about a call.
+	AskParents(ctx context.Context, parent journal.ID, call *tool.Call) (tool.Permission, error)
+	Publisher
+}
+
+// Publisher passes a session's progress to its readers.
+type Publisher interface {
+	// Commit calls store and, if that succeeds, keeps the events for readers.
+	Commit(events []*event.Event, store func() error) error
+	// StartDraft begins an attempt at the reply that will follow event number after.
+	StartDraft(run string, after int64)
+	// ExtendDraft adds text or reasoning to the attempt.
+	ExtendDraft(text string, reasoning bool)
+}

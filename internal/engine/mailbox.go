@@ -1,0 +1,120 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/watch"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/tool"
+)
+
+// rereadDelay is how long the listener waits after it has failed to read the inbox.
+const rereadDelay = 50 * time.Millisecond
+
+// mailbox is the engine's copy of a session's inbox. It alone detects a stop.
+type mailbox struct {
+	store journal.Store
+	id    journal.ID
+	close func()
+
+	// Inbox holds the entries that were read and not yet taken.
+	event.Inbox
+	// taken numbers the entries that the next commit consumes.
+	taken []int64
+	// errNewer is set if the inbox has an entry that only a newer version understands.
+	errNewer error
+
+	// seen is the number of the last entry at the last refresh.
+	seen atomic.Int64
+	// When the store reports a later entry, stale is set and both channels get a
+	// signal: grown for the call runner, and listen for the listener.
+	stale         atomic.Bool
+	grown, listen chan struct{}
+
+	// run is the run that cancel stops. They change only while no listener runs.
+	run    string
+	cancel context.CancelCauseFunc
+}
+
+func openMailbox(store journal.Store, id journal.ID) *mailbox {
+	m := &mailbox{store: store, id: id, grown: make(chan struct{}, 1), listen: make(chan struct{}, 1)}
+	m.close = store.Watch(id, func(n journal.Notice) {
+		if n.Inbox > m.seen.Load() {
+			m.stale.Store(true)
+			watch.Signal(m.grown)
+			watch.Signal(m.listen)
+		}
+	})
+	return m
+}
+
+// refresh replaces the entries with those in the store.
+func (m *mailbox) refresh(ctx context.Context) (journal.Head, error) {
+	m.stale.Store(false)
+	head, inbox, err := event.ReadInbox(context.WithoutCancel(ctx), m.store, m.id)
+	if errors.Is(err, event.ErrNewer) {
+		m.errNewer = err
+	} else if err != nil {
+		return head, err
+	}
+	m.seen.Store(head.Inbox)
+	m.Inbox = slices.DeleteFunc(inbox, func(e event.Entry) bool { return slices.Contains(m.taken, e.N) })
+	m.detectStop(m.Inbox)
+	return head, nil
+}
+
+// take removes and returns the entries that match. The next commit consumes them.
+func (m *mailbox) take(match func(event.Entry) bool) (entries []event.Entry) {
+	m.Inbox = slices.DeleteFunc(m.Inbox, func(e event.Entry) bool {
+		if !match(e) {
+			return false
+		}
+		entries, m.taken = append(entries, e), append(m.taken, e.N)
+		return true
+	})
+	return entries
+}
+
+// cancelOnStop calls cancel with [tool.ErrStopped] as soon as the inbox holds a stop
+// for the run. Calling done ends that, and cancels ctx, which must be cancel's context.
+func (m *mailbox) cancelOnStop(ctx context.Context, run string, cancel context.CancelCauseFunc) (done func()) {
+	m.run, m.cancel = run, cancel
+	m.detectStop(m.Inbox)
+	var listener sync.WaitGroup
+	listener.Go(func() { m.listenForStop(ctx) })
+	return func() {
+		cancel(nil)
+		listener.Wait()
+		m.cancel = nil
+	}
+}
+
+// listenForStop reads the inbox when it grows, since the run may be blocked in a model or a hook.
+func (m *mailbox) listenForStop(ctx context.Context) {
+	var retry <-chan time.Time
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-m.listen:
+		case <-retry:
+		}
+		_, inbox, err := event.ReadInbox(ctx, m.store, m.id)
+		if retry = nil; err != nil && !errors.Is(err, event.ErrNewer) {
+			retry = time.After(rereadDelay)
+		}
+		m.detectStop(inbox)
+	}
+}
+
+func (m *mailbox) detectStop(inbox event.Inbox) {
+	if m.cancel != nil && inbox.HasStop(m.run) {
+		m.cancel(tool.ErrStopped)
+	}
+}

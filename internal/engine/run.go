@@ -1,0 +1,154 @@
+package engine
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+// Two errors end a run's steps without a failure.
+var (
+	errComplete = errors.New("the run is complete")
+	errWaiting  = errors.New("the run waits for an answer")
+)
+
+// run is one stretch of work on a run: from its start or resumption to its end,
+// a wait or an interruption.
+type run struct {
+	*loop
+	runner *runner
+	// pluginsReady is false if the run was cancelled before the first plugins had started.
+	pluginsReady bool
+	// output is the checked output of a run that is complete.
+	output json.RawMessage
+	// phase and outcome are what finish has committed, if it has.
+	phase   journal.Phase
+	outcome *event.Outcome
+}
+
+// run starts or resumes a run. It is the loop over steps. A run that resumes, after
+// a wait, a crash or a move to another node, enters as any other: the fold says what is due.
+func (l *loop) run(ctx context.Context, id string) error {
+	r := &run{loop: l}
+	ctx, report := l.observe(ctx, id)
+	defer func() { report(r.phase, r.outcome) }()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer l.inbox.cancelOnStop(ctx, id, cancel)()
+	if limit := l.engine.Limits.RunTimeout; limit > 0 {
+		defer time.AfterFunc(limit, func() { cancel(l.engine.ErrTimeLimit) }).Stop()
+	}
+	r.runner = &runner{session: l.session, inbox: l.inbox, host: l.host, parent: l.state.Parent, cancelRun: cancel}
+	defer l.view.release()
+	if err := r.open(ctx, id); err != nil {
+		return err
+	}
+
+	err := r.prepare(ctx)
+	for {
+		if err == nil {
+			if err = r.step(ctx); err == nil {
+				continue
+			}
+		}
+		if stored := r.finish(ctx, err); !errors.Is(stored, journal.ErrUnread) {
+			return stored
+		}
+		// Input came at the last moment. A run that would complete or wait goes on with it.
+		if errors.Is(err, errComplete) || errors.Is(err, errWaiting) {
+			err = nil
+		}
+	}
+}
+
+// step makes one request to the model and runs the calls in its reply. If the last
+// reply still has open calls, it only runs those. An error says why the run goes no further.
+func (r *run) step(ctx context.Context) error {
+	if err := r.conclude(ctx); err != nil {
+		return err
+	}
+	if r.engine.Lifetime.IsClosing() {
+		return r.engine.ErrClosed
+	}
+	current := r.fold.Run
+	hadAnswered := current.Batch == nil && current.Verdict != ""
+	r.view.update(r.engine, r.host)
+	if err := r.intake.takeAll(ctx); err != nil || hadAnswered {
+		return err // only an accepted prompt takes an answered run further, so conclude again
+	}
+	ctx = r.view.plugins.Bind(ctx)
+	if err := r.updateToolbox(); err != nil {
+		return err
+	}
+	if current.Batch == nil {
+		r.intake.recordModel()
+		contributions, err := r.builder.collect(ctx)
+		if err != nil {
+			return err
+		}
+		if err := r.sender.ask(ctx, contributions, len(r.inbox.take(isCompact)) > 0); err != nil || current.Batch == nil {
+			return err
+		}
+	}
+	if err := r.runner.runCalls(ctx); err != nil {
+		return err
+	}
+	r.runner.merge()
+	return r.journal.commitAndRead(ctx)
+}
+
+// open waits for the plugins, which decide what slots and hooks there are, and
+// records the start of a run that is new. An error is an interruption.
+func (r *run) open(ctx context.Context, id string) error {
+	patient, done := withGrace(ctx, hookGrace)
+	defer done()
+	err := r.engine.awaitPlugins(patient)
+	if err != nil && !tool.EndsRun(err) {
+		return err
+	}
+	r.pluginsReady = err == nil
+	r.view.update(r.engine, r.host)
+	if r.fold.Run == nil {
+		r.journal.add(event.Event{Run: id, RunStarted: r.inheritedState()})
+	}
+	return nil
+}
+
+// prepare runs the application's hooks, and reads the input that came meanwhile.
+func (r *run) prepare(ctx context.Context) (err error) {
+	r.view.setup, err = r.host.Prepare(ctx, r.state)
+	if r.inbox.stale.Load() {
+		_ = r.journal.readInbox(ctx) // conclude reports a failure
+	}
+	return err
+}
+
+// inheritedState is what a new run takes over from the last. A value of session
+// scope stays while its slot is missing, as when its plugin failed to start.
+func (r *run) inheritedState() *event.RunStarted {
+	scopes := map[string]state.Scope{}
+	for _, name := range r.fold.Lasting {
+		if _, found := r.fold.State.Lookup(name); found {
+			scopes[name] = state.Session
+		}
+	}
+	for _, slot := range r.slots() {
+		scopes[slot.Name()] = slot.Scope()
+	}
+	maps.DeleteFunc(scopes, func(_ string, scope state.Scope) bool { return scope != state.Session })
+	values := map[string]any{}
+	for name := range scopes {
+		if value, found := r.fold.State.Lookup(name); found {
+			values[name] = value
+		}
+	}
+	carried, _ := state.New(values) // they came from a state
+	return &event.RunStarted{State: carried, Lasting: slices.Sorted(maps.Keys(scopes))}
+}

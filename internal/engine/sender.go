@@ -1,0 +1,178 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/plan"
+	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/window"
+)
+
+// sender asks the model, streams its reply to the readers, and adds it to the journal.
+type sender struct {
+	*session
+	builder   *builder
+	publisher Publisher
+	cache     *replyCache
+}
+
+// ask makes the step's request, after a summary if the host asked for one. If
+// the provider finds the request too large, it compacts and asks once more.
+func (s *sender) ask(ctx context.Context, contributions []window.Contribution, compact bool) error {
+	reason := ""
+	if compact {
+		reason = hostAsked
+	}
+	for retried := false; ; retried = true {
+		fitted, err := s.builder.fit(ctx, contributions, reason)
+		if err == nil {
+			err = s.builder.checkSize(fitted)
+		}
+		if err != nil {
+			return err
+		}
+		err = s.send(ctx, fitted, retried)
+		overflow := overflowIn(err)
+		if overflow == nil {
+			return err
+		}
+		if s.builder.recordOverflow(overflow, fitted); retried {
+			return err
+		}
+		reason = "the provider found the request too large"
+	}
+}
+
+// send streams the model's reply, and adds it whole or not at all. The exception
+// is a run that is stopped, which keeps the text that had arrived. Unless the
+// request has just been made smaller, an empty reply is taken for an overflow.
+func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error {
+	if err := s.journal.commit(ctx); err != nil {
+		return err
+	}
+	req := s.builder.request()
+	req.Snapshot, req.SnapshotTrusted = fitted.Snapshot, fitted.SnapshotTrusted
+	s.fold.Window.Fill(&req, s.builder.prefix.memoryMessage, math.MaxInt)
+
+	var (
+		wire     *model.Wire
+		warnings []string
+		arrived  []string
+	)
+	s.publisher.StartDraft(s.fold.Run.ID, s.fold.Seq)
+	reply, err := s.streamStep(ctx, &req, &fitted, func(chunk model.Chunk) {
+		wire = cmp.Or(chunk.Wire, wire)
+		if chunk.Warning != "" {
+			warnings = append(warnings, chunk.Warning)
+		}
+		if chunk.Reset {
+			arrived = nil
+			s.publisher.StartDraft(s.fold.Run.ID, s.fold.Seq)
+		}
+		arrived = append(arrived, chunk.Text)
+		s.publisher.ExtendDraft(chunk.Reasoning, true)
+		s.publisher.ExtendDraft(chunk.Text, false)
+	})
+	afterResults := len(req.Messages) > 0 && req.Messages[len(req.Messages)-1].Role == model.RoleTool
+	if !shrunk && fitted.Tokens.History > minCeiling && isEmpty(reply, err, afterResults) {
+		err = &model.Error{Failure: model.FailureOverflow, Message: "the reply is empty, as it is from some servers when a request is too large"}
+	}
+	if err != nil && (overflowIn(err) != nil || ctx.Err() != nil && !tool.EndsRun(context.Cause(ctx))) {
+		return modelError(err) // the same step is asked again, now or on resuming
+	}
+	step := s.builder.manifest(&req, fitted, wire)
+	for _, warning := range warnings {
+		s.warn(step, warning)
+	}
+	if err != nil {
+		if failure, ok := errors.AsType[*model.Error](err); ok {
+			step.RequestID = clip.Clean(failure.RequestID)
+		}
+		s.journal.add(event.Event{Step: step})
+		if text := clip.Clean(strings.Join(arrived, "")); ctx.Err() != nil && strings.TrimSpace(text) != "" {
+			s.journal.add(event.Event{Reply: &event.Reply{Message: s.fold.Messages, Parts: []model.Part{model.TextPart(text)}, Stopped: true}})
+		}
+		return modelError(err)
+	}
+	stored := s.acceptReply(reply)
+	s.recordUsage(step, reply, stored.Parts)
+	s.findCallInText(step, stored)
+	s.journal.add(event.Event{Step: step})
+	if len(stored.Parts) == 0 && stored.Finish == model.FinishStop && !afterResults {
+		return Errorf(codeModel, "%s gave an empty reply", step.Model)
+	}
+	s.journal.add(event.Event{Reply: stored})
+	return nil
+}
+
+// isEmpty reports whether the model wrote nothing and gave no reason. After
+// tool results it may have nothing to add, and reasoning may use up its output limit.
+func isEmpty(reply *model.Reply, err error, afterResults bool) bool {
+	switch {
+	case err != nil:
+		return errors.Is(err, model.ErrEmptyReply)
+	case len(reply.Parts) > 0 || reply.Finish == model.FinishRefused:
+		return false
+	case reply.Finish == model.FinishLength:
+		return reply.Usage.OutputTokens <= 1
+	default:
+		return !afterResults
+	}
+}
+
+// stream sends one request through the middleware, and returns its reply.
+func (e *Engine) stream(ctx context.Context, m model.Model, req *model.Request, onChunk func(model.Chunk)) (*model.Reply, error) {
+	return safely.Get(e.Logger, "the model", func() (*model.Reply, error) {
+		req.Model = m.Name()
+		send := model.StreamFunc(m.Stream)
+		for _, wrap := range slices.Backward(e.ModelMiddleware) {
+			send = wrap(send)
+		}
+		var reply *model.Reply
+		for chunk, err := range send(ctx, req) {
+			if err != nil {
+				return nil, err
+			}
+			reply = cmp.Or(chunk.Reply, reply)
+			onChunk(chunk)
+		}
+		if reply == nil {
+			return nil, fmt.Errorf("the stream of %s ended without a reply", m.Name())
+		}
+		if err := fold.CheckParts(model.RoleAssistant, reply.Parts); err != nil {
+			return nil, fmt.Errorf("the reply of %s is malformed: %w", m.Name(), err)
+		}
+		return reply, nil
+	})
+}
+
+func overflowIn(err error) *model.Error {
+	if failure, ok := errors.AsType[*model.Error](err); ok && failure.Failure == model.FailureOverflow {
+		return failure
+	}
+	return nil
+}
+
+// modelError gives a model's failure its code.
+func modelError(err error) error {
+	failure, _ := errors.AsType[*model.Error](err)
+	switch {
+	case mayBlameHistory(err):
+		return Errorf(event.CodeInvalidRequest, "%w", err)
+	case failure != nil && failure.Failure != "":
+		return Errorf(string("model_"+failure.Failure), "%w", err)
+	default:
+		return Errorf(codeModel, "%w", err)
+	}
+}

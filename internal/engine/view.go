@@ -1,0 +1,100 @@
+package engine
+
+import (
+	"encoding/json"
+	"math"
+	"slices"
+
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/plan"
+	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/window"
+)
+
+// session is what the engine's parts share: the session's fold, the writer that
+// extends it, and the configuration of the current step.
+type session struct {
+	engine  *Engine
+	id      journal.ID
+	fold    *fold.Session
+	journal *writer
+	view    *view
+}
+
+// view is the configuration that one step sees, whatever changes meanwhile.
+type view struct {
+	*Version
+	plugins pluginhost.View
+	model   model.Model
+	// setup and tools are nil until the session's hooks have succeeded.
+	setup *Setup
+	tools *toolbox
+}
+
+// update takes the latest configuration. The view holds its plugins until release.
+func (v *view) update(e *Engine, host Host) {
+	for {
+		v.release()
+		v.Version, v.plugins = e.Settings.Latest(), e.Plugins.Acquire()
+		if v.Version == e.Settings.Latest() { // so the plugins are that version's
+			break
+		}
+	}
+	v.model = host.Model()
+}
+
+func (v *view) release() {
+	if v.plugins != nil {
+		v.plugins.Release()
+		v.plugins = nil
+	}
+}
+
+// slots lists the declarations in force. The agent's come last, and win.
+func (s *session) slots() []state.Declaration {
+	return slices.Concat(s.view.plugins.Slots(), s.engine.Slots)
+}
+
+// outputSchema returns the run's schema, or else the agent's.
+func (s *session) outputSchema() json.RawMessage {
+	if run := s.fold.Run; run != nil && run.Schema != nil {
+		return run.Schema
+	}
+	return s.engine.OutputSchema
+}
+
+// calibration returns the correction of token estimates that holds for the step's model.
+func (s *session) calibration() fold.Calibration {
+	if s.view.model == nil {
+		return fold.Calibration{}
+	}
+	c := s.fold.Calibration.For(s.view.model.Name())
+	if s.fold.Window.Sent == 0 {
+		c = c.AfterSummary()
+	}
+	c.Reasoning = s.fold.Window.Reasoning
+	return c
+}
+
+// limits returns the session's budget, lowered if the model's window has proved smaller.
+func (s *session) limits() plan.Limits {
+	var b window.Budget
+	if s.view.setup != nil {
+		b = s.view.setup.Budget
+	} else {
+		b = budgetWithDefaults(s.engine.Budget)
+	}
+	share := func(tokens int, ratio float64) int { return int(math.Ceil(float64(tokens)*ratio - 1e-9)) }
+	budget, summary := b.InputTokens, share(b.InputTokens, b.SummaryRatio)
+	if o := s.fold.Overflow; o != nil && s.view.model != nil && o.Model == s.view.model.Name() && o.Budget == budget {
+		budget = min(budget, o.Ceiling)
+		summary = min(summary, max(minSummary, share(budget, b.SummaryRatio)))
+	}
+	return plan.Limits{
+		Budget: budget, KeepRecent: share(budget, b.KeepRecentRatio), Summary: summary,
+		PreserveGroups: *b.PreserveToolGroups, PreviewChars: b.PreviewChars, Trim: !b.DisableTrim, ReadBack: !b.DisableReadBack,
+	}
+}

@@ -1,0 +1,187 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"time"
+
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+)
+
+// handoverTime is how long a writer leaves queued runs to the processes that queued them.
+const handoverTime = 2 * time.Second
+
+// Job is one session, leased for a call of [Engine.Work].
+type Job struct {
+	Session string
+	Lease   journal.Writer
+	// Cached is the state that an earlier call returned, or nil.
+	Cached *State
+	Host   Host
+	// Dispatched reports that a queue hands out the work, so that no other process stands by for it.
+	Dispatched bool
+}
+
+// Work takes a session's runs, one after another, until it is idle or waits. It
+// returns the session's state, unless that is ahead of the journal, and the time
+// at which the session needs another call even without input, if there is one.
+func (e *Engine) Work(ctx context.Context, job Job) (_ *State, wakeAt time.Time, err error) {
+	inbox := openMailbox(e.Store, e.ID(job.Session))
+	defer inbox.close()
+	head, err := inbox.refresh(ctx)
+	if err := cmp.Or(err, inbox.errNewer); err != nil {
+		return job.Cached, time.Time{}, err
+	}
+	state, err := Load(ctx, e.Store, head, job.Cached)
+	if err != nil {
+		return nil, time.Time{}, err
+	}
+	l := newLoop(e, job, state, inbox)
+	err = l.work(ctx, func(entry event.Entry) bool {
+		// A process that queued a run while this one worked is standing by, and this one may be about to exit.
+		return entry.IsPrompt() && (job.Dispatched || entry.N <= head.Inbox || entry.Prompt.Instance == e.Settings.Instance)
+	})
+	switch {
+	case !l.journal.isCommitted():
+		return nil, time.Time{}, err
+	case err == nil && state.Fold.Run == nil && inbox.NextRun() != "": // in case that process has gone
+		return state, time.Now().Add(handoverTime), nil
+	default:
+		return state, state.Fold.Status().WakeAt, err
+	}
+}
+
+// loop decides what a session does next, and has the engine's parts do it.
+type loop struct {
+	*session
+	host    Host
+	state   *State
+	inbox   *mailbox
+	intake  *intake
+	builder *builder
+	sender  *sender
+}
+
+func newLoop(e *Engine, job Job, state *State, inbox *mailbox) *loop {
+	s := &session{
+		engine: e, id: inbox.id, fold: state.Fold, view: &state.view,
+		journal: &writer{lease: job.Lease, fold: state.Fold, inbox: inbox, publisher: job.Host, checkpoint: &state.checkpoint},
+	}
+	b := &builder{session: s, prefix: &state.prefix}
+	return &loop{
+		session: s, host: job.Host, state: state, inbox: inbox, builder: b,
+		intake: &intake{session: s, inbox: inbox},
+		sender: &sender{session: s, builder: b, publisher: job.Host, cache: &state.replies},
+	}
+}
+
+// work is the loop over runs. It starts a queued run only if some prompt in the inbox is its own.
+func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) error {
+	for {
+		var err error
+		switch status := l.fold.Status(); {
+		case l.inbox.errNewer != nil:
+			return l.inbox.errNewer
+		case l.engine.Lifetime.IsClosing() && l.inbox.NeedsWriter(status):
+			return l.engine.ErrClosed
+		case status.Phase == journal.Active, status.Phase == journal.Waiting && l.inbox.EndsWait(status):
+			err = l.run(ctx, status.Run)
+		case status.Phase == journal.Idle && l.inbox.NextRun() != "":
+			if !l.inbox.Has(isOwn) {
+				return nil
+			}
+			err = l.run(ctx, l.inbox.NextRun())
+		case len(l.inbox.Inbox) == 0:
+			return nil
+		default:
+			if err = l.handleInputWithoutRun(ctx); !errors.Is(err, journal.ErrUnread) {
+				return err
+			}
+			err = l.journal.commit(ctx)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// handleInputWithoutRun takes pushed context, input for runs that have ended,
+// and a request to compact an idle session.
+func (l *loop) handleInputWithoutRun(ctx context.Context) error {
+	l.intake.takePushed()
+	stale := func(e event.Entry) bool { return !e.IsPassive(l.fold.LastRun) || e.Stop && !l.inbox.HasPrompt(e.Run) }
+	for _, entry := range l.inbox.take(stale) {
+		if !entry.Stop {
+			l.journal.discard(entry, "an input was damaged, or came after its run")
+		}
+	}
+	if l.fold.Run == nil && l.inbox.Has(isCompact) {
+		if err := l.compactIdle(ctx); err != nil {
+			return err
+		}
+	}
+	return l.journal.commitUnlessUnread(ctx, nil)
+}
+
+// compactIdle summarises the history between runs. A failure of that is recorded,
+// and the error is for an interruption, which leaves the request in the inbox.
+func (l *loop) compactIdle(ctx context.Context) error {
+	ctx, report := l.observe(ctx, "")
+	var outcome *event.Outcome
+	defer func() { report(journal.Idle, outcome) }()
+	if err := l.engine.awaitPlugins(ctx); err != nil {
+		return err
+	}
+	var err error
+	l.view.setup, err = l.host.Prepare(ctx, l.state)
+	l.view.update(l.engine, l.host)
+	defer l.view.release()
+	before := l.fold.CompactionUsage
+	if err == nil {
+		_, err = l.builder.fit(ctx, nil, hostAsked)
+	}
+	if ctx.Err() != nil {
+		return errors.Join(l.journal.commit(ctx), context.Cause(ctx))
+	}
+	outcome = conclusion(&event.Outcome{Compaction: usageSince(before, l.fold.CompactionUsage)}, err)
+	if err != nil && outcome.Code != codeCompaction { // a summary records its own failure
+		l.journal.add(event.Event{Aborted: &event.Aborted{Error: err.Error(), Interrupted: true}})
+	}
+	l.inbox.take(isCompact)
+	return nil
+}
+
+func isCompact(e event.Entry) bool { return e.Compact }
+
+func usageSince(before, now model.Usage) model.Usage {
+	return model.Usage{
+		InputTokens: now.InputTokens - before.InputTokens, OutputTokens: now.OutputTokens - before.OutputTokens,
+		CachedTokens: now.CachedTokens - before.CachedTokens, CacheWriteTokens: now.CacheWriteTokens - before.CacheWriteTokens,
+		ReasoningTokens: now.ReasoningTokens - before.ReasoningTokens,
+	}
+}
+
+// observe tells the application's observer that work starts, and returns the
+// function that tells it how the work ended. A nil outcome is an interruption.
+// The observer's panics are logged, and change nothing.
+func (l *loop) observe(ctx context.Context, run string) (_ context.Context, report func(journal.Phase, *event.Outcome)) {
+	e := l.engine
+	observed, done := ctx, func(journal.Phase, *event.Outcome) {}
+	if e.ObserveRun == nil {
+		return ctx, done
+	}
+	_ = safely.Do(e.Logger, "ObserveRun", func() error {
+		observed, done = e.ObserveRun(ctx, l.id.Session, run, l.fold.Run != nil)
+		return nil
+	})
+	return cmp.Or(observed, ctx), func(phase journal.Phase, outcome *event.Outcome) {
+		if outcome == nil {
+			phase, outcome = journal.Active, &event.Outcome{}
+		}
+		_ = safely.Do(e.Logger, "ObserveRun", func() error { done(phase, outcome); return nil })
+	}
+}

@@ -1,0 +1,160 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+)
+
+// writer appends to a session's journal. It folds each event as it is added, and
+// stores what was added, with the inbox entries that were taken, in one commit.
+type writer struct {
+	lease      journal.Writer
+	fold       *fold.Session
+	inbox      *mailbox
+	publisher  Publisher
+	checkpoint *checkpointPace
+
+	// events and their records are folded, and not yet committed.
+	events  []*event.Event
+	records []journal.Record
+	// err is the first failure of the store. After it the fold is ahead of the
+	// journal, so nothing more is committed and the fold is thrown away.
+	err error
+}
+
+// add folds an event of the current run, and holds it for the next commit.
+func (w *writer) add(e event.Event) {
+	if record, ok := w.encode(&e); ok {
+		w.events, w.records, w.err = append(w.events, &e), append(w.records, record), w.fold.Apply(&e)
+	}
+}
+
+// addText adds a message in the user's role that the user did not write.
+func (w *writer) addText(origin event.Origin, text string) {
+	w.add(event.Event{Input: &event.Input{Message: w.fold.Messages, Origin: origin, Parts: []model.Part{model.TextPart(clip.Clean(text))}}})
+}
+
+// discard records that an inbox entry was not used.
+func (w *writer) discard(entry event.Entry, reason string) {
+	w.add(event.Event{Discarded: &event.Discarded{Key: entry.Key, Reason: clip.Clean(reason)}})
+}
+
+// encode numbers and dates the next event, and returns its record.
+func (w *writer) encode(e *event.Event) (record journal.Record, ok bool) {
+	if w.err != nil {
+		return record, false
+	}
+	e.Seq, e.At = w.fold.Seq+1, event.Now()
+	if w.fold.Run != nil {
+		e.Run = w.fold.Run.ID
+	}
+	record, w.err = e.Encode()
+	w.checkpoint.unsaved += len(record.Data) + eventOverhead
+	return record, w.err == nil
+}
+
+// readInbox refreshes the mailbox. Like a failure of add, a failure here is
+// also returned by every later commit.
+func (w *writer) readInbox(ctx context.Context) error {
+	if w.err == nil {
+		_, w.err = w.inbox.refresh(ctx)
+	}
+	return w.err
+}
+
+// isCommitted reports whether the fold is that of the stored journal.
+func (w *writer) isCommitted() bool { return w.err == nil && len(w.events) == 0 }
+
+// commit stores what was added and taken, if anything.
+func (w *writer) commit(ctx context.Context) error {
+	if w.err != nil || len(w.events) == 0 && len(w.inbox.taken) == 0 {
+		return w.err
+	}
+	return w.append(ctx, journal.Commit{Records: w.records, Status: w.fold.Status()}, w.events)
+}
+
+// commitAndRead commits, and leaves the mailbox up to date. Usually the commit
+// itself shows that no input has come, which saves reading the inbox.
+func (w *writer) commitAndRead(ctx context.Context) error {
+	if err := w.commitUnlessUnread(ctx, nil); !errors.Is(err, journal.ErrUnread) {
+		return err
+	}
+	return w.commit(ctx)
+}
+
+// commitUnlessUnread commits with last, the event that ends or parks the run, if
+// there is one. If the inbox has grown, it stores nothing, refreshes the mailbox
+// and returns [journal.ErrUnread]. So no input is left behind a run that has gone.
+func (w *writer) commitUnlessUnread(ctx context.Context, last *event.Event) error {
+	commit := journal.Commit{Records: w.records, Status: w.fold.Status(), Settle: true, Seen: w.inbox.seen.Load()}
+	events := w.events
+	if last != nil {
+		if record, ok := w.encode(last); ok {
+			events = append(slices.Clip(events), last)
+			commit.Records, commit.Status = append(slices.Clip(w.records), record), w.fold.StatusAfter(last)
+		}
+	}
+	if w.err != nil {
+		return w.err
+	}
+	switch err := w.append(ctx, commit, events); {
+	case errors.Is(err, journal.ErrUnread):
+		return cmp.Or(w.readInbox(ctx), err)
+	case err == nil && last != nil:
+		w.err = w.fold.Apply(last)
+	}
+	return w.err
+}
+
+// append ignores the cancellation of ctx, so that its outcome is always known.
+func (w *writer) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
+	commit.Consume = w.inbox.taken
+	if w.checkpoint.isDue(commit.Status.Phase) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
+		if commit.Snapshot, w.err = w.fold.Checkpoint(); w.err != nil {
+			return w.err
+		}
+	}
+	err := w.publisher.Commit(events, func() error { return w.lease.Append(context.WithoutCancel(ctx), commit) })
+	if err != nil {
+		if !errors.Is(err, journal.ErrUnread) {
+			w.err = err
+		}
+		return err
+	}
+	if commit.Snapshot != nil {
+		*w.checkpoint = checkpointPace{size: len(commit.Snapshot)}
+	}
+	w.events, w.records, w.inbox.taken = nil, nil, nil
+	return nil
+}
+
+const (
+	// eventOverhead is what folding an event costs, in bytes of checkpoint that take as long to read.
+	eventOverhead = 256
+	// minUnsaved is the least backlog for which a checkpoint is worth writing.
+	minUnsaved = 256 << 10
+)
+
+// checkpointPace spaces the checkpoints of the fold by their size, so that they
+// cost a fixed share of what is appended.
+type checkpointPace struct {
+	// size is that of the last checkpoint, and unsaved about that of the events after it.
+	size, unsaved int
+}
+
+// isDue asks for fewer checkpoints within a run, since sessions are mostly reopened between runs.
+func (p *checkpointPace) isDue(phase journal.Phase) bool {
+	spacing := p.size / 2
+	if phase == journal.Active {
+		spacing = 3 * p.size
+	}
+	return p.unsaved > max(minUnsaved, spacing)
+}

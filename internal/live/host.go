@@ -1,0 +1,95 @@
+package live
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/heddle/heddle/internal/engine"
+	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
+)
+
+// write takes a session's lease, and has the engine work until there is nothing
+// more to do. It returns the time at which the session must be woken, if any.
+func (s *Sessions) write(ctx context.Context, id string) (wakeAt time.Time, err error) {
+	e := s.engine
+	lease, err := e.Store.Acquire(ctx, e.ID(id))
+	if err != nil {
+		return wakeAt, err
+	}
+	h := &host{sessions: s, entry: s.cache.hold(id), publisher: publisher{hub: s.hubs.hold(e.ID(id))}}
+	job := engine.Job{Session: id, Lease: lease, Cached: s.cache.takeState(h.entry), Host: h, Dispatched: s.driver.dispatch != nil}
+	var state *engine.State
+	err = safely.Do(e.Logger, "its writer", func() (err error) {
+		state, wakeAt, err = e.Work(ctx, job)
+		return err
+	})
+	s.cache.putState(h.entry, state, true)
+	h.dropDraft()
+	err = errors.Join(err, lease.Release())
+	s.hubs.release(h.hub)
+	s.cache.release(h.entry)
+	return wakeAt, err
+}
+
+// host is the [engine.Host] of one session, for as long as it is leased.
+type host struct {
+	sessions *Sessions
+	entry    *entry
+	publisher
+}
+
+func (h *host) Prepare(ctx context.Context, state *engine.State) (*engine.Setup, error) {
+	e, cache := h.sessions.engine, h.sessions.cache
+	known := identityOf(state.CreatedAt, &state.Fold.Created)
+	h.entry = cache.claim(h.entry, known)
+	setup := cache.setupOf(h.entry, known)
+	if err := context.Cause(ctx); err != nil {
+		return setup, err
+	}
+	session, done := cache.hookSession(h.entry)
+	defer done()
+	if setup == nil {
+		made, err := e.SetUp(ctx, session, state.Fold.Created.Instruction)
+		if err != nil {
+			return nil, engine.Errorf(engine.CodeHook, "SetupSession: %w", err)
+		}
+		h.removeOnDeletion(made)
+		if setup = cache.putSetup(h.entry, made); setup != made { // a writer that lost its lease was as quick
+			made.Close()
+		}
+	}
+	if e.PrepareSession != nil {
+		if err := safely.Do(e.Logger, "the hook", func() error { return e.PrepareSession(ctx, session) }); err != nil {
+			return setup, engine.Errorf(engine.CodeHook, "PrepareSession: %w", err)
+		}
+	}
+	return setup, nil
+}
+
+// removeOnDeletion has a setup torn down also when the session is deleted with its parent, or by another process.
+func (h *host) removeOnDeletion(setup *engine.Setup) {
+	teardown, entry, e := setup.Teardown, h.entry, h.sessions.engine
+	if teardown == nil {
+		return
+	}
+	cache := h.sessions.cache
+	unwatch := e.Store.Watch(e.ID(entry.id), func(n journal.Notice) {
+		if n.Deleted {
+			go cache.remove(entry) // the store's callback must not block
+		}
+	})
+	setup.Teardown = func() {
+		unwatch()
+		teardown()
+	}
+}
+
+func (h *host) Model() model.Model { return h.sessions.cache.modelOf(h.entry, h.sessions.engine.Model) }
+
+func (h *host) AskParents(ctx context.Context, parent journal.ID, call *tool.Call) (tool.Permission, error) {
+	return h.sessions.askParent(ctx, parent, call, maxAncestors)
+}

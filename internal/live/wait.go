@@ -1,0 +1,95 @@
+package live
+
+import (
+	"context"
+	"errors"
+
+	"github.com/heddle/heddle/internal/engine"
+	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/journal"
+)
+
+// errDone is how the function given to watch says that it needs no more calls.
+var errDone = errors.New("done")
+
+// watch is the loop of every reader. It calls read at once and after each change,
+// until that returns an error, ctx ends, or this process can bring no more changes.
+func (s *Sessions) watch(ctx context.Context, id string, topics topic, read func(h *hub, changed topic) error) error {
+	h := s.hubs.hold(s.engine.ID(id))
+	defer s.hubs.release(h)
+	r, unsubscribe := h.subscribe(topics)
+	defer unsubscribe()
+	lifetime := s.engine.Lifetime
+	for changed, wasHalted := topics, false; ; {
+		if err := read(h, changed); errors.Is(err, errDone) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		nextStage := lifetime.Closing()
+		if lifetime.IsClosing() {
+			nextStage = lifetime.Drained()
+		}
+		halted := s.driver.halted(ctx, id)
+		if halted != nil && wasHalted {
+			return halted
+		}
+		if wasHalted = halted != nil; wasHalted {
+			changed = topics // read once more, for what was committed last
+			continue
+		}
+		select {
+		case <-r.wake:
+		case <-nextStage:
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+		changed = topic(r.changed.Swap(0))
+	}
+}
+
+// Settled returns the event with which a run ended, or with which it or the run
+// ahead of it waits. It returns nil while there is work to do.
+func (s *Sessions) Settled(ctx context.Context, id, run string) (*event.Event, error) {
+	head, inbox, err := s.Inbox(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	key := event.EndKey(run)
+	if inbox.IsUnfinished(head, run) {
+		if head.Phase != journal.Waiting || inbox.EndsWait(head.Status) {
+			return nil, nil
+		}
+		key = event.WaitKey
+	}
+	seq, err := s.engine.Store.Find(ctx, head.ID, key)
+	if err != nil {
+		return nil, err
+	}
+	if seq == 0 {
+		return nil, engine.Errorf(engine.CodeNotFound, "session %q has no run %q", id, run)
+	}
+	return event.At(ctx, s.engine.Store, head.ID, seq)
+}
+
+// AwaitSettled waits until [Sessions.Settled] has an event.
+func (s *Sessions) AwaitSettled(ctx context.Context, id, run string) (settled *event.Event, err error) {
+	err = s.watch(ctx, id, topicSettled, func(*hub, topic) (err error) {
+		if settled, err = s.Settled(ctx, id, run); settled != nil {
+			return errDone
+		}
+		return err
+	})
+	return settled, err
+}
+
+// AwaitConsumed waits, for as long as the session is idle, until inbox entry number n is consumed.
+func (s *Sessions) AwaitConsumed(ctx context.Context, id string, n int64) error {
+	return s.watch(ctx, id, topicSettled, func(*hub, topic) error {
+		head, inbox, err := s.Inbox(ctx, id)
+		if err == nil && (head.Phase != journal.Idle || !inbox.Has(func(e event.Entry) bool { return e.N == n })) {
+			return errDone
+		}
+		return err
+	})
+}
