@@ -4,7 +4,8 @@
 name: assistant
 
 # provider/name. A key, such as OPENAI_API_KEY, comes from .env or the environment.
-# Others: anthropic, gemini, deepseek, groq, llamacpp, ollama, openrouter, qwen, vllm, xai.
+# Others: anthropic, gemini, azure, bedrock, vertex, deepseek, groq, llamacpp, mistral,
+# ollama, openrouter, qwen, vllm, xai.
 model: openai/gpt-6.2-sol
 # For any compatible server, use this form instead. It needs no key.
 # model:
