@@ -48,7 +48,7 @@ func busyOptions(m model.Model) heddle.Options {
 		Model: m, Instruction: "Work.", Tools: []tool.Tool{emit}, Budget: window.Budget{InputTokens: 8000},
 		Sections: window.Sections{Memory: window.Section{Slots: []window.Slot{{Name: "facts", Content: "It is May."}}}},
 		Sources: []window.Source{func(_ context.Context, scope window.Scope) ([]window.Contribution, error) {
-			return []window.Contribution{{Key: "clock", Text: fmt.Sprint("tick ", scope.Step/2)}}, nil
+			return []window.Contribution{{Key: "clock", Text: fmt.Sprint("tick ", scope.Step/2), Trusted: true}}, nil
 		}},
 	}
 }
