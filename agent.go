@@ -10,12 +10,12 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/heddle/heddle/internal/dotenv"
 	"github.com/heddle/heddle/internal/engine"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/jsonx"
 	"github.com/heddle/heddle/internal/live"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/scheduler"
+	"github.com/heddle/heddle/internal/text/dotenv"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
 )

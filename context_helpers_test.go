@@ -10,8 +10,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/summary"
-	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/internal/budget/summary"
+	"github.com/heddle/heddle/internal/budget/tokens"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"

@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/engine"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"

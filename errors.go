@@ -5,8 +5,8 @@ import (
 	"fmt"
 
 	"github.com/heddle/heddle/internal/engine"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/transfer"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/transfer"
 	"github.com/heddle/heddle/journal"
 )
 

@@ -3,9 +3,9 @@ package heddle
 import (
 	"time"
 
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/plan"
-	"github.com/heddle/heddle/internal/readback"
+	"github.com/heddle/heddle/internal/budget/plan"
+	"github.com/heddle/heddle/internal/budget/readback"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/explain"
-	"github.com/heddle/heddle/internal/plan"
+	"github.com/heddle/heddle/internal/budget/plan"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/explain"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/summary"
+	"github.com/heddle/heddle/internal/budget/summary"
+	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
 	"github.com/heddle/heddle/provider/gemini"

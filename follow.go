@@ -4,8 +4,8 @@ import (
 	"context"
 	"iter"
 
-	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/live"
+	"github.com/heddle/heddle/internal/record/event"
 )
 
 // Events yields the stored events that follow sequence number after, and then

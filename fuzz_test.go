@@ -10,7 +10,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/transcript"
+	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/tool"
 )
 

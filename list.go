@@ -8,7 +8,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
 )
 

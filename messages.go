@@ -5,8 +5,8 @@ import (
 	"iter"
 	"time"
 
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/model"
 )
 

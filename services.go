@@ -4,8 +4,8 @@ import (
 	"context"
 
 	"github.com/heddle/heddle/internal/engine"
-	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"

@@ -3,8 +3,8 @@ package heddle
 import (
 	"context"
 
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"

@@ -10,10 +10,10 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/transfer"
 	"github.com/heddle/heddle/internal/safely"
-	"github.com/heddle/heddle/internal/transfer"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 )

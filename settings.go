@@ -5,7 +5,7 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/text/clip"
 )
 
 // Env returns a copy of the agent's environment.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/testenv"
-	"github.com/heddle/heddle/internal/transcript"
+	"github.com/heddle/heddle/internal/testkit/testenv"
+	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/window"
 )

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/testenv"
+	"github.com/heddle/heddle/internal/testkit/testenv"
 )
 
 func TestLinksNoServerCode(t *testing.T) {

@@ -13,7 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 // rpcTransport gives each open call a connection of its own, so that a slow

@@ -11,7 +11,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cluster"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/pgtest"
+	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/store/postgres"
 	"github.com/heddle/heddle/tool"
 )

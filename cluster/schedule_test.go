@@ -7,7 +7,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/pgtest"
+	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
 )

@@ -6,7 +6,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/hosting"
+	"github.com/heddle/heddle/internal/wire/hosting"
 	"github.com/heddle/heddle/provider/cloud"
 )
 

@@ -15,8 +15,8 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/apitest"
-	pt "github.com/heddle/heddle/internal/providertest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	_ "github.com/heddle/heddle/provider/cloud/awsauth"
 	_ "github.com/heddle/heddle/provider/cloud/googleauth"
 )

@@ -11,8 +11,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/pgtest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/toolkit/shell"
 )
 
@@ -133,4 +133,12 @@ func lastText(server *apitest.Server, i int) string {
 
 func writing(path string) apitest.Reply {
 	return apitest.Calling("write_file", `{"content":"new","path":`+strconv.Quote(path)+"}")
+}
+
+// starterFile returns the agent.yaml that heddle init writes.
+func starterFile(t testing.TB) string {
+	t.Helper()
+	text, err := os.ReadFile("../cmd/heddle/internal/starter/agent.yaml")
+	must(t, err)
+	return string(text)
 }

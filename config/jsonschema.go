@@ -11,8 +11,8 @@ import (
 	"github.com/google/jsonschema-go/jsonschema"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/schema"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/tools/schema"
 )
 
 // loadSchema returns the JSON Schema that a key holds, if it holds one.

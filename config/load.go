@@ -15,8 +15,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/dotenv"
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/dotenv"
+	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/window"
 )

@@ -15,7 +15,6 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/starter"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/window"
 )
@@ -284,7 +283,7 @@ func TestToolChoiceAndResponseFormat(t *testing.T) {
 }
 
 func FuzzLoad(f *testing.F) {
-	f.Add(starter.AgentFile, plainContext)
+	f.Add(starterFile(f), plainContext)
 	f.Add(minimal+"context: context.yaml", richContext)
 	for text := range mistakes {
 		f.Add(text+"\n"+minimal, plainContext)

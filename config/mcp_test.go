@@ -9,7 +9,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
 )
 
 func TestMCPCallsNeedApprovalUnlessAllowed(t *testing.T) {

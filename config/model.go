@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/hosting"
+	"github.com/heddle/heddle/internal/wire/hosting"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
 	"github.com/heddle/heddle/provider/cloud"

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
 )
 
 func TestModelKeysReachTheServer(t *testing.T) {

@@ -14,18 +14,17 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/pgtest"
-	"github.com/heddle/heddle/internal/starter"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
 func TestTemplateLoadsWithAndWithoutItsComments(t *testing.T) {
 	project(t, map[string]string{"mcp.json": `{"mcpServers": {}}`, "reviewer.yaml": minimal, "skills/.keep": ""})
-	equal(t, "id", open(t, load(t, starter.AgentFile, config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant")
+	equal(t, "id", open(t, load(t, starterFile(t), config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant")
 
 	setting := regexp.MustCompile(`(?m)^( *)# ( *(?:- )?[a-z_]+:(?: |$))`)
-	text := setting.ReplaceAllString(strings.Replace(starter.AgentFile, "model: openai/gpt-6.2-sol", "", 1), "$1$2")
+	text := setting.ReplaceAllString(strings.Replace(starterFile(t), "model: openai/gpt-6.2-sol", "", 1), "$1$2")
 	equal(t, "model", load(t, text, config.Overrides{}).ModelName(), "openai/my-model")
 }
 

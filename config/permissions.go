@@ -8,7 +8,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/builtin"
+	"github.com/heddle/heddle/internal/tools/builtin"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/shell"
 )

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
 )
 
 func TestReasoningIsSentAsEachModelTakesIt(t *testing.T) {

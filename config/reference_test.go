@@ -13,10 +13,9 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/schema"
-	"github.com/heddle/heddle/internal/starter"
-	"github.com/heddle/heddle/internal/textfile"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/text/textfile"
+	"github.com/heddle/heddle/internal/tools/schema"
 )
 
 var update = flag.Bool("update", false, "rewrite the schemas and the reference's tables")
@@ -98,7 +97,7 @@ var example = regexp.MustCompile("(?s)```yaml\n(.*?)```")
 
 // The examples name files that are not there, so this checks their keys and values alone.
 func TestReaderAndSchemaAgree(t *testing.T) {
-	accepted := map[string]bool{starter.AgentFile: true}
+	accepted := map[string]bool{readText(t, "../cmd/heddle/internal/starter/agent.yaml"): true}
 	for _, match := range example.FindAllStringSubmatch(readText(t, referencePath), -1) {
 		accepted[match[1]] = true
 	}

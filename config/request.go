@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/builtin"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/tools/builtin"
 	"github.com/heddle/heddle/model"
 )
 

@@ -6,8 +6,8 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/builtin"
-	"github.com/heddle/heddle/internal/mcpname"
+	"github.com/heddle/heddle/internal/tools/builtin"
+	"github.com/heddle/heddle/internal/tools/mcpname"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/ask"
 	"github.com/heddle/heddle/toolkit/command"

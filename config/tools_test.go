@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/testenv"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/shell"
 )

@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/internal/hostpath"
+	"github.com/heddle/heddle/internal/wire/hosting"
 	"github.com/heddle/heddle/toolkit/shell"
 )
 

@@ -12,8 +12,8 @@ import (
 	"github.com/openai/openai-go/v3/responses"
 	"google.golang.org/genai"
 
-	"github.com/heddle/heddle/internal/apitest"
-	pt "github.com/heddle/heddle/internal/providertest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
 	"github.com/heddle/heddle/provider/gemini"

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/heddle/heddle/internal/transcript"
+	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/model"
 )
 

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/heddle/heddle/internal/listing"
-	"github.com/heddle/heddle/internal/watch"
+	"github.com/heddle/heddle/internal/storage/listing"
+	"github.com/heddle/heddle/internal/storage/watch"
 )
 
 // NewMemory returns a store that keeps everything in the process's memory.

@@ -5,7 +5,7 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/heddle/heddle/internal/listing"
+	"github.com/heddle/heddle/internal/storage/listing"
 )
 
 // An index holds sessions for List, from the first created to the last.

@@ -11,8 +11,8 @@ import (
 	jsonv2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/schema"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/tools/schema"
 	"github.com/heddle/heddle/tool"
 )
 

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"reflect"
 
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 // Pipeline runs the named [Pipeline] on JSON. Without a handler it returns value.

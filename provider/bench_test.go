@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/heddle/heddle/internal/providertest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 )
 

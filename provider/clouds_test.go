@@ -9,8 +9,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/apitest"
-	pt "github.com/heddle/heddle/internal/providertest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
 	"github.com/heddle/heddle/provider/cloud"

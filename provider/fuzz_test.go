@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/apitest"
-	pt "github.com/heddle/heddle/internal/providertest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 )
 

@@ -4,8 +4,8 @@ import (
 	"os"
 	"testing"
 
-	"github.com/heddle/heddle/internal/llamatest"
-	pt "github.com/heddle/heddle/internal/providertest"
+	"github.com/heddle/heddle/internal/testkit/llamatest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 )
 
@@ -17,7 +17,7 @@ const strictRoles = `{%- for message in messages %}
 {%- endfor %}`
 
 func TestRoleOrderIsLearnedFromARealChatTemplate(t *testing.T) {
-	template, err := os.ReadFile("../internal/llamatest/chat.jinja")
+	template, err := os.ReadFile("../internal/testkit/llamatest/chat.jinja")
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -8,7 +8,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	pt "github.com/heddle/heddle/internal/providertest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 )
 

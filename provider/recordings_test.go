@@ -4,7 +4,7 @@ import (
 	"slices"
 	"testing"
 
-	pt "github.com/heddle/heddle/internal/providertest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/danielgtaylor/huma/v2"
 
-	"github.com/heddle/heddle/internal/agui"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/server/internal/agui"
 )
 
 // addAGUI adds the route of the AG-UI protocol, whose schemas are the protocol's to define.

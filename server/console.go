@@ -3,7 +3,7 @@ package server
 import (
 	"net/http"
 
-	"github.com/heddle/heddle/internal/console"
+	"github.com/heddle/heddle/server/internal/console"
 )
 
 // serveConsole answers, without a token, the requests outside /v1/ that no route

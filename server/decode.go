@@ -14,8 +14,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 // lenient reads an escaped half of a surrogate pair, which JavaScript sends for a

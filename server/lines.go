@@ -17,7 +17,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 // maxAuthBytes limits the line of a caller that has shown no token yet.

@@ -8,7 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/server/internal/service"
 )
 

@@ -15,7 +15,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 // State maps keys to JSON values. It never changes: methods that set a value

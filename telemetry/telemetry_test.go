@@ -17,9 +17,9 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/plugintest"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/plugintest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/gemini"
 	"github.com/heddle/heddle/telemetry"

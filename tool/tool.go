@@ -15,8 +15,8 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/schema"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/tools/schema"
 	"github.com/heddle/heddle/model"
 )
 

@@ -12,7 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 var (

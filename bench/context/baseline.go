@@ -7,14 +7,14 @@ import (
 	"sort"
 	"strconv"
 
-	"github.com/heddle/heddle/internal/batch"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
-	"github.com/heddle/heddle/internal/plan"
-	"github.com/heddle/heddle/internal/readback"
-	"github.com/heddle/heddle/internal/summary"
-	"github.com/heddle/heddle/internal/tokens"
-	"github.com/heddle/heddle/internal/transcript"
+	"github.com/heddle/heddle/internal/budget/plan"
+	"github.com/heddle/heddle/internal/budget/readback"
+	"github.com/heddle/heddle/internal/budget/summary"
+	"github.com/heddle/heddle/internal/budget/tokens"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/testkit/transcript"
+	"github.com/heddle/heddle/internal/tools/batch"
 	"github.com/heddle/heddle/model"
 )
 

@@ -11,9 +11,9 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/readback"
-	"github.com/heddle/heddle/internal/testenv"
-	"github.com/heddle/heddle/internal/transcript"
+	"github.com/heddle/heddle/internal/budget/readback"
+	"github.com/heddle/heddle/internal/testkit/testenv"
+	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/window"

@@ -19,7 +19,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/heddle/heddle/internal/transcript"
+	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/window"
 )

@@ -8,8 +8,8 @@ import (
 
 	"github.com/tiktoken-go/tokenizer/codec"
 
-	"github.com/heddle/heddle/internal/summary"
-	"github.com/heddle/heddle/internal/transcript"
+	"github.com/heddle/heddle/internal/budget/summary"
+	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/model"
 )
 

@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/transcript"
+	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/window"
 )

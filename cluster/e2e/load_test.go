@@ -14,7 +14,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
-	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/tool"
 )
 

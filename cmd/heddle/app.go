@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/terminal"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 // app is what all commands share: the global flags and the standard streams.

@@ -6,8 +6,8 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/heddle/heddle/internal/baseline"
-	"github.com/heddle/heddle/internal/chat"
+	"github.com/heddle/heddle/cmd/heddle/internal/chat"
+	"github.com/heddle/heddle/internal/suite/baseline"
 )
 
 func TestThePromisedCommandsAndFlagsAreKept(t *testing.T) {
@@ -34,5 +34,5 @@ func TestThePromisedCommandsAndFlagsAreKept(t *testing.T) {
 	for _, name := range chat.Commands() {
 		names = append(names, "heddle chat "+name)
 	}
-	baseline.CheckNames(t, "../../internal/baseline/testdata/cli.txt", names)
+	baseline.CheckNames(t, "../../internal/suite/baseline/testdata/cli.txt", names)
 }

@@ -10,11 +10,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/chat"
+	"github.com/heddle/heddle/cmd/heddle/internal/display"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/chat"
-	"github.com/heddle/heddle/internal/display"
-	"github.com/heddle/heddle/internal/terminal"
 )
 
 func (a *app) chatCommand() *cobra.Command {

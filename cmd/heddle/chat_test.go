@@ -4,8 +4,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 

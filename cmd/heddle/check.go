@@ -9,12 +9,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/display"
 	"github.com/heddle/heddle/cmd/heddle/internal/livecheck"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/display"
-	"github.com/heddle/heddle/internal/terminal"
-	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/internal/budget/tokens"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 )

@@ -5,10 +5,10 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/heddle/heddle/cmd/heddle/internal/display"
 	"github.com/heddle/heddle/cmd/heddle/internal/livecheck"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/display"
-	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/model"
 )
 

@@ -7,7 +7,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 )
 
 func TestInitWritesAFileThatChecksAndRuns(t *testing.T) {

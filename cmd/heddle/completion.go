@@ -11,7 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/terminal"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/provider/openai"
 	"github.com/heddle/heddle/store/sqlite"
 )

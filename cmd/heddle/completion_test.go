@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/bintest"
-	"github.com/heddle/heddle/internal/testenv"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/testenv"
 )
 
 // offered returns the candidates for the last argument, and then cobra's directive.

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 )
 
 func TestTheBrowsersOpenerIsNotGivenTheToken(t *testing.T) {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/heddle/heddle/internal/demo"
-	"github.com/heddle/heddle/internal/terminal"
+	"github.com/heddle/heddle/cmd/heddle/internal/demo"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 )
 
 // withServeFlag gives the demo command --serve, and the address to serve on.

@@ -8,7 +8,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
-	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 )
 
 func TestDemoServesTheConsoleOnItsSession(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 )
 
 func TestDemoNeedsNothingAndLeavesNothing(t *testing.T) {

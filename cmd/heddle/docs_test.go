@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/heddle/heddle/internal/chat"
+	"github.com/heddle/heddle/cmd/heddle/internal/chat"
 )
 
 func TestTheReferenceHasEveryCommandAndFlagAndNoOther(t *testing.T) {

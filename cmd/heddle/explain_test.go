@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/bintest"
-	"github.com/heddle/heddle/internal/llamatest"
-	"github.com/heddle/heddle/internal/summary"
+	"github.com/heddle/heddle/internal/budget/summary"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/llamatest"
 	"github.com/heddle/heddle/model"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/model"
 )
 

@@ -5,8 +5,8 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 )
 
 func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {

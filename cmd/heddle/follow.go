@@ -9,10 +9,10 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/chat"
+	"github.com/heddle/heddle/cmd/heddle/internal/display"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/internal/api"
-	"github.com/heddle/heddle/internal/chat"
-	"github.com/heddle/heddle/internal/display"
-	"github.com/heddle/heddle/internal/terminal"
 	"github.com/heddle/heddle/tool"
 )
 

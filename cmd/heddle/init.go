@@ -13,8 +13,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heddle/heddle/cmd/heddle/internal/starter"
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/starter"
 )
 
 func (a *app) initCommand() *cobra.Command {

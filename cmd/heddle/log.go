@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/terminal"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 )
 
 // logger shows the runtime's warnings as the command's own, or all of its log with --verbose.

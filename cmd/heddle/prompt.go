@@ -14,10 +14,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/schema"
-	"github.com/heddle/heddle/internal/terminal"
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/text/textfile"
+	"github.com/heddle/heddle/internal/tools/schema"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 )

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/chat"
+	"github.com/heddle/heddle/cmd/heddle/internal/chat"
 	"github.com/heddle/heddle/toolkit/goal"
 )
 

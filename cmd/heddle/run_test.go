@@ -12,9 +12,9 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/bintest"
-	"github.com/heddle/heddle/internal/llamatest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/llamatest"
 	"github.com/heddle/heddle/model"
 )
 

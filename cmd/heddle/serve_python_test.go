@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/testenv"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/testenv"
 )
 
 func TestServeToThePythonExample(t *testing.T) {

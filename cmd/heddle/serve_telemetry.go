@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/otelenv"
+	"github.com/heddle/heddle/cmd/heddle/internal/otelenv"
 )
 
 // flushTimeout keeps a collector that is down from holding up an exit.

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/otlptest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/otlptest"
 )
 
 func TestServeExportsTelemetryWithoutContent(t *testing.T) {

@@ -16,8 +16,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 )
 
 // served is a running heddle serve.

@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/display"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/display"
-	"github.com/heddle/heddle/internal/terminal"
 )
 
 // maxPage is the most sessions that one page holds.

@@ -5,7 +5,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/bintest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 )
 
 // list returns the ids that a command of "sessions" lists.

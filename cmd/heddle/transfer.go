@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/terminal"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 )
 
 func (a *app) exportCommand() *cobra.Command {

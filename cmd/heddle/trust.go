@@ -9,9 +9,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
+	"github.com/heddle/heddle/cmd/heddle/internal/trust"
 	"github.com/heddle/heddle/config"
-	"github.com/heddle/heddle/internal/terminal"
-	"github.com/heddle/heddle/internal/trust"
 )
 
 func (a *app) trustCommand() *cobra.Command {

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
 )
 
 func TestTheREADMEShowsThisProgram(t *testing.T) {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/apitest"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 )
 
 // visit runs the program once. It returns its output, and the body of its last request.

@@ -7,7 +7,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/builtin"
+	"github.com/heddle/heddle/internal/tools/builtin"
 	"github.com/heddle/heddle/model"
 )
 

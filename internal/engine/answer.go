@@ -4,9 +4,9 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/tool"
 )
 

@@ -4,8 +4,8 @@ import (
 	"context"
 	"slices"
 
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/plan"
+	"github.com/heddle/heddle/internal/budget/plan"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/window"
 )

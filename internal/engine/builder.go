@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
-	"github.com/heddle/heddle/internal/plan"
+	"github.com/heddle/heddle/internal/budget/plan"
+	"github.com/heddle/heddle/internal/budget/tokens"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/safely"
-	"github.com/heddle/heddle/internal/tokens"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/window"
 )

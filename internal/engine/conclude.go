@@ -7,11 +7,11 @@ import (
 	"errors"
 	"strings"
 
-	"github.com/heddle/heddle/internal/batch"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/schema"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/tools/batch"
+	"github.com/heddle/heddle/internal/tools/schema"
 	"github.com/heddle/heddle/plugin"
 )
 

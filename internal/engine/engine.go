@@ -18,8 +18,8 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/heddle/heddle/internal/event"
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"

@@ -5,7 +5,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )

@@ -8,8 +8,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/watch"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/storage/watch"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/tool"
 )

@@ -7,9 +7,9 @@ import (
 	"net/http"
 	"strings"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/plan"
+	"github.com/heddle/heddle/internal/budget/plan"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 )
 

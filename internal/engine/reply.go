@@ -7,12 +7,12 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/tokens"
-	"github.com/heddle/heddle/internal/toolcall"
+	"github.com/heddle/heddle/internal/budget/tokens"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/tools/toolcall"
 	"github.com/heddle/heddle/model"
 )
 

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/text/clip"
 )
 
 // The kinds of change, as the journal's actions name them.

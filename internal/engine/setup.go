@@ -9,9 +9,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heddle/heddle/internal/batch"
-	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/tools/batch"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"

@@ -4,8 +4,8 @@ import (
 	"context"
 	"time"
 
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
 )
 

@@ -5,9 +5,9 @@ import (
 	"math"
 	"slices"
 
-	"github.com/heddle/heddle/internal/fold"
-	"github.com/heddle/heddle/internal/plan"
+	"github.com/heddle/heddle/internal/budget/plan"
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"

@@ -6,7 +6,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"

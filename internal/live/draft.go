@@ -1,9 +1,9 @@
 package live
 
 import (
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
 // draft is one attempt at a reply, while it streams. All readers share it, each

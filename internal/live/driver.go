@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/engine"
-	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/model"
 )
 

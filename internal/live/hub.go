@@ -6,8 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/watch"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/storage/watch"
 	"github.com/heddle/heddle/journal"
 )
 

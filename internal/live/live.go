@@ -18,9 +18,9 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/engine"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/journal"
 )
 

@@ -5,7 +5,7 @@ import (
 	"sync/atomic"
 
 	"github.com/heddle/heddle/internal/engine"
-	"github.com/heddle/heddle/internal/event"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/model"
 )
 

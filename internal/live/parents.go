@@ -11,9 +11,9 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/engine"
-	"github.com/heddle/heddle/internal/event"
-	"github.com/heddle/heddle/internal/fold"
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"

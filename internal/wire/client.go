@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode"
 
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/model"
 )
 

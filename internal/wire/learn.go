@@ -8,7 +8,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/model"
 )
 

@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/model"
 )
 

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/model"
 )
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/builtin"
+	"github.com/heddle/heddle/internal/tools/builtin"
 	"github.com/heddle/heddle/model"
 )
 

@@ -14,8 +14,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/internal/wire"
+	"github.com/heddle/heddle/internal/wire/hosting"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/model/catalog"
 	"github.com/heddle/heddle/provider/cloud"

@@ -6,7 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
 )

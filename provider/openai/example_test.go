@@ -4,7 +4,7 @@ import (
 	"context"
 	"fmt"
 
-	"github.com/heddle/heddle/internal/apitest"
+	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/openai"
 )

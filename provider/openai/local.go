@@ -6,7 +6,7 @@ import (
 	"iter"
 	"strings"
 
-	"github.com/heddle/heddle/internal/schema"
+	"github.com/heddle/heddle/internal/tools/schema"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/model/catalog"

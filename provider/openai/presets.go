@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/heddle/heddle/internal/hosting"
 	"github.com/heddle/heddle/internal/wire"
+	"github.com/heddle/heddle/internal/wire/hosting"
 	"github.com/heddle/heddle/model/catalog"
 	"github.com/heddle/heddle/provider/cloud"
 )

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	pt "github.com/heddle/heddle/internal/providertest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/openai"
 )

@@ -10,8 +10,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/pgformat"
-	"github.com/heddle/heddle/internal/pgtest"
+	"github.com/heddle/heddle/internal/storage/pgformat"
+	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 )
 

@@ -22,7 +22,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/heddle/heddle/internal/pgformat"
+	"github.com/heddle/heddle/internal/storage/pgformat"
 	"github.com/heddle/heddle/journal"
 )
 

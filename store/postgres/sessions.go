@@ -8,7 +8,7 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
 
-	"github.com/heddle/heddle/internal/listing"
+	"github.com/heddle/heddle/internal/storage/listing"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/internal/column"
 )

@@ -8,7 +8,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/heddle/heddle/internal/watch"
+	"github.com/heddle/heddle/internal/storage/watch"
 	"github.com/heddle/heddle/journal"
 )
 

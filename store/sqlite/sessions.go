@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heddle/heddle/internal/listing"
+	"github.com/heddle/heddle/internal/storage/listing"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/internal/column"
 )

@@ -8,7 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heddle/heddle/internal/watch"
+	"github.com/heddle/heddle/internal/storage/watch"
 	"github.com/heddle/heddle/journal"
 )
 

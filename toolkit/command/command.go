@@ -26,9 +26,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/process"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/internal/process"
 )
 
 const (

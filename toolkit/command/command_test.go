@@ -14,8 +14,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/heddle/heddle/internal/textfile"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/command"

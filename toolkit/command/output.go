@@ -8,11 +8,11 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/process"
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/internal/process"
 )
 
 const notTextNotice = "\n[The output is not UTF-8 text: \ufffd stands for bytes that could not be read.]"

@@ -7,10 +7,10 @@ import (
 	"testing"
 	"unicode/utf8"
 
-	"github.com/heddle/heddle/internal/process"
-	"github.com/heddle/heddle/internal/textfile"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/internal/process"
 )
 
 func FuzzOutputIsTakenWholeOrNotAtAll(f *testing.F) {

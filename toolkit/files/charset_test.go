@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 )
 
 var legacyFiles = map[string]struct{ stored, text string }{

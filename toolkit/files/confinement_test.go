@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/tool"
 )
 

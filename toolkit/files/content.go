@@ -12,7 +12,7 @@ import (
 	"syscall"
 	"unicode/utf8"
 
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/textfile"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/textfile"
 )
 
 // document is a file's text, and what a change must keep. The zero value is a new file.

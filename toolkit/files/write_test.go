@@ -6,7 +6,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/tool"
 )
 

@@ -10,7 +10,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/mcpname"
+	"github.com/heddle/heddle/internal/tools/mcpname"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )

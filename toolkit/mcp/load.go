@@ -12,7 +12,7 @@ import (
 
 	"github.com/tailscale/hujson"
 
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/textfile"
 )
 
 const maxFileBytes = 4 << 20

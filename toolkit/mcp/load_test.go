@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/textfile"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/toolkit/mcp"
 )
 

@@ -17,7 +17,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/heddle/heddle/internal/mcpname"
+	"github.com/heddle/heddle/internal/tools/mcpname"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"

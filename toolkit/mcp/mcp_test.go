@@ -16,8 +16,8 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/plugintest"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/plugintest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/store/sqlite"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/mcp"

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/toolkit/mcp"

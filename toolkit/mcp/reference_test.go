@@ -15,9 +15,9 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/plugintest"
-	"github.com/heddle/heddle/internal/testenv"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/plugintest"
+	"github.com/heddle/heddle/internal/testkit/testenv"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/mcp"

@@ -10,9 +10,9 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/jsonx"
-	"github.com/heddle/heddle/internal/picture"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/text/picture"
 )
 
 type object map[string]json.RawMessage

@@ -11,7 +11,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/heddle/heddle/internal/dotenv"
+	"github.com/heddle/heddle/internal/text/dotenv"
 )
 
 // Server says how to reach one MCP server: by Command or by URL.

@@ -14,8 +14,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/process"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/toolkit/internal/process"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
-	"github.com/heddle/heddle/internal/mcpname"
-	"github.com/heddle/heddle/internal/schema"
+	"github.com/heddle/heddle/internal/tools/mcpname"
+	"github.com/heddle/heddle/internal/tools/schema"
 	"github.com/heddle/heddle/tool"
 )
 

@@ -6,8 +6,8 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/plugintest"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/plugintest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/plugin"
 	sqlitestore "github.com/heddle/heddle/store/sqlite"
 	"github.com/heddle/heddle/toolkit/memory"

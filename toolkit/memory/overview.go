@@ -4,7 +4,7 @@ import (
 	"context"
 	"strings"
 
-	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/window"
 )

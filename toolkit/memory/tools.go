@@ -13,7 +13,7 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/tool"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	ll "github.com/landlock-lsm/go-landlock/landlock/syscall"
 
-	"github.com/heddle/heddle/internal/process"
+	"github.com/heddle/heddle/toolkit/internal/process"
 )
 
 // A confined command takes two copies of this program, told apart by name. The

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/testenv"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/testenv"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 )
 
 func init() {

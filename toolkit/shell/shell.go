@@ -23,8 +23,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/hostpath"
-	"github.com/heddle/heddle/internal/process"
 	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/internal/process"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/testenv"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/testenv"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/tool"
 )
 

@@ -11,7 +11,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/internal/hostpath"
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/textfile"
 )
 
 const (

@@ -10,8 +10,8 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/heddle/heddle/internal/textfile"
-	"github.com/heddle/heddle/internal/yamlerr"
+	"github.com/heddle/heddle/internal/text/textfile"
+	"github.com/heddle/heddle/internal/text/yamlerr"
 )
 
 const maxNameChars = 128

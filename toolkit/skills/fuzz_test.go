@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/textfile"
 )
 
 func FuzzFrontMatter(f *testing.F) {

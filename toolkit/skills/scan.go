@@ -10,7 +10,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/textfile"
 )
 
 const skillFile = "SKILL.md"

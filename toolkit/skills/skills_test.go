@@ -9,9 +9,9 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/plugintest"
-	"github.com/heddle/heddle/internal/textfile"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/plugintest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/toolkit/skills"
 )

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/plugintest"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/plugintest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/subagent"

@@ -18,9 +18,9 @@ import (
 	"github.com/nikolalohinski/gonja/v2/config"
 	"github.com/nikolalohinski/gonja/v2/exec"
 
-	"github.com/heddle/heddle/internal/clip"
 	"github.com/heddle/heddle/internal/hostpath"
-	"github.com/heddle/heddle/internal/textfile"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/window"
 )
 

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/config/internal/jinja"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/window"
 )
 

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode"
 
-	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/text/clip"
 )
 
 var (

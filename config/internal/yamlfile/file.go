@@ -25,7 +25,7 @@ import (
 
 	"go.yaml.in/yaml/v4"
 
-	"github.com/heddle/heddle/internal/yamlerr"
+	"github.com/heddle/heddle/internal/text/yamlerr"
 )
 
 // maxProblems bounds the work and the report for a file that is something else altogether.

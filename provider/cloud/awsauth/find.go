@@ -7,7 +7,7 @@ import (
 	"github.com/aws/aws-sdk-go-v2/credentials"
 	"github.com/aws/aws-sdk-go-v2/feature/ec2/imds"
 
-	"github.com/heddle/heddle/internal/hosting"
+	"github.com/heddle/heddle/internal/wire/hosting"
 	"github.com/heddle/heddle/provider/cloud"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
 	"github.com/Azure/azure-sdk-for-go/sdk/azidentity"
 
-	"github.com/heddle/heddle/internal/hosting"
+	"github.com/heddle/heddle/internal/wire/hosting"
 	"github.com/heddle/heddle/provider/cloud"
 )
 

@@ -11,7 +11,7 @@ import (
 	"golang.org/x/oauth2/google"
 	"golang.org/x/sync/singleflight"
 
-	"github.com/heddle/heddle/internal/hosting"
+	"github.com/heddle/heddle/internal/wire/hosting"
 	"github.com/heddle/heddle/provider/cloud"
 )
 

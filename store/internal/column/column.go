@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/listing"
+	"github.com/heddle/heddle/internal/storage/listing"
 	"github.com/heddle/heddle/journal"
 )
 

@@ -10,8 +10,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/pgformat"
+	"github.com/heddle/heddle/internal/storage/pgformat"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/toolkit/memory"
 	"github.com/heddle/heddle/toolkit/memory/internal/fulltext"
 )

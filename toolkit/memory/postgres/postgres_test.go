@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
-	"github.com/heddle/heddle/internal/pgtest"
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/pgtest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	pgstore "github.com/heddle/heddle/store/postgres"
 	"github.com/heddle/heddle/toolkit/memory"
 	"github.com/heddle/heddle/toolkit/memory/internal/indextest"

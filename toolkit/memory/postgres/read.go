@@ -6,7 +6,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
-	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/toolkit/memory"
 	"github.com/heddle/heddle/toolkit/memory/internal/fulltext"
 )

@@ -7,8 +7,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/heddle/heddle/internal/clip"
-	"github.com/heddle/heddle/internal/jsonx"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/toolkit/memory"
 	"github.com/heddle/heddle/toolkit/memory/internal/fulltext"
 )

@@ -13,7 +13,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/heddle/heddle/internal/tooltest"
+	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/toolkit/memory"
 	"github.com/heddle/heddle/toolkit/memory/internal/fulltext"
 	"github.com/heddle/heddle/toolkit/memory/internal/indextest"

@@ -12,8 +12,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/heddle/heddle/internal/display"
-	"github.com/heddle/heddle/internal/schema"
+	"github.com/heddle/heddle/cmd/heddle/internal/display"
+	"github.com/heddle/heddle/internal/tools/schema"
 	"github.com/heddle/heddle/model"
 )
 

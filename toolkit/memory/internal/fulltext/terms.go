@@ -20,7 +20,7 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/heddle/heddle/internal/clip"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 

@@ -1,0 +1,292 @@
+// Package chat is an interactive conversation with one session. It follows the
+// session's events, so it also shows the runs that others start.
+package chat
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/display"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/tool"
+)
+
+// Options says what to chat with.
+type Options struct {
+	Agent   *heddle.Agent
+	Session *heddle.Session
+	// User is recorded as who answered a wait.
+	User string
+	// Style suits where remarks go.
+	Style terminal.Style
+	// Observe, if set, gets each event before it is shown.
+	Observe func(heddle.Event)
+}
+
+// ErrInterrupted ends a chat that the user left with Ctrl-C.
+var ErrInterrupted = errors.New("interrupted")
+
+// errLeft ends a chat in the ordinary way.
+var errLeft = errors.New("the user left")
+
+// settleInterval is how often a session whose run has ended is asked whether another follows.
+const settleInterval = 20 * time.Millisecond
+
+// conversation is the chat apart from its screen. One goroutine runs it.
+type conversation struct {
+	Options
+	printer *display.Printer
+	// patient holds back each line until the session needs one, as a script expects.
+	patient bool
+	// showStatus is told, after each change, what the session is doing.
+	showStatus func(status)
+	// echo shows a command or an answer that the user has entered.
+	echo func(string)
+
+	// seen is the sequence number of the latest event.
+	seen int64
+	// running holds from a run's start to its end. Settling then holds until it is
+	// clear that no queued prompt and no goal starts another.
+	running, settling bool
+	interrupted       bool
+	activity          string
+	// waits are those still to answer. The first has been shown.
+	waits    []tool.Pending
+	answered map[string]bool
+	// queued holds the steering prompts until they join the history, which is when they are shown.
+	queued []string
+	// compacted delivers the end of a /compact, and is nil unless there is one.
+	compacted chan error
+	// last is how the latest run ended or waits.
+	last heddle.Result
+}
+
+// status is what the session is doing.
+type status struct {
+	// activity is empty while nothing runs.
+	activity string
+	// wait is the kind of answer that the next line gives, if any.
+	wait tool.WaitKind
+	// queued is the latest prompt that waits for the run's next step.
+	queued string
+}
+
+// controls are how the user reaches a conversation.
+type controls struct {
+	// lines is closed at the end of input.
+	lines      <-chan string
+	interrupts <-chan struct{}
+}
+
+// run returns when the user leaves or ctx ends.
+func (c *conversation) run(ctx context.Context, in controls) error {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer c.printer.Flush()
+	err := c.join(ctx)
+	events, failed := c.follow(ctx)
+	for err == nil {
+		if c.patient && c.interrupted && !c.running {
+			return ErrInterrupted
+		}
+		c.showStatus(c.status())
+		lines, settle := in.lines, (<-chan time.Time)(nil)
+		if c.patient && c.busy() && len(c.waits) == 0 {
+			lines = nil
+		}
+		if c.settling {
+			settle = time.After(settleInterval)
+		}
+		select {
+		case event := <-events:
+			c.show(event)
+		case line, more := <-lines:
+			if !more {
+				return nil
+			}
+			err = c.take(ctx, line)
+		case <-in.interrupts:
+			if !c.running || c.interrupted && c.patient {
+				return ErrInterrupted
+			}
+			c.interrupted = true
+			err = c.stop(ctx, "")
+		case <-settle:
+			err = c.settle(ctx)
+		case result := <-c.compacted:
+			c.endCompact(result)
+		case err = <-failed:
+		case <-ctx.Done():
+			err = ctx.Err()
+		}
+	}
+	if errors.Is(err, errLeft) {
+		return nil
+	}
+	return err
+}
+
+// join takes up the session where it stands.
+func (c *conversation) join(ctx context.Context) error {
+	info, err := c.Session.Info(ctx)
+	if err != nil {
+		return err
+	}
+	c.seen, c.answered = info.Seq, map[string]bool{}
+	if !c.patient {
+		if err := c.recap(ctx); err != nil {
+			return err
+		}
+	}
+	c.running, c.settling = info.Phase != heddle.PhaseTerminal, info.Phase == heddle.PhaseTerminal && info.RunID != ""
+	if info.Phase == heddle.PhaseWaiting {
+		c.last = heddle.Result{Phase: info.Phase}
+		c.setWaits(info.Pending)
+	}
+	if _, err := c.Session.Resume(ctx); !errors.Is(err, heddle.ErrNotFound) {
+		return err
+	}
+	return nil
+}
+
+// recapEvents is about how much of an earlier conversation is shown again.
+const recapEvents = 40
+
+func (c *conversation) recap(ctx context.Context) error {
+	after := max(c.seen-recapEvents, 0)
+	started := after == 0
+	if !started {
+		c.printer.Note("the start is left out; heddle sessions show has it all")
+	}
+	for event, err := range c.Session.Timeline(ctx, after) {
+		if err != nil || event.Seq > c.seen {
+			return err
+		}
+		if started = started || event.Type == heddle.EventInput || event.Type == heddle.EventReply; started {
+			c.printer.Replay(event)
+		}
+	}
+	return nil
+}
+
+func (c *conversation) follow(ctx context.Context) (<-chan heddle.Event, <-chan error) {
+	events, failed, all := make(chan heddle.Event), make(chan error, 1), c.Session.Events(ctx, c.seen)
+	go func() {
+		for event, err := range all {
+			if err != nil {
+				failed <- err
+				return
+			}
+			select {
+			case events <- event:
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	return events, failed
+}
+
+func (c *conversation) busy() bool { return c.running || c.settling || c.compacted != nil }
+
+func (c *conversation) status() (now status) {
+	switch {
+	case len(c.waits) > 0:
+		now.wait = c.waits[0].Kind
+	case c.running:
+		now.activity = cmp.Or(c.activity, "working")
+	case c.compacted != nil:
+		now.activity = "compacting"
+	}
+	if c.running && len(c.queued) > 0 {
+		now.queued = c.queued[len(c.queued)-1]
+	}
+	return now
+}
+
+func (c *conversation) show(e heddle.Event) {
+	if c.Observe != nil {
+		c.Observe(e)
+	}
+	c.seen, c.activity = max(c.seen, e.Seq), ""
+	switch e.Type {
+	case heddle.EventInput:
+		if i := slices.Index(c.queued, e.Message.Text()); i >= 0 {
+			c.queued = slices.Delete(c.queued, i, i+1)
+		}
+	case heddle.EventDiscarded:
+		c.queued = nil
+	case heddle.EventRunStarted:
+		c.running, c.settling = true, false
+	case heddle.EventReasoning:
+		c.activity = "thinking"
+	case heddle.EventCompactionStarted:
+		c.activity = "compacting"
+	case heddle.EventAnswered:
+		if c.answered[e.Pending.ID] {
+			c.printer.Show(e)
+			return
+		}
+		c.answered[e.Pending.ID] = true
+		defer c.setWaits(c.waits)
+	case heddle.EventRunWaiting:
+		c.last = *e.Result
+		c.setWaits(e.Result.Pending)
+	case heddle.EventRunEnded:
+		c.last, c.waits, c.running, c.settling = *e.Result, nil, false, true
+	}
+	c.printer.Replay(e)
+}
+
+func (c *conversation) settle(ctx context.Context) error {
+	if GoalIsActive(ctx, c.Agent, c.Session.ID()) {
+		return nil
+	}
+	idle, err := c.Session.Idle(ctx)
+	if err != nil || !idle {
+		return err
+	}
+	info, err := c.Session.Info(ctx)
+	c.settling = info.Seq > c.seen
+	return err
+}
+
+// take acts on a line. A mistake in it is shown, and ends nothing.
+func (c *conversation) take(ctx context.Context, line string) (err error) {
+	trimmed := strings.TrimSpace(line)
+	if trimmed == "" {
+		return nil
+	}
+	switch {
+	case commandPattern.MatchString(trimmed):
+		c.echo(trimmed)
+		err = c.command(ctx, trimmed)
+	case len(c.waits) > 0:
+		c.echo(trimmed)
+		err = c.answer(ctx, trimmed)
+	default:
+		err = c.prompt(ctx, line)
+	}
+	if err != nil && !errors.Is(err, errLeft) {
+		c.printer.Aside(c.Style.Yellow("! " + terminal.Safe(err.Error())))
+		return nil
+	}
+	return err
+}
+
+func (c *conversation) prompt(ctx context.Context, text string) error {
+	if _, err := c.Session.Prompt(ctx, heddle.Text(text)); err != nil {
+		return err
+	}
+	if c.running {
+		c.queued = append(c.queued, clip.Clean(text))
+	}
+	c.running, c.settling = true, false
+	return nil
+}

@@ -1,0 +1,267 @@
+// Package display shows a session's events to a person. All that it prints of
+// models and tools is safe for a terminal.
+package display
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
+)
+
+// lineChars is how much of an argument list, a result or a value is shown.
+const lineChars = 90
+
+// Printer shows events as they happen. It is not safe for concurrent use.
+type Printer struct {
+	replies replyWriter
+	log     io.Writer
+	style   terminal.Style
+	// calls holds those of the latest reply, by id.
+	calls map[string]call
+	// held are the events that came while a reply streamed. They are shown after
+	// it, since a line in between would end the reply, which would then show twice.
+	held []heddle.Event
+}
+
+type call struct {
+	name, arguments string
+	started         bool
+}
+
+// NewPrinter returns a printer that streams the model's text to replies, and
+// writes all else to log in the given style.
+func NewPrinter(replies, log io.Writer, style terminal.Style) *Printer {
+	return &Printer{replies: replyWriter{to: replies}, log: log, style: style, calls: map[string]call{}}
+}
+
+// Show prints one event. Inputs, waits and a run's outcome are the caller's to show.
+func (p *Printer) Show(e heddle.Event) {
+	switch e.Type {
+	case heddle.EventText:
+		p.stream(e.Text)
+	case heddle.EventReset:
+		p.replies.draft.Reset()
+	case heddle.EventReply:
+		p.showReply(e.Message)
+		p.Flush()
+	case heddle.EventRunEnded:
+		p.Flush()
+		if e.Result.StopReason == heddle.StopCompleted {
+			p.Conclude(e.Result.Text)
+		}
+	default:
+		if p.replies.shown.Len() > 0 {
+			p.held = append(p.held, e)
+		} else {
+			p.logEvent(e)
+		}
+	}
+}
+
+func (p *Printer) logEvent(e heddle.Event) {
+	switch e.Type {
+	case heddle.EventCallStarted:
+		p.showStart(e.Call)
+	case heddle.EventCallEnded:
+		p.showResult(e.Call)
+	case heddle.EventAnswered:
+		p.expect(e.Pending, e.Answer)
+	case heddle.EventMerged:
+		p.showMerge(e)
+	case heddle.EventDiscarded:
+		p.Warn("an input was discarded: " + e.Text)
+	case heddle.EventAction:
+		p.Note(strings.TrimSuffix(fmt.Sprintf("the %s changed: %s", e.Action.Kind, strings.Join(e.Action.Names, ", ")), ": "))
+	case heddle.EventCompactionStarted:
+		p.Note(fmt.Sprintf("compaction started at %s tokens: %s", Number(e.Relief.Before), e.Relief.Reason))
+	case heddle.EventCompactionCompleted:
+		p.Note("compaction completed: " + Relief(*e.Relief))
+	case heddle.EventCompactionFailed:
+		p.Warn("compaction failed: " + e.Relief.Reason)
+	case heddle.EventTrimmed, heddle.EventOverflowed:
+		p.Note(Relief(*e.Relief))
+	}
+}
+
+// Replay is Show for a reader who was not there: it adds inputs, answers and failures.
+func (p *Printer) Replay(e heddle.Event) {
+	p.Show(e)
+	switch {
+	case e.Type == heddle.EventInput && e.Message.Origin == heddle.OriginPrompt:
+		p.Input(e.Message.Parts)
+	case e.Type == heddle.EventInput:
+		p.Note(string(e.Message.Origin) + ": " + Outline(e.Message.Parts))
+	case e.Type == heddle.EventAnswered && e.Answer.Decision != "":
+		p.Note(fmt.Sprintf("%s: %s by %s", e.Pending.Tool, decisions[e.Answer.Decision], cmp.Or(e.Answer.By, "the host")))
+	case e.Type == heddle.EventRunEnded && e.Result.Error != nil:
+		p.Warn(e.Result.Error.Message)
+	}
+}
+
+var decisions = map[tool.Decision]string{tool.Approve: "approved", tool.ApproveAlways: "approved for the session", tool.Reject: "rejected"}
+
+// Input logs what the user said.
+func (p *Printer) Input(parts []model.Part) {
+	p.Line("")
+	for _, part := range parts {
+		text := Outline([]model.Part{part})
+		if part.Image == nil {
+			text = terminal.Safe(part.Text)
+		}
+		for line := range strings.SplitSeq(text, "\n") {
+			p.Line(p.style.Bold("> " + line))
+		}
+	}
+}
+
+// Conclude prints a run's final text, unless it is the reply that was shown last.
+func (p *Printer) Conclude(text string) {
+	if p.replies.end(); text != p.replies.last {
+		p.replies.show(text)
+		p.replies.end()
+	}
+}
+
+// Flush ends the line of a reply that is still open, and shows what waited for that.
+func (p *Printer) Flush() {
+	p.replies.end()
+	for _, e := range p.held {
+		p.logEvent(e)
+	}
+	p.held = nil
+}
+
+// Line writes text, which must be safe, on a line of its own in the log.
+func (p *Printer) Line(text string) {
+	p.replies.end()
+	fmt.Fprintln(p.log, text)
+}
+
+// Aside is like Line, but a reply that is streaming goes on after it.
+func (p *Printer) Aside(text string) { fmt.Fprintln(p.log, text) }
+
+// Note logs a remark.
+func (p *Printer) Note(text string) { p.Line(p.style.Dim("· " + terminal.Safe(text))) }
+
+// Warn logs something that went wrong.
+func (p *Printer) Warn(text string) { p.Line(p.style.Yellow("! " + terminal.Safe(text))) }
+
+func (p *Printer) stream(delta string) {
+	if draft, agrees := p.replies.extend(delta); !agrees {
+		p.Warn("that reply broke off; the model starts again")
+		p.replies.extend(draft)
+	}
+}
+
+func (p *Printer) showReply(reply *heddle.Message) {
+	clear(p.calls)
+	text := ""
+	if reply != nil {
+		text = reply.Text()
+		for c := range reply.Calls() {
+			p.calls[c.ID] = call{name: c.Name, arguments: c.Arguments}
+		}
+	}
+	if shown := p.replies.shown.String(); !strings.HasPrefix(text, shown) {
+		p.Warn("that reply broke off, and was withdrawn")
+	}
+	p.replies.show(text)
+}
+
+// expect notes the arguments of a call whose reply an earlier process showed.
+func (p *Printer) expect(pending *tool.Pending, answer *tool.Answer) {
+	if pending.RelayedID != "" { // its arguments are those of a sub-agent's call
+		return
+	}
+	known := p.calls[pending.CallID]
+	known.arguments = cmp.Or(string(answer.Arguments), known.arguments, string(pending.Arguments))
+	p.calls[pending.CallID] = known
+}
+
+// showStart shows a call once, though one that waited starts again.
+func (p *Printer) showStart(start *heddle.Call) {
+	known := p.calls[start.ID]
+	if !known.started {
+		p.Line(p.style.Cyan("→ "+terminal.Line(start.Name, lineChars)) + p.style.Dim(spaced(arguments(known.arguments, lineChars))))
+	}
+	known.started = true
+	p.calls[start.ID] = known
+}
+
+// label names a call. Parallel calls of one tool end in any order, so it tells them apart.
+func (p *Printer) label(call *heddle.Call) string {
+	name := terminal.Line(call.Name, lineChars)
+	for id, sibling := range p.calls {
+		if id != call.ID && sibling.name == call.Name {
+			return name + spaced(arguments(p.calls[call.ID].arguments, lineChars/3))
+		}
+	}
+	return name
+}
+
+func (p *Printer) showResult(call *heddle.Call) {
+	name := p.label(call)
+	switch {
+	case call.OutcomeUnknown:
+		p.Line(p.style.Yellow("? " + name + ": interrupted, and may have taken effect"))
+	case call.Result.IsError:
+		p.Line(p.style.Red("✗ " + name + ": " + terminal.Line(call.Result.Text(), 3*lineChars)))
+	default:
+		p.Line(p.style.Dim("← " + name + ": " + Outline(call.Result.Content)))
+	}
+}
+
+func (p *Printer) showMerge(e heddle.Event) {
+	for _, change := range e.Changes {
+		p.Note("state: " + Change(change))
+	}
+	if len(e.Conflicts) > 0 {
+		p.Warn("several calls wrote " + strings.Join(e.Conflicts, ", ") + "; the last one won")
+	}
+	for _, failure := range e.Failures {
+		p.Warn(fmt.Sprintf("a call's writes were lost at %s: %s", failure.Key, failure.Message))
+	}
+	if e.Relief != nil {
+		p.Note(Relief(*e.Relief))
+	}
+}
+
+// Wait logs what a call waits for: its question, or the whole command or diff to approve.
+func (p *Printer) Wait(pending tool.Pending) {
+	need, detail := "needs approval", pending.Prompt
+	switch pending.Kind {
+	case tool.WaitQuestion:
+		need = "needs an answer"
+		for i, option := range Options(pending) {
+			detail += fmt.Sprintf("\n  %d. %s", i+1, option)
+		}
+	case tool.WaitExternal:
+		need = "needs a result from you"
+	}
+	if detail == "" {
+		detail = string(pending.Arguments)
+	}
+	p.Line(p.style.Yellow(fmt.Sprintf("? %s %s:", terminal.Line(pending.Tool, lineChars), need)))
+	isDiff := strings.Contains(detail, "\n@@ ")
+	for line := range strings.SplitSeq(strings.TrimRight(terminal.Safe(detail), "\n"), "\n") {
+		if isDiff && strings.HasPrefix(line, "+") {
+			line = p.style.Green(line)
+		} else if isDiff && strings.HasPrefix(line, "-") {
+			line = p.style.Red(line)
+		}
+		p.Line("    " + line)
+	}
+}
+
+func spaced(text string) string {
+	if text == "" {
+		return ""
+	}
+	return " " + text
+}

@@ -1,0 +1,81 @@
+package plan
+
+import (
+	"slices"
+	"unicode/utf8"
+
+	"github.com/heddle/heddle/internal/budget/readback"
+	"github.com/heddle/heddle/internal/budget/tokens"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/model"
+)
+
+const (
+	// maxResultChars is the longest result that is shown whole.
+	maxResultChars = 50_000
+	// oversizedChars is the longest preview of a new result, and minPreviewChars the shortest.
+	oversizedChars  = 4_000
+	minPreviewChars = 60
+)
+
+// Oversized previews the results, about to be message n, that are too long to
+// show, and then the largest ones until the batch takes a third of the budget.
+func Oversized(results *model.Message, n int, limits Limits, calibration fold.Calibration) []event.Cut {
+	fits := func(estimate int) bool { return calibration.Part(estimate) <= limits.Budget/3 }
+	if small(results, fits) {
+		return nil
+	}
+	shown := make([]string, len(results.Parts)) // the previews so far
+	sizes := make([]int, len(results.Parts))
+	total := 0
+	shorten := func(i, chars int) {
+		ref := ""
+		if limits.ReadBack {
+			ref = readback.ResultRef(n, i)
+		}
+		if text := previewResult(results.Parts[i].Result, 0, chars, ref); text != "" {
+			size := tokens.Text(text)
+			shown[i], sizes[i], total = text, size, total+size-sizes[i]
+		}
+	}
+	for i, part := range results.Parts {
+		if utf8.RuneCountInString(part.Result.Text()) > maxResultChars {
+			shorten(i, oversizedChars)
+		} else {
+			sizes[i] = tokens.Message(&model.Message{Role: model.RoleTool, Parts: results.Parts[i : i+1]})
+			total += sizes[i]
+		}
+	}
+	order := make([]int, len(sizes))
+	for i := range order {
+		order[i] = i
+	}
+	for chars := oversizedChars; chars >= minPreviewChars && !fits(total); chars /= 2 {
+		slices.SortStableFunc(order, func(a, b int) int { return sizes[b] - sizes[a] })
+		for _, i := range order {
+			if !fits(total) {
+				shorten(i, chars)
+			}
+		}
+	}
+	var cuts []event.Cut
+	for i, text := range shown {
+		if text != "" {
+			cuts = append(cuts, event.Cut{Message: n, Part: i, Text: text})
+		}
+	}
+	return cuts
+}
+
+// small spares the usual batch an estimate: no text has more tokens than bytes.
+func small(results *model.Message, fits func(estimate int) bool) bool {
+	length := 0
+	for _, part := range results.Parts {
+		if hasImage(part.Result) {
+			return false
+		}
+		length += len(part.Result.Text())
+	}
+	return length <= maxResultChars && fits(length)
+}

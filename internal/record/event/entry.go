@@ -1,0 +1,65 @@
+package event
+
+import (
+	"encoding/json"
+
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/state"
+	"github.com/heddle/heddle/tool"
+)
+
+// Entry is one input in an inbox. One of the fields after Run is set, or none if it is damaged.
+type Entry struct {
+	N   int64  `json:"-"`
+	Key string `json:"-"`
+	// Format is as in [Event].
+	Format int `json:"format,omitzero"`
+	// Run is the run that a prompt belongs to, or that a stop or an answer is for.
+	Run string `json:"run,omitzero"`
+
+	Prompt  *Prompt `json:"prompt,omitzero"`
+	Stop    bool    `json:"stop,omitzero"`
+	Answer  *Answer `json:"answer,omitzero"`
+	Pushed  *Pushed `json:"pushed,omitzero"`
+	Compact bool    `json:"compact,omitzero"`
+}
+
+// Prompt is a user's input.
+type Prompt struct {
+	Parts []model.Part `json:"parts"`
+	// Background is rendered, ready to be a message.
+	Background string          `json:"background,omitzero"`
+	State      state.State     `json:"state,omitzero"`
+	Schema     json.RawMessage `json:"schema,omitzero"`
+	Tools      []model.Tool    `json:"tools,omitempty"`
+	// Instance and Version place the prompt among the sender's changes of configuration.
+	Instance string `json:"instance,omitzero"`
+	Version  int    `json:"version,omitzero"`
+}
+
+// Answer is the answer to one wait.
+type Answer struct {
+	Pending string      `json:"pending"`
+	Answer  tool.Answer `json:"answer"`
+}
+
+// IsPrompt reports whether the entry is a prompt.
+func (e Entry) IsPrompt() bool { return e.Prompt != nil }
+
+// IsPassive reports whether the entry leaves a waiting run waiting, with nothing to record.
+func (e Entry) IsPassive(waiting string) bool {
+	return e.Prompt != nil || e.Compact || e.Stop && e.Run != waiting
+}
+
+// DecodeEntry returns an entry, or [ErrNewer]. One that is damaged comes back
+// with no input, so that the writer can discard it and the session goes on.
+func DecodeEntry(stored journal.Entry) (Entry, error) {
+	e := Entry{N: stored.N, Key: stored.Key}
+	err := jsonx.Unmarshal(stored.Data, &e)
+	if err != nil || e.Format > Format || e == (Entry{N: e.N, Key: e.Key, Format: e.Format, Run: e.Run}) {
+		return Entry{N: stored.N, Key: stored.Key}, checkNewer[Entry](stored.Data)
+	}
+	return e, nil
+}

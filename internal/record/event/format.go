@@ -1,0 +1,58 @@
+package event
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/internal/text/jsonx"
+)
+
+// A session's format is the oldest whose readers understand all of it. It starts
+// at FirstFormat, and rises with the first event that needs more.
+const (
+	FirstFormat = 1
+	// Format is the newest that this version reads.
+	Format = 2
+)
+
+// ErrNewer means that a newer version has written to a session. This one must
+// then change neither its journal nor its inbox.
+var ErrNewer = errors.New("it needs a newer version of Heddle")
+
+// CheckFormat returns [ErrNewer] for a format that this version cannot read.
+func CheckFormat(format int) error {
+	if format > Format {
+		return fmt.Errorf("%w: it has format %d, and this version reads up to %d", ErrNewer, format, Format)
+	}
+	return nil
+}
+
+// MinFormat returns the oldest format whose readers understand the event.
+func (e *Event) MinFormat() int {
+	if e.Created != nil {
+		return max(e.Format, e.Created.Format)
+	}
+	return e.Format
+}
+
+// checkNewer looks at data that did not decode as a usable T. It returns
+// [ErrNewer] if a newer version wrote it, and nil if it is only damaged.
+func checkNewer[T Event | Entry](data []byte) error {
+	var marks struct {
+		Format  int `json:"format"`
+		Created struct {
+			Format int `json:"format"`
+		} `json:"created"`
+	}
+	if jsonx.Unmarshal(data, &marks) != nil {
+		return nil
+	}
+	if err := CheckFormat(max(marks.Format, marks.Created.Format)); err != nil {
+		return err
+	}
+	if name := jsonx.UnknownName(data, new(T)); name != "" {
+		return fmt.Errorf("%w: it holds a record of the unknown kind %q", ErrNewer, clip.Head(name, 40))
+	}
+	return nil
+}

@@ -1,0 +1,54 @@
+package fold
+
+import (
+	"context"
+
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/journal"
+)
+
+// checkpointVersion changes whenever [Session] or the way it folds does. A
+// checkpoint of another version is ignored.
+const checkpointVersion = 7
+
+// checkpoint is a stored fold. The store calls it a snapshot.
+type checkpoint struct {
+	Version int
+	Session *Session
+}
+
+// Checkpoint encodes the session, to spare [Load] the events so far.
+func (s *Session) Checkpoint() ([]byte, error) {
+	return jsonx.Marshal(checkpoint{checkpointVersion, s})
+}
+
+// Load folds a stored session, from its checkpoint if that is usable. It also
+// returns the sequence number of the checkpoint that it used.
+func Load(ctx context.Context, store journal.Store, id journal.ID) (*Session, int64, error) {
+	data, err := store.Snapshot(ctx, id)
+	if err != nil {
+		return nil, 0, err
+	}
+	var saved checkpoint
+	if data != nil && jsonx.Unmarshal(data, &saved) == nil && saved.Version == checkpointVersion && saved.Session != nil && saved.Session.Format <= event.Format {
+		if from := saved.Session.Seq; saved.Session.CatchUp(ctx, store, id) == nil {
+			return saved.Session, from, nil
+		}
+	}
+	session := &Session{}
+	return session, 0, session.CatchUp(ctx, store, id)
+}
+
+// CatchUp folds the stored events that the session has not seen.
+func (s *Session) CatchUp(ctx context.Context, store journal.Store, id journal.ID) error {
+	for e, err := range event.Read(ctx, store, id, s.Seq) {
+		if err == nil {
+			err = s.Apply(e)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package fold
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/state"
+)
+
+// Verdict is why a run needs no further step. It is empty while it needs one.
+type Verdict string
+
+// The verdicts. New input lifts the first two.
+const (
+	Answered Verdict = "answered"
+	Returned Verdict = "returned"
+	CutOff   Verdict = "cut_off"
+	Refused  Verdict = "refused"
+	Tripped  Verdict = "tripped"
+)
+
+// Run is an unfinished run.
+type Run struct {
+	ID      string
+	Waiting bool
+	Verdict Verdict
+	// Input is the text of the first prompt, and Text that of the last reply.
+	Input, Text string
+	Schema      json.RawMessage `json:",omitzero"`
+	Tools       []model.Tool    `json:",omitzero"`
+
+	Prompts, Steps int
+	// Continued and Corrected count the further steps that plugins and the schema asked for.
+	Continued, Corrected   int
+	Usage, CompactionUsage model.Usage
+	Conflicts              []string        `json:",omitzero"`
+	Failures               []state.Failure `json:",omitzero"`
+	Warnings               []string        `json:",omitzero"`
+	// StopDetails is the provider's account of why it refused the last step.
+	StopDetails json.RawMessage `json:",omitzero"`
+	// CallInText names the tool whose call the last reply wrote as text, and
+	// Reminded reports that the model has been told not to.
+	CallInText string `json:",omitzero"`
+	Reminded   bool   `json:",omitzero"`
+
+	// Batch holds the calls of the last reply until they are merged.
+	Batch Batch `json:",omitzero"`
+	// Snapshot is the hash of the last step's snapshot.
+	Snapshot        string
+	SnapshotTrusted bool `json:",omitzero"`
+}
+
+// RunID returns the id of the unfinished run, or "".
+func (s *Session) RunID() string {
+	if s.Run == nil {
+		return ""
+	}
+	return s.Run.ID
+}
+
+// Outcome describes the run as it stands.
+func (s *Session) Outcome() *event.Outcome {
+	run := s.Run
+	return &event.Outcome{
+		Text: run.Text, State: s.State.Shown(), Pending: run.Batch.Pending(),
+		Conflicts: slices.Clone(run.Conflicts), Failures: slices.Clone(run.Failures), Warnings: slices.Clone(run.Warnings),
+		Steps: run.Steps, Usage: run.Usage, Compaction: run.CompactionUsage,
+	}
+}
+
+func (s *Session) applyToRun(e *event.Event) error {
+	switch {
+	case e.Input != nil && e.Input.Message == s.Messages:
+		return s.input(e.Input)
+	case e.Step != nil && e.Step.Index == s.Steps:
+		s.step(e.Step)
+	case e.Reply != nil && e.Reply.Message == s.Messages:
+		return s.reply(e.Reply)
+	case e.Overflowed != nil:
+		s.Overflow = e.Overflowed
+		s.Calibration = Calibration{Model: e.Overflowed.Model, Estimate: e.Overflowed.Estimate, Reported: e.Overflowed.Size}
+	case e.Ended != nil:
+		s.Run, s.Refused = nil, e.Ended.Code == event.CodeInvalidRequest
+		if s.Overflow != nil && s.Overflow.Guessed {
+			s.Overflow = nil
+		}
+	default:
+		return errOutOfPlace
+	}
+	return nil
+}
+
+func (s *Session) input(in *event.Input) (err error) {
+	run, message := s.Run, &model.Message{Role: model.RoleUser, Parts: in.Parts}
+	s.addMessage(Entry{Message: message, Origin: in.Origin, Run: run.ID})
+	if run.Verdict == Answered || run.Verdict == Returned {
+		run.Verdict = ""
+	}
+	switch in.Origin {
+	case event.FromPrompt:
+		if run.Prompts++; run.Input == "" {
+			run.Input = message.Text()
+			s.setTitle(run.Input)
+		}
+	case event.FromPlugin:
+		run.Continued++
+	case event.FromValidation:
+		run.Corrected++
+	case event.FromReminder:
+		run.Reminded = true
+	}
+	if in.Schema != nil {
+		run.Schema = in.Schema
+	}
+	if len(in.Tools) > 0 {
+		run.Tools = in.Tools
+	}
+	s.State, err = s.State.Replay(in.Changes)
+	return err
+}
+
+func (s *Session) step(step *event.Step) {
+	s.Steps++
+	s.Run.Steps++
+	s.Model = step.Model
+	s.spend(step.Usage)
+	if step.Trusted {
+		s.Calibration = s.Calibration.read(step.Model, step.Tokens.Total(), step.Usage.InputTokens)
+		if s.Overflow != nil && step.Usage.InputTokens > s.Overflow.Size {
+			s.Overflow = nil // the model's window has grown
+		}
+	}
+	for _, blob := range step.Blobs() {
+		s.rememberBlob(blob.Hash)
+	}
+	s.Run.Snapshot, s.Run.SnapshotTrusted = step.Snapshot.Hash, step.SnapshotTrusted
+	s.Run.StopDetails, s.Run.Warnings = step.StopDetails, append(s.Run.Warnings, step.Warnings...)
+	s.Window.keepSnapshot(step.Snapshot)
+	s.Window.Sent = s.Messages
+}
+
+func (s *Session) reply(reply *event.Reply) error {
+	run, message := s.Run, &model.Message{Role: model.RoleAssistant, Parts: reply.Parts}
+	if len(reply.Parts) > 0 {
+		s.addMessage(Entry{Message: message, Snapshot: run.Snapshot, SnapshotTrusted: run.SnapshotTrusted})
+	}
+	run.Text, run.Batch, run.CallInText = message.Text(), newBatch(message, reply), reply.CallInText
+	switch {
+	case reply.Finish == model.FinishLength:
+		run.Verdict = CutOff
+	case reply.Finish == model.FinishRefused:
+		run.Verdict = Refused
+	case run.Batch == nil && !reply.Stopped:
+		run.Verdict = Answered
+	}
+	if run.Batch != nil && reply.Key == "" {
+		return errOutOfPlace
+	}
+	return nil
+}
+
+func (s *Session) addMessage(entry Entry) {
+	entry.N = s.Messages
+	s.Window.add(entry)
+	s.Messages++
+}

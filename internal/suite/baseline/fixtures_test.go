@@ -1,0 +1,236 @@
+package baseline
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/schedule"
+	"github.com/heddle/heddle/tool"
+	"github.com/heddle/heddle/toolkit/goal"
+	"github.com/heddle/heddle/toolkit/memory"
+	sqliteindex "github.com/heddle/heddle/toolkit/memory/sqlite"
+)
+
+// folders returns a backend's fixture in each release.
+func folders(t *testing.T, backend string) (paths []string) {
+	for _, release := range get(os.ReadDir(fixtures))(t) {
+		paths = append(paths, filepath.Join(fixtures, release.Name(), backend))
+	}
+	return paths
+}
+
+func eachFixture(t *testing.T, test func(t *testing.T, open backend, folder string)) {
+	for name, open := range backends {
+		for _, folder := range folders(t, name) {
+			t.Run(strings.TrimPrefix(filepath.ToSlash(folder), fixtures+"/"), func(t *testing.T) { test(t, open, folder) })
+		}
+	}
+}
+
+func TestStoredDataReadsAsItDidAndContinues(t *testing.T) {
+	eachFixture(t, func(t *testing.T, open backend, folder string) {
+		storage, _ := open(t, folder)
+		s := openShop(t, storage, withoutWorkers)
+		expectRecorded(t, s.observe(), readGzip(t, filepath.Join(folder, expectedFile)))
+		s.close()
+
+		s = openShop(t, storage, working)
+		s.continueJobs()
+		s.continueWaitingRuns()
+		s.continueInterruptedRuns()
+		s.continueConversations()
+		s.continueWithoutWhatWasRefused()
+		s.continuePlugins()
+		s.observe() // the steps that mix old messages with new are exact too
+	})
+}
+
+func (s *shop) continueJobs() {
+	t := s.t
+	bintest.Eventually(t, "the overdue job", func() bool {
+		return get(s.agent.Schedule().Get(t.Context(), "overdue"))(t).State == schedule.Succeeded
+	})
+	equal(t, "what the jobs did", s.takeEffects(), "restock Dune")
+}
+
+func (s *shop) continueWaitingRuns() {
+	t, ctx := s.t, s.t.Context()
+	for _, id := range []string{"approval", "parent"} {
+		s.completes(s.wait(s.answer(id, tool.Answer{Decision: tool.Approve})))
+		equal(t, "what approving did in "+id, s.takeEffects(), "refund Emma")
+	}
+	for _, id := range []string{"question", "external"} {
+		s.completes(s.wait(s.answer(id, tool.TextAnswer("It is torn."))))
+		s.expectSent("It is torn.")
+	}
+	s.completes(s.wait(s.session("answered").Resume(ctx)))
+	equal(t, "what the queued answer did", s.takeEffects(), "refund Emma")
+	s.expectSent("The customer is at the door.")
+	equal(t, "the end of the stopped run", s.wait(s.session("stopped").Resume(ctx)).StopReason, heddle.StopCancelled)
+	equal(t, "what the stopped run did", s.takeEffects(), "")
+}
+
+func (s *shop) continueInterruptedRuns() {
+	t, ctx := s.t, s.t.Context()
+	s.completes(s.wait(s.session("interrupted").Resume(ctx)))
+	equal(t, "what an interrupted call did again", s.takeEffects(), "")
+	unknown := func(e heddle.Event) bool { return e.Call != nil && e.Call.OutcomeUnknown }
+	equal(t, "whether its outcome is unknown", slices.ContainsFunc(all(t, s.session("interrupted").Timeline(ctx, 0)), unknown), true)
+
+	s.completes(s.wait(s.session("repeatable").Resume(ctx)))
+	equal(t, "what an idempotent call did again", s.takeEffects(), "reserve Emma")
+
+	s.completes(s.wait(s.session("queued").Resume(ctx)))
+	s.expectSent("Are you open?")
+}
+
+func (s *shop) continueConversations() {
+	t, ctx := s.t, s.t.Context()
+	for _, id := range []string{"chat", "responses", "anthropic", "gemini", "forked"} {
+		result := s.completes(s.run(id, heddle.Text("And Emma"), apitest.Calling("buy", `{"book":"Emma"}`)))
+		s.expectSent("Dune and 三体, please", "And Emma")
+		books := cart.Get(result.State)
+		equal(t, "the cart of "+id, strings.Join([]string{books[0], books[1], books[len(books)-1]}, " "), "Dune 三体 Emma")
+	}
+	repeated := s.run("gemini", heddle.Prompt{Text: "Dune and 三体, please", IdempotencyKey: "first"})
+	equal(t, "the answer to a repeated prompt", repeated.Text, "Both are ordered.")
+	s.completes(s.run("chat", heddle.Text("Return it, as approved for good"), apitest.Calling("refund", `{"book":"Dune"}`)))
+
+	s.completes(s.run("long", heddle.Text("What was on the first list?"), apitest.Calling("context_read", `{"ref":"result:2:0"}`)))
+	s.expectSent("The customer browsed.")
+	if read := s.lastRequest().Last().Text; !strings.Contains(read, "Frank Herbert") {
+		t.Errorf("a compacted result is read back as %q", read)
+	}
+
+	if _, err := s.session("archived").Prompt(ctx, heddle.Text("Hello")); !errors.Is(err, heddle.ErrArchived) {
+		t.Errorf("prompting an archived session gave %v", err)
+	}
+	must(t, s.agent.Sessions().Unarchive(ctx, "archived"))
+	s.completes(s.run("archived", heddle.Text("Hello")))
+	s.expectSent("Just looking")
+}
+
+func (s *shop) continueWithoutWhatWasRefused() {
+	s.completes(s.run("refused", heddle.Text("Hello")))
+	s.expectSent("This one, please", "An image is left out", "This is left out", "Never mind")
+	if body := s.lastRequest().Body; bytes.Contains(body, []byte("barred")) {
+		s.t.Errorf("what the provider refused is sent again: %s", body)
+	}
+}
+
+func (s *shop) continuePlugins() {
+	t, ctx := s.t, s.t.Context()
+	s.completes(s.run("plugins", heddle.Text("What is left?")))
+	s.expectSent("[ ] Wrap the books")
+	for _, text := range []string{"delivery", "北京"} {
+		equal(t, "the memories found for "+text, len(get(s.index.Find(ctx, memories, memory.Query{Text: text}))(t)), 1)
+	}
+
+	control := goal.Of(s.agent.Plugins(), "goal")
+	get(control.Resume(ctx, goal.Limits{MaxRounds: 2}))(t)
+	bintest.Eventually(t, "the goal's limit", func() bool { return get(control.Status(ctx))(t).State == goal.LimitReached })
+	equal(t, "the goal's rounds", get(control.Status(ctx))(t).Rounds, 2)
+
+	children := len(s.sessionIDs(s.clerk))
+	must(t, s.agent.Sessions().Delete(ctx, "plugins"))
+	equal(t, "the children left after deleting a parent", len(s.sessionIDs(s.clerk)), children-1)
+	equal(t, "the plugin data left after deleting an owner", len(all(t, s.stock().List(ctx, ""))), 1)
+}
+
+func (s *shop) lastRequest() *apitest.Request {
+	requests := s.server.Requests()
+	return requests[len(requests)-1]
+}
+
+func (s *shop) expectSent(texts ...string) {
+	s.t.Helper()
+	for _, text := range texts {
+		if body := s.lastRequest().Body; !bytes.Contains(body, []byte(text)) {
+			s.t.Errorf("the last request lacks %q: %s", text, body)
+		}
+	}
+}
+
+func TestAnExportImportsAndContinues(t *testing.T) {
+	eachFixture(t, func(t *testing.T, _ backend, folder string) {
+		index := get(sqliteindex.OpenInMemory(t.Context()))(t)
+		t.Cleanup(func() { index.Close() })
+		s := openShop(t, storage{journal.NewMemory(), index}, working)
+		session := get(s.agent.Sessions().Import(t.Context(), bytes.NewReader(readGzip(t, filepath.Join(folder, exportFile))), ""))(t)
+
+		var recorded struct {
+			Sessions map[string]map[string]json.RawMessage
+		}
+		must(t, json.Unmarshal(readGzip(t, filepath.Join(folder, expectedFile)), &recorded))
+		exported := recorded.Sessions["shop/answered"]
+		delete(exported, "Info") // stores keep its times to different precisions
+		expectRecorded(t, s.observeSession(session), get(json.Marshal(exported))(t))
+
+		s.completes(s.wait(session.Resume(t.Context())))
+		equal(t, "what the queued answer did", s.takeEffects(), "refund Emma")
+	})
+}
+
+func TestTheFixturesHoldEveryKindOfRecord(t *testing.T) {
+	for name, open := range backends {
+		t.Run(name, func(t *testing.T) {
+			held := map[string]bool{}
+			for _, folder := range folders(t, name) {
+				storage, _ := open(t, folder)
+				noteRecords(t, storage.store, held)
+			}
+			wanted := []string{"snapshot"}
+			for prefix, record := range map[string]reflect.Type{"event ": reflect.TypeFor[event.Event](), "inbox ": reflect.TypeFor[event.Entry]()} {
+				for field := range record.Fields() {
+					if name := jsonName(field); name != "-" && name != "format" { // which marks a record, and is no kind
+						wanted = append(wanted, prefix+name)
+					}
+				}
+			}
+			for _, kind := range wanted {
+				if !held[kind] {
+					t.Errorf("no fixture holds the %s: add it to the scenario, and write the next release's fixtures", kind)
+				}
+			}
+		})
+	}
+}
+
+// noteRecords marks the members of the shop's events and inbox entries as held.
+func noteRecords(t *testing.T, store journal.Store, held map[string]bool) {
+	ctx := t.Context()
+	note := func(prefix string, data []byte) {
+		var members map[string]json.RawMessage
+		must(t, json.Unmarshal(data, &members))
+		for name := range members {
+			held[prefix+name] = true
+		}
+	}
+	heads, _, err := store.List(ctx, journal.Query{Agent: "shop", Limit: 500})
+	must(t, err)
+	for _, head := range heads {
+		for _, record := range get(store.Read(ctx, head.ID, 0, int(head.Seq)))(t) {
+			note("event ", record.Data)
+		}
+		_, entries, err := store.Inbox(ctx, head.ID)
+		must(t, err)
+		for _, entry := range entries {
+			note("inbox ", entry.Data)
+		}
+		if get(store.Snapshot(ctx, head.ID))(t) != nil {
+			held["snapshot"] = true
+		}
+	}
+}
