@@ -41,7 +41,11 @@ type format struct {
 
 func openAI(style openai.Style) func(name, url string, client *http.Client) model.Model {
 	return func(name, url string, client *http.Client) model.Model {
-		return openai.New(openai.Options{Style: style, Model: name, BaseURL: url, HTTPClient: client, MaxTokens: 99, Temperature: new(0.5)})
+		options := openai.Options{Style: style, Model: name, BaseURL: url, HTTPClient: client, MaxTokens: 99, Temperature: new(0.5)}
+		if style == openai.ChatCompletions { // There, a current GPT takes tools only without reasoning.
+			options.ExtraBody = map[string]any{"reasoning_effort": "none"}
+		}
+		return openai.New(options)
 	}
 }
 
@@ -80,7 +84,7 @@ func (f format) exchange(t *testing.T, name string) []*apitest.Request {
 	picture := model.ImagePart("image/png", []byte("png"))
 	schema := json.RawMessage(`{"type":"object","properties":{"a":{"type":"string"}}}`)
 	req := &model.Request{
-		System: "system", Snapshot: "now", CacheKey: "session", OutputSchema: schema,
+		System: "system", Snapshot: "now", SnapshotTrusted: true, CacheKey: "session", OutputSchema: schema,
 		Tools:    []model.Tool{{Name: "look", Description: "Look.", Parameters: schema}, {Name: "bare"}},
 		Messages: []*model.Message{pt.User("hello", picture)},
 	}
@@ -96,7 +100,7 @@ func (f format) exchange(t *testing.T, name string) []*apitest.Request {
 		results := pt.Results(reply)
 		results.Parts[0].Result.IsError = true
 		results.Parts[1].Result.Content = []model.Part{model.TextPart("seen"), picture}
-		req.Expired = append(req.Expired, model.ExpiredSnapshot{Before: len(req.Messages), Text: req.Snapshot})
+		req.Expired = append(req.Expired, model.ExpiredSnapshot{Before: len(req.Messages), Text: req.Snapshot, Trusted: true})
 		req.Messages = append(req.Messages, reply, results)
 	}
 	return server.Requests()
