@@ -190,7 +190,7 @@ func TestProviderSignaturesSurviveAProcessRestart(t *testing.T) {
 func providerClock() []window.Source {
 	var ticks atomic.Int64
 	return []window.Source{func(context.Context, window.Scope) ([]window.Contribution, error) {
-		return []window.Contribution{{Key: "clock", Text: fmt.Sprint("tick ", ticks.Add(1))}}, nil
+		return []window.Contribution{{Key: "clock", Text: fmt.Sprint("tick ", ticks.Add(1)), Trusted: true}}, nil
 	}}
 }
 
