@@ -23,7 +23,7 @@ import (
 
 // withoutCloudVariables hides the machine's own credentials, and its metadata service.
 func withoutCloudVariables(t *testing.T) {
-	for name := range strings.FieldsSeq(`AWS_REGION AWS_DEFAULT_REGION AWS_PROFILE AWS_ACCESS_KEY_ID AWS_SESSION_TOKEN AWS_BEARER_TOKEN_BEDROCK
+	for name := range strings.FieldsSeq(`AWS_REGION AWS_DEFAULT_REGION AWS_PROFILE AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY AWS_SESSION_TOKEN AWS_BEARER_TOKEN_BEDROCK
 		AZURE_CLIENT_SECRET AZURE_OPENAI_API_KEY GOOGLE_API_KEY GOOGLE_APPLICATION_CREDENTIALS GOOGLE_CLOUD_PROJECT GOOGLE_CLOUD_LOCATION GOOGLE_CLOUD_REGION`) {
 		t.Setenv(name, "")
 	}
@@ -62,16 +62,16 @@ func TestCloudTakesAKeyOrItsOwnCredentials(t *testing.T) {
 			[]string{"/openai/v1/responses", "Api-Key:[k]", `"reasoning":{"effort":"high"}`}},
 		"Claude under another name": {"provider: azure, name: prod, base_model: claude-opus-5-5", "ANTHROPIC_FOUNDRY_API_KEY=k",
 			[]string{"/anthropic/v1/messages", "X-Api-Key:[k]", `"model":"prod"`, "block_binding"}},
-		"AWS keys": {"provider: bedrock, name: anthropic.claude-opus-5-5", awsKeys,
-			[]string{"/anthropic/v1/messages", "Credential=FROMENV/", "/eu-west-1/bedrock-mantle/"}},
+		"AWS keys": {"provider: bedrock, name: anthropic.claude-opus-5-5, reasoning_effort: high", awsKeys,
+			[]string{`"output_config":{"effort":"high"}`, "/anthropic/v1/messages", "Credential=FROMENV/", "/eu-west-1/bedrock-mantle/"}},
 		"an AWS profile": {"provider: bedrock, name: us.openai.gpt-5.6-sol, region: us-east-2", "AWS_PROFILE=work",
 			[]string{"/openai/v1/responses", "Credential=FROMFILE/", "/us-east-2/bedrock/"}},
 		"a key before credentials":            {"provider: bedrock, name: m", awsKeys + "AWS_BEARER_TOKEN_BEDROCK=k", []string{"[Bearer k]"}},
 		"credentials on demand":               {"provider: bedrock, name: m, cloud_credentials: true", awsKeys + "AWS_BEARER_TOKEN_BEDROCK=k", []string{"Credential=FROMENV/"}},
 		"credentials turned off":              {"provider: bedrock, name: m, cloud_credentials: false", awsKeys, []string{"!Authorization"}},
 		"no unnamed credentials at a gateway": {"provider: bedrock, name: m, region: us-east-1", "", []string{"!Authorization"}},
-		"a key at Vertex": {"provider: vertex, name: gemini-3.8-flash", "GOOGLE_API_KEY=k",
-			[]string{"/v1beta1/publishers/google/models/gemini-3.8-flash:", "X-Goog-Api-Key:[k]"}},
+		"a key at Vertex": {"provider: vertex, name: gemini-3.8-flash, reasoning_effort: low", "GOOGLE_API_KEY=k",
+			[]string{`"thinkingLevel":"LOW"`, "/v1beta1/publishers/google/models/gemini-3.8-flash:", "X-Goog-Api-Key:[k]"}},
 		"a project before Google's key": {"provider: vertex, name: gemini-3.8-flash", google + "GOOGLE_API_KEY=k",
 			[]string{"/v1beta1/projects/p/locations/global/", "[Bearer google-token]", "!X-Goog-Api-Key"}},
 		"Claude at Vertex": {"provider: vertex, name: claude-opus-5-5, project: q, region: us-east5", google,
@@ -90,6 +90,30 @@ func TestCloudTakesAKeyOrItsOwnCredentials(t *testing.T) {
 			pt.Contains(t, fmt.Sprint(sent.Path, sent.Header, string(sent.Body)), test.want...)
 		})
 	}
+}
+
+func TestBrokenCredentialsAreNamed(t *testing.T) {
+	for _, test := range []struct{ keys, env, want string }{
+		{"provider: bedrock, region: r", "AWS_ACCESS_KEY_ID=id", "AWS_SECRET_ACCESS_KEY is not"},
+		{"provider: bedrock, region: r", "AWS_PROFILE=absent", "absent"},
+		{"provider: vertex, project: p", `GOOGLE_APPLICATION_CREDENTIALS='{"private_key":"the-secret"}'`, "must name a file"},
+	} {
+		withoutCloudVariables(t)
+		project(t, map[string]string{".env": test.env})
+		file := load(t, "model: {name: m, "+test.keys+", base_url: "+pt.Server(t).URL+"}\n", config.Overrides{})
+		_, err := prompt(t, open(t, file, config.OpenOptions{}).Agent)
+		pt.Contains(t, fmt.Sprint(err), "no credentials", test.want, "!the-secret")
+	}
+}
+
+func TestCommandsDoNotGetACloudsSecrets(t *testing.T) {
+	needShell(t)
+	withoutCloudVariables(t)
+	project(t, map[string]string{".env": "AWS_REGION=r\nAWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=secret\nAWS_SESSION_TOKEN=token"})
+	command := `{"command":"printf '[%s]' \"$AWS_REGION\" \"$AWS_SECRET_ACCESS_KEY\" \"$AWS_SESSION_TOKEN\""}`
+	server := pt.Server(t, apitest.Calling("exec_command", command), apitest.Text("done"))
+	run(t, "model: {provider: bedrock, name: m, base_url: "+server.URL+"}\ntools: {builtin: [exec.command]}\npermissions: {execute: allow}\ncommand: {sandbox: off}")
+	equal(t, "output", lastText(server, 1), "[r][][]")
 }
 
 func TestCloudKeysApplyOnlyToTheirCloud(t *testing.T) {

@@ -112,7 +112,7 @@ func TestCredentialsAreAskedBeforeEachAttempt(t *testing.T) {
 	asked := 0
 	m := atCloud(cloud.Bedrock, "m", server.URL, cloud.Options{Region: "r", Credentials: authorizeFunc(func(req *http.Request, _ cloud.Audience) error {
 		if asked++; asked == 1 || asked == 3 {
-			return errors.New("the token service is down")
+			return errors.New("the token service\n--------\nis down")
 		}
 		req.Header.Set("X-Amz-Security-Token", fmt.Sprint("secret-token-", asked))
 		return nil

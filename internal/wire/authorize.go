@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"io"
 	"net/http"
+	"slices"
 	"strings"
 	"sync/atomic"
 
@@ -32,7 +33,7 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 	req = req.Clone(req.Context())
 	if err := a.authorize(req); err != nil {
 		_ = req.Body.Close() // It is in memory.
-		reason := strings.Join(strings.Fields(err.Error()), " ")
+		reason := oneLine(err.Error())
 		if a.worked.Load() {
 			return nil, Unavailable("cannot renew the credentials: %s", reason)
 		}
@@ -44,6 +45,12 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 		response.Body = redacted(response.Body, req.Header)
 	}
 	return response, err
+}
+
+// oneLine joins the lines of an SDK's error, without the rules drawn between them.
+func oneLine(text string) string {
+	words := slices.DeleteFunc(strings.Fields(text), func(word string) bool { return strings.HasPrefix(word, "----") })
+	return strings.Join(words, " ")
 }
 
 // redacted returns a refusal without the request's tokens. AWS quotes the

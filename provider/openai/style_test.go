@@ -61,7 +61,8 @@ func helloWithATool() *model.Request {
 func TestResponsesIsChosenWhereChatWouldFail(t *testing.T) {
 	effort := func(level string) map[string]any { return map[string]any{"reasoning_effort": level} }
 	chatOnly := map[string]apitest.Reply{"responses": apitest.Error(http.StatusNotFound, "no such route")}
-	pointsOn := map[string]apitest.Reply{"completions": apitest.Error(http.StatusBadRequest, "To use function tools, use /v1/responses")}
+	pointsOn := map[string]apitest.Reply{"completions": apitest.Error(http.StatusBadRequest,
+		"Function tools with reasoning_effort are not supported for gpt-6.2-sol in /v1/chat/completions. To use function tools, use /v1/responses.")}
 	for name, test := range map[string]struct {
 		options  openai.Options
 		refusals map[string]apitest.Reply

@@ -2,6 +2,7 @@ package awsauth
 
 import (
 	"context"
+	"errors"
 
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/aws-sdk-go-v2/credentials"
@@ -15,7 +16,11 @@ func init() { hosting.Register(cloud.Bedrock, find) }
 
 func find(ctx context.Context, s *hosting.Search) (cloud.Credentials, error) {
 	if id := s.Getenv("AWS_ACCESS_KEY_ID"); id != "" {
-		return New(credentials.NewStaticCredentialsProvider(id, s.Getenv("AWS_SECRET_ACCESS_KEY"), s.Getenv("AWS_SESSION_TOKEN"))), nil
+		secret := s.Getenv("AWS_SECRET_ACCESS_KEY")
+		if secret == "" {
+			return nil, errors.New("AWS_ACCESS_KEY_ID is set, but AWS_SECRET_ACCESS_KEY is not")
+		}
+		return New(credentials.NewStaticCredentialsProvider(id, secret, s.Getenv("AWS_SESSION_TOKEN"))), nil
 	}
 	options := []func(*config.LoadOptions) error{config.WithRegion(s.Region), config.WithSharedConfigProfile(s.Getenv("AWS_PROFILE"))}
 	if !s.Ambient {
