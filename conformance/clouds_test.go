@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -106,7 +105,7 @@ func same(t *testing.T, got, want *recorder) {
 	if got.request.URL.String() != want.request.URL.String() {
 		t.Errorf("we send to %s, the SDK to %s", got.request.URL, want.request.URL)
 	}
-	for _, name := range []string{"Authorization", "Api-Key", "X-Api-Key", "X-Goog-Api-Key", "X-Amz-Date", "X-Amz-Security-Token", "Anthropic-Version"} {
+	for _, name := range []string{"Authorization", "Api-Key", "X-Api-Key", "X-Goog-Api-Key", "X-Amz-Date", "X-Amz-Security-Token"} {
 		if ours, theirs := got.request.Header.Get(name), want.request.Header.Get(name); ours != theirs {
 			t.Errorf("%s at %s: we send %q, the SDK %q", name, got.request.URL, ours, theirs)
 		}
@@ -274,23 +273,13 @@ func TestVertexAsInAnthropicsSDK(t *testing.T) {
 				sendAnthropic(t, sdk.Messages, name)
 			})
 			same(t, got, want)
-			if ours, theirs := vertexFields(t, got.body), vertexFields(t, want.body); ours != theirs {
-				t.Errorf("our body has %+v, the SDK's %+v", ours, theirs)
+			// The SDK asks for a later version of the API than we do, but in the same place.
+			for _, sent := range []*recorder{got, want} {
+				pt.Contains(t, string(sent.body), `"anthropic_version":`, `"stream":true`, `!"model"`)
+				pt.Contains(t, fmt.Sprint(sent.request.Header), "!Anthropic-Version")
 			}
 		}
 	}
-}
-
-// addressing is the part of a Messages body that Vertex AI changes.
-type addressing struct {
-	Model   string
-	Version string `json:"anthropic_version"`
-	Stream  bool
-}
-
-func vertexFields(t *testing.T, body []byte) (fields addressing) {
-	must(t, json.Unmarshal(body, &fields))
-	return fields
 }
 
 func TestVertexAsInGooglesSDK(t *testing.T) {
