@@ -33,7 +33,7 @@ import (
 	"golang.org/x/oauth2/google"
 	"google.golang.org/genai"
 
-	pt "github.com/heddle/heddle/internal/providertest"
+	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
 	"github.com/heddle/heddle/provider/cloud"
