@@ -63,7 +63,7 @@ func printTargets(results []result) {
 	for _, r := range results {
 		switch steps := r.script.Steps; r.name {
 		case "chunks":
-			ratio("A chunk delivered to a subscriber, to the floor", r.cpu[memory]/r.cpu[floor], 1)
+			ratio("A chunk delivered to a subscriber, to the best peer", r.cpu[memory]/bestPeer(r.cpu), 0.5)
 		case "sessions":
 			ratio("1,000 sessions in memory: RSS, to the best peer", r.peak[memory]/bestPeer(r.peak), 0.6)
 			ratio("1,000 sessions in memory: CPU, to the best peer", r.cpu[memory]/bestPeer(r.cpu), 0.5)
