@@ -36,7 +36,7 @@ func (a *Agent) engineOptions(o Options) engine.Options {
 		ErrClosed: ErrClosed, ErrTimeLimit: errorf(CodeTimeLimit, "%w of %s", tool.ErrTimeLimit, o.Limits.RunTimeout),
 	}
 	inHook := func(s engine.HookSession) *Session {
-		return &Session{agent: a, id: a.engine.ID(s.ID), setModelInHook: s.SetModel}
+		return &Session{agent: a, id: a.engine.ID(s.ID), hook: &s}
 	}
 	if o.SetupSession != nil {
 		own.SetupSession = func(ctx context.Context, s engine.HookSession, setup *engine.SessionSetup) error {

@@ -3,6 +3,7 @@ package heddle
 import (
 	"context"
 
+	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
@@ -16,8 +17,8 @@ import (
 type Session struct {
 	agent *Agent
 	id    journal.ID
-	// setModelInHook is set on the handle that SetupSession or PrepareSession gets.
-	setModelInHook func(model.Model) bool
+	// hook is set on the handle that SetupSession or PrepareSession gets.
+	hook *engine.HookSession
 }
 
 func (a *Agent) session(id string) *Session { return &Session{agent: a, id: a.engine.ID(id)} }
@@ -29,7 +30,7 @@ func (s *Session) ID() string { return s.id.Session }
 // m is nil. A model is not stored: set it in [Options.PrepareSession] to have it
 // after a restart.
 func (s *Session) SetModel(m model.Model) {
-	if s.setModelInHook == nil || !s.setModelInHook(m) {
+	if s.hook == nil || !s.hook.SetModel(m) {
 		s.agent.live.SetModel(s.ID(), m)
 	}
 }
