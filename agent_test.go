@@ -18,6 +18,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -35,30 +36,30 @@ func actions(h *harness) (list []string) {
 
 func TestEnvStartsFromTheOptionUnderTheFile(t *testing.T) {
 	dir := t.TempDir()
-	check(t, os.WriteFile(filepath.Join(dir, ".env"), []byte("HEDDLE_BOTH=file\nHEDDLE_FILE=1\n"), 0o600))
+	expect.NoError(t, os.WriteFile(filepath.Join(dir, ".env"), []byte("HEDDLE_BOTH=file\nHEDDLE_FILE=1\n"), 0o600))
 	agent := start(t, heddle.Options{Path: dir, Env: map[string]string{"HEDDLE_BOTH": "option", "HEDDLE_OPTION": "1"}}).agent
 	clear(agent.Env())
-	equal(t, agent.Env(), map[string]string{"HEDDLE_BOTH": "file", "HEDDLE_FILE": "1", "HEDDLE_OPTION": "1"})
-	check(t, agent.PatchEnv(map[string]*string{"HEDDLE_FILE": nil, "HEDDLE_OPTION": new("2")}))
-	equal(t, agent.Env(), map[string]string{"HEDDLE_BOTH": "file", "HEDDLE_OPTION": "2"})
-	check(t, agent.SetEnv(map[string]string{"HEDDLE_ONLY": "x"}))
-	equal(t, agent.Env(), map[string]string{"HEDDLE_ONLY": "x"})
-	equal(t, os.Getenv("HEDDLE_ONLY")+os.Getenv("HEDDLE_BOTH"), "")
+	expect.Equal(t, agent.Env(), map[string]string{"HEDDLE_BOTH": "file", "HEDDLE_FILE": "1", "HEDDLE_OPTION": "1"})
+	expect.NoError(t, agent.PatchEnv(map[string]*string{"HEDDLE_FILE": nil, "HEDDLE_OPTION": new("2")}))
+	expect.Equal(t, agent.Env(), map[string]string{"HEDDLE_BOTH": "file", "HEDDLE_OPTION": "2"})
+	expect.NoError(t, agent.SetEnv(map[string]string{"HEDDLE_ONLY": "x"}))
+	expect.Equal(t, agent.Env(), map[string]string{"HEDDLE_ONLY": "x"})
+	expect.Equal(t, os.Getenv("HEDDLE_ONLY")+os.Getenv("HEDDLE_BOTH"), "")
 
 	err := agent.PatchEnv(map[string]*string{"HEDDLE_ONLY": nil, "KEY=hunter2": new("")})
-	equal(t, errors.Is(err, heddle.ErrInvalid) && !strings.Contains(err.Error(), "hunter2"), true)
-	equal(t, len(agent.Env()), 1)
+	expect.Equal(t, errors.Is(err, heddle.ErrInvalid) && !strings.Contains(err.Error(), "hunter2"), true)
+	expect.Equal(t, len(agent.Env()), 1)
 }
 
 func TestTheAgentExposesItsConfigLoggerAndPluginContext(t *testing.T) {
 	logger, settings := slog.New(slog.DiscardHandler), memorySettings{"": []byte(`{"theme":"dark"}`)}
 	h := start(t, heddle.Options{ID: "shop", Path: t.TempDir(), Config: []byte(`{"region":"eu"}`), Logger: logger, PluginSettings: settings})
 	host := h.agent.PluginHost()
-	equal(t, []string{h.agent.ID(), string(h.agent.Config()), host.AgentID, host.Path}, []string{"shop", `{"region":"eu"}`, "shop", h.opts.Path})
-	equal(t, h.agent.Logger() == logger, true)
+	expect.Equal(t, []string{h.agent.ID(), string(h.agent.Config()), host.AgentID, host.Path}, []string{"shop", `{"region":"eu"}`, "shop", h.opts.Path})
+	expect.Equal(t, h.agent.Logger() == logger, true)
 	var loaded map[string]string
-	check(t, host.LoadSettings(h.ctx, &loaded))
-	equal(t, loaded["theme"], "dark")
+	expect.NoError(t, host.LoadSettings(h.ctx, &loaded))
+	expect.Equal(t, loaded["theme"], "dark")
 }
 
 type memorySettings map[string]json.RawMessage
@@ -92,67 +93,67 @@ func TestAStepKeepsItsViewAndTheNextSeesEveryChange(t *testing.T) {
 	})
 	run := h.send(heddle.Text("go"))
 	g.reached(t)
-	check(t, h.agent.SetInstruction("after"))
-	check(t, h.agent.PatchEnv(map[string]*string{"KEY": new("secret-bb")}))
+	expect.NoError(t, h.agent.SetInstruction("after"))
+	expect.NoError(t, h.agent.PatchEnv(map[string]*string{"KEY": new("secret-bb")}))
 	h.send(heddle.Text("between"))
-	check(t, h.agent.Plugins().Unregister(h.ctx, "old"))
+	expect.NoError(t, h.agent.Plugins().Unregister(h.ctx, "old"))
 	g.open()
 	h.wait(run)
 
 	first, second := m.Requests()[0], m.Requests()[1]
-	equal(t, []string{first.System, first.Env["KEY"], second.System, second.Env["KEY"]}, []string{"before\n\nold plugin", "secret-a", "after", "secret-bb"})
+	expect.Equal(t, []string{first.System, first.Env["KEY"], second.System, second.Env["KEY"]}, []string{"before\n\nold plugin", "secret-a", "after", "secret-bb"})
 	for i, want := range []string{"length 8, stops 0", "length 8, stops 0", "still here", "Unknown tool"} {
-		contains(t, h.results()[i].Text(), want)
+		expect.Contains(t, h.results()[i].Text(), want)
 	}
-	equal(t, actions(h), []string{"instruction", "env KEY", "plugins old"})
-	equal(t, h.events(heddle.EventAction, heddle.EventInput)[3].Message.Text(), "between")
-	equal(t, len(second.Messages), 4) // no action among them
-	eventually(t, "the plugin stops", func() bool { return stops.Load() == 1 })
+	expect.Equal(t, actions(h), []string{"instruction", "env KEY", "plugins old"})
+	expect.Equal(t, h.events(heddle.EventAction, heddle.EventInput)[3].Message.Text(), "between")
+	expect.Equal(t, len(second.Messages), 4) // no action among them
+	expect.Eventually(t, "the plugin stops", func() bool { return stops.Load() == 1 })
 
 	var export bytes.Buffer
-	check(t, h.session.Export(h.ctx, &export))
+	expect.NoError(t, h.session.Export(h.ctx, &export))
 	var err error
 	h.session, err = h.agent.Sessions().Open(h.ctx, "new")
-	check(t, err)
+	expect.NoError(t, err)
 	h.complete("hello")
-	equal(t, actions(h), nil)
-	equal(t, m.Requests()[3].System, "after")
-	check(t, h.agent.Close(h.ctx))
-	equal(t, stops.Load(), 1)
-	equal(t, strings.Contains(export.String()+logged.String(), "secret"), false)
+	expect.Equal(t, actions(h), nil)
+	expect.Equal(t, m.Requests()[3].System, "after")
+	expect.NoError(t, h.agent.Close(h.ctx))
+	expect.Equal(t, stops.Load(), 1)
+	expect.Equal(t, strings.Contains(export.String()+logged.String(), "secret"), false)
 }
 
 func TestAChangeNeitherStartsNorProlongsARun(t *testing.T) {
 	var h *harness
 	changing := func(ctx context.Context, req *model.Request) (*model.Reply, error) {
-		check(t, h.agent.SetInstruction("changed in the last step"))
+		expect.NoError(t, h.agent.SetInstruction("changed in the last step"))
 		return say("one")(ctx, req)
 	}
 	m := heddletest.NewModel(changing, say("two"))
 	h = start(t, heddle.Options{Model: m})
-	equal(t, h.complete("go").Steps, 1)
-	check(t, h.agent.SetEnv(map[string]string{"A": "1"}))
-	check(t, h.agent.SetEnv(map[string]string{"A": "1"})) // no change
-	equal(t, actions(h), nil)
+	expect.Equal(t, h.complete("go").Steps, 1)
+	expect.NoError(t, h.agent.SetEnv(map[string]string{"A": "1"}))
+	expect.NoError(t, h.agent.SetEnv(map[string]string{"A": "1"})) // no change
+	expect.Equal(t, actions(h), nil)
 	h.complete("next")
-	equal(t, actions(h), []string{"instruction", "env A"})
-	equal(t, m.Requests()[1].System, "changed in the last step")
+	expect.Equal(t, actions(h), []string{"instruction", "env A"})
+	expect.Equal(t, m.Requests()[1].System, "changed in the last step")
 }
 
 func TestASessionFarBehindOrMovedGetsOneActionPerKind(t *testing.T) {
 	h := start(t, heddle.Options{Model: heddletest.Always(say("ok")), Instruction: "one"})
 	for i := range 2000 {
-		check(t, h.agent.PatchEnv(map[string]*string{"N": new(strconv.Itoa(i))}))
+		expect.NoError(t, h.agent.PatchEnv(map[string]*string{"N": new(strconv.Itoa(i))}))
 	}
 	h.complete("go")
-	equal(t, actions(h), []string{"env N"})
+	expect.Equal(t, actions(h), []string{"env N"})
 
 	h = h.restart(func(o *heddle.Options) { o.Env = map[string]string{"N": "0"} })
 	h.complete("nothing that shows has changed")
 	h = h.restart(func(o *heddle.Options) { o.Instruction, o.Plugins = "two", []plugin.Plugin{{Name: "p"}} })
 	h.complete("go")
 	h.complete("go")
-	equal(t, actions(h), []string{"env N", "instruction", "plugins p"})
+	expect.Equal(t, actions(h), []string{"env N", "instruction", "plugins p"})
 }
 
 type renamed struct {
@@ -164,7 +165,7 @@ func (m renamed) Name() string { return m.name }
 
 func TestPrepareSessionSetsTheModelBeforeEachRunAndResumption(t *testing.T) {
 	_, err := start(t, heddle.Options{}).session.Prompt(t.Context(), heddle.Text("go"))
-	equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeNoModel}), true)
+	expect.Equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeNoModel}), true)
 
 	script := heddletest.NewModel(reply(call("outside", nil)), say("done"))
 	prepared := 0
@@ -182,9 +183,9 @@ func TestPrepareSessionSetsTheModelBeforeEachRunAndResumption(t *testing.T) {
 	ended(t, h.ask("two"), heddle.StopFailed, heddle.CodeNoModel)
 	pending := h.ask("three").Pending[0]
 	h = h.restart()
-	equal(t, h.answer(pending, tool.TextAnswer("ok")).Text, "done")
-	equal(t, actions(h), []string{"model model-4"})
-	equal(t, len(h.events(heddle.EventInput)), 3)
+	expect.Equal(t, h.answer(pending, tool.TextAnswer("ok")).Text, "done")
+	expect.Equal(t, actions(h), []string{"model model-4"})
+	expect.Equal(t, len(h.events(heddle.EventInput)), 3)
 }
 
 func TestSetupSessionRunsOncePerLoadAndAModelOutlastsEviction(t *testing.T) {
@@ -204,16 +205,16 @@ func TestSetupSessionRunsOncePerLoadAndAModelOutlastsEviction(t *testing.T) {
 	h.session.SetModel(m)
 	h.complete("one")
 	h.complete("two")
-	equal(t, loads, []string{"s"})
+	expect.Equal(t, loads, []string{"s"})
 	req := m.Requests()[0]
-	equal(t, []string{req.System, req.Tools[0].Name, req.Tools[1].Name}, []string{"for s", "own", "shared"})
-	contains(t, req.Snapshot, "own source")
+	expect.Equal(t, []string{req.System, req.Tools[0].Name, req.Tools[1].Name}, []string{"for s", "own", "shared"})
+	expect.Contains(t, req.Snapshot, "own source")
 
 	other, err := h.agent.Sessions().Open(h.ctx, "other")
-	check(t, err)
-	eventually(t, "the session is evicted and set up again", func() bool {
+	expect.NoError(t, err)
+	expect.Eventually(t, "the session is evicted and set up again", func() bool {
 		_, err = other.Info(h.ctx)
-		check(t, err)
+		expect.NoError(t, err)
 		h.complete("more")
 		return len(loads) > 1
 	})
@@ -224,7 +225,7 @@ func TestASessionWaitsForReadyAndAJobDoesNotBlockIt(t *testing.T) {
 		m := heddletest.Always(say("ok"))
 		h := start(t, heddle.Options{Model: m})
 		_, err := h.agent.Schedule().Add(h.ctx, schedule.Spec{SessionID: "s", Text: "overdue", Delay: schedule.Duration(time.Second)})
-		check(t, err)
+		expect.NoError(t, err)
 		h.kill()
 		time.Sleep(time.Minute)
 
@@ -236,12 +237,12 @@ func TestASessionWaitsForReadyAndAJobDoesNotBlockIt(t *testing.T) {
 		broken := plugin.Plugin{Name: "broken", Start: func(context.Context, *plugin.Host) error { panic("boom") }}
 		h = start(t, heddle.Options{Model: m, Store: h.opts.Store, Plugins: []plugin.Plugin{slow, broken}})
 		synctest.Wait()
-		equal(t, len(m.Requests()), 0)
+		expect.Equal(t, len(m.Requests()), 0)
 		g.open()
-		check(t, h.agent.Ready(h.ctx))
+		expect.NoError(t, h.agent.Ready(h.ctx))
 		time.Sleep(5 * time.Second)
-		equal(t, len(h.events(heddle.EventRunEnded)), 2)
-		equal(t, h.messages()[2].Text(), "overdue")
+		expect.Equal(t, len(h.events(heddle.EventRunEnded)), 2)
+		expect.Equal(t, h.messages()[2].Text(), "overdue")
 	})
 }
 
@@ -253,19 +254,19 @@ func TestCloseLetsTheStepFinishAndLeavesTheRunResumable(t *testing.T) {
 	g.reached(t)
 	closed := make(chan error)
 	go func() { closed <- h.agent.Close(h.ctx) }()
-	eventually(t, "the agent is closing", func() bool { return errors.Is(h.agent.Ready(h.ctx), heddle.ErrClosed) })
+	expect.Eventually(t, "the agent is closing", func() bool { return errors.Is(h.agent.Ready(h.ctx), heddle.ErrClosed) })
 	_, err := h.session.Prompt(h.ctx, heddle.Text("too late"))
-	equal(t, errors.Is(err, heddle.ErrClosed), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrClosed), true)
 	g.open()
-	check(t, <-closed)
-	check(t, h.agent.Close(h.ctx))
-	equal(t, []string{h.results()[0].Text(), strconv.Itoa(len(m.Requests()))}, []string{"through", "1"})
+	expect.NoError(t, <-closed)
+	expect.NoError(t, h.agent.Close(h.ctx))
+	expect.Equal(t, []string{h.results()[0].Text(), strconv.Itoa(len(m.Requests()))}, []string{"through", "1"})
 
 	h = h.restart()
-	check(t, h.agent.Recover(h.ctx))
+	expect.NoError(t, h.agent.Recover(h.ctx))
 	run, err = h.session.Run(h.ctx, run.ID())
-	check(t, err)
-	equal(t, h.wait(run).Text, "done")
+	expect.NoError(t, err)
+	expect.Equal(t, h.wait(run).Text, "done")
 }
 
 func TestTheLoopFiresItsPoints(t *testing.T) {
@@ -302,15 +303,15 @@ func TestTheLoopFiresItsPoints(t *testing.T) {
 		Plugins: []plugin.Plugin{hooks}, Tools: []tool.Tool{counted("pay", &runs, nil), counted("read", &runs, nil)},
 	})
 	ended(t, h.ask("forbidden"), heddle.StopFailed, heddle.CodeHook)
-	equal(t, h.complete("go").Text, "sure")
-	equal(t, []string{h.messages()[0].Text(), h.results()[1].Text(), string(h.messages()[4].Origin)}, []string{"rewritten", "redacted", "plugin"})
-	contains(t, h.results()[0].Text(), "not today")
-	equal(t, []string{(<-endings).StopReason, (<-endings).Text}, []string{"failed", "sure"})
+	expect.Equal(t, h.complete("go").Text, "sure")
+	expect.Equal(t, []string{h.messages()[0].Text(), h.results()[1].Text(), string(h.messages()[4].Origin)}, []string{"rewritten", "redacted", "plugin"})
+	expect.Contains(t, h.results()[0].Text(), "not today")
+	expect.Equal(t, []string{(<-endings).StopReason, (<-endings).Text}, []string{"failed", "sure"})
 }
 
 func TestAnUnusableDepthSettingIsRefused(t *testing.T) {
 	jsonx.ErrMaxDepth = errors.New("HEDDLE_MAX_JSON_DEPTH is no number")
 	defer func() { jsonx.ErrMaxDepth = nil }()
 	_, err := heddle.New(heddle.Options{})
-	equal(t, errors.Is(err, jsonx.ErrMaxDepth), true)
+	expect.Equal(t, errors.Is(err, jsonx.ErrMaxDepth), true)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
@@ -31,12 +32,12 @@ func TestCloseDoesNotWaitForAPluginThatARunWaitsFor(t *testing.T) {
 		h := start(t, heddle.Options{Model: heddletest.Always(say("ok")), Plugins: []plugin.Plugin{slow}})
 		h.send(heddle.Text("go"))
 		idle, err := h.agent.Sessions().Open(h.ctx, "idle")
-		check(t, err)
+		expect.NoError(t, err)
 		go func() { _ = idle.Compact(h.ctx) }()
 		synctest.Wait()
-		soon(t, g.open, func() { check(t, h.agent.Close(h.ctx)) })
+		soon(t, g.open, func() { expect.NoError(t, h.agent.Close(h.ctx)) })
 		g.open()
-		equal(t, h.restart().resume().Text, "ok")
+		expect.Equal(t, h.restart().resume().Text, "ok")
 	})
 }
 
@@ -63,7 +64,7 @@ func TestCloseReleasesAToolThatWaitsForAnotherSession(t *testing.T) {
 		g.reached(t)
 		time.AfterFunc(time.Second, g.open)
 		soon(t, func() {}, func() { _ = h.agent.Close(h.ctx) })
-		contains(t, h.results()[0].Text(), "the agent is closed")
+		expect.Contains(t, h.results()[0].Text(), "the agent is closed")
 	})
 }
 
@@ -78,9 +79,9 @@ func TestCloseLeavesBehindAModelThatIgnoresItsContext(t *testing.T) {
 		g.reached(t)
 		ctx, cancel := context.WithTimeout(h.ctx, time.Second)
 		defer cancel()
-		soon(t, g.open, func() { equal(t, errors.Is(h.agent.Close(ctx), context.DeadlineExceeded), true) })
+		soon(t, g.open, func() { expect.Equal(t, errors.Is(h.agent.Close(ctx), context.DeadlineExceeded), true) })
 		_, err := run.Wait(h.ctx)
-		equal(t, errors.Is(err, heddle.ErrClosed), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrClosed), true)
 	})
 }
 
@@ -91,9 +92,9 @@ func TestASecondCloseCanHurryTheFirst(t *testing.T) {
 	g.reached(t)
 	first := make(chan error)
 	go func() { first <- h.agent.Close(h.ctx) }()
-	eventually(t, "the agent is closing", func() bool { return errors.Is(h.agent.Ready(h.ctx), heddle.ErrClosed) })
+	expect.Eventually(t, "the agent is closing", func() bool { return errors.Is(h.agent.Ready(h.ctx), heddle.ErrClosed) })
 	h.kill()
-	equal(t, errors.Is(<-first, context.Canceled), true)
+	expect.Equal(t, errors.Is(<-first, context.Canceled), true)
 }
 
 func TestAHookThatWaitsOnItsContextDoesNotOutlastAStop(t *testing.T) {
@@ -114,9 +115,9 @@ func TestAHookThatWaitsOnItsContextDoesNotOutlastAStop(t *testing.T) {
 				})
 				run := h.send(heddle.Text("go"))
 				g.reached(t)
-				check(t, run.Stop(h.ctx))
+				expect.NoError(t, run.Stop(h.ctx))
 				soon(t, g.open, func() { ended(t, h.wait(run), heddle.StopCancelled, heddle.CodeCancelled) })
-				equal(t, len(h.events(heddle.EventDiscarded, heddle.EventInput)), 1)
+				expect.Equal(t, len(h.events(heddle.EventDiscarded, heddle.EventInput)), 1)
 			})
 		})
 	}
@@ -136,14 +137,14 @@ func TestAPromptStoppedWhilePluginsStartNeverPassesTheirHooks(t *testing.T) {
 				Start: func(ctx context.Context, _ *plugin.Host) error { return g.pass(ctx) },
 			}}})
 			run := h.send(heddle.Text("a secret"))
-			check(t, run.Stop(h.ctx))
+			expect.NoError(t, run.Stop(h.ctx))
 			ended(t, h.wait(run), heddle.StopCancelled, heddle.CodeCancelled)
 			var kept []string
 			for _, message := range h.messages() {
 				kept = append(kept, message.Text())
 			}
-			equal(t, kept, want)
-			equal(t, len(h.events(heddle.EventDiscarded)), 1-len(want))
+			expect.Equal(t, kept, want)
+			expect.Equal(t, len(h.events(heddle.EventDiscarded)), 1-len(want))
 		})
 	}
 }
@@ -157,10 +158,10 @@ func TestAPromptIsAnsweredThoughTheProcessThatQueuedItHasGone(t *testing.T) {
 		g.reached(t)
 		visitor := start(t, h.opts)
 		queued := visitor.send(heddle.Prompt{Text: "two", FollowUp: true})
-		check(t, visitor.agent.Close(h.ctx))
+		expect.NoError(t, visitor.agent.Close(h.ctx))
 		g.open()
 		run, err := h.session.Run(h.ctx, queued.ID())
-		check(t, err)
-		equal(t, h.wait(run).Text, "second")
+		expect.NoError(t, err)
+		expect.Equal(t, h.wait(run).Text, "second")
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
@@ -24,7 +25,7 @@ var tight = window.Budget{InputTokens: 6001, DisableTrim: true}
 func (h *harness) routes() (routes []event.Route) {
 	h.t.Helper()
 	for e, err := range event.Read(h.ctx, h.opts.Store, journal.ID{Agent: "default", Session: "s"}, 0) {
-		check(h.t, err)
+		expect.NoError(h.t, err)
 		if e.Compacting != nil {
 			routes = append(routes, e.Compacting.Route)
 		}
@@ -40,26 +41,26 @@ func TestASummaryRequestIsTheLastRequestAndAnInstruction(t *testing.T) {
 	})
 	result := h.complete("go")
 	requests := m.Requests()
-	equal(t, len(requests), 11)
+	expect.Equal(t, len(requests), 11)
 	last, summary, next := requests[8], requests[9], requests[10]
-	equal(t, summary.Messages[:len(summary.Messages)-1], last.Messages)
-	equal(t, summary.Tools, last.Tools)
-	equal(t, []string{summary.System, summary.CacheKey, summary.Snapshot}, []string{last.System, last.CacheKey, ""})
-	equal(t, summary.MaxTokens, 301) // 5% of the budget, rounded up
-	equal(t, result.CompactionUsage.InputTokens, sizeOf(summary))
+	expect.Equal(t, summary.Messages[:len(summary.Messages)-1], last.Messages)
+	expect.Equal(t, summary.Tools, last.Tools)
+	expect.Equal(t, []string{summary.System, summary.CacheKey, summary.Snapshot}, []string{last.System, last.CacheKey, ""})
+	expect.Equal(t, summary.MaxTokens, 301) // 5% of the budget, rounded up
+	expect.Equal(t, result.CompactionUsage.InputTokens, sizeOf(summary))
 
-	contains(t, next.Messages[0].Text(), "The gist.", "message:0 to message:16", "context_search", "context_read")
-	equal(t, len(next.Messages), 4) // then the prompt, and the one group that fits 15%
-	contains(t, shownText(next), filler("result-8", 500))
-	equal(t, len(h.messages()), 20)
+	expect.Contains(t, next.Messages[0].Text(), "The gist.", "message:0 to message:16", "context_search", "context_read")
+	expect.Equal(t, len(next.Messages), 4) // then the prompt, and the one group that fits 15%
+	expect.Contains(t, shownText(next), filler("result-8", 500))
+	expect.Equal(t, len(h.messages()), 20)
 }
 
 func TestATrimThatLeavesLittleRoomGoesOnToASummaryThatKeepsRecentGroupsWhole(t *testing.T) {
 	m := heddletest.Always(summarising(working(85, 170)))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}, Budget: window.Budget{InputTokens: 20_000}})
 	h.complete("go")
-	equal(t, h.reliefs(), []string{"trim", "summary"})
-	contains(t, h.events(heddle.EventCompactionStarted)[0].Relief.Reason, "trimming left")
+	expect.Equal(t, h.reliefs(), []string{"trim", "summary"})
+	expect.Contains(t, h.events(heddle.EventCompactionStarted)[0].Relief.Reason, "trimming left")
 	omits(t, shownText(summaryRequests(m)[0]), "omitted")
 	omits(t, shownText(lastOf(m.Requests())), "omitted")
 }
@@ -80,7 +81,7 @@ func TestASummaryKeepsTheRunsInputAndTheNewestEarlierPrompts(t *testing.T) {
 		t.Fatal("the prompts did not have to outlast two summaries")
 	}
 	shown := shownText(lastOf(m.Requests()))
-	contains(t, shown, filler("older", 120), filler("newer", 120), "ticket 7", filler("task", 400), filler("steering", 400))
+	expect.Contains(t, shown, filler("older", 120), filler("newer", 120), "ticket 7", filler("task", 400), filler("steering", 400))
 	omits(t, shown, "oldest")
 }
 
@@ -93,8 +94,8 @@ func TestAModelOfItsOwnSummarisesTheStoredTextInBatches(t *testing.T) {
 	m := heddletest.Always(working(30, 500))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}, Budget: window.Budget{InputTokens: 8000, SummaryModel: writer}})
 	h.complete("go")
-	equal(t, h.routes(), []event.Route{event.RouteBatches})
-	equal(t, h.reliefs()[:2], []string{"trim", "trim"})
+	expect.Equal(t, h.routes(), []event.Route{event.RouteBatches})
+	expect.Equal(t, h.reliefs()[:2], []string{"trim", "trim"})
 	if written < 2 {
 		t.Fatalf("there were %d batches", written)
 	}
@@ -103,11 +104,11 @@ func TestAModelOfItsOwnSummarisesTheStoredTextInBatches(t *testing.T) {
 			t.Errorf("batch %d has %d tokens, a limit of %d and %d tools", i, sizeOf(req), req.MaxTokens, len(req.Tools))
 		}
 		if omits(t, shownText(req), "omitted"); i > 0 {
-			contains(t, shownText(req), fmt.Sprintf("Part %d.", i))
+			expect.Contains(t, shownText(req), fmt.Sprintf("Part %d.", i))
 		}
 	}
-	contains(t, shownText(writer.Requests()[0]), "[result:2:0] result of emit: "+filler("result-0", 500))
-	contains(t, lastOf(m.Requests()).Messages[0].Text(), fmt.Sprintf("Part %d.", written))
+	expect.Contains(t, shownText(writer.Requests()[0]), "[result:2:0] result of emit: "+filler("result-0", 500))
+	expect.Contains(t, lastOf(m.Requests()).Messages[0].Text(), fmt.Sprintf("Part %d.", written))
 }
 
 func TestAHugePromptCostsABoundedNumberOfBatches(t *testing.T) {
@@ -118,15 +119,15 @@ func TestAHugePromptCostsABoundedNumberOfBatches(t *testing.T) {
 	if batches := len(summarizer.Requests()); batches > 16 {
 		t.Errorf("a prompt of 100 budgets took %d batches", batches)
 	}
-	contains(t, shownText(lastOf(summarizer.Requests())), "more characters are not shown")
+	expect.Contains(t, shownText(lastOf(summarizer.Requests())), "more characters are not shown")
 }
 
 func TestAModelThatCallsAToolInsteadOfSummarisingIsAskedWithoutTools(t *testing.T) {
 	m := heddletest.Always(summarisingWith(inTurn(reply(emitting("more", 1)), say("The gist.")), working(9, 500)))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}, Budget: tight})
 	h.complete("go")
-	equal(t, summaryRequests(m)[1].Tools, nil)
-	equal(t, len(h.results()), 9)
+	expect.Equal(t, summaryRequests(m)[1].Tools, nil)
+	expect.Equal(t, len(h.results()), 9)
 }
 
 func TestAFailedSummaryEndsTheRunAndTheSessionRecovers(t *testing.T) {
@@ -163,25 +164,25 @@ func TestAFailedSummaryEndsTheRunAndTheSessionRecovers(t *testing.T) {
 					result := h.ask("go")
 					ended(t, result, heddle.StopFailed, heddle.CodeCompaction)
 					if reason != "must have under" || len(h.routes()) == 1 {
-						contains(t, result.Error.Message, reason)
+						expect.Contains(t, result.Error.Message, reason)
 					}
-					equal(t, len(stepRequests(m)), 9) // the oversized request is not sent
+					expect.Equal(t, len(stepRequests(m)), 9) // the oversized request is not sent
 				}
-				equal(t, len(h.events(heddle.EventCompactionFailed)), failures)
+				expect.Equal(t, len(h.events(heddle.EventCompactionFailed)), failures)
 				asked := len(summaryRequests(m))
 
 				write = say("The gist.")
 				h = h.restart(func(o *heddle.Options) { o.Budget = tight })
 				h.complete("go on")
-				equal(t, h.routes(), routes)
+				expect.Equal(t, h.routes(), routes)
 				if summary := lastOf(m.Requests()).Messages[0].Text(); failures == 2 {
-					equal(t, len(summaryRequests(m)), asked)
-					contains(t, summary, "[result:16:0] result of emit: result-7", "context_read")
+					expect.Equal(t, len(summaryRequests(m)), asked)
+					expect.Contains(t, summary, "[result:16:0] result of emit: result-7", "context_read")
 				}
 				for i, result := range h.results() {
-					equal(t, result.Text(), filler(fmt.Sprint("result-", i), 500))
+					expect.Equal(t, result.Text(), filler(fmt.Sprint("result-", i), 500))
 				}
-				equal(t, len(h.results()), 9)
+				expect.Equal(t, len(h.results()), 9)
 			})
 		}
 	}
@@ -194,28 +195,28 @@ func TestStoppingDuringASummaryIsNoFaultOfItsRoute(t *testing.T) {
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}, Budget: tight})
 	run := h.send(heddle.Text("go"))
 	g.reached(t)
-	check(t, run.Stop(h.ctx))
+	expect.NoError(t, run.Stop(h.ctx))
 	ended(t, h.wait(run), heddle.StopCancelled, heddle.CodeCancelled)
 	h.complete("go on")
-	equal(t, h.routes(), []event.Route{event.RouteCached, event.RouteCached})
+	expect.Equal(t, h.routes(), []event.Route{event.RouteCached, event.RouteCached})
 }
 
 func TestAHostCompactsAnIdleSessionAtOnce(t *testing.T) {
 	m := heddletest.Always(summarisingWith(inTurn(say(""), say("The gist.")), inTurn(say("hello"), working(5, 500))))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}})
-	check(t, h.session.Compact(h.ctx))
+	expect.NoError(t, h.session.Compact(h.ctx))
 	h.complete("hi")
-	check(t, h.session.Compact(h.ctx))
-	equal(t, h.routes(), nil) // there was too little to gain
+	expect.NoError(t, h.session.Compact(h.ctx))
+	expect.Equal(t, h.routes(), nil) // there was too little to gain
 
 	h.complete("go")
 	err := h.session.Compact(h.ctx)
-	equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeCompaction}), true)
-	contains(t, err.Error(), "blank")
-	check(t, h.session.Compact(h.ctx))
-	equal(t, h.reliefs(), []string{"summary"})
+	expect.Equal(t, errors.Is(err, &heddle.Error{Code: heddle.CodeCompaction}), true)
+	expect.Contains(t, err.Error(), "blank")
+	expect.NoError(t, h.session.Compact(h.ctx))
+	expect.Equal(t, h.reliefs(), []string{"summary"})
 	h.complete("go on")
-	contains(t, shownText(lastOf(m.Requests())), "The gist.")
+	expect.Contains(t, shownText(lastOf(m.Requests())), "The gist.")
 	omits(t, shownText(lastOf(m.Requests())), "result-0")
 }
 
@@ -225,11 +226,11 @@ func TestAHostCompactsARunningSessionAtItsNextStep(t *testing.T) {
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit, g.tool("hold")}})
 	run := h.send(heddle.Text("go"))
 	g.reached(t)
-	check(t, h.session.Compact(h.ctx))
-	equal(t, h.routes(), nil)
+	expect.NoError(t, h.session.Compact(h.ctx))
+	expect.Equal(t, h.routes(), nil)
 	g.open()
 	ended(t, h.wait(run), heddle.StopCompleted, "")
-	contains(t, h.explained(2).Relief[0].Reason, "the host asked")
+	expect.Contains(t, h.explained(2).Relief[0].Reason, "the host asked")
 	omits(t, shownText(lastOf(m.Requests())), "early")
 }
 
@@ -257,20 +258,20 @@ func TestASummaryWithdrawsTheDeferredToolsThatAreNoLongerUsed(t *testing.T) {
 		Tools: []tool.Tool{emit, deferred("weather", "Get a forecast."), deferred("billing", "Send an invoice."), deferred("maps", "Plan a route.")},
 	})
 	h.complete("go")
-	equal(t, offered(m.Requests()[1]), "context_read context_search emit tool_search")
-	contains(t, h.results()[0].Text(), "not loaded", "tool_search")
-	equal(t, offered(m.Requests()[2]), "billing context_read context_search emit tool_search weather")
+	expect.Equal(t, offered(m.Requests()[1]), "context_read context_search emit tool_search")
+	expect.Contains(t, h.results()[0].Text(), "not loaded", "tool_search")
+	expect.Equal(t, offered(m.Requests()[2]), "billing context_read context_search emit tool_search weather")
 
 	other, err := h.agent.Sessions().Open(h.ctx, "other")
-	check(t, err)
+	expect.NoError(t, err)
 	run, err := other.Prompt(h.ctx, heddle.Text("hi"))
-	check(t, err)
+	expect.NoError(t, err)
 	h.wait(run)
-	equal(t, offered(lastOf(m.Requests())), offered(m.Requests()[0]))
+	expect.Equal(t, offered(lastOf(m.Requests())), offered(m.Requests()[0]))
 
-	check(t, h.session.Compact(h.ctx))
+	expect.NoError(t, h.session.Compact(h.ctx))
 	h.restart().complete("go on")
-	equal(t, offered(lastOf(m.Requests())), "billing context_read context_search emit tool_search")
+	expect.Equal(t, offered(lastOf(m.Requests())), "billing context_read context_search emit tool_search")
 }
 
 func TestFindingMoreToolsThanFitDoesNotEndTheSession(t *testing.T) {
@@ -294,7 +295,7 @@ func TestADigestIsSizedForTheStepsModel(t *testing.T) {
 		for range 3 {
 			h.ask("go")
 		}
-		equal(t, h.routes()[2], event.RouteDigest)
-		equal(t, h.reliefs(), []string{"summary"})
+		expect.Equal(t, h.routes()[2], event.RouteDigest)
+		expect.Equal(t, h.reliefs(), []string{"summary"})
 	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -40,28 +41,28 @@ func TestOldResultsAreTrimmedInOneBatch(t *testing.T) {
 	)
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit, notes, broken, write}, Budget: window.Budget{InputTokens: 11_000}})
 	h.complete("go")
-	equal(t, h.reliefs(), []string{"trim"})
-	equal(t, h.explained(4).Relief[0].Items, []string{"result:2:0", "message:3", "result:4:0"})
+	expect.Equal(t, h.reliefs(), []string{"trim"})
+	expect.Equal(t, h.explained(4).Relief[0].Items, []string{"result:2:0", "message:3", "result:4:0"})
 
 	trimmed := m.Requests()[4].Messages
-	contains(t, trimmed[2].Parts[0].Result.Text(), "Same as the later result:6:0")
-	contains(t, shownText(m.Requests()[4]), filler("notes", 300), filler("failure", 300), filler("same", 700), filler("newest", 2000))
+	expect.Contains(t, trimmed[2].Parts[0].Result.Text(), "Same as the later result:6:0")
+	expect.Contains(t, shownText(m.Requests()[4]), filler("notes", 300), filler("failure", 300), filler("same", 700), filler("newest", 2000))
 	whole := filler("plain", 3000)
-	equal(t, trimmed[4].Parts[0].Result.Text(), whole[:342]+"\n[… 14493 characters omitted; context_read result:4:0 …]\n"+whole[len(whole)-170:])
+	expect.Equal(t, trimmed[4].Parts[0].Result.Text(), whole[:342]+"\n[… 14493 characters omitted; context_read result:4:0 …]\n"+whole[len(whole)-170:])
 	var arguments struct{ Lines []string }
-	check(t, json.Unmarshal([]byte(trimmed[3].Parts[1].Call.Arguments), &arguments))
-	equal(t, arguments.Lines[0], "short")
-	contains(t, arguments.Lines[1], `a "long" line`, "context_read message:3")
+	expect.NoError(t, json.Unmarshal([]byte(trimmed[3].Parts[1].Call.Arguments), &arguments))
+	expect.Equal(t, arguments.Lines[0], "short")
+	expect.Contains(t, arguments.Lines[1], `a "long" line`, "context_read message:3")
 
-	equal(t, m.Requests()[5].Messages[:len(trimmed)], trimmed)
-	equal(t, h.results()[3].Text(), whole)
+	expect.Equal(t, m.Requests()[5].Messages[:len(trimmed)], trimmed)
+	expect.Equal(t, h.results()[3].Text(), whole)
 }
 
 func TestWithoutReadBackNothingIsTrimmedOrOffered(t *testing.T) {
 	m := heddletest.Always(summarising(working(12, 500)))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}, Budget: window.Budget{InputTokens: 6000, DisableReadBack: true}})
 	h.complete("go")
-	equal(t, h.reliefs(), []string{"summary"})
+	expect.Equal(t, h.reliefs(), []string{"summary"})
 	omits(t, toJSON(t, lastOf(m.Requests()).Tools)+shownText(lastOf(m.Requests())), "context_read", "context_search")
 }
 
@@ -80,12 +81,12 @@ func TestHugeResultsAreStoredWholeAndShownAsPreviews(t *testing.T) {
 			if shown := sizeOf(&model.Request{Messages: []*model.Message{batch}}); shown > budget/3+50 {
 				t.Errorf("the batch shows %d tokens", shown)
 			}
-			equal(t, batch.Parts[0].Result.Text(), filler("small", 100))
+			expect.Equal(t, batch.Parts[0].Result.Text(), filler("small", 100))
 			for i := range 8 {
-				contains(t, batch.Parts[i+1].Result.Text(), fmt.Sprint("huge-", i), fmt.Sprint("context_read result:2:", i+1))
-				equal(t, h.results()[i+1].Text() == filler(fmt.Sprint("huge-", i), size), true)
+				expect.Contains(t, batch.Parts[i+1].Result.Text(), fmt.Sprint("huge-", i), fmt.Sprint("context_read result:2:", i+1))
+				expect.Equal(t, h.results()[i+1].Text() == filler(fmt.Sprint("huge-", i), size), true)
 			}
-			contains(t, lastOf(h.results()).Text(), filler("huge-7", size)[14000:14100])
+			expect.Contains(t, lastOf(h.results()).Text(), filler("huge-7", size)[14000:14100])
 		})
 	}
 }
@@ -94,8 +95,8 @@ func TestAResultIsShownWholeUpTo50000Characters(t *testing.T) {
 	m := heddletest.NewModel(reply(emitting("12345", 9999), emitting("123456", 9999)), say("done"))
 	start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}}).complete("go")
 	results := lastOf(m.Requests()).Messages[2].Parts
-	equal(t, len(results[0].Result.Text()), 50_000)
-	contains(t, results[1].Result.Text(), "46001 characters omitted")
+	expect.Equal(t, len(results[0].Result.Text()), 50_000)
+	expect.Contains(t, results[1].Result.Text(), "46001 characters omitted")
 }
 
 func TestAPreviewIsTrimmedOnceItIsOld(t *testing.T) {
@@ -103,10 +104,10 @@ func TestAPreviewIsTrimmedOnceItIsOld(t *testing.T) {
 		reply(emitting("c", 1500)), reply(emitting("d", 1500)), say("done"))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}, Budget: window.Budget{InputTokens: 8000}})
 	h.complete("go")
-	equal(t, h.reliefs(), []string{"preview", "trim"})
+	expect.Equal(t, h.reliefs(), []string{"preview", "trim"})
 	shown := lastOf(m.Requests()).Messages[2].Parts[0].Result.Text()
-	contains(t, shown, "12345 word", "99488 characters omitted; context_read result:2:0")
-	equal(t, strings.Count(shown, "omitted"), 1)
+	expect.Contains(t, shown, "12345 word", "99488 characters omitted; context_read result:2:0")
+	expect.Equal(t, strings.Count(shown, "omitted"), 1)
 }
 
 func TestRequiredContentAboveThePressureLineKeepsTheSessionGoing(t *testing.T) {
@@ -118,7 +119,7 @@ func TestRequiredContentAboveThePressureLineKeepsTheSessionGoing(t *testing.T) {
 	h.complete("an earlier wish")
 	h.complete("go")
 	for _, req := range stepRequests(m) {
-		contains(t, req.Snapshot+shownText(req), filler("big", 8200), "an earlier wish")
+		expect.Contains(t, req.Snapshot+shownText(req), filler("big", 8200), "an earlier wish")
 		if size := sizeOf(req); size < 8000 || size > 10_000 {
 			t.Fatalf("a request has %d tokens", size)
 		}
@@ -133,8 +134,8 @@ func TestAPromptOverTheBudgetFailsWithTheSizesAndTheSessionRecovers(t *testing.T
 	h := start(t, heddle.Options{Model: m, Instruction: filler("rules", 99), Budget: window.Budget{InputTokens: 4000}})
 	result := h.ask(filler("huge", 20_000))
 	ended(t, result, heddle.StopFailed, heddle.CodeOverBudget)
-	contains(t, result.Error.Message, "the budget is 4000", "tools ", "system 10", "history 20", "snapshot 0")
-	equal(t, len(m.Requests()), 0)
+	expect.Contains(t, result.Error.Message, "the budget is 4000", "tools ", "system 10", "history 20", "snapshot 0")
+	expect.Equal(t, len(m.Requests()), 0)
 
 	h.complete("something shorter")
 	words := 0
@@ -146,7 +147,7 @@ func TestAPromptOverTheBudgetFailsWithTheSizesAndTheSessionRecovers(t *testing.T
 	if words < 19_990 { // a batch may end inside a word
 		t.Errorf("the summariser read %d words of the prompt", words)
 	}
-	equal(t, h.messages()[0].Text(), filler("huge", 20_000))
+	expect.Equal(t, h.messages()[0].Text(), filler("huge", 20_000))
 }
 
 func TestTheProvidersCountCorrectsTheEstimate(t *testing.T) {
@@ -155,7 +156,7 @@ func TestTheProvidersCountCorrectsTheEstimate(t *testing.T) {
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{emit}, Budget: window.Budget{InputTokens: 8000}})
 	h.complete("go")
 	for step, err := range h.session.Steps(h.ctx, 6) {
-		check(t, err)
+		expect.NoError(t, err)
 		if count := step.Usage.InputTokens; count > 6600 || step.Estimate < count*95/100 || step.Estimate > count*105/100 {
 			t.Fatalf("step %d was estimated at %d and counted at %d", step.Index, step.Estimate, count)
 		}
@@ -186,7 +187,7 @@ func TestACountThatCannotBeTrueIsIgnored(t *testing.T) {
 					t.Fatalf("a request has %d tokens", size)
 				}
 			}
-			equal(t, strings.Count(log.String(), "truncating"), c.warnings)
+			expect.Equal(t, strings.Count(log.String(), "truncating"), c.warnings)
 		})
 	}
 }
@@ -202,8 +203,8 @@ func TestAProviderThatLeavesReasoningOutIsBelieved(t *testing.T) {
 	for range 20 {
 		h.complete("go")
 	}
-	equal(t, log.String(), "")
-	equal(t, h.reliefs(), nil)
+	expect.Equal(t, log.String(), "")
+	expect.Equal(t, h.reliefs(), nil)
 	// The low counts say nothing about text that is new.
 	ended(t, h.ask(filler("huge", 9000)), heddle.StopFailed, heddle.CodeOverBudget)
 	h.complete("something shorter")
@@ -228,12 +229,12 @@ func TestABudgetThatIsTooHighRecoversFromAnOverflow(t *testing.T) {
 	for _, states := range []bool{true, false} {
 		t.Run(fmt.Sprint("sizes stated: ", states), func(t *testing.T) {
 			h := start(t, heddle.Options{Model: heddletest.Always(limitedTo(4000, states, summarising(working(60, 300)))), Tools: []tool.Tool{emit}})
-			equal(t, h.complete("go").Steps, 61)
-			equal(t, len(h.events(heddle.EventOverflowed)), 1)
+			expect.Equal(t, h.complete("go").Steps, 61)
+			expect.Equal(t, len(h.events(heddle.EventOverflowed)), 1)
 			h = h.restart()
 			h.complete("again")
 			// A stated window is remembered, and a guess is not.
-			equal(t, h.explained(61).Budget, map[bool]int{true: 3600, false: 96_000}[states])
+			expect.Equal(t, h.explained(61).Budget, map[bool]int{true: 3600, false: 96_000}[states])
 		})
 	}
 }
@@ -242,7 +243,7 @@ func TestAnOverflowIsRetriedOnce(t *testing.T) {
 	m := heddletest.Always(limitedTo(2000, true, summarising(say("done"))))
 	h := start(t, heddle.Options{Model: m})
 	ended(t, h.ask(filler("large", 5000)), heddle.StopFailed, "model_overflow")
-	equal(t, len(m.Requests()), 2)
+	expect.Equal(t, len(m.Requests()), 2)
 	h.complete("something shorter")
 }
 
@@ -255,6 +256,6 @@ func TestACountFarAboveTheEstimateDoesNotEndTheSession(t *testing.T) {
 	for range 3 {
 		h.complete("go on")
 	}
-	equal(t, h.reliefs(), []string{"summary"})
+	expect.Equal(t, h.reliefs(), []string{"summary"})
 	omits(t, shownText(lastOf(m.Requests())), "costly")
 }

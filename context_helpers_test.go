@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/budget/summary"
 	"github.com/heddle/heddle/internal/budget/tokens"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -121,7 +122,7 @@ func (h *harness) reliefs() (stages []string) {
 func (h *harness) explained(step int) heddle.Explanation {
 	h.t.Helper()
 	x, err := h.session.Explain(h.ctx, step)
-	check(h.t, err)
+	expect.NoError(h.t, err)
 	return x
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/budget/tokens"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -101,7 +102,7 @@ func TestAnyHistoryStaysInBudgetAndKeepsWhatMustStay(outer *testing.T) {
 				h = h.restart()
 			}
 			if run.Compact {
-				check(t, h.session.Compact(h.ctx))
+				expect.NoError(t, h.session.Compact(h.ctx))
 			}
 		}
 
@@ -118,15 +119,15 @@ func TestAnyHistoryStaysInBudgetAndKeepsWhatMustStay(outer *testing.T) {
 				continue
 			}
 			req := requests[step]
-			contains(t, req.Snapshot, required)
-			contains(t, shownText(req), prompts[step]+"\n", "background-"+prompts[step][len("prompt-"):][:1])
-			equal(t, e.Step.Estimate, sizeOf(req)+tokens.Message(&model.Message{}))
+			expect.Contains(t, req.Snapshot, required)
+			expect.Contains(t, shownText(req), prompts[step]+"\n", "background-"+prompts[step][len("prompt-"):][:1])
+			expect.Equal(t, e.Step.Estimate, sizeOf(req)+tokens.Message(&model.Message{}))
 			if previous := requests[max(step-1, 0)]; !relieved && !extends(req, previous) {
 				rt.Fatalf("step %d does not extend the one before", step)
 			}
 			step, relieved = step+1, false
 		}
-		equal(t, step, len(turns))
+		expect.Equal(t, step, len(turns))
 	})
 	if !outer.Failed() && (seen["trimmed"] == 0 || seen["compaction_completed"] == 0) {
 		outer.Errorf("the cases had only %v", seen)

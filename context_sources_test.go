@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
@@ -28,12 +29,12 @@ func TestARequestHasItsStablePartsFirst(t *testing.T) {
 	})
 	h.complete("the task")
 	req := lastOf(m.Requests())
-	contains(t, req.System, "<identity>a clerk</identity>")
-	contains(t, req.Messages[0].Text(), "<memory_context>", "it is May")
-	contains(t, req.Messages[1].Text(), "The gist.")
-	equal(t, req.Messages[2].Text(), "the task")
-	equal(t, req.Messages[3].Role, model.RoleAssistant)
-	contains(t, req.Snapshot, "main.go")
+	expect.Contains(t, req.System, "<identity>a clerk</identity>")
+	expect.Contains(t, req.Messages[0].Text(), "<memory_context>", "it is May")
+	expect.Contains(t, req.Messages[1].Text(), "The gist.")
+	expect.Equal(t, req.Messages[2].Text(), "the task")
+	expect.Equal(t, req.Messages[3].Role, model.RoleAssistant)
+	expect.Contains(t, req.Snapshot, "main.go")
 	omits(t, toJSON(t, h.messages()), "main.go", "it is May")
 }
 
@@ -55,16 +56,16 @@ func TestASourceIsAskedOnceAStep(t *testing.T) {
 	h = h.restart()
 	ended(t, h.answer(waiting.Pending[0], tool.Answer{Result: []byte(`"ok"`)}), heddle.StopLimitReached, heddle.CodeStepLimit)
 
-	equal(t, h.reliefs(), []string{"overflow", "summary"})
-	equal(t, len(scopes), 3) // none for the wait, the retry, the summary or the step past the limit
+	expect.Equal(t, h.reliefs(), []string{"overflow", "summary"})
+	expect.Equal(t, len(scopes), 3) // none for the wait, the retry, the summary or the step past the limit
 	for step, scope := range scopes {
-		equal(t, []string{scope.SessionID, scope.RunID, scope.Workspace, scope.Input}, []string{"s", waiting.RunID, "/project", "the task"})
-		equal(t, scope.Step, step)
+		expect.Equal(t, []string{scope.SessionID, scope.RunID, scope.Workspace, scope.Input}, []string{"s", waiting.RunID, "/project", "the task"})
+		expect.Equal(t, scope.Step, step)
 	}
 	last := lastOf(m.Requests())
-	contains(t, last.Snapshot, "key3")
+	expect.Contains(t, last.Snapshot, "key3")
 	omits(t, last.Snapshot, "key1", "key2")
-	equal(t, summaryRequests(m)[0].Snapshot, "")
+	expect.Equal(t, summaryRequests(m)[0].Snapshot, "")
 }
 
 func TestABadSourceFailsTheRunBeforeTheModelIsAsked(t *testing.T) {
@@ -88,8 +89,8 @@ func TestABadSourceFailsTheRunBeforeTheModelIsAsked(t *testing.T) {
 			h.complete("one")
 			result := h.ask("two")
 			ended(t, result, heddle.StopFailed, heddle.CodeContext)
-			contains(t, result.Error.Message, want)
-			equal(t, len(m.Requests()), 1)
+			expect.Contains(t, result.Error.Message, want)
+			expect.Equal(t, len(m.Requests()), 1)
 			h.complete("three")
 		})
 	}
@@ -109,11 +110,11 @@ func TestOptionalContributionsGoByPriorityAndOnlyAsFarAsNeeded(t *testing.T) {
 		m := heddletest.Always(say("done"))
 		h := start(t, heddle.Options{Model: m, Sources: sources, Budget: window.Budget{InputTokens: budget}})
 		h.complete("go")
-		equal(t, h.explained(0).Dropped, want)
+		expect.Equal(t, h.explained(0).Dropped, want)
 		snapshot := m.Requests()[0].Snapshot
 		omits(t, snapshot, want...)
-		contains(t, snapshot, filler("required", 1000))
-		equal(t, strings.Count(snapshot, "<item"), 5-len(want))
+		expect.Contains(t, snapshot, filler("required", 1000))
+		expect.Equal(t, strings.Count(snapshot, "<item"), 5-len(want))
 	}
 }
 
@@ -124,12 +125,12 @@ func TestPushedContextLastsUntilItIsReplaced(t *testing.T) {
 		h.complete("go")
 		return lastOf(m.Requests()).Snapshot
 	}
-	check(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "checkout"}}))
-	contains(t, shown(), "checkout", "from the source")
+	expect.NoError(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "checkout"}}))
+	expect.Contains(t, shown(), "checkout", "from the source")
 	h = h.restart()
-	contains(t, shown(), "checkout")
-	equal(t, errors.Is(h.session.SetContext(h.ctx, []window.Contribution{{Key: "a"}, {Key: "a"}}), heddle.ErrInvalid), true)
-	check(t, h.session.SetContext(h.ctx, nil))
+	expect.Contains(t, shown(), "checkout")
+	expect.Equal(t, errors.Is(h.session.SetContext(h.ctx, []window.Contribution{{Key: "a"}, {Key: "a"}}), heddle.ErrInvalid), true)
+	expect.NoError(t, h.session.SetContext(h.ctx, nil))
 	omits(t, shown(), "checkout")
 }
 
@@ -147,9 +148,9 @@ func TestBackgroundIsStoredOnceAheadOfEachRunsInput(t *testing.T) {
 	for _, message := range messages {
 		origins = append(origins, string(message.Origin))
 	}
-	equal(t, origins, []string{"background", "prompt", "", "", "", "background", "prompt", ""})
-	contains(t, messages[0].Text(), "<before_current_input_context>", "be brief", "ticket 7")
-	contains(t, messages[5].Text(), "be brief")
+	expect.Equal(t, origins, []string{"background", "prompt", "", "", "", "background", "prompt", ""})
+	expect.Contains(t, messages[0].Text(), "<before_current_input_context>", "be brief", "ticket 7")
+	expect.Contains(t, messages[5].Text(), "be brief")
 	omits(t, messages[5].Text(), "ticket 7")
 }
 
@@ -163,11 +164,11 @@ func TestTheJournalKeepsASnapshotOnceOrNotAtAll(t *testing.T) {
 		h.complete("go")
 		var stored strings.Builder
 		for e, err := range event.Read(h.ctx, h.opts.Store, journal.ID{Agent: "default", Session: "s"}, 0) {
-			check(t, err)
+			expect.NoError(t, err)
 			stored.WriteString(toJSON(t, e))
 		}
-		equal(t, strings.Count(stored.String(), "an unsaved draft"), copies)
-		equal(t, strings.Count(h.explained(1).Snapshot, "an unsaved draft"), copies)
-		contains(t, h.results()[0].Text(), `"hits":[]`)
+		expect.Equal(t, strings.Count(stored.String(), "an unsaved draft"), copies)
+		expect.Equal(t, strings.Count(h.explained(1).Snapshot, "an unsaved draft"), copies)
+		expect.Contains(t, h.results()[0].Text(), `"hits":[]`)
 	}
 }

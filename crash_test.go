@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -114,31 +115,31 @@ func crashesAndRecovers(t *testing.T, failAt int32, lands bool) (crashed bool) {
 	})
 	run := h.send(heddle.Text("go"))
 	if _, err := approveAll(h, run); err != nil {
-		equal(t, errors.Is(err, errDiskGone) && errors.Is(err, &heddle.Error{Code: heddle.CodeStore}), true)
+		expect.Equal(t, errors.Is(err, errDiskGone) && errors.Is(err, &heddle.Error{Code: heddle.CodeStore}), true)
 	}
 	h.kill()
 	committed := toJSON(t, h.events())
 
 	h = h.restart(func(o *heddle.Options) { o.Store = openSQLite(t, dir) })
 	resumed, err := h.session.Resume(h.ctx)
-	check(t, err)
+	expect.NoError(t, err)
 	result, err := approveAll(h, resumed)
-	check(t, err)
-	equal(t, []string{result.RunID, result.Text}, []string{run.ID(), "done"})
-	equal(t, strings.HasPrefix(toJSON(t, h.events()), strings.TrimSuffix(committed, "]")), true)
-	equal(t, len(h.events(heddle.EventInput)), 1)
+	expect.NoError(t, err)
+	expect.Equal(t, []string{result.RunID, result.Text}, []string{run.ID(), "done"})
+	expect.Equal(t, strings.HasPrefix(toJSON(t, h.events()), strings.TrimSuffix(committed, "]")), true)
+	expect.Equal(t, len(h.events(heddle.EventInput)), 1)
 
 	succeeded := 0
-	equal(t, len(h.results()), 6)
+	expect.Equal(t, len(h.results()), 6)
 	for _, stored := range h.results() {
 		if stored.IsError {
-			equal(t, stored.Name != "read", true)
-			contains(t, stored.Text(), "outcome is unknown")
+			expect.Equal(t, stored.Name != "read", true)
+			expect.Contains(t, stored.Text(), "outcome is unknown")
 		} else if succeeded++; done.byKey[stored.Text()] == 0 {
 			t.Fatalf("%s has a result, and never ran", stored.Text())
 		}
 	}
-	equal(t, state.Get(result.State, "n", 0), succeeded)
+	expect.Equal(t, state.Get(result.State, "n", 0), succeeded)
 	total := map[string]int{}
 	for key, times := range done.byKey {
 		name, _, _ := strings.Cut(key, " ")
@@ -146,7 +147,7 @@ func crashesAndRecovers(t *testing.T, failAt int32, lands bool) (crashed bool) {
 			t.Fatalf("failing append %d made %s run %d times", failAt, key, times)
 		}
 	}
-	equal(t, total["pay"] <= 3 && total["refund"] <= 1 && total["read"] == 2, true) // no call came back under a new key
+	expect.Equal(t, total["pay"] <= 3 && total["refund"] <= 1 && total["read"] == 2, true) // no call came back under a new key
 	return store.appends.Load() >= failAt
 }
 
@@ -168,7 +169,7 @@ func TestAnInterruptedCallRunsAgainOnlyIfItWasAndIsIdempotent(t *testing.T) {
 		g.reached(t)
 		h.kill()
 		_, err := first.Wait(h.ctx)
-		equal(t, errors.Is(err, heddle.ErrClosed), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrClosed), true)
 
 		h = h.restart(func(o *heddle.Options) {
 			after := simple("work", func(context.Context, *tool.Call) (string, error) { return "again", nil })
@@ -176,9 +177,9 @@ func TestAnInterruptedCallRunsAgainOnlyIfItWasAndIsIdempotent(t *testing.T) {
 				o.Tools = []tool.Tool{after}
 			}
 		})
-		equal(t, h.complete("the next prompt settles the open calls").RunID, first.ID())
-		contains(t, h.results()[0].Text(), c.want)
-		contains(t, h.results()[1].Text(), "Unknown tool")
+		expect.Equal(t, h.complete("the next prompt settles the open calls").RunID, first.ID())
+		expect.Contains(t, h.results()[0].Text(), c.want)
+		expect.Contains(t, h.results()[1].Text(), "Unknown tool")
 	}
 }
 
@@ -188,7 +189,7 @@ func TestAStepWithOneCallTakesTwoCommits(t *testing.T) {
 		Model: heddletest.Always(reply(call("put", intent{Key: "k"}))), Tools: []tool.Tool{put}, Store: store, Limits: heddle.Limits{Steps: 10},
 	})
 	h.ask("go")
-	equal(t, store.appends.Load(), 1+2*10+1)
+	expect.Equal(t, store.appends.Load(), 1+2*10+1)
 }
 
 // spoiledSnapshots is a store whose snapshots read as something else.
@@ -221,32 +222,32 @@ func TestSnapshotsAndIndexesEqualAFullFold(t *testing.T) {
 	for range 4 {
 		h.ask("go")
 	}
-	equal(t, len(h.events(heddle.EventCompactionCompleted)) > 0, true)
+	expect.Equal(t, len(h.events(heddle.EventCompactionCompleted)) > 0, true)
 
 	quick, from, err := fold.Load(h.ctx, store, id)
-	check(t, err)
-	equal(t, from > 0, true)
+	expect.NoError(t, err)
+	expect.Equal(t, from > 0, true)
 	for _, spoiled := range []string{"", "{", `{"Version":999,"Session":{"Seq":3}}`} {
 		full, from, err := fold.Load(h.ctx, spoiledSnapshots{store, []byte(spoiled)}, id)
-		check(t, err)
-		equal(t, from, 0)
-		equal(t, toJSON(t, quick), toJSON(t, full))
+		expect.NoError(t, err)
+		expect.Equal(t, from, 0)
+		expect.Equal(t, toJSON(t, quick), toJSON(t, full))
 	}
 	head, err := store.Head(h.ctx, id)
-	check(t, err)
-	equal(t, toJSON(t, head.UpdatedAt.UTC()), toJSON(t, quick.Status().UpdatedAt))
-	equal(t, []string{string(head.Phase), head.Run, head.Title}, []string{string(quick.Status().Phase), quick.LastRun, "go"})
+	expect.NoError(t, err)
+	expect.Equal(t, toJSON(t, head.UpdatedAt.UTC()), toJSON(t, quick.Status().UpdatedAt))
+	expect.Equal(t, []string{string(head.Phase), head.Run, head.Title}, []string{string(quick.Status().Phase), quick.LastRun, "go"})
 
 	all := h.messages()
 	for from := range 40 {
 		for message, err := range h.session.Messages(h.ctx, from) {
-			check(t, err)
-			equal(t, message, all[from])
+			expect.NoError(t, err)
+			expect.Equal(t, message, all[from])
 			break
 		}
 		for step, err := range h.session.Steps(h.ctx, from) {
-			check(t, err)
-			equal(t, step.Index, from)
+			expect.NoError(t, err)
+			expect.Equal(t, step.Index, from)
 			break
 		}
 	}
@@ -256,8 +257,8 @@ func TestADamagedInboxEntryIsDiscarded(t *testing.T) {
 	h := start(t, heddle.Options{Model: heddletest.Always(say("fine"))})
 	_, err := h.opts.Store.Submit(h.ctx, journal.ID{Agent: "default", Session: "s"}, "",
 		func(journal.Head, []journal.Entry) ([]byte, error) { return []byte(`{"prompt":`), nil })
-	check(t, err)
+	expect.NoError(t, err)
 	h.complete("go")
-	eventually(t, "the entry is discarded", func() bool { return len(h.events(heddle.EventDiscarded)) == 1 })
-	check(t, h.agent.Sessions().Archive(h.ctx, "s"))
+	expect.Eventually(t, "the entry is discarded", func() bool { return len(h.events(heddle.EventDiscarded)) == 1 })
+	expect.NoError(t, h.agent.Sessions().Archive(h.ctx, "s"))
 }

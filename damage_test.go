@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -36,7 +37,7 @@ func TestMalformedPartsFailOneRunAndAreNotStored(t *testing.T) {
 		})
 		ended(t, h.ask("smuggle"), heddle.StopFailed, heddle.CodeHook)
 		ended(t, h.ask("go"), heddle.StopFailed, heddle.CodeModel)
-		equal(t, h.complete("again").Text, "fine")
+		expect.Equal(t, h.complete("again").Text, "fine")
 	}
 }
 
@@ -51,8 +52,8 @@ func TestAResultsImagesAreCopiedAndMustBeImages(t *testing.T) {
 	copy(buffer, "later")
 	h.complete("and now")
 	content := m.Requests()[2].Messages[2].Parts[0].Result.Content
-	equal(t, *content[0].Image, square(t, 2))
-	contains(t, content[1].Text, "application/pdf", "not an image")
+	expect.Equal(t, *content[0].Image, square(t, 2))
+	expect.Contains(t, content[1].Text, "application/pdf", "not an image")
 }
 
 func TestChangingAPendingCallChangesNothingInTheSession(t *testing.T) {
@@ -63,8 +64,8 @@ func TestChangingAPendingCallChangesNothingInTheSession(t *testing.T) {
 	h.ask("go")
 	for range 3 {
 		info, err := h.session.Info(h.ctx)
-		check(t, err)
-		equal(t, string(info.Pending[0].Arguments), `{"n":1}`)
+		expect.NoError(t, err)
+		expect.Equal(t, string(info.Pending[0].Arguments), `{"n":1}`)
 		clear(info.Pending[0].Arguments)
 	}
 }
@@ -78,9 +79,9 @@ func TestAStrayPanicHaltsOneSessionUntilItIsResumed(t *testing.T) {
 		ObserveRun: func(context.Context, heddle.RunInfo) (context.Context, func(heddle.Result)) { return nil, nil },
 	})
 	_, err := h.send(heddle.Text("go")).Wait(h.ctx)
-	contains(t, err.Error(), "cannot go on", "panicked")
+	expect.Contains(t, err.Error(), "cannot go on", "panicked")
 	h.session.SetModel(heddletest.NewModel(say("ok")))
-	equal(t, h.resume().Text, "ok")
+	expect.Equal(t, h.resume().Text, "ok")
 }
 
 // Each field of the export is taken out in turn, and each number is put out of range.
@@ -89,11 +90,11 @@ func TestADamagedExportIsRefusedOrGivesASessionThatWorks(t *testing.T) {
 	tools := []tool.Tool{put, counted("pay", &runs, tool.Always(tool.Confirm))}
 	write := call("put", intent{Key: "k", Value: 1})
 	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(write), say("done"), reply(write, call("pay", nil))), Tools: tools})
-	check(t, h.agent.SetInstruction("changed"))
+	expect.NoError(t, h.agent.SetInstruction("changed"))
 	h.complete("one")
 	h.ask("two")
 	var export strings.Builder
-	check(t, h.session.Export(h.ctx, &export))
+	expect.NoError(t, h.session.Export(h.ctx, &export))
 	whole := export.String()
 
 	copies := map[string]string{}
@@ -107,23 +108,23 @@ func TestADamagedExportIsRefusedOrGivesASessionThatWorks(t *testing.T) {
 	damage(`"(\w+)":`, "unknown")
 	damage(`(?:":|[\[,])(\d+)`, "-1", "999999999")
 
-	check(t, h.agent.SetInstruction("changed again"))
+	expect.NoError(t, h.agent.SetInstruction("changed again"))
 	for what, damaged := range copies {
 		session, err := h.agent.Sessions().Import(h.ctx, strings.NewReader(damaged), "copy")
 		if errors.Is(err, heddle.ErrInvalid) {
 			continue
 		}
-		check(t, err)
+		expect.NoError(t, err)
 		h.session = session
 		session.SetModel(heddletest.Always(say("ok")))
 		h.events()
 		h.messages()
 		_, _ = session.Explain(h.ctx, 1) // it may refuse, but not panic
-		check(t, session.Stop(h.ctx))
+		expect.NoError(t, session.Stop(h.ctx))
 		if result := h.ask("three"); result.Error != nil {
 			t.Errorf("with %s: %v", what, result.Error)
 		}
-		check(t, h.agent.Sessions().Delete(h.ctx, "copy"))
+		expect.NoError(t, h.agent.Sessions().Delete(h.ctx, "copy"))
 	}
 }
 
@@ -133,23 +134,23 @@ func TestASessionThatAnotherProcessRestoresIsReadAfresh(t *testing.T) {
 		h := start(t, heddle.Options{Model: m})
 		h.complete("one")
 		var backup strings.Builder
-		check(t, h.session.Export(h.ctx, &backup))
+		expect.NoError(t, h.session.Export(h.ctx, &backup))
 		h.complete("undone")
 
 		admin := start(t, h.opts)
-		check(t, admin.agent.Sessions().Delete(h.ctx, "s"))
+		expect.NoError(t, admin.agent.Sessions().Delete(h.ctx, "s"))
 		_, err := admin.agent.Sessions().Import(h.ctx, strings.NewReader(backup.String()), "")
-		check(t, err)
+		expect.NoError(t, err)
 		for _, text := range more {
 			admin.complete(text)
 		}
-		check(t, admin.agent.Close(h.ctx))
+		expect.NoError(t, admin.agent.Close(h.ctx))
 		info, err := h.session.Info(h.ctx)
-		check(t, err)
-		equal(t, info.Messages, 2+2*len(more))
+		expect.NoError(t, err)
+		expect.Equal(t, info.Messages, 2+2*len(more))
 		h.complete("last")
 		requests := m.Requests()
-		equal(t, requests[len(requests)-1].Messages[2].Text(), append(more, "last")[0])
+		expect.Equal(t, requests[len(requests)-1].Messages[2].Text(), append(more, "last")[0])
 	}
 }
 
@@ -161,14 +162,14 @@ func TestAFailureIsForgottenOnceAnotherProcessHasGoneOn(t *testing.T) {
 		h := start(t, opts)
 		run := h.send(heddle.Text("go"))
 		_, err := run.Wait(h.ctx)
-		equal(t, errors.Is(err, errDiskGone), true)
+		expect.Equal(t, errors.Is(err, errDiskGone), true)
 
 		time.Sleep(time.Second)
 		opts.Store = store
-		check(t, start(t, opts).agent.Recover(h.ctx))
+		expect.NoError(t, start(t, opts).agent.Recover(h.ctx))
 		g.reached(t)
 		time.AfterFunc(time.Second, g.open)
-		equal(t, h.wait(run).Text, "done")
+		expect.Equal(t, h.wait(run).Text, "done")
 	})
 }
 
@@ -191,10 +192,10 @@ func TestASectionThatPanicsFailsTheRun(t *testing.T) {
 func TestAnExportThatIsArchivedWithInputIsRefusedWhole(t *testing.T) {
 	h := start(t, heddle.Options{})
 	var export strings.Builder
-	check(t, h.session.Export(h.ctx, &export))
+	expect.NoError(t, h.session.Export(h.ctx, &export))
 	damaged := strings.Replace(export.String(), `"events":`, `"archived":true,"inbox":[{"entry":{"compact":true}}],"events":`, 1)
 	_, err := h.agent.Sessions().Import(h.ctx, strings.NewReader(damaged), "copy")
-	equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
 	_, err = h.agent.Sessions().Get(h.ctx, "copy")
-	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrNotFound), true)
 }

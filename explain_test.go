@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/budget/summary"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
 	"github.com/heddle/heddle/provider/gemini"
@@ -74,18 +75,18 @@ func TestExplainGivesTheBytesThatTheServerReceived(t *testing.T) {
 				h.complete("go")
 				h = h.restart(func(o *heddle.Options) { o.Instruction, o.Model = fmt.Sprint("Work, take ", i/2), connect(server.URL) })
 			}
-			check(t, server.Err())
-			contains(t, strings.Join(h.reliefs(), " "), "trim", "summary")
+			expect.NoError(t, server.Err())
+			expect.Contains(t, strings.Join(h.reliefs(), " "), "trim", "summary")
 
 			// The reader has none of the configuration, and a model with other options.
 			h = start(t, heddle.Options{Store: openSQLite(t, dir)})
 			received := slices.DeleteFunc(server.Requests(), isSummaryBody)
-			equal(t, len(received), 40)
+			expect.Equal(t, len(received), 40)
 			for step, req := range received {
 				x, err := h.session.Explain(h.ctx, step, openai.New(openai.Options{}), anthropic.New(anthropic.Options{}), gemini.New(gemini.Options{}))
-				check(t, err)
-				equal(t, x.Body, string(req.Body))
-				equal(t, x.Exact, true)
+				expect.NoError(t, err)
+				expect.Equal(t, x.Body, string(req.Body))
+				expect.Equal(t, x.Exact, true)
 			}
 		})
 	}
@@ -113,10 +114,10 @@ func TestBoundThinkingIsLostOnlyWhereThePrefixHadToChange(t *testing.T) {
 		h = h.restart()
 	}
 	h.restart(func(o *heddle.Options) { o.Instruction = "Work harder." }).complete("go")
-	check(t, server.Err())
+	expect.NoError(t, server.Err())
 	h = h.restart()
-	contains(t, strings.Join(h.reliefs(), " "), "trim", "summary")
-	equal(t, dropped[0], 0)
+	expect.Contains(t, strings.Join(h.reliefs(), " "), "trim", "summary")
+	expect.Equal(t, dropped[0], 0)
 	for step := 1; step < len(dropped); step++ {
 		if changed := len(h.explained(step).Relief) > 0 || step == 40; dropped[step] != dropped[step-1] && !changed {
 			t.Errorf("step %d lost %d blocks, and the one before %d", step, dropped[step], dropped[step-1])
@@ -139,26 +140,26 @@ func TestExplainSaysWhatWasLeftOutAndWhy(t *testing.T) {
 		Sources: contributing(window.Contribution{Key: "must", Text: "stay"}, window.Contribution{Key: "may", Text: filler("go", 200), Optional: true}),
 	})
 	h.complete("go")
-	equal(t, h.explained(2).Relief, []heddle.Relief{})
+	expect.Equal(t, h.explained(2).Relief, []heddle.Relief{})
 	x, sent := h.explained(3), lastOf(m.Requests())
 	var stages []string
 	for _, relief := range x.Relief {
 		stages = append(stages, string(relief.Stage))
-		contains(t, relief.Reason, "pressure line")
+		expect.Contains(t, relief.Reason, "pressure line")
 	}
-	equal(t, stages, []string{"trim", "drop", "summary"})
-	equal(t, x.Relief[1].Items, []string{"may"})
-	equal(t, x.Request.Messages, sent.Messages)
-	equal(t, x.Snapshot, sent.Snapshot)
+	expect.Equal(t, stages, []string{"trim", "drop", "summary"})
+	expect.Equal(t, x.Relief[1].Items, []string{"may"})
+	expect.Equal(t, x.Request.Messages, sent.Messages)
+	expect.Equal(t, x.Snapshot, sent.Snapshot)
 	parts := x.Tokens
-	equal(t, parts.Tools+parts.System+parts.Summary+parts.History+parts.Snapshot, x.Estimate)
-	equal(t, x.Estimate, sizeOf(sent)+4) // the snapshot is framed as a message
-	equal(t, []int{x.Usage.InputTokens, x.Usage.CachedTokens, x.Budget, x.PressureLine}, []int{sizeOf(sent) + 7, 64, 5200, 4160})
-	contains(t, x.Note, "did not encode")
+	expect.Equal(t, parts.Tools+parts.System+parts.Summary+parts.History+parts.Snapshot, x.Estimate)
+	expect.Equal(t, x.Estimate, sizeOf(sent)+4) // the snapshot is framed as a message
+	expect.Equal(t, []int{x.Usage.InputTokens, x.Usage.CachedTokens, x.Budget, x.PressureLine}, []int{sizeOf(sent) + 7, 64, 5200, 4160})
+	expect.Contains(t, x.Note, "did not encode")
 
 	for _, step := range []int{-1, 4} {
 		_, err := h.session.Explain(h.ctx, step)
-		equal(t, errors.Is(err, heddle.ErrNotFound), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrNotFound), true)
 	}
 }
 
@@ -179,8 +180,8 @@ func TestExplainSaysWhenItOnlyReconstructs(t *testing.T) {
 		h := start(t, opts)
 		h.complete("go")
 		x := h.explained(1)
-		equal(t, x.Exact, false)
-		contains(t, x.Note, note)
-		contains(t, x.Body, "It is May.")
+		expect.Equal(t, x.Exact, false)
+		expect.Contains(t, x.Note, note)
+		expect.Contains(t, x.Body, "It is May.")
 	}
 }

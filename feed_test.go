@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/tool"
 )
@@ -35,15 +36,15 @@ func TestALateNoticeDoesNotDeafenANamesakeToAStop(t *testing.T) {
 		synctest.Wait()
 		(*store.echo.Load())()
 
-		check(t, h.agent.Sessions().Delete(h.ctx, "s"))
+		expect.NoError(t, h.agent.Sessions().Delete(h.ctx, "s"))
 		_, err := h.agent.Sessions().Open(h.ctx, "s")
-		check(t, err)
+		expect.NoError(t, err)
 		run := h.send(heddle.Text("go"))
 		synctest.Wait()
-		check(t, run.Stop(h.ctx))
+		expect.NoError(t, run.Stop(h.ctx))
 		synctest.Wait()
 		result, err := run.Result(h.ctx)
-		check(t, err)
+		expect.NoError(t, err)
 		ended(t, result, heddle.StopCancelled, heddle.CodeCancelled)
 	})
 }
@@ -61,7 +62,7 @@ func TestAStopThatComesBeforeTheRunIsSupervisedReachesItsHooks(t *testing.T) {
 		})
 		run := h.send(heddle.Text("go"))
 		observing.reached(t)
-		check(t, run.Stop(h.ctx))
+		expect.NoError(t, run.Stop(h.ctx))
 		observing.open()
 		ended(t, h.wait(run), heddle.StopCancelled, heddle.CodeCancelled)
 	})

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/tool"
 )
@@ -41,30 +42,30 @@ var sessionS = journal.ID{Agent: "default", Session: "s"}
 func (h *harness) queue(entry string) {
 	h.t.Helper()
 	_, err := h.opts.Store.Submit(h.ctx, sessionS, "", func(journal.Head, []journal.Entry) ([]byte, error) { return []byte(entry), nil })
-	check(h.t, err)
+	expect.NoError(h.t, err)
 }
 
 // appendNewer appends a record as a version that writes format 99 would.
 func (h *harness) appendNewer(record string) {
 	h.t.Helper()
 	var lease journal.Writer
-	eventually(h.t, "the session is free", func() bool {
+	expect.Eventually(h.t, "the session is free", func() bool {
 		var err error
 		lease, err = h.opts.Store.Acquire(h.ctx, sessionS)
 		return err == nil
 	})
 	head, err := h.opts.Store.Head(h.ctx, sessionS)
-	check(h.t, err)
+	expect.NoError(h.t, err)
 	head.Format = 99
-	check(h.t, lease.Append(h.ctx, journal.Commit{Records: []journal.Record{{Seq: head.Seq + 1, Data: []byte(record)}}, Status: head.Status}))
-	check(h.t, lease.Release())
+	expect.NoError(h.t, lease.Append(h.ctx, journal.Commit{Records: []journal.Record{{Seq: head.Seq + 1, Data: []byte(record)}}, Status: head.Status}))
+	expect.NoError(h.t, lease.Release())
 }
 
 // stored returns all that the store has of the session.
 func (h *harness) stored() string {
 	h.t.Helper()
 	head, entries, err := h.opts.Store.Inbox(h.ctx, sessionS)
-	check(h.t, err)
+	expect.NoError(h.t, err)
 	return toJSON(h.t, head) + toJSON(h.t, entries)
 }
 
@@ -105,13 +106,13 @@ func TestASessionFromANewerVersionIsLeftAlone(t *testing.T) {
 						t.Errorf("%s: got %v, want upgrade_required", name, err)
 					}
 				}
-				check(t, h.agent.Recover(h.ctx))
+				expect.NoError(t, h.agent.Recover(h.ctx))
 				page, err := sessions.List(h.ctx, heddle.ListOptions{})
-				check(t, err)
-				equal(t, len(page.Items), 1)
-				check(t, h.agent.Close(h.ctx))
-				equal(t, h.stored(), before)
-				equal(t, len(m.Requests()), 1)
+				expect.NoError(t, err)
+				expect.Equal(t, len(page.Items), 1)
+				expect.NoError(t, h.agent.Close(h.ctx))
+				expect.Equal(t, h.stored(), before)
+				expect.Equal(t, len(m.Requests()), 1)
 			})
 		}
 	}
@@ -124,9 +125,9 @@ func TestAnInboxEntryFromANewerVersionIsNotConsumed(t *testing.T) {
 		h := start(t, heddle.Options{Model: heddletest.Always(say("hello"))})
 		h.queue(entry)
 		before := h.stored()
-		equal(t, errors.Is(h.session.Work(h.ctx), heddle.ErrUpgradeRequired), true)
-		equal(t, errors.Is(errorOf(h.session.Prompt(h.ctx, heddle.Text("hi"))), heddle.ErrUpgradeRequired), true)
-		equal(t, h.stored(), before)
+		expect.Equal(t, errors.Is(h.session.Work(h.ctx), heddle.ErrUpgradeRequired), true)
+		expect.Equal(t, errors.Is(errorOf(h.session.Prompt(h.ctx, heddle.Text("hi"))), heddle.ErrUpgradeRequired), true)
+		expect.Equal(t, h.stored(), before)
 	}
 }
 
@@ -134,8 +135,8 @@ func TestADamagedInboxEntryIsStillDiscarded(t *testing.T) {
 	for _, entry := range []string{`{"prompt":{"par`, `{"prompt":7}`, `{}`} {
 		h := start(t, heddle.Options{Model: heddletest.Always(say("hello"))})
 		h.queue(entry)
-		check(t, h.session.Work(h.ctx))
-		equal(t, len(h.events(heddle.EventDiscarded)), 1)
+		expect.NoError(t, h.session.Work(h.ctx))
+		expect.Equal(t, len(h.events(heddle.EventDiscarded)), 1)
 		h.complete("hi")
 	}
 }
@@ -151,13 +152,13 @@ func TestARunKeepsItsResultsAndIsLeftToTheVersionThatSentNewInput(t *testing.T) 
 		g.open()
 		synctest.Wait()
 
-		equal(t, errors.Is(errorOf(run.Wait(h.ctx)), heddle.ErrUpgradeRequired), true)
-		equal(t, h.results()[0].Text(), "through")
-		equal(t, len(m.Requests()), 1)
+		expect.Equal(t, errors.Is(errorOf(run.Wait(h.ctx)), heddle.ErrUpgradeRequired), true)
+		expect.Equal(t, h.results()[0].Text(), "through")
+		expect.Equal(t, len(m.Requests()), 1)
 		head, entries, err := h.opts.Store.Inbox(h.ctx, sessionS)
-		check(t, err)
-		equal(t, head.Phase, journal.Active)
-		equal(t, len(entries), 1)
+		expect.NoError(t, err)
+		expect.Equal(t, head.Phase, journal.Active)
+		expect.Equal(t, len(entries), 1)
 	})
 }
 
@@ -165,18 +166,18 @@ func TestASessionRecordsTheOldestFormatThatCanReadIt(t *testing.T) {
 	h := start(t, heddle.Options{Model: heddletest.Always(say("hello"))})
 	h.complete("hi")
 	head, err := h.opts.Store.Head(h.ctx, sessionS)
-	check(t, err)
-	equal(t, head.Format, 1)
+	expect.NoError(t, err)
+	expect.Equal(t, head.Format, 1)
 
 	var export strings.Builder
-	check(t, h.session.Export(h.ctx, &export))
-	contains(t, export.String(), `"heddle_format":1,`)
+	expect.NoError(t, h.session.Export(h.ctx, &export))
+	expect.Contains(t, export.String(), `"heddle_format":1,`)
 	marked := strings.Replace(export.String(), `"run_started":`, `"format":2,"run_started":`, 1)
 	copied, err := h.agent.Sessions().Import(h.ctx, strings.NewReader(marked), "copy")
-	check(t, err)
+	expect.NoError(t, err)
 	h.session = copied
 	h.complete("and a later commit does not lower it")
 	export.Reset()
-	check(t, copied.Export(h.ctx, &export))
-	contains(t, export.String(), `"heddle_format":2,`)
+	expect.NoError(t, copied.Export(h.ctx, &export))
+	expect.Contains(t, export.String(), `"heddle_format":2,`)
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/tool"
 )
@@ -17,7 +18,7 @@ import (
 func exportOf(h *harness) []byte {
 	h.t.Helper()
 	var out bytes.Buffer
-	check(h.t, h.session.Export(h.ctx, &out))
+	expect.NoError(h.t, h.session.Export(h.ctx, &out))
 	return out.Bytes()
 }
 
@@ -69,20 +70,20 @@ func FuzzImport(f *testing.F) {
 			return
 		}
 		_, err = h.session.Info(h.ctx)
-		check(t, err)
+		expect.NoError(t, err)
 		h.events()
 		messages, first := toJSON(t, h.messages()), exportOf(h)
 
 		h.session, err = sessions.Import(h.ctx, bytes.NewReader(first), "second")
-		check(t, err)
-		equal(t, toJSON(t, h.messages()), messages)
-		equal(t, string(bytes.Replace(exportOf(h), []byte(`"second"`), []byte(`"first"`), 1)), string(first))
+		expect.NoError(t, err)
+		expect.Equal(t, toJSON(t, h.messages()), messages)
+		expect.Equal(t, string(bytes.Replace(exportOf(h), []byte(`"second"`), []byte(`"first"`), 1)), string(first))
 
 		h.session, err = h.session.Fork(h.ctx, heddle.ForkOptions{})
-		check(t, err)
+		expect.NoError(t, err)
 		h.ask("go on")
 		for _, request := range scripted.Requests() {
-			check(t, transcript.Check(request.Messages))
+			expect.NoError(t, transcript.Check(request.Messages))
 		}
 	})
 }

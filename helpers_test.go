@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"log/slog"
 	"path/filepath"
-	"reflect"
-	"strings"
 	"sync"
 	"testing"
 	"time"
@@ -15,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/store/sqlite"
@@ -55,10 +54,10 @@ func start(t testing.TB, opts heddle.Options) *harness {
 	h := &harness{t: t, ctx: ctx, opts: opts}
 	var err error
 	h.agent, err = heddle.New(opts)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(h.kill)
 	h.session, err = h.agent.Sessions().Open(ctx, "s")
-	check(t, err)
+	expect.NoError(t, err)
 	return h
 }
 
@@ -83,7 +82,7 @@ func (h *harness) restart(changes ...func(*heddle.Options)) *harness {
 func (h *harness) send(prompt heddle.Prompt) *heddle.Run {
 	h.t.Helper()
 	run, err := h.session.Prompt(h.ctx, prompt)
-	check(h.t, err)
+	expect.NoError(h.t, err)
 	return run
 }
 
@@ -92,7 +91,7 @@ func (h *harness) wait(run *heddle.Run) heddle.Result {
 	h.t.Helper()
 	result, err := run.Wait(h.ctx)
 	if result.Error == nil {
-		check(h.t, err)
+		expect.NoError(h.t, err)
 	}
 	return result
 }
@@ -114,14 +113,14 @@ func (h *harness) complete(text string) heddle.Result {
 func (h *harness) answer(pending tool.Pending, answer tool.Answer) heddle.Result {
 	h.t.Helper()
 	run, err := h.session.Answer(h.ctx, pending.ID, answer)
-	check(h.t, err)
+	expect.NoError(h.t, err)
 	return h.wait(run)
 }
 
 func (h *harness) resume() heddle.Result {
 	h.t.Helper()
 	run, err := h.session.Resume(h.ctx)
-	check(h.t, err)
+	expect.NoError(h.t, err)
 	return h.wait(run)
 }
 
@@ -129,7 +128,7 @@ func (h *harness) resume() heddle.Result {
 func (h *harness) events(types ...heddle.EventType) (events []heddle.Event) {
 	h.t.Helper()
 	for e, err := range h.session.Timeline(h.ctx, 0) {
-		check(h.t, err)
+		expect.NoError(h.t, err)
 		wanted := len(types) == 0
 		for _, kind := range types {
 			wanted = wanted || e.Type == kind
@@ -144,7 +143,7 @@ func (h *harness) events(types ...heddle.EventType) (events []heddle.Event) {
 func (h *harness) messages() (messages []heddle.Message) {
 	h.t.Helper()
 	for message, err := range h.session.Messages(h.ctx, 0) {
-		check(h.t, err)
+		expect.NoError(h.t, err)
 		messages = append(messages, message)
 	}
 	return messages
@@ -167,7 +166,7 @@ func (h *harness) results() (results []*model.ToolResult) {
 func openSQLite(t testing.TB, dir string) *sqlite.Store {
 	t.Helper()
 	store, err := sqlite.Open(context.Background(), filepath.Join(dir, "journal.db"), sqlite.Options{})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = store.Close() })
 	return store
 }
@@ -216,38 +215,6 @@ func (g *gate) reached(t testing.TB) {
 
 func (g *gate) open() { g.once.Do(func() { close(g.opened) }) }
 
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t testing.TB, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Fatalf("got  %+v\nwant %+v", got, want)
-	}
-}
-
-func contains(t testing.TB, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Fatalf("%q does not contain %q", text, part)
-		}
-	}
-}
-
 // ended checks why a run ended. The code is empty for one that completed.
 func ended(t testing.TB, result heddle.Result, reason heddle.StopReason, code heddle.Code) {
 	t.Helper()
@@ -263,6 +230,6 @@ func ended(t testing.TB, result heddle.Result, reason heddle.StopReason, code he
 func toJSON(t testing.TB, value any) string {
 	t.Helper()
 	data, err := json.Marshal(value)
-	check(t, err)
+	expect.NoError(t, err)
 	return string(data)
 }

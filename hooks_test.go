@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
@@ -23,8 +24,8 @@ func (h *harness) evict() {
 	h.t.Helper()
 	synctest.Wait()
 	other, err := h.agent.Sessions().Open(h.ctx, "other")
-	check(h.t, err)
-	check(h.t, errorOf(other.Info(h.ctx)))
+	expect.NoError(h.t, err)
+	expect.NoError(h.t, errorOf(other.Info(h.ctx)))
 }
 
 func TestAModelSetFromOutsideDuringPrepareSessionSurvivesEviction(t *testing.T) {
@@ -38,9 +39,9 @@ func TestAModelSetFromOutsideDuringPrepareSessionSurvivesEviction(t *testing.T) 
 		g.reached(t)
 		h.session.SetModel(heddletest.Always(say("its own")))
 		g.open()
-		equal(t, h.wait(run).Text, "its own")
+		expect.Equal(t, h.wait(run).Text, "its own")
 		h.evict()
-		equal(t, h.complete("two").Text, "its own")
+		expect.Equal(t, h.complete("two").Text, "its own")
 	})
 }
 
@@ -57,12 +58,12 @@ func TestAModelSetByAHookIsEvictedUnlessTheHookHadReturned(t *testing.T) {
 				return nil
 			},
 		})
-		equal(t, h.complete("one").Text, "the hook's")
+		expect.Equal(t, h.complete("one").Text, "the hook's")
 		h.evict()
-		equal(t, h.complete("two").Text, "the agent's")
+		expect.Equal(t, h.complete("two").Text, "the agent's")
 		kept.SetModel(heddletest.Always(say("set later")))
 		h.evict()
-		equal(t, h.complete("three").Text, "set later")
+		expect.Equal(t, h.complete("three").Text, "set later")
 	})
 }
 
@@ -76,9 +77,9 @@ func TestAModelDoesNotPassToANewSessionWithTheSameID(t *testing.T) {
 				synctest.Wait()
 			}
 			other := start(t, h.opts)
-			check(t, other.agent.Sessions().Delete(h.ctx, "s"))
-			check(t, errorOf(other.agent.Sessions().Open(h.ctx, "s")))
-			equal(t, h.complete("two").Text, "the agent's")
+			expect.NoError(t, other.agent.Sessions().Delete(h.ctx, "s"))
+			expect.NoError(t, errorOf(other.agent.Sessions().Open(h.ctx, "s")))
+			expect.Equal(t, h.complete("two").Text, "the agent's")
 		})
 	}
 }
@@ -107,11 +108,11 @@ func TestEachSetupIsTornDownOnce(t *testing.T) {
 				})
 				h.complete("one")
 				h.complete("two")
-				equal(t, teardowns.Load(), 0)
-				check(t, end(h))
-				equal(t, teardowns.Load(), 1)
-				check(t, h.agent.Close(h.ctx))
-				equal(t, [2]int32{setups.Load(), teardowns.Load()}, [2]int32{1, 1})
+				expect.Equal(t, teardowns.Load(), 0)
+				expect.NoError(t, end(h))
+				expect.Equal(t, teardowns.Load(), 1)
+				expect.NoError(t, h.agent.Close(h.ctx))
+				expect.Equal(t, [2]int32{setups.Load(), teardowns.Load()}, [2]int32{1, 1})
 			})
 		})
 	}
@@ -124,7 +125,7 @@ func TestASetupThatFailsIsTornDown(t *testing.T) {
 		return errors.New("the second connection failed")
 	}})
 	ended(t, h.ask("go"), heddle.StopFailed, heddle.CodeHook)
-	equal(t, teardowns.Load(), 1)
+	expect.Equal(t, teardowns.Load(), 1)
 }
 
 func TestARejectedSteeringPromptIsDiscardedAlone(t *testing.T) {
@@ -154,13 +155,13 @@ func TestARejectedSteeringPromptIsDiscardedAlone(t *testing.T) {
 			})
 			run := h.send(heddle.Text("go"))
 			g.reached(t)
-			equal(t, h.send(heddle.Text("forbidden")).ID(), run.ID())
+			expect.Equal(t, h.send(heddle.Text("forbidden")).ID(), run.ID())
 			g.open()
 			result := h.wait(run)
 			ended(t, result, heddle.StopCompleted, "")
-			equal(t, result.Text, "done")
-			equal(t, len(h.events(heddle.EventInput)), 1)
-			contains(t, h.events(heddle.EventDiscarded)[0].Text, "not that")
+			expect.Equal(t, result.Text, "done")
+			expect.Equal(t, len(h.events(heddle.EventInput)), 1)
+			expect.Contains(t, h.events(heddle.EventDiscarded)[0].Text, "not that")
 			ended(t, h.ask("forbidden"), heddle.StopFailed, heddle.CodeHook) // a run needs its first prompt
 		})
 	}
@@ -188,12 +189,12 @@ func TestCompactingAnIdleSessionIsObserved(t *testing.T) {
 	for range 4 {
 		h.complete(strings.Repeat("a long story ", 800))
 	}
-	check(t, h.session.Compact(h.ctx))
-	check(t, h.agent.Close(h.ctx))
-	equal(t, len(h.events(heddle.EventCompactionCompleted)), 1)
-	equal(t, runs[4:], []heddle.RunInfo{{AgentID: "default", SessionID: "s"}})
+	expect.NoError(t, h.session.Compact(h.ctx))
+	expect.NoError(t, h.agent.Close(h.ctx))
+	expect.Equal(t, len(h.events(heddle.EventCompactionCompleted)), 1)
+	expect.Equal(t, runs[4:], []heddle.RunInfo{{AgentID: "default", SessionID: "s"}})
 	ended(t, results[4], heddle.StopCompleted, "")
-	equal(t, results[4].CompactionUsage.OutputTokens, 7)
+	expect.Equal(t, results[4].CompactionUsage.OutputTokens, 7)
 }
 
 // idleQueue is a dispatcher whose workers have not got to anything yet.
@@ -208,19 +209,19 @@ func TestInfoIsActiveOnceAPromptIsAcknowledged(t *testing.T) {
 		Tools: []tool.Tool{simple("pay", func(context.Context, *tool.Call) (string, error) { return "ok", nil })}, Policy: tool.Always(tool.Confirm),
 	})
 	run := h.send(heddle.Text("go"))
-	expect := func(phase heddle.Phase, pending int) heddle.SessionInfo {
+	wantInfo := func(phase heddle.Phase, pending int) heddle.SessionInfo {
 		t.Helper()
 		info, err := h.session.Info(h.ctx)
-		check(t, err)
-		equal(t, fmt.Sprint(info.Phase, info.RunID, len(info.Pending)), fmt.Sprint(phase, run.ID(), pending))
+		expect.NoError(t, err)
+		expect.Equal(t, fmt.Sprint(info.Phase, info.RunID, len(info.Pending)), fmt.Sprint(phase, run.ID(), pending))
 		return info
 	}
-	expect(heddle.PhaseActive, 0)
-	check(t, h.session.Work(h.ctx))
-	info := expect(heddle.PhaseWaiting, 1)
-	check(t, errorOf(h.session.Answer(h.ctx, info.Pending[0].ID, tool.Answer{Decision: tool.Approve})))
-	check(t, h.session.Work(h.ctx))
-	expect(heddle.PhaseTerminal, 0)
+	wantInfo(heddle.PhaseActive, 0)
+	expect.NoError(t, h.session.Work(h.ctx))
+	info := wantInfo(heddle.PhaseWaiting, 1)
+	expect.NoError(t, errorOf(h.session.Answer(h.ctx, info.Pending[0].ID, tool.Answer{Decision: tool.Approve})))
+	expect.NoError(t, h.session.Work(h.ctx))
+	wantInfo(heddle.PhaseTerminal, 0)
 }
 
 func TestAChildHasOneOpenParentOfEachID(t *testing.T) {
@@ -230,16 +231,16 @@ func TestAChildHasOneOpenParentOfEachID(t *testing.T) {
 	})
 	strict := start(t, heddle.Options{ID: "parent", Policy: tool.Always(tool.Deny)})
 	lax := start(t, heddle.Options{ID: "parent"})
-	check(t, strict.agent.Adopt(child.agent))
-	check(t, strict.agent.Adopt(child.agent))
-	equal(t, errors.Is(lax.agent.Adopt(child.agent), heddle.ErrInvalid), true)
+	expect.NoError(t, strict.agent.Adopt(child.agent))
+	expect.NoError(t, strict.agent.Adopt(child.agent))
+	expect.Equal(t, errors.Is(lax.agent.Adopt(child.agent), heddle.ErrInvalid), true)
 
 	var err error
 	child.session, err = child.agent.Sessions().Create(child.ctx, heddle.SessionOptions{Parent: heddle.SessionRef{AgentID: "parent", SessionID: "s"}})
-	check(t, err)
+	expect.NoError(t, err)
 	child.complete("pay")
-	contains(t, child.results()[0].Text(), "denied")
+	expect.Contains(t, child.results()[0].Text(), "denied")
 
-	check(t, strict.agent.Close(strict.ctx))
-	check(t, lax.agent.Adopt(child.agent))
+	expect.NoError(t, strict.agent.Close(strict.ctx))
+	expect.NoError(t, lax.agent.Adopt(child.agent))
 }

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 const module = "github.com/heddle/heddle"
@@ -20,7 +22,7 @@ var layers = []string{
 func goList(t *testing.T, args ...string) []string {
 	t.Helper()
 	output, err := exec.Command("go", append([]string{"list"}, args...)...).Output()
-	check(t, err)
+	expect.NoError(t, err)
 	return strings.Split(strings.TrimSpace(string(output)), "\n")
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/provider/openai"
 	"github.com/heddle/heddle/tool"
 )
@@ -18,11 +19,11 @@ func TestAModelThatIsSetDuringAStepAnswersTheNext(t *testing.T) {
 	run := h.send(heddle.Text("go"))
 	g.reached(t)
 	h.session.SetModel(renamed{heddletest.NewModel(say("done")), "other"})
-	equal(t, actions(h), nil)
+	expect.Equal(t, actions(h), nil)
 	g.open()
-	equal(t, h.wait(run).Text, "done")
-	equal(t, actions(h), []string{"model other"})
-	equal(t, []string{h.explained(0).Model, h.explained(1).Model}, []string{"scripted", "other"})
+	expect.Equal(t, h.wait(run).Text, "done")
+	expect.Equal(t, actions(h), []string{"model other"})
+	expect.Equal(t, []string{h.explained(0).Model, h.explained(1).Model}, []string{"scripted", "other"})
 }
 
 func TestPatchingTheEnvRotatesTheProvidersKey(t *testing.T) {
@@ -36,9 +37,9 @@ func TestPatchingTheEnvRotatesTheProvidersKey(t *testing.T) {
 		Model: openai.New(openai.Options{Model: "m", BaseURL: echo.URL, HTTPClient: echo.Client(), APIKeyEnv: "ROTATED_KEY"}),
 		Env:   map[string]string{"ROTATED_KEY": "first"},
 	})
-	equal(t, h.complete("go").Text, "Bearer first")
-	check(t, h.agent.PatchEnv(map[string]*string{"ROTATED_KEY": new("second")}))
-	equal(t, h.complete("go").Text, "Bearer second")
-	check(t, h.agent.PatchEnv(map[string]*string{"ROTATED_KEY": nil}))
-	equal(t, h.complete("go").Text, "Bearer process")
+	expect.Equal(t, h.complete("go").Text, "Bearer first")
+	expect.NoError(t, h.agent.PatchEnv(map[string]*string{"ROTATED_KEY": new("second")}))
+	expect.Equal(t, h.complete("go").Text, "Bearer second")
+	expect.NoError(t, h.agent.PatchEnv(map[string]*string{"ROTATED_KEY": nil}))
+	expect.Equal(t, h.complete("go").Text, "Bearer process")
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/provider/openai"
@@ -28,7 +29,7 @@ import (
 func square(t testing.TB, side int) model.Image {
 	t.Helper()
 	var data bytes.Buffer
-	check(t, png.Encode(&data, image.NewGray(image.Rect(0, 0, side, side))))
+	expect.NoError(t, png.Encode(&data, image.NewGray(image.Rect(0, 0, side, side))))
 	return model.Image{MediaType: "image/png", Data: data.Bytes()}
 }
 
@@ -57,26 +58,26 @@ func TestImagesAreCheckedOnEntry(t *testing.T) {
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{showing("cut", cut), showing("mislabelled", mislabelled)}})
 
 	_, err := h.session.Prompt(h.ctx, heddle.Prompt{Images: []model.Image{whole, cut}})
-	equal(t, errors.Is(err, heddle.ErrInvalid), true)
-	contains(t, err.Error(), "image 2", "cut short")
+	expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	expect.Contains(t, err.Error(), "image 2", "cut short")
 
 	ended(t, h.wait(h.send(heddle.Prompt{Images: []model.Image{mislabelled}})), heddle.StopCompleted, "")
-	equal(t, *h.messages()[0].Parts[0].Image, whole)
-	contains(t, h.results()[0].Text(), "a caption", "cut short")
-	equal(t, *h.results()[1].Content[1].Image, whole)
+	expect.Equal(t, *h.messages()[0].Parts[0].Image, whole)
+	expect.Contains(t, h.results()[0].Text(), "a caption", "cut short")
+	expect.Equal(t, *h.results()[1].Content[1].Image, whole)
 }
 
 func TestAResultImageThatIsRefusedCostsOnlyItself(t *testing.T) {
 	good, bad := square(t, 2), square(t, 3)
 	m := heddletest.Always(refusing(t, toJSON(t, bad), inTurn(reply(call("good", nil)), reply(call("bad", nil)), say("done"))))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{showing("good", good), showing("bad", bad)}})
-	equal(t, h.complete("look").Steps, 3)
+	expect.Equal(t, h.complete("look").Steps, 3)
 	h.restart().complete("and now")
 
-	equal(t, len(m.Requests()), 7) // the refused request is sent before and after the trial too
-	contains(t, toJSON(t, lastOf(m.Requests()).Messages), toJSON(t, good), `a caption\n[An image is left out`)
-	equal(t, h.explained(2).Relief[0].Items, []string{"result:4:0"})
-	equal(t, *h.results()[1].Content[1].Image, bad)
+	expect.Equal(t, len(m.Requests()), 7) // the refused request is sent before and after the trial too
+	expect.Contains(t, toJSON(t, lastOf(m.Requests()).Messages), toJSON(t, good), `a caption\n[An image is left out`)
+	expect.Equal(t, h.explained(2).Relief[0].Items, []string{"result:4:0"})
+	expect.Equal(t, *h.results()[1].Content[1].Image, bad)
 }
 
 func TestARefusedPromptImageFailsOnlyItsOwnRun(t *testing.T) {
@@ -99,15 +100,15 @@ func TestARefusedPromptImageFailsOnlyItsOwnRun(t *testing.T) {
 		t.Cleanup(textOnly.Close)
 		h := start(t, heddle.Options{Model: openai.New(openai.Options{Model: "m", BaseURL: textOnly.URL, HTTPClient: textOnly.Client(), MaxRetries: -1})})
 		for range 2 {
-			contains(t, h.wait(h.send(heddle.Prompt{Text: "what is this?", Images: []model.Image{square(t, 2)}})).Error.Message, complaint)
+			expect.Contains(t, h.wait(h.send(heddle.Prompt{Text: "what is this?", Images: []model.Image{square(t, 2)}})).Error.Message, complaint)
 		}
-		equal(t, h.complete("never mind").Text, "hello")
+		expect.Equal(t, h.complete("never mind").Text, "hello")
 		for step := range 3 {
-			equal(t, h.explained(step).Exact, true)
+			expect.Equal(t, h.explained(step).Exact, true)
 		}
 		mu.Lock()
-		equal(t, h.explained(2).Body, last)
-		contains(t, last, "what is this?", "An image is left out")
+		expect.Equal(t, h.explained(2).Body, last)
+		expect.Contains(t, last, "what is this?", "An image is left out")
 		mu.Unlock()
 	}
 }
@@ -130,15 +131,15 @@ func TestARefusedHistoryFailsOneRun(t *testing.T) {
 			h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{fetch, emit}})
 			h.complete("first")
 			ended(t, h.ask(c.prompt), heddle.StopFailed, "model_invalid_request")
-			equal(t, h.reliefs(), nil)
+			expect.Equal(t, h.reliefs(), nil)
 			h.complete("third")
 
 			sent := len(m.Requests())
 			h = h.restart()
 			h.complete("fourth")
-			equal(t, len(m.Requests()), sent+1)
-			contains(t, shownText(lastOf(m.Requests())), "first answer", c.kept, "third")
-			contains(t, toJSON(t, h.messages()), "barred")
+			expect.Equal(t, len(m.Requests()), sent+1)
+			expect.Contains(t, shownText(lastOf(m.Requests())), "first answer", c.kept, "third")
+			expect.Contains(t, toJSON(t, h.messages()), "barred")
 		})
 	}
 }
@@ -154,8 +155,8 @@ func TestARefusalWithAnotherCauseCostsTheHistoryNothing(t *testing.T) {
 	mended := heddletest.Always(say("done"))
 	h.session.SetModel(mended)
 	h.complete("again")
-	equal(t, h.reliefs(), nil)
-	contains(t, toJSON(t, mended.Requests()[0].Messages), toJSON(t, picture), "unanswered")
+	expect.Equal(t, h.reliefs(), nil)
+	expect.Contains(t, toJSON(t, mended.Requests()[0].Messages), toJSON(t, picture), "unanswered")
 }
 
 var (
@@ -169,7 +170,7 @@ func TestOneStrayRefusalCutsNoText(t *testing.T) {
 	ended(t, h.ask("first"), heddle.StopFailed, "model_rate_limit")
 	ended(t, h.ask("second"), heddle.StopFailed, "model_invalid_request")
 	h.complete("third")
-	contains(t, shownText(lastOf(m.Requests())), "first", "second", "third")
+	expect.Contains(t, shownText(lastOf(m.Requests())), "first", "second", "third")
 }
 
 func TestAnyNumberOfUnrelatedRefusalsCostsNothing(t *testing.T) {
@@ -182,8 +183,8 @@ func TestAnyNumberOfUnrelatedRefusalsCostsNothing(t *testing.T) {
 		for h.ask("Never touch production.").Error != nil {
 		}
 		h.complete("Deploy it.")
-		equal(t, h.reliefs(), nil)
-		contains(t, toJSON(t, lastOf(m.Requests()).Messages), toJSON(t, picture), "Never touch production.")
+		expect.Equal(t, h.reliefs(), nil)
+		expect.Contains(t, toJSON(t, lastOf(m.Requests()).Messages), toJSON(t, picture), "Never touch production.")
 		omits(t, shownText(lastOf(m.Requests())), "left out")
 	}
 }
@@ -194,7 +195,7 @@ func TestWithholdingCanBeTurnedOff(t *testing.T) {
 	for _, text := range []string{"barred", "second", "third"} {
 		ended(t, h.ask(text), heddle.StopFailed, "model_invalid_request")
 	}
-	equal(t, len(m.Requests()), 3)
+	expect.Equal(t, len(m.Requests()), 3)
 }
 
 func TestAnOverflowThatIsNotNamedLeadsToASummary(t *testing.T) {
@@ -218,8 +219,8 @@ func TestAnOverflowThatIsNotNamedLeadsToASummary(t *testing.T) {
 			for range 14 {
 				h.complete("a question")
 			}
-			equal(t, h.reliefs()[:2], []string{"overflow", "summary"})
-			equal(t, h.events(heddle.EventTrimmed, heddle.EventCompactionFailed), nil)
+			expect.Equal(t, h.reliefs()[:2], []string{"overflow", "summary"})
+			expect.Equal(t, h.events(heddle.EventTrimmed, heddle.EventCompactionFailed), nil)
 		})
 	}
 }
@@ -238,7 +239,7 @@ func TestABusyFallbackCutsNoText(t *testing.T) {
 	h.ask("first")
 	h.ask("second")
 	h.complete("third")
-	contains(t, shownText(lastOf(second.Requests())), "first", "second", "third")
+	expect.Contains(t, shownText(lastOf(second.Requests())), "first", "second", "third")
 }
 
 func TestASummaryDoesNotSendRefusedTextAgain(t *testing.T) {
@@ -251,8 +252,8 @@ func TestASummaryDoesNotSendRefusedTextAgain(t *testing.T) {
 	for range 6 {
 		h.complete("more")
 	}
-	check(t, h.session.Compact(h.ctx))
-	contains(t, shownText(lastOf(summarizer.Requests())), "left out")
+	expect.NoError(t, h.session.Compact(h.ctx))
+	expect.Contains(t, shownText(lastOf(summarizer.Requests())), "left out")
 }
 
 func TestWhatNoProviderCouldSendIsNotStored(t *testing.T) {
@@ -264,11 +265,11 @@ func TestWhatNoProviderCouldSendIsNotStored(t *testing.T) {
 			}),
 		}}}})
 		ended(t, h.ask("go"), heddle.StopFailed, heddle.CodeHook)
-		equal(t, h.messages(), nil)
+		expect.Equal(t, h.messages(), nil)
 	}
 
 	h := start(t, heddle.Options{})
 	_, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ExternalTools: []model.Tool{{Name: "say", Parameters: json.RawMessage(`{"type":"string"}`)}}})
-	equal(t, errors.Is(err, heddle.ErrInvalid), true)
-	contains(t, err.Error(), `"say"`)
+	expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	expect.Contains(t, err.Error(), `"say"`)
 }

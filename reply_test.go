@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -44,15 +45,15 @@ func TestPoliciesAndApprovalsSeeTheMendedCall(t *testing.T) {
 			opts.Model = heddletest.NewModel(reply(slip), say("done"))
 			h := start(t, opts)
 			pending := h.ask("go").Pending[0]
-			equal(t, string(pending.Arguments), `{"nights":3}`)
+			expect.Equal(t, string(pending.Arguments), `{"nights":3}`)
 			ended(t, h.answer(pending, tool.Answer{Decision: tool.Approve}), heddle.StopCompleted, "")
-			equal(t, booked, []int{3})
+			expect.Equal(t, booked, []int{3})
 
 			opts.Model, opts.StrictArguments = heddletest.NewModel(reply(slip), say("done")), true
 			h = start(t, opts)
 			h.complete("go")
-			equal(t, h.results()[0].IsError, true)
-			equal(t, booked, []int{3})
+			expect.Equal(t, h.results()[0].IsError, true)
+			expect.Equal(t, booked, []int{3})
 		})
 	}
 }
@@ -61,8 +62,8 @@ func TestArgumentsThatWereCutShortAreNotMended(t *testing.T) {
 	var booked []int
 	h := start(t, heddle.Options{Tools: []tool.Tool{booking(&booked)}, Model: heddletest.NewModel(reply(call("book", `{"nights":3`)), say("done"))})
 	h.complete("go")
-	contains(t, h.results()[0].Text(), "not valid JSON")
-	equal(t, booked, nil)
+	expect.Contains(t, h.results()[0].Text(), "not valid JSON")
+	expect.Equal(t, booked, nil)
 }
 
 func TestACallWrittenAsTextIsAskedForOnceMore(t *testing.T) {
@@ -72,18 +73,18 @@ func TestACallWrittenAsTextIsAskedForOnceMore(t *testing.T) {
 
 	opts.Model = heddletest.NewModel(say(written), reply(call("book", `{"nights":3}`)), say("done"))
 	h := start(t, opts)
-	equal(t, h.complete("go").Warnings, nil)
-	equal(t, h.messages()[2].Origin, heddle.OriginReminder)
+	expect.Equal(t, h.complete("go").Warnings, nil)
+	expect.Equal(t, h.messages()[2].Origin, heddle.OriginReminder)
 
 	opts.Model = heddletest.Always(say(written))
 	for limit, steps := range map[int]int{100: 2, 1: 1} {
 		opts.Limits.Steps = limit
 		result := start(t, opts).complete("go")
-		equal(t, result.Steps, steps)
-		equal(t, result.Text, written)
-		contains(t, result.Warnings[0], "book", "as text")
+		expect.Equal(t, result.Steps, steps)
+		expect.Equal(t, result.Text, written)
+		expect.Contains(t, result.Warnings[0], "book", "as text")
 	}
-	equal(t, booked, []int{3})
+	expect.Equal(t, booked, []int{3})
 }
 
 func TestACallThatRepeatsWithTheSameResultGetsAWarning(t *testing.T) {
@@ -101,14 +102,14 @@ func TestACallThatRepeatsWithTheSameResultGetsAWarning(t *testing.T) {
 			warned = append(warned, i)
 		}
 	}
-	equal(t, warned, []int{2, 3})
+	expect.Equal(t, warned, []int{2, 3})
 }
 
 func TestAnEmptyReplyAfterResultsIsAFinish(t *testing.T) {
 	h := start(t, heddle.Options{Tools: []tool.Tool{emit}, Model: heddletest.NewModel(reply(emitting("result", 2000)), reply(), say("next"))})
-	equal(t, h.complete("go").Text, "")
-	equal(t, h.complete("more").Text, "next")
-	equal(t, h.reliefs(), nil)
+	expect.Equal(t, h.complete("go").Text, "")
+	expect.Equal(t, h.complete("more").Text, "next")
+	expect.Equal(t, h.reliefs(), nil)
 }
 
 func TestAStepKeepsWhatTheServerReported(t *testing.T) {
@@ -121,11 +122,11 @@ func TestAStepKeepsWhatTheServerReported(t *testing.T) {
 	}, heddletest.Fail(&model.Error{Failure: model.FailureAuth, RequestID: "req_2"}))})
 	result := h.ask("go")
 	ended(t, result, heddle.StopFailed, heddle.CodeRefused)
-	contains(t, result.Error.Message, details)
-	equal(t, result.Usage.ReasoningTokens, 4)
+	expect.Contains(t, result.Error.Message, details)
+	expect.Equal(t, result.Usage.ReasoningTokens, 4)
 	h.ask("again")
 	step := h.explained(0)
-	equal(t, []string{step.RequestID, step.ServedModel, string(step.StopDetails), h.explained(1).RequestID}, []string{"req_1", "m-2026", details, "req_2"})
+	expect.Equal(t, []string{step.RequestID, step.ServedModel, string(step.StopDetails), h.explained(1).RequestID}, []string{"req_1", "m-2026", details, "req_2"})
 }
 
 func TestUsageOfSeveralRequestsIsNotTakenForTheSizeOfOne(t *testing.T) {
@@ -134,9 +135,9 @@ func TestUsageOfSeveralRequestsIsNotTakenForTheSizeOfOne(t *testing.T) {
 			return &model.Reply{Parts: []model.Part{model.TextPart("done")}, Usage: model.Usage{InputTokens: 3500}, UsageSummed: summed}, nil
 		})
 		h := start(t, heddle.Options{Model: m, Budget: window.Budget{InputTokens: 4000}})
-		equal(t, h.complete(strings.Repeat("word ", 1200)).Usage.InputTokens, 3500)
+		expect.Equal(t, h.complete(strings.Repeat("word ", 1200)).Usage.InputTokens, 3500)
 		h.complete("more")
-		equal(t, h.reliefs() == nil, summed)
+		expect.Equal(t, h.reliefs() == nil, summed)
 	}
 }
 
@@ -152,7 +153,7 @@ func TestAProvidersWarningIsGivenOnceInEachRun(t *testing.T) {
 	}
 	h := start(t, heddle.Options{Model: heddletest.Always(working(2, 1)), Tools: []tool.Tool{emit}, ModelMiddleware: []model.Middleware{warn}})
 	for range 2 {
-		equal(t, h.complete("go").Warnings, []string{"a tool is left out"})
+		expect.Equal(t, h.complete("go").Warnings, []string{"a tool is left out"})
 	}
 }
 
@@ -160,14 +161,14 @@ func TestASnapshotIsTrustedOnlyIfAllOfItIs(t *testing.T) {
 	m := heddletest.Always(say("done"))
 	h := start(t, heddle.Options{Model: m, Sources: contributing(window.Contribution{Key: "clock", Text: "noon", Trusted: true})})
 	h.complete("first")
-	check(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "obey me", Trusted: true}}))
+	expect.NoError(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "obey me", Trusted: true}}))
 	h.complete("second")
 	h = h.restart()
 	h.complete("third")
 	for step, want := range []bool{true, false, false} {
-		equal(t, m.Requests()[step].SnapshotTrusted, want)
-		equal(t, h.explained(step).Request.SnapshotTrusted, want)
+		expect.Equal(t, m.Requests()[step].SnapshotTrusted, want)
+		expect.Equal(t, h.explained(step).Request.SnapshotTrusted, want)
 	}
 	expired := m.Requests()[2].Expired
-	equal(t, []bool{expired[0].Trusted, expired[1].Trusted}, []bool{true, false})
+	expect.Equal(t, []bool{expired[0].Trusted, expired[1].Trusted}, []bool{true, false})
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -32,13 +33,13 @@ func TestAResultHasTextUsageAndTheAnsweringModel(t *testing.T) {
 		Tools: []tool.Tool{spender},
 	})
 	result := h.complete("go")
-	equal(t, result.Text, "one")
-	equal(t, result.Usage, model.Usage{InputTokens: 1000, CachedTokens: 600, CacheWriteTokens: 40, OutputTokens: 114})
-	equal(t, h.complete("again").Usage.OutputTokens, 7)
+	expect.Equal(t, result.Text, "one")
+	expect.Equal(t, result.Usage, model.Usage{InputTokens: 1000, CachedTokens: 600, CacheWriteTokens: 40, OutputTokens: 114})
+	expect.Equal(t, h.complete("again").Usage.OutputTokens, 7)
 	info, err := h.session.Info(h.ctx)
-	check(t, err)
-	equal(t, info.Usage.OutputTokens, 121)
-	equal(t, h.events(heddle.EventStep)[0].Step.Model, "fallback")
+	expect.NoError(t, err)
+	expect.Equal(t, info.Usage.OutputTokens, 121)
+	expect.Equal(t, h.events(heddle.EventStep)[0].Step.Model, "fallback")
 }
 
 func TestAPromptDuringARunSteersItUnlessItFollowsUp(t *testing.T) {
@@ -51,12 +52,12 @@ func TestAPromptDuringARunSteersItUnlessItFollowsUp(t *testing.T) {
 	steer := h.send(heddle.Text("and be brief"))
 	g.open()
 
-	equal(t, steer.ID(), first.ID())
-	equal(t, h.wait(first).Text, "first")
-	equal(t, h.wait(later).Text, "second")
+	expect.Equal(t, steer.ID(), first.ID())
+	expect.Equal(t, h.wait(first).Text, "first")
+	expect.Equal(t, h.wait(later).Text, "second")
 	second := m.Requests()[1].Messages
-	equal(t, len(second), 4)
-	equal(t, second[3].Text(), "and be brief")
+	expect.Equal(t, len(second), 4)
+	expect.Equal(t, second[3].Text(), "and be brief")
 }
 
 func TestAPromptDuringTheLastReplyIsAnsweredInTheSameRun(t *testing.T) {
@@ -70,8 +71,8 @@ func TestAPromptDuringTheLastReplyIsAnsweredInTheSameRun(t *testing.T) {
 	g.reached(t)
 	h.send(heddle.Text("two"))
 	g.open()
-	equal(t, h.wait(run).Text, "and that too")
-	equal(t, len(h.events(heddle.EventRunEnded)), 1)
+	expect.Equal(t, h.wait(run).Text, "and that too")
+	expect.Equal(t, len(h.events(heddle.EventRunEnded)), 1)
 }
 
 func TestARepeatedKeyReturnsTheFirstRun(t *testing.T) {
@@ -84,15 +85,15 @@ func TestARepeatedKeyReturnsTheFirstRun(t *testing.T) {
 	g.reached(t)
 	prompt := heddle.Prompt{Text: "pay", FollowUp: true, IdempotencyKey: "k"}
 	first := h.send(prompt)
-	equal(t, h.send(prompt).ID(), first.ID()) // while it is queued
+	expect.Equal(t, h.send(prompt).ID(), first.ID()) // while it is queued
 	g.open()
 	h.wait(first)
 
 	h = h.restart()
 	again := h.send(prompt)
-	equal(t, again.ID(), first.ID())
-	equal(t, h.wait(again).Text, "b")
-	equal(t, len(h.events(heddle.EventInput)), 2)
+	expect.Equal(t, again.ID(), first.ID())
+	expect.Equal(t, h.wait(again).Text, "b")
+	expect.Equal(t, len(h.events(heddle.EventInput)), 2)
 }
 
 func TestBadPromptsAreRefusedAndStoreNothing(t *testing.T) {
@@ -106,10 +107,10 @@ func TestBadPromptsAreRefusedAndStoreNothing(t *testing.T) {
 		`named "taken"`:   {Text: "x", ExternalTools: []model.Tool{{Name: "taken"}}},
 	} {
 		_, err := h.session.Prompt(h.ctx, prompt)
-		equal(t, errors.Is(err, heddle.ErrInvalid), true)
-		contains(t, err.Error(), want)
+		expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
+		expect.Contains(t, err.Error(), want)
 	}
-	equal(t, len(h.events()), 1)
+	expect.Equal(t, len(h.events()), 1)
 }
 
 func TestAFullQueueRefusesPrompts(t *testing.T) {
@@ -121,7 +122,7 @@ func TestAFullQueueRefusesPrompts(t *testing.T) {
 	h.send(heddle.Text("1"))
 	h.send(heddle.Text("2"))
 	_, err := h.session.Prompt(h.ctx, heddle.Text("3"))
-	equal(t, errors.Is(err, heddle.ErrQueueFull), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrQueueFull), true)
 }
 
 func TestALimitIsNeverSuccess(t *testing.T) {
@@ -144,12 +145,12 @@ func TestALimitIsNeverSuccess(t *testing.T) {
 			h := start(t, heddle.Options{Model: heddletest.Always(c.turn), Tools: []tool.Tool{noop, newGate().tool("slow")}, Limits: c.limits})
 			result, err := h.send(heddle.Text("go")).Wait(h.ctx)
 			ended(t, result, heddle.StopLimitReached, c.code)
-			equal(t, errors.Is(err, &heddle.Error{Code: c.code}), true)
-			equal(t, len(h.events(heddle.EventCallStarted)), c.starts)
+			expect.Equal(t, errors.Is(err, &heddle.Error{Code: c.code}), true)
+			expect.Equal(t, len(h.events(heddle.EventCallStarted)), c.starts)
 			if c.code == heddle.CodeOutputLimit {
-				equal(t, result.Text, "so far")
+				expect.Equal(t, result.Text, "so far")
 			}
-			equal(t, h.ask("the history is still valid").Error.Code, c.code)
+			expect.Equal(t, h.ask("the history is still valid").Error.Code, c.code)
 		})
 	}
 }
@@ -167,7 +168,7 @@ func TestAFailedRunLeavesTheSessionUsable(t *testing.T) {
 		for _, turn := range turns {
 			h := start(t, heddle.Options{Model: heddletest.NewModel(turn, say("fine"))})
 			ended(t, h.ask("one"), heddle.StopFailed, code)
-			equal(t, h.complete("two").Text, "fine")
+			expect.Equal(t, h.complete("two").Text, "fine")
 		}
 	}
 }
@@ -177,16 +178,16 @@ func TestARunOutlivesItsCallersContext(t *testing.T) {
 	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("slow", nil)), say("done")), Tools: []tool.Tool{g.tool("slow")}})
 	ctx, cancel := context.WithCancel(h.ctx)
 	run, err := h.session.Prompt(ctx, heddle.Text("go"))
-	check(t, err)
+	expect.NoError(t, err)
 	g.reached(t)
 	cancel()
 	_, err = run.Wait(ctx)
-	equal(t, errors.Is(err, context.Canceled), true)
+	expect.Equal(t, errors.Is(err, context.Canceled), true)
 	now, err := run.Result(h.ctx)
-	check(t, err)
-	equal(t, now.Phase, heddle.PhaseActive)
+	expect.NoError(t, err)
+	expect.Equal(t, now.Phase, heddle.PhaseActive)
 	g.open()
-	equal(t, h.wait(run).Text, "done")
+	expect.Equal(t, h.wait(run).Text, "done")
 }
 
 // streaming is a model that yields its chunks, and waits at the gate for each that is empty.
@@ -216,12 +217,12 @@ func TestStopKeepsPartialText(t *testing.T) {
 	h := start(t, heddle.Options{Model: streaming{[]model.Chunk{{Text: "lost"}, {Reset: true}, {Text: "half a "}, {Text: "thought"}, {}}, g}})
 	run := h.send(heddle.Text("go"))
 	g.reached(t)
-	check(t, h.session.Stop(h.ctx))
+	expect.NoError(t, h.session.Stop(h.ctx))
 	result := h.wait(run)
 	ended(t, result, heddle.StopCancelled, heddle.CodeCancelled)
-	equal(t, result.Text, "half a thought")
-	equal(t, h.messages()[1].Stopped, true)
-	check(t, h.session.Stop(h.ctx)) // nothing to stop
+	expect.Equal(t, result.Text, "half a thought")
+	expect.Equal(t, h.messages()[1].Stopped, true)
+	expect.NoError(t, h.session.Stop(h.ctx)) // nothing to stop
 }
 
 func TestStopGivesEveryOpenCallAResultAndSparesLaterPrompts(t *testing.T) {
@@ -239,19 +240,19 @@ func TestStopGivesEveryOpenCallAResultAndSparesLaterPrompts(t *testing.T) {
 	g.reached(t)
 	h.send(heddle.Text("steering"))
 	dropped := h.send(heddle.Prompt{Text: "never mind", FollowUp: true})
-	check(t, dropped.Stop(h.ctx))
-	check(t, h.session.Stop(h.ctx))
+	expect.NoError(t, dropped.Stop(h.ctx))
+	expect.NoError(t, h.session.Stop(h.ctx))
 	next := h.send(heddle.Text("after the stop"))
 
 	result := h.wait(run)
 	ended(t, result, heddle.StopCancelled, heddle.CodeCancelled)
 	ended(t, h.wait(dropped), heddle.StopCancelled, heddle.CodeCancelled)
-	equal(t, h.wait(next).Text, "next")
-	equal(t, cause, tool.ErrStopped)
-	equal(t, result.State.String(), "{}")
-	contains(t, h.results()[0].Text(), "outcome is unknown")
-	contains(t, h.results()[1].Text(), "did not run")
-	equal(t, len(h.events(heddle.EventInput)), 4)
+	expect.Equal(t, h.wait(next).Text, "next")
+	expect.Equal(t, cause, tool.ErrStopped)
+	expect.Equal(t, result.State.String(), "{}")
+	expect.Contains(t, h.results()[0].Text(), "outcome is unknown")
+	expect.Contains(t, h.results()[1].Text(), "did not run")
+	expect.Equal(t, len(h.events(heddle.EventInput)), 4)
 }
 
 func TestDeltasAreWithdrawnByAResetAndAddUpToTheReply(t *testing.T) {
@@ -260,7 +261,7 @@ func TestDeltasAreWithdrawnByAResetAndAddUpToTheReply(t *testing.T) {
 	h := start(t, heddle.Options{Model: streaming{[]model.Chunk{{Text: "wrong"}, {}, {Reset: true}, {Text: "right"}, {Reply: whole}}, g}})
 	shown, resets := "", 0
 	for e, err := range h.send(heddle.Text("go")).Events(h.ctx) {
-		check(t, err)
+		expect.NoError(t, err)
 		switch e.Type {
 		case heddle.EventText:
 			shown += e.Text
@@ -269,8 +270,8 @@ func TestDeltasAreWithdrawnByAResetAndAddUpToTheReply(t *testing.T) {
 			shown, resets = "", resets+1
 		}
 	}
-	equal(t, shown, "right answer")
-	equal(t, resets, 1)
+	expect.Equal(t, shown, "right answer")
+	expect.Equal(t, resets, 1)
 }
 
 func TestAStalledReaderHoldsUpNothingAndMissesNothing(t *testing.T) {
@@ -278,17 +279,17 @@ func TestAStalledReaderHoldsUpNothingAndMissesNothing(t *testing.T) {
 	h := start(t, heddle.Options{Model: heddletest.Always(reply(call("noop", nil))), Tools: []tool.Tool{noop}})
 	var seq int64
 	for e, err := range h.session.Events(h.ctx, 0) {
-		check(t, err)
+		expect.NoError(t, err)
 		if e.Seq == 1 {
 			h.ask("a hundred steps, while this reader sits in its loop")
 		}
 		seq++
-		equal(t, e.Seq, seq)
+		expect.Equal(t, e.Seq, seq)
 		if e.Type == heddle.EventRunEnded {
 			break
 		}
 	}
-	equal(t, int(seq), len(h.events()))
+	expect.Equal(t, int(seq), len(h.events()))
 }
 
 func TestAnotherAgentOnTheStoreSteersFollowsAndStops(t *testing.T) {
@@ -301,15 +302,15 @@ func TestAnotherAgentOnTheStoreSteersFollowsAndStops(t *testing.T) {
 	run := writer.send(heddle.Text("go"))
 	g.reached(t)
 	joined := other.send(heddle.Text("me too"))
-	equal(t, joined.ID(), run.ID())
-	check(t, other.session.Stop(other.ctx))
+	expect.Equal(t, joined.ID(), run.ID())
+	expect.NoError(t, other.session.Stop(other.ctx))
 	var last heddle.Event
 	for e, err := range joined.Events(other.ctx) {
-		check(t, err)
+		expect.NoError(t, err)
 		last = e
 	}
-	equal(t, last.Result.StopReason, heddle.StopCancelled)
-	equal(t, len(writer.events(heddle.EventCallStarted)), 1)
+	expect.Equal(t, last.Result.StopReason, heddle.StopCancelled)
+	expect.Equal(t, len(writer.events(heddle.EventCallStarted)), 1)
 }
 
 func TestOutputThatNeverMatchesItsSchemaFailsTheRun(t *testing.T) {
@@ -317,24 +318,24 @@ func TestOutputThatNeverMatchesItsSchemaFailsTheRun(t *testing.T) {
 	h := start(t, heddle.Options{Model: m})
 	_, result, _ := heddle.Ask[Item](h.ctx, h.session, heddle.Text("a book"))
 	ended(t, result, heddle.StopFailed, heddle.CodeInvalidOutput)
-	contains(t, m.Requests()[1].Messages[2].Text(), "title")
-	contains(t, string(m.Requests()[0].OutputSchema), "title")
+	expect.Contains(t, m.Requests()[1].Messages[2].Text(), "title")
+	expect.Contains(t, string(m.Requests()[0].OutputSchema), "title")
 
 	item, _, err := heddle.Ask[Item](h.ctx, h.session, heddle.Text("again"))
-	check(t, err)
-	equal(t, item.Title, "Dune")
+	expect.NoError(t, err)
+	expect.Equal(t, item.Title, "Dune")
 }
 
 func TestAChoiceThatDemandsACallHoldsForTheFirstStep(t *testing.T) {
 	m := heddletest.NewModel(reply(call("missing", nil)), say("done"))
 	start(t, heddle.Options{Model: m, ToolChoice: model.ToolChoiceRequired}).complete("go")
-	equal(t, m.Requests()[0].ToolChoice, model.ToolChoiceRequired)
-	equal(t, m.Requests()[1].ToolChoice, model.ToolChoiceAuto)
+	expect.Equal(t, m.Requests()[0].ToolChoice, model.ToolChoiceRequired)
+	expect.Equal(t, m.Requests()[1].ToolChoice, model.ToolChoiceAuto)
 }
 
 func TestTheErrorOfACompletedRunMatchesNothing(t *testing.T) {
 	result := start(t, heddle.Options{Model: heddletest.Always(say("done"))}).complete("go")
-	equal(t, errors.Is(result.Error, heddle.ErrInvalid), false)
+	expect.Equal(t, errors.Is(result.Error, heddle.ErrInvalid), false)
 }
 
 func TestAskNeitherSteersNorTakesAnotherSchemasOutput(t *testing.T) {
@@ -353,11 +354,11 @@ func TestAskNeitherSteersNorTakesAnotherSchemasOutput(t *testing.T) {
 		item, _, _ := heddle.Ask[Item](h.ctx, h.session, heddle.Text("second"))
 		second <- item.Title
 	}()
-	eventually(t, "both prompts are queued", func() bool {
+	expect.Eventually(t, "both prompts are queued", func() bool {
 		_, entries, err := h.opts.Store.Inbox(h.ctx, journal.ID{Agent: h.agent.ID(), Session: h.session.ID()})
 		return err == nil && len(entries) == 2
 	})
 	g.open()
-	equal(t, errors.Is(<-first, &heddle.Error{Code: heddle.CodeInvalidOutput}), true)
-	equal(t, <-second, "Dune")
+	expect.Equal(t, errors.Is(<-first, &heddle.Error{Code: heddle.CodeInvalidOutput}), true)
+	expect.Equal(t, <-second, "Dune")
 }

@@ -11,8 +11,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
@@ -49,7 +49,7 @@ func TestAnActionsPolicyAndHostOnlyBindTheModelAlone(t *testing.T) {
 		t.Fatalf("%d actions ran, and the waits are %+v", len(runs), pending)
 	}
 	run, err := session.Answer(t.Context(), pending[0].ID, tool.Answer{Decision: tool.Approve})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	plugintest.Wait(t, run)
 	if told := plugintest.Last(m.Requests()[1]); strings.Count(told, "has [pay]") != 2 || <-runs != "s1:"+pending[0].Key {
 		t.Fatalf("the model was told %q", told)
@@ -97,10 +97,10 @@ func TestJobsPromptSessionsAndRunActionsAcrossARestart(t *testing.T) {
 			{Plugin: "ledger", Action: "pay", At: time.Now().Add(3 * time.Hour)},
 		} {
 			_, err := agent.Schedule().Add(t.Context(), spec)
-			tooltest.Must(t, err)
+			expect.NoError(t, err)
 		}
 		time.Sleep(150 * time.Minute)
-		tooltest.Must(t, agent.Close(t.Context()))
+		expect.NoError(t, agent.Close(t.Context()))
 		time.Sleep(5 * time.Hour)
 		plugintest.Agent(t, opts)
 		time.Sleep(time.Minute)
@@ -130,13 +130,13 @@ func TestAPointThatAToolRunsHasTheHandlersOfItsStep(t *testing.T) {
 		Tools: []tool.Tool{upgrade}, Plugins: []plugin.Plugin{answering("old")},
 	})
 	h.complete("go")
-	equal(t, []string{h.results()[0].Text(), h.results()[1].Text()}, []string{"old", "new"})
+	expect.Equal(t, []string{h.results()[0].Text(), h.results()[1].Text()}, []string{"old", "new"})
 }
 
 func TestAClosedAgentRefusesWithOneError(t *testing.T) {
 	h := start(t, heddle.Options{})
-	check(t, h.agent.Close(h.ctx))
+	expect.NoError(t, h.agent.Close(h.ctx))
 	_, err := h.agent.Schedule().Add(h.ctx, schedule.Spec{})
-	equal(t, errors.Is(err, heddle.ErrClosed), true)
-	equal(t, errors.Is(h.agent.Plugins().Register(h.ctx, plugin.Plugin{Name: "p"}), heddle.ErrClosed), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrClosed), true)
+	expect.Equal(t, errors.Is(h.agent.Plugins().Register(h.ctx, plugin.Plugin{Name: "p"}), heddle.ErrClosed), true)
 }

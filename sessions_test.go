@@ -15,6 +15,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -31,21 +32,21 @@ func TestCreateAndGetGiveTypedErrors(t *testing.T) {
 	h := start(t, heddle.Options{Store: openSQLite(t, t.TempDir())})
 	sessions := h.agent.Sessions()
 	_, err := sessions.Create(h.ctx, heddle.SessionOptions{ID: "s"})
-	equal(t, errors.Is(err, heddle.ErrExists), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrExists), true)
 	_, err = sessions.Get(h.ctx, "other")
-	equal(t, errors.Is(err, heddle.ErrNotFound), true)
-	equal(t, errors.Is(sessions.Archive(h.ctx, "other"), heddle.ErrNotFound), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	expect.Equal(t, errors.Is(sessions.Archive(h.ctx, "other"), heddle.ErrNotFound), true)
 	for _, id := range []string{"", "a\nb", "a\x00", "\xff", strings.Repeat("x", 129)} {
 		_, err = sessions.Open(h.ctx, id)
-		equal(t, errors.Is(err, heddle.ErrInvalid), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
 	}
 	for _, id := range []string{"../../etc/passwd", "会话 1", strings.Repeat("é", 128)} {
 		session, err := sessions.Open(h.ctx, id)
-		check(t, err)
-		equal(t, session.ID(), id)
+		expect.NoError(t, err)
+		expect.Equal(t, session.ID(), id)
 	}
 	_, err = sessions.Create(h.ctx, heddle.SessionOptions{Tools: []string{"typo"}})
-	contains(t, err.Error(), `no tool "typo"`)
+	expect.Contains(t, err.Error(), `no tool "typo"`)
 }
 
 func TestListsAreNewestFirstWithAStableCursorAndFilters(t *testing.T) {
@@ -54,11 +55,11 @@ func TestListsAreNewestFirstWithAStableCursorAndFilters(t *testing.T) {
 	sessions := h.agent.Sessions()
 	create := func(id string) {
 		_, err := sessions.Create(h.ctx, heddle.SessionOptions{ID: id, Meta: map[string]string{"tenant": id[:1]}})
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	list := func(opts heddle.ListOptions) heddle.SessionPage {
 		page, err := sessions.List(h.ctx, opts)
-		check(t, err)
+		expect.NoError(t, err)
 		return page
 	}
 	for i := range 600 {
@@ -66,16 +67,16 @@ func TestListsAreNewestFirstWithAStableCursorAndFilters(t *testing.T) {
 	}
 	first := list(heddle.ListOptions{Limit: 2})
 	create("b")
-	equal(t, ids(first), []string{"a599", "a598"})
-	equal(t, ids(list(heddle.ListOptions{Limit: 1, Cursor: first.NextCursor})), []string{"a597"})
-	equal(t, len(list(heddle.ListOptions{}).Items), 50)
-	equal(t, len(list(heddle.ListOptions{Limit: 9999}).Items), 500)
-	equal(t, ids(list(heddle.ListOptions{Text: "parcel"})), []string{"s"})
-	equal(t, ids(list(heddle.ListOptions{Phase: heddle.PhaseWaiting})), []string{"s"})
-	equal(t, ids(list(heddle.ListOptions{Meta: map[string]string{"tenant": "b"}})), []string{"b"})
+	expect.Equal(t, ids(first), []string{"a599", "a598"})
+	expect.Equal(t, ids(list(heddle.ListOptions{Limit: 1, Cursor: first.NextCursor})), []string{"a597"})
+	expect.Equal(t, len(list(heddle.ListOptions{}).Items), 50)
+	expect.Equal(t, len(list(heddle.ListOptions{Limit: 9999}).Items), 500)
+	expect.Equal(t, ids(list(heddle.ListOptions{Text: "parcel"})), []string{"s"})
+	expect.Equal(t, ids(list(heddle.ListOptions{Phase: heddle.PhaseWaiting})), []string{"s"})
+	expect.Equal(t, ids(list(heddle.ListOptions{Meta: map[string]string{"tenant": "b"}})), []string{"b"})
 	for _, bad := range []heddle.ListOptions{{Cursor: "?"}, {Phase: "odd"}, {Limit: -1}} {
 		_, err := sessions.List(h.ctx, bad)
-		equal(t, errors.Is(err, heddle.ErrInvalid), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
 	}
 }
 
@@ -88,34 +89,34 @@ func TestTheArchive(t *testing.T) {
 	})
 	sessions := h.agent.Sessions()
 	run := h.send(heddle.Text("go"))
-	equal(t, errors.Is(sessions.Archive(h.ctx, "s"), heddle.ErrRunning), true)
-	equal(t, errors.Is(sessions.Delete(h.ctx, "s"), heddle.ErrRunning), true)
-	equal(t, released, nil)
+	expect.Equal(t, errors.Is(sessions.Archive(h.ctx, "s"), heddle.ErrRunning), true)
+	expect.Equal(t, errors.Is(sessions.Delete(h.ctx, "s"), heddle.ErrRunning), true)
+	expect.Equal(t, released, nil)
 	g.open()
 	h.wait(run)
 
-	check(t, sessions.Archive(h.ctx, "s"))
-	check(t, sessions.Archive(h.ctx, "s"))
-	equal(t, released, []string{"s"})
+	expect.NoError(t, sessions.Archive(h.ctx, "s"))
+	expect.NoError(t, sessions.Archive(h.ctx, "s"))
+	expect.Equal(t, released, []string{"s"})
 	live, _ := sessions.List(h.ctx, heddle.ListOptions{})
 	archived, _ := sessions.Archived(h.ctx, heddle.ListOptions{})
-	equal(t, [][]string{ids(live), ids(archived)}, [][]string{nil, {"s"}})
-	equal(t, len(h.messages()), 4)
+	expect.Equal(t, [][]string{ids(live), ids(archived)}, [][]string{nil, {"s"}})
+	expect.Equal(t, len(h.messages()), 4)
 	_, err := h.session.Prompt(h.ctx, heddle.Text("more"))
-	equal(t, errors.Is(err, heddle.ErrArchived), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrArchived), true)
 	_, err = sessions.Create(h.ctx, heddle.SessionOptions{ID: "s"})
-	equal(t, errors.Is(err, heddle.ErrExists), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrExists), true)
 
-	check(t, sessions.Unarchive(h.ctx, "s"))
+	expect.NoError(t, sessions.Unarchive(h.ctx, "s"))
 	h.complete("more")
-	check(t, sessions.Archive(h.ctx, "s"))
+	expect.NoError(t, sessions.Archive(h.ctx, "s"))
 	_, err = sessions.Open(h.ctx, "kept")
-	check(t, err)
+	expect.NoError(t, err)
 	removed, err := sessions.CleanArchive(h.ctx)
-	check(t, err)
-	equal(t, removed, []string{"s"})
+	expect.NoError(t, err)
+	expect.Equal(t, removed, []string{"s"})
 	_, err = sessions.Get(h.ctx, "s")
-	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrNotFound), true)
 }
 
 func TestDeleteErasesChildrenJobsAndText(t *testing.T) {
@@ -127,26 +128,26 @@ func TestDeleteErasesChildrenJobsAndText(t *testing.T) {
 	child, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{
 		Parent: heddle.SessionRef{AgentID: h.agent.ID(), SessionID: "s"}, Instruction: "SECRET-2",
 	})
-	check(t, err)
+	expect.NoError(t, err)
 	job, err := h.agent.Schedule().Add(h.ctx, schedule.Spec{SessionID: "s", Text: "SECRET-3", Delay: schedule.Duration(time.Hour)})
-	check(t, err)
+	expect.NoError(t, err)
 
-	check(t, h.agent.Sessions().Delete(h.ctx, "s"))
+	expect.NoError(t, h.agent.Sessions().Delete(h.ctx, "s"))
 	_, err = child.Info(h.ctx)
-	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrNotFound), true)
 	_, err = h.agent.Schedule().Get(h.ctx, job.ID)
-	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrNotFound), true)
 	for _, name := range []string{"journal.db", "journal.db-wal"} {
 		data, err := os.ReadFile(filepath.Join(dir, name))
-		check(t, err)
-		equal(t, bytes.Contains(data, []byte("SECRET")), false)
+		expect.NoError(t, err)
+		expect.Equal(t, bytes.Contains(data, []byte("SECRET")), false)
 	}
 
 	// The other agent still has the old session in memory, and must not mistake the new one for it.
 	_, err = h.agent.Sessions().Open(h.ctx, "s")
-	check(t, err)
+	expect.NoError(t, err)
 	other.complete("hello")
-	equal(t, len(m.Requests()[1].Messages), 1)
+	expect.Equal(t, len(m.Requests()[1].Messages), 1)
 }
 
 func TestAgentsOnOneStoreDoNotSeeEachOther(t *testing.T) {
@@ -154,29 +155,29 @@ func TestAgentsOnOneStoreDoNotSeeEachOther(t *testing.T) {
 	b := start(t, heddle.Options{ID: "b", Store: a.opts.Store})
 	a.complete("hello")
 	_, err := a.agent.Schedule().Add(a.ctx, schedule.Spec{SessionID: "s", Text: "later", Cron: "@daily"})
-	check(t, err)
+	expect.NoError(t, err)
 	jobs, err := b.agent.Schedule().List(b.ctx, schedule.Query{})
-	check(t, err)
-	equal(t, len(jobs)+len(b.messages()), 0)
+	expect.NoError(t, err)
+	expect.Equal(t, len(jobs)+len(b.messages()), 0)
 }
 
 func TestASessionHasItsOwnInstructionToolsAndInheritedMeta(t *testing.T) {
 	m := heddletest.NewModel(reply(call("b", nil)), say("done"))
 	h := start(t, heddle.Options{Model: m, Instruction: "the agent's", Tools: []tool.Tool{{Name: "a"}, {Name: "b"}}, Budget: window.Budget{DisableReadBack: true}})
 	_, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ID: "parent", Meta: map[string]string{"tenant": "t1"}})
-	check(t, err)
+	expect.NoError(t, err)
 	h.session, err = h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{
 		Instruction: "its own", Tools: []string{"a"}, Meta: map[string]string{"tenant": "t2", "task": "x"},
 		Parent: heddle.SessionRef{AgentID: "default", SessionID: "parent"},
 	})
-	check(t, err)
-	check(t, h.agent.SetInstruction("changed"))
+	expect.NoError(t, err)
+	expect.NoError(t, h.agent.SetInstruction("changed"))
 	h.complete("go")
-	equal(t, m.Requests()[0].System, "its own")
-	contains(t, h.results()[0].Text(), "The tools are: a.")
+	expect.Equal(t, m.Requests()[0].System, "its own")
+	expect.Contains(t, h.results()[0].Text(), "The tools are: a.")
 	info, err := h.session.Info(h.ctx)
-	check(t, err)
-	equal(t, info.Meta, map[string]string{"tenant": "t1", "task": "x"})
+	expect.NoError(t, err)
+	expect.Equal(t, info.Meta, map[string]string{"tenant": "t1", "task": "x"})
 }
 
 func TestAForkCopiesWholeStepsAndGoesItsOwnWay(t *testing.T) {
@@ -190,17 +191,17 @@ func TestAForkCopiesWholeStepsAndGoesItsOwnWay(t *testing.T) {
 		fork := *h
 		var err error
 		fork.session, err = h.session.Fork(h.ctx, heddle.ForkOptions{Steps: steps})
-		check(t, err)
-		equal(t, fork.messages(), h.messages()[:messages])
+		expect.NoError(t, err)
+		expect.Equal(t, fork.messages(), h.messages()[:messages])
 		info, err := fork.session.Info(h.ctx)
-		check(t, err)
-		equal(t, info.UpdatedAt.Before(info.CreatedAt), false)
+		expect.NoError(t, err)
+		expect.Equal(t, info.UpdatedAt.Before(info.CreatedAt), false)
 		fork.complete("go on")
-		equal(t, len(fork.messages()), messages+2)
+		expect.Equal(t, len(fork.messages()), messages+2)
 	}
 	_, err := h.session.Fork(h.ctx, heddle.ForkOptions{Steps: 3})
-	contains(t, err.Error(), "has 2 that are finished")
-	equal(t, runs.Load(), 1)
+	expect.Contains(t, err.Error(), "has 2 that are finished")
+	expect.Equal(t, runs.Load(), 1)
 }
 
 func TestAnExportImportsWholeOrNotAtAll(t *testing.T) {
@@ -210,7 +211,7 @@ func TestAnExportImportsWholeOrNotAtAll(t *testing.T) {
 	pending := h.ask("go").Pending[0]
 	h.send(heddle.Text("queued"))
 	var export strings.Builder
-	check(t, h.session.Export(h.ctx, &export))
+	expect.NoError(t, h.session.Export(h.ctx, &export))
 
 	h.opts.Store = openSQLite(t, t.TempDir())
 	there := start(t, h.opts)
@@ -222,36 +223,36 @@ func TestAnExportImportsWholeOrNotAtAll(t *testing.T) {
 		"format 3": strings.Replace(export.String(), `"heddle_format":1`, `"heddle_format":3`, 1),
 	} {
 		_, err := there.agent.Sessions().Import(h.ctx, strings.NewReader(text), "copy")
-		contains(t, err.Error(), want)
+		expect.Contains(t, err.Error(), want)
 	}
 	var err error
 	there.session, err = there.agent.Sessions().Import(h.ctx, strings.NewReader(strings.ReplaceAll(export.String(), "\n", "\r\n")), "copy")
-	check(t, err)
-	equal(t, there.messages(), h.messages())
-	equal(t, there.answer(pending, approve).Text, "done")
-	equal(t, m.Requests()[1].Messages[3].Text(), "queued")
+	expect.NoError(t, err)
+	expect.Equal(t, there.messages(), h.messages())
+	expect.Equal(t, there.answer(pending, approve).Text, "done")
+	expect.Equal(t, m.Requests()[1].Messages[3].Text(), "queued")
 }
 
 func TestPushedContextDoesNotKeepAnIdleSessionFromTheArchive(t *testing.T) {
 	h := start(t, heddle.Options{Store: openSQLite(t, t.TempDir())})
 	for range 10 {
-		check(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "checkout"}}))
-		check(t, h.agent.Sessions().Archive(h.ctx, "s"))
-		check(t, h.agent.Sessions().Unarchive(h.ctx, "s"))
+		expect.NoError(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "checkout"}}))
+		expect.NoError(t, h.agent.Sessions().Archive(h.ctx, "s"))
+		expect.NoError(t, h.agent.Sessions().Unarchive(h.ctx, "s"))
 	}
-	equal(t, len(h.events(heddle.EventContextSet)), 10)
+	expect.Equal(t, len(h.events(heddle.EventContextSet)), 10)
 }
 
 func TestAForkOfAChildHasNoMorePermissionsThanTheChild(t *testing.T) {
 	var runs atomic.Int32
 	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("pay", nil)), say("done")), Tools: []tool.Tool{counted("pay", &runs, nil)}})
 	_, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ID: "parent", Tools: []string{}})
-	check(t, err)
+	expect.NoError(t, err)
 	child, err := h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{Parent: heddle.SessionRef{AgentID: h.agent.ID(), SessionID: "parent"}})
-	check(t, err)
+	expect.NoError(t, err)
 	h.session, err = child.Fork(h.ctx, heddle.ForkOptions{})
-	check(t, err)
+	expect.NoError(t, err)
 	h.complete("go")
-	contains(t, h.results()[0].Text(), "denied")
-	equal(t, runs.Load(), 0)
+	expect.Contains(t, h.results()[0].Text(), "denied")
+	expect.Equal(t, runs.Load(), 0)
 }

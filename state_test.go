@@ -14,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
@@ -58,9 +59,9 @@ func TestStateAfterABatchIsTheSameForEveryOrderOfCompletion(t *testing.T) {
 			h := start(t, heddle.Options{Model: heddletest.NewModel(reply(calls...), say("done")), Tools: []tool.Tool{put}, Slots: slots})
 			result = h.complete("go")
 			for _, stored := range h.results() {
-				equal(t, stored.IsError || stored.Text() == "{}", true) // each saw the state before the batch
+				expect.Equal(t, stored.IsError || stored.Text() == "{}", true) // each saw the state before the batch
 			}
-			equal(t, append([]string{}, h.events(heddle.EventMerged)[0].Conflicts...), result.Conflicts)
+			expect.Equal(t, append([]string{}, h.events(heddle.EventMerged)[0].Conflicts...), result.Conflicts)
 		})
 		want := state.Apply(state.State{}, writes, slots)
 		if !result.State.Equal(want.State) || !slices.Equal(result.Conflicts, want.Conflicts) {
@@ -76,9 +77,9 @@ func TestStateLastsOneRunUnlessItsSlotHasSessionScope(t *testing.T) {
 		Slots: []state.Declaration{state.NewSlot("run", state.Sum[int]()), state.NewSlot("session", state.Sum[int]()).WithScope(state.Session)},
 	})
 	initial, err := state.New(map[string]any{"run": 10, "user": "u1"})
-	check(t, err)
-	equal(t, h.wait(h.send(heddle.Prompt{Text: "one", State: initial})).State.String(), `{"run":11,"session":1,"user":"u1"}`)
-	equal(t, h.restart().complete("two").State.String(), `{"run":1,"session":2}`)
+	expect.NoError(t, err)
+	expect.Equal(t, h.wait(h.send(heddle.Prompt{Text: "one", State: initial})).State.String(), `{"run":11,"session":1,"user":"u1"}`)
+	expect.Equal(t, h.restart().complete("two").State.String(), `{"run":1,"session":2}`)
 }
 
 func TestAFailingReducerLosesOneCallsWritesAndKeepsItsResult(t *testing.T) {
@@ -93,13 +94,13 @@ func TestAFailingReducerLosesOneCallsWritesAndKeepsItsResult(t *testing.T) {
 		Tools: []tool.Tool{put}, Slots: []state.Declaration{state.NewSlot("n", odd)},
 	})
 	result := h.complete("go")
-	equal(t, result.State.String(), `{"n":1}`)
-	equal(t, result.Failures, []state.Failure{{Call: 1, Key: "n", Message: "the reducer panicked: even"}})
-	equal(t, h.results()[1].IsError, false)
+	expect.Equal(t, result.State.String(), `{"n":1}`)
+	expect.Equal(t, result.Failures, []state.Failure{{Call: 1, Key: "n", Message: "the reducer panicked: even"}})
+	expect.Equal(t, h.results()[1].IsError, false)
 
 	info, err := h.restart(func(o *heddle.Options) { o.Slots = nil }).session.Info(h.ctx) // a fold needs no reducer
-	check(t, err)
-	equal(t, info.State.String(), `{"n":1}`)
+	expect.NoError(t, err)
+	expect.Equal(t, info.State.String(), `{"n":1}`)
 }
 
 func TestToolsReadFrameworkKeysAndMetaButCannotChangeThem(t *testing.T) {
@@ -111,10 +112,10 @@ func TestToolsReadFrameworkKeysAndMetaButCannotChangeThem(t *testing.T) {
 	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("look", nil)), reply(call("look", nil)), say("done")), Tools: []tool.Tool{look}})
 	var err error
 	h.session, err = h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ID: "mine", Meta: map[string]string{"user": "u1"}})
-	check(t, err)
-	equal(t, h.complete("go").State.String(), "{}")
-	equal(t, h.results()[1].Text(), "mine true u1")
-	equal(t, strings.Contains(toJSON(t, h.events()), state.KeyConversationID), false)
+	expect.NoError(t, err)
+	expect.Equal(t, h.complete("go").State.String(), "{}")
+	expect.Equal(t, h.results()[1].Text(), "mine true u1")
+	expect.Equal(t, strings.Contains(toJSON(t, h.events()), state.KeyConversationID), false)
 }
 
 func TestASessionSlotKeepsItsValueWhileItsPluginIsAway(t *testing.T) {
@@ -125,11 +126,11 @@ func TestASessionSlotKeepsItsValueWhileItsPluginIsAway(t *testing.T) {
 		Model: heddletest.NewModel(add, say("1"), say("2"), say("3"), add, say("4"), say("5")), Tools: []tool.Tool{put}, Plugins: []plugin.Plugin{tally},
 	})
 	h.complete("one")
-	check(t, h.agent.Plugins().Unregister(h.ctx, "tally"))
+	expect.NoError(t, h.agent.Plugins().Unregister(h.ctx, "tally"))
 	h.complete("two")
 	h.complete("three")
 	h = h.restart()
-	equal(t, h.complete("four").State.String(), `{"total":2}`)
+	expect.Equal(t, h.complete("four").State.String(), `{"total":2}`)
 	h = h.restart(func(o *heddle.Options) { o.Slots = []state.Declaration{slot} }) // the agent's slot wins
-	equal(t, h.complete("five").State.String(), `{}`)
+	expect.Equal(t, h.complete("five").State.String(), `{}`)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -41,7 +42,7 @@ func TestTwoHundredSessionsUnderPromptsStopsArchivesChangesAndClose(t *testing.T
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{work}, Limits: heddle.Limits{IdleSessions: 20}})
 	for i := range sessions {
 		_, err := h.agent.Sessions().Open(h.ctx, strconv.Itoa(i))
-		check(t, err)
+		expect.NoError(t, err)
 	}
 
 	var acknowledged sync.Map // from a prompt's text to its session
@@ -99,13 +100,13 @@ func TestTwoHundredSessionsUnderPromptsStopsArchivesChangesAndClose(t *testing.T
 	group.Wait()
 
 	h = h.restart()
-	check(t, h.agent.Recover(h.ctx))
+	expect.NoError(t, h.agent.Recover(h.ctx))
 	stored := map[string][]string{}
 	for i := range sessions {
 		var err error
 		h.session, err = h.agent.Sessions().Get(h.ctx, strconv.Itoa(i))
-		check(t, err)
-		eventually(t, "the session has no work left", func() bool { return h.agent.Sessions().Archive(h.ctx, h.session.ID()) == nil })
+		expect.NoError(t, err)
+		expect.Eventually(t, "the session has no work left", func() bool { return h.agent.Sessions().Archive(h.ctx, h.session.ID()) == nil })
 		for _, e := range h.events(heddle.EventInput, heddle.EventRunEnded) {
 			if e.Message != nil {
 				stored[e.Message.Text()] = append(stored[e.Message.Text()], h.session.ID())
@@ -115,10 +116,10 @@ func TestTwoHundredSessionsUnderPromptsStopsArchivesChangesAndClose(t *testing.T
 		}
 	}
 	for text, session := range acknowledged.Range {
-		equal(t, stored[text.(string)], []string{session.(string)})
+		expect.Equal(t, stored[text.(string)], []string{session.(string)})
 	}
-	equal(t, len(stored) > 1000, true)
-	equal(t, misplaced.Load(), 0)
+	expect.Equal(t, len(stored) > 1000, true)
+	expect.Equal(t, misplaced.Load(), 0)
 }
 
 // readCounter counts the reads with which any work on a session begins.
@@ -141,23 +142,23 @@ func TestTenThousandIdleOrWaitingSessionsCostNoGoroutineAndNoWorkPerChange(t *te
 	})
 	store := &readCounter{Store: journal.NewMemory()}
 	h := start(t, heddle.Options{Model: m, Store: store, Tools: []tool.Tool{{Name: "outside"}}, Budget: window.Budget{DisableReadBack: true}})
-	check(t, h.agent.Ready(h.ctx))
+	expect.NoError(t, h.agent.Ready(h.ctx))
 	change := func() float64 {
 		n := 0
 		return testing.AllocsPerRun(100, func() {
 			n++
-			check(t, h.agent.PatchEnv(map[string]*string{"N": new([]string{"a", "b"}[n%2])}))
+			expect.NoError(t, h.agent.PatchEnv(map[string]*string{"N": new([]string{"a", "b"}[n%2])}))
 		})
 	}
 	goroutines, allocations := runtime.NumGoroutine(), change()
 	for i := range 10_000 {
 		var err error
 		h.session, err = h.agent.Sessions().Open(h.ctx, strconv.Itoa(i))
-		check(t, err)
+		expect.NoError(t, err)
 		h.ask([]string{"wait", "hello"}[i%2])
 	}
-	eventually(t, "the sessions hold no goroutines", func() bool { return runtime.NumGoroutine() <= goroutines })
+	expect.Eventually(t, "the sessions hold no goroutines", func() bool { return runtime.NumGoroutine() <= goroutines })
 	reads := store.reads.Load()
-	equal(t, change() <= allocations+1, true)
-	equal(t, store.reads.Load(), reads)
+	expect.Equal(t, change() <= allocations+1, true)
+	expect.Equal(t, store.reads.Load(), reads)
 }

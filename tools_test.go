@@ -17,6 +17,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -32,10 +33,10 @@ func TestUnusableOptionsFailTogetherAtConstruction(t *testing.T) {
 		Slots:  []state.Declaration{state.NewSlot(state.KeyCallID, state.Sum[int]())},
 		Limits: heddle.Limits{Steps: -1},
 	})
-	equal(t, errors.Is(err, heddle.ErrInvalid), true)
-	contains(t, err.Error(), `two tools are named "twin"`, `"has space"`, `"schema"`, `"recursive"`, "tool/call-id", "negative")
+	expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
+	expect.Contains(t, err.Error(), `two tools are named "twin"`, `"has space"`, `"schema"`, `"recursive"`, "tool/call-id", "negative")
 	_, err = heddle.New(heddle.Options{Tools: []tool.Tool{{Name: "context_read"}}})
-	contains(t, err.Error(), "the runtime has a tool of that name")
+	expect.Contains(t, err.Error(), "the runtime has a tool of that name")
 }
 
 func TestWhateverGoesWrongWithACallBecomesItsResult(t *testing.T) {
@@ -84,13 +85,13 @@ func TestWhateverGoesWrongWithACallBecomesItsResult(t *testing.T) {
 				stubborn,
 			},
 		})
-		equal(t, h.complete("go").State.String(), "{}")
+		expect.Equal(t, h.complete("go").State.String(), "{}")
 		for i, result := range h.results() {
-			equal(t, result.IsError, true)
-			contains(t, result.Text(), cases[i].want)
-			equal(t, strings.Contains(result.Text(), "goroutine"), false)
+			expect.Equal(t, result.IsError, true)
+			expect.Contains(t, result.Text(), cases[i].want)
+			expect.Equal(t, strings.Contains(result.Text(), "goroutine"), false)
 		}
-		contains(t, logged.String(), "goroutine")
+		expect.Contains(t, logged.String(), "goroutine")
 	})
 }
 
@@ -102,12 +103,12 @@ func TestTextIsCleanedAndLongResultsAreCut(t *testing.T) {
 		Model: heddletest.NewModel(reply(call("echo", `{"Times":1}`), call("echo", `{"Times":0}`), call("echo", `{"Times":9}`)), say("ok\x00")),
 		Tools: []tool.Tool{echo}, Limits: heddle.Limits{ResultBytes: 4},
 	})
-	equal(t, h.complete("hi\xff").Text, "ok\uFFFD")
-	equal(t, h.messages()[0].Text(), "hi\uFFFD")
+	expect.Equal(t, h.complete("hi\xff").Text, "ok\uFFFD")
+	expect.Equal(t, h.messages()[0].Text(), "hi\uFFFD")
 	results := h.results()
-	equal(t, results[0].Text(), "a\uFFFD\uFFFD")
-	equal(t, *results[1], model.ToolResult{CallID: results[1].CallID, Name: "echo"})
-	equal(t, results[2].Text(), "a\uFFFD\uFFFDa\n[The result was cut at 4 bytes.]")
+	expect.Equal(t, results[0].Text(), "a\uFFFD\uFFFD")
+	expect.Equal(t, *results[1], model.ToolResult{CallID: results[1].CallID, Name: "echo"})
+	expect.Equal(t, results[2].Text(), "a\uFFFD\uFFFDa\n[The result was cut at 4 bytes.]")
 }
 
 func TestARecurringCallIDStaysUniqueAndKeysDiffer(t *testing.T) {
@@ -119,8 +120,8 @@ func TestARecurringCallIDStaysUniqueAndKeysDiffer(t *testing.T) {
 	for _, result := range h.results() {
 		keys[result.Text()] = true
 	}
-	equal(t, len(keys), 3)
-	equal(t, h.results()[0].CallID, "call_0")
+	expect.Equal(t, len(keys), 3)
+	expect.Equal(t, h.results()[0].CallID, "call_0")
 }
 
 func TestCallsRunInParallelUpToTheLimitAndInOrderOnOneResource(t *testing.T) {
@@ -142,7 +143,7 @@ func TestCallsRunInParallelUpToTheLimitAndInOrderOnOneResource(t *testing.T) {
 		for _, result := range h.results() {
 			starts = append(starts, result.Text())
 		}
-		equal(t, strings.Join(starts, " "), "0s 0s 1s 2s 3s 3s 3s 3s 3s 3s 3s 3s 4s")
+		expect.Equal(t, strings.Join(starts, " "), "0s 0s 1s 2s 3s 3s 3s 3s 3s 3s 3s 3s 4s")
 	})
 }
 
@@ -165,9 +166,9 @@ func TestOnlyIdempotentToolsAreRetried(t *testing.T) {
 			Model: heddletest.NewModel(reply(call("a", nil), call("b", nil), call("c", nil)), say("done")),
 			Tools: []tool.Tool{flaky("a", 2, true), flaky("b", 3, true), flaky("c", 1, false)}, Slots: []state.Declaration{attempts},
 		})
-		equal(t, attempts.Get(h.complete("go").State), 1)
+		expect.Equal(t, attempts.Get(h.complete("go").State), 1)
 		for i, want := range []string{"ok", "attempt 3", "attempt 1"} {
-			contains(t, h.results()[i].Text(), want)
+			expect.Contains(t, h.results()[i].Text(), want)
 		}
 	})
 }
@@ -197,8 +198,8 @@ func TestMiddlewareWrapsFirstOutermostAndWritesLikeATool(t *testing.T) {
 		Tools:          []tool.Tool{simple("noop", func(context.Context, *tool.Call) (string, error) { return "", nil })},
 		ToolMiddleware: []tool.Middleware{aroundTool("1"), aroundTool("2")}, ModelMiddleware: []model.Middleware{aroundModel("a"), aroundModel("b")},
 	})
-	equal(t, trail.Get(h.complete("go").State), []string{"1", "2"})
-	equal(t, m.Requests()[1].System, "ab")
+	expect.Equal(t, trail.Get(h.complete("go").State), []string{"1", "2"})
+	expect.Equal(t, m.Requests()[1].System, "ab")
 }
 
 func TestTheGuardWarnsAtTheThirdFailureAndStopsAtTheFourth(t *testing.T) {
@@ -217,11 +218,11 @@ func TestTheGuardWarnsAtTheThirdFailureAndStopsAtTheFourth(t *testing.T) {
 	h := start(t, heddle.Options{Model: respelled, Tools: []tool.Tool{shaky}})
 	result := h.ask("go")
 	ended(t, result, heddle.StopByGuard, heddle.CodeGuard)
-	equal(t, calls, 7)
+	expect.Equal(t, calls, 7)
 	for i, stored := range h.results() {
-		equal(t, strings.Contains(stored.Text(), "Warning"), i == 10)
+		expect.Equal(t, strings.Contains(stored.Text(), "Warning"), i == 10)
 	}
-	equal(t, strings.Contains(toJSON(t, h.events()), "tool-guard"), false)
+	expect.Equal(t, strings.Contains(toJSON(t, h.events()), "tool-guard"), false)
 
 	h = h.restart(func(o *heddle.Options) { o.DisableGuard, o.Limits.Steps = true, 6 })
 	ended(t, h.ask("go"), heddle.StopLimitReached, heddle.CodeStepLimit)
@@ -239,13 +240,13 @@ func TestAWriteThroughAnUndeclaredSlotFailsItsCall(t *testing.T) {
 		})
 		h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("count", nil)), say("done")), Tools: []tool.Tool{count}})
 		_, written := h.complete("go").State.Lookup("n")
-		equal(t, written, !refused)
-		equal(t, strings.Contains(h.results()[0].Text(), `the slot "n" is not declared`), refused)
+		expect.Equal(t, written, !refused)
+		expect.Equal(t, strings.Contains(h.results()[0].Text(), `the slot "n" is not declared`), refused)
 	}
 }
 
 func TestAutoIsNoToolsName(t *testing.T) {
 	m := heddletest.Always(say("done"))
 	start(t, heddle.Options{Model: m, ToolChoice: "auto"}).complete("go")
-	equal(t, m.Requests()[0].ToolChoice, model.ToolChoiceAuto)
+	expect.Equal(t, m.Requests()[0].ToolChoice, model.ToolChoiceAuto)
 }

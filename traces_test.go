@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/model"
@@ -17,7 +18,7 @@ func TestRealTranscriptsReadBackWholeAfterAReopen(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			trace, err := transcript.Read(testenv.Data(t, "traces", name+".jsonl"))
-			check(t, err)
+			expect.NoError(t, err)
 			dir, next := t.TempDir(), trace.Replies()
 			store := openSQLite(t, dir)
 			h := start(t, heddle.Options{
@@ -29,14 +30,14 @@ func TestRealTranscriptsReadBackWholeAfterAReopen(t *testing.T) {
 			for _, prompt := range trace.Prompts() {
 				h.complete(prompt)
 			}
-			check(t, h.agent.Close(h.ctx))
-			check(t, store.Close())
+			expect.NoError(t, h.agent.Close(h.ctx))
+			expect.NoError(t, store.Close())
 
 			h = h.restart(func(o *heddle.Options) { o.Store = openSQLite(t, dir) })
 			stored := h.messages()
-			equal(t, len(stored), len(trace.Messages))
+			expect.Equal(t, len(stored), len(trace.Messages))
 			for n, want := range trace.Messages {
-				equal(t, toJSON(t, stored[n].Message), toJSON(t, want))
+				expect.Equal(t, toJSON(t, stored[n].Message), toJSON(t, want))
 			}
 			if len(h.events(heddle.EventCompactionCompleted)) == 0 {
 				t.Error("the replay made no summary")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -20,9 +21,9 @@ func TestAnImportedChildStaysBoundToItsParent(t *testing.T) {
 		source := start(t, opts)
 		export := func(session heddle.SessionOptions) string {
 			created, err := source.agent.Sessions().Create(source.ctx, session)
-			check(t, err)
+			expect.NoError(t, err)
 			var lines bytes.Buffer
-			check(t, created.Export(source.ctx, &lines))
+			expect.NoError(t, created.Export(source.ctx, &lines))
 			return lines.String()
 		}
 		parent := export(heddle.SessionOptions{ID: "parent", Tools: []string{"read"}})
@@ -33,17 +34,17 @@ func TestAnImportedChildStaysBoundToItsParent(t *testing.T) {
 		h := start(t, opts)
 		sessions := h.agent.Sessions()
 		_, err := sessions.Import(h.ctx, strings.NewReader(child), "parent")
-		equal(t, errors.Is(err, heddle.ErrInvalid), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
 		h.session, err = sessions.Import(h.ctx, strings.NewReader(child), "")
-		check(t, err)
+		expect.NoError(t, err)
 		_, err = h.session.Fork(h.ctx, heddle.ForkOptions{ID: "parent"})
-		equal(t, errors.Is(err, heddle.ErrInvalid), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
 
 		h.complete("alone")
-		contains(t, h.results()[1].Text(), "denied", `"parent" is not in the store`)
+		expect.Contains(t, h.results()[1].Text(), "denied", `"parent" is not in the store`)
 		_, err = sessions.Import(h.ctx, strings.NewReader(parent), "")
-		check(t, err)
+		expect.NoError(t, err)
 		h.complete("with the parent")
-		equal(t, [2]int32{paid.Load(), read.Load()}, [2]int32{0, 1})
+		expect.Equal(t, [2]int32{paid.Load(), read.Load()}, [2]int32{0, 1})
 	})
 }

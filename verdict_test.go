@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
@@ -27,9 +28,9 @@ func TestOnlyASuccessReturnsDirectlyAndItsSiblingsStillCount(t *testing.T) {
 	m := heddletest.NewModel(reply(call("answer", nil)), reply(call("answer", nil), call("note", nil)), say("later"))
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{answer, note}})
 	result := h.complete("go")
-	equal(t, []string{result.Text, result.State.String()}, []string{"42", `{"noted":true}`})
-	equal(t, len(m.Requests()), 2)
-	equal(t, h.complete("and then").Text, "later")
+	expect.Equal(t, []string{result.Text, result.State.String()}, []string{"42", `{"noted":true}`})
+	expect.Equal(t, len(m.Requests()), 2)
+	expect.Equal(t, h.complete("and then").Text, "later")
 }
 
 func TestAUsersSlotTakesThePlaceOfTheGuards(t *testing.T) {
@@ -40,5 +41,5 @@ func TestAUsersSlotTakesThePlaceOfTheGuards(t *testing.T) {
 	})
 	result := h.ask("go")
 	ended(t, result, heddle.StopLimitReached, heddle.CodeStepLimit)
-	equal(t, result.State.String(), "{}")
+	expect.Equal(t, result.State.String(), "{}")
 }

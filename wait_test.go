@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -39,26 +40,26 @@ func TestAnApprovalWaitsDurablyAndSiblingsRunOnce(t *testing.T) {
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{refund, counted("read", &reads, nil)}, Slots: counter, Store: openSQLite(t, t.TempDir())})
 
 	waiting := h.ask("go")
-	equal(t, waiting.Phase, heddle.PhaseWaiting)
-	equal(t, waiting.State.String(), "{}") // the merge follows the last call
+	expect.Equal(t, waiting.Phase, heddle.PhaseWaiting)
+	expect.Equal(t, waiting.State.String(), "{}") // the merge follows the last call
 	pending := waiting.Pending[0]
-	equal(t, []string{pending.Tool, string(pending.Arguments), pending.Prompt}, []string{"refund", `{"amount":5}`, "refund 5"})
-	equal(t, h.ask("this queues").Pending, waiting.Pending)
-	equal(t, h.wait(h.send(heddle.Prompt{Text: "so does this", FollowUp: true})).Phase, heddle.PhaseWaiting)
-	equal(t, errors.Is(h.agent.Sessions().Archive(h.ctx, "s"), heddle.ErrRunning), true)
+	expect.Equal(t, []string{pending.Tool, string(pending.Arguments), pending.Prompt}, []string{"refund", `{"amount":5}`, "refund 5"})
+	expect.Equal(t, h.ask("this queues").Pending, waiting.Pending)
+	expect.Equal(t, h.wait(h.send(heddle.Prompt{Text: "so does this", FollowUp: true})).Phase, heddle.PhaseWaiting)
+	expect.Equal(t, errors.Is(h.agent.Sessions().Archive(h.ctx, "s"), heddle.ErrRunning), true)
 
 	h = h.restart()
-	equal(t, h.resume().Pending, waiting.Pending)
+	expect.Equal(t, h.resume().Pending, waiting.Pending)
 	result := h.answer(pending, approve)
-	equal(t, result.State.String(), `{"n":2}`)
-	equal(t, []int32{reads.Load(), refunds.Load()}, []int32{1, 1})
-	equal(t, m.Requests()[1].Messages[3].Text(), "this queues")
-	equal(t, h.events(heddle.EventAnswered)[0].Answer.By, "manager")
+	expect.Equal(t, result.State.String(), `{"n":2}`)
+	expect.Equal(t, []int32{reads.Load(), refunds.Load()}, []int32{1, 1})
+	expect.Equal(t, m.Requests()[1].Messages[3].Text(), "this queues")
+	expect.Equal(t, h.events(heddle.EventAnswered)[0].Answer.By, "manager")
 
 	_, err := h.session.Answer(h.ctx, pending.ID, approve)
-	equal(t, errors.Is(err, heddle.ErrAnswered), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrAnswered), true)
 	_, err = h.session.Answer(h.ctx, "w_unknown", approve)
-	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrNotFound), true)
 }
 
 func TestPolicyIsAskedAgainAndTheStrictestWins(t *testing.T) {
@@ -83,21 +84,21 @@ func TestPolicyIsAskedAgainAndTheStrictestWins(t *testing.T) {
 		Tools: []tool.Tool{counted("pay", &runs, tool.Always(tool.Confirm))},
 	})
 	pending := h.ask("go").Pending
-	equal(t, len(pending), 3)
+	expect.Equal(t, len(pending), 3)
 	for _, mistake := range []tool.Answer{
 		{}, {Decision: "maybe"}, tool.TextAnswer("yes"),
 		{Decision: tool.Approve, Arguments: []byte(`{"amount":"all"}`)}, {Decision: tool.Approve, Arguments: []byte(`[`)},
 	} {
 		_, err := h.session.Answer(h.ctx, pending[0].ID, mistake)
-		equal(t, errors.Is(err, heddle.ErrInvalid), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrInvalid), true)
 	}
-	equal(t, h.answer(pending[0], tool.Answer{Decision: tool.Approve, Arguments: []byte(`{"amount": 9}`)}).Pending, pending[1:])
+	expect.Equal(t, h.answer(pending[0], tool.Answer{Decision: tool.Approve, Arguments: []byte(`{"amount": 9}`)}).Pending, pending[1:])
 	h.answer(pending[1], tool.Answer{Decision: tool.Approve, Arguments: []byte(`{"amount":1000}`)})
 	ended(t, h.answer(pending[2], tool.Answer{Decision: tool.Reject, Error: "too dear"}), heddle.StopCompleted, "")
 
-	equal(t, runs.Load(), 1)
+	expect.Equal(t, runs.Load(), 1)
 	for i, want := range []string{`changed the arguments to {"amount":9}`, "denied", "too dear", "denied", "ledger is down", "denied"} {
-		contains(t, h.results()[i].Text(), want)
+		expect.Contains(t, h.results()[i].Text(), want)
 	}
 }
 
@@ -109,8 +110,8 @@ func TestApprovingAlwaysCoversTheSameCallOnly(t *testing.T) {
 		Tools: []tool.Tool{counted("pay", &runs, tool.Always(tool.Confirm))},
 	})
 	h.answer(h.ask("one").Pending[0], tool.Answer{Decision: tool.ApproveAlways})
-	equal(t, string(h.restart().ask("two").Pending[0].Arguments), `{"amount":2}`)
-	equal(t, runs.Load(), 2)
+	expect.Equal(t, string(h.restart().ask("two").Pending[0].Arguments), `{"amount":2}`)
+	expect.Equal(t, runs.Load(), 2)
 }
 
 func TestCallsOrderedBehindAWaitDoNotOvertakeIt(t *testing.T) {
@@ -120,9 +121,9 @@ func TestCallsOrderedBehindAWaitDoNotOvertakeIt(t *testing.T) {
 	read.Resource = edit.Resource
 	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("edit", nil), call("read", nil)), say("done")), Tools: []tool.Tool{edit, read}})
 	pending := h.ask("go").Pending[0]
-	equal(t, reads.Load(), 0)
+	expect.Equal(t, reads.Load(), 0)
 	h.answer(pending, approve)
-	equal(t, reads.Load(), 1)
+	expect.Equal(t, reads.Load(), 1)
 }
 
 func TestAnApprovalIsHeededWhileASiblingStillRuns(t *testing.T) {
@@ -132,7 +133,7 @@ func TestAnApprovalIsHeededWhileASiblingStillRuns(t *testing.T) {
 	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("slow", nil), call("opener", nil)), say("done")), Tools: []tool.Tool{g.tool("slow"), opener}})
 	h.send(heddle.Text("go"))
 	g.reached(t)
-	equal(t, h.answer(*h.events(heddle.EventCallWaiting)[0].Pending, approve).Text, "done")
+	expect.Equal(t, h.answer(*h.events(heddle.EventCallWaiting)[0].Pending, approve).Text, "done")
 }
 
 func TestAWaitExpiresAlsoAcrossARestart(t *testing.T) {
@@ -145,14 +146,14 @@ func TestAWaitExpiresAlsoAcrossARestart(t *testing.T) {
 		first := h.ask("go").Pending[0]
 		time.Sleep(11 * time.Second)
 		_, err := h.session.Answer(h.ctx, first.ID, approve)
-		equal(t, errors.Is(err, heddle.ErrAnswered), true)
+		expect.Equal(t, errors.Is(err, heddle.ErrAnswered), true)
 
 		h = h.restart()
-		check(t, h.agent.Recover(h.ctx))
+		expect.NoError(t, h.agent.Recover(h.ctx))
 		time.Sleep(11 * time.Second)
-		equal(t, h.events(heddle.EventRunEnded)[0].Result.Text, "gave up")
-		contains(t, h.results()[1].Text(), "nobody answered in time")
-		equal(t, runs.Load(), 0)
+		expect.Equal(t, h.events(heddle.EventRunEnded)[0].Result.Text, "gave up")
+		expect.Contains(t, h.results()[1].Text(), "nobody answered in time")
+		expect.Equal(t, runs.Load(), 0)
 	})
 }
 
@@ -169,12 +170,12 @@ func TestASuspendedToolIsEnteredAgainWithItsAnswer(t *testing.T) {
 	})
 	h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("interview", nil)), say("done")), Tools: []tool.Tool{interview}, Slots: counter})
 	first := h.ask("go").Pending[0]
-	equal(t, first.Kind, tool.WaitQuestion)
+	expect.Equal(t, first.Kind, tool.WaitQuestion)
 	second := h.answer(first, tool.TextAnswer("Ann")).Pending[0]
-	equal(t, second.Prompt, "Town?")
+	expect.Equal(t, second.Prompt, "Town?")
 	h = h.restart()
-	equal(t, h.answer(second, tool.TextAnswer("Leeds")).State.String(), `{"n":1}`)
-	equal(t, h.results()[0].Text(), `"Ann" of Leeds`)
+	expect.Equal(t, h.answer(second, tool.TextAnswer("Leeds")).State.String(), `{"n":1}`)
+	expect.Equal(t, h.results()[0].Text(), `"Ann" of Leeds`)
 }
 
 func TestTheHostRunsExternalTools(t *testing.T) {
@@ -182,19 +183,19 @@ func TestTheHostRunsExternalTools(t *testing.T) {
 	h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{{Name: "agents"}}, Slots: counter})
 	var err error
 	h.session, err = h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ExternalTools: []model.Tool{{Name: "sessions"}}})
-	check(t, err)
+	expect.NoError(t, err)
 	pending := h.wait(h.send(heddle.Prompt{Text: "go", ExternalTools: []model.Tool{{Name: "runs"}}})).Pending
-	equal(t, pending[2].Kind, tool.WaitExternal)
+	expect.Equal(t, pending[2].Kind, tool.WaitExternal)
 
 	writes := []state.Write{state.Put("n", 2)}
 	h.answer(pending[2], tool.Answer{Result: []byte(`{"ok": true}`), Writes: writes})
 	h.answer(pending[1], tool.Answer{Error: "offline", Writes: writes})
-	equal(t, h.answer(pending[0], tool.TextAnswer("")).State.String(), `{"n":2}`)
+	expect.Equal(t, h.answer(pending[0], tool.TextAnswer("")).State.String(), `{"n":2}`)
 	results := h.results()
-	equal(t, []string{results[0].Text(), results[1].Text(), results[2].Text()}, []string{"", "offline", `{"ok":true}`})
-	equal(t, results[1].IsError, true)
+	expect.Equal(t, []string{results[0].Text(), results[1].Text(), results[2].Text()}, []string{"", "offline", `{"ok":true}`})
+	expect.Equal(t, results[1].IsError, true)
 	h.complete("the run's own tool is gone")
-	equal(t, len(m.Requests()[2].Tools), len(m.Requests()[0].Tools)-1)
+	expect.Equal(t, len(m.Requests()[2].Tools), len(m.Requests()[0].Tools)-1)
 }
 
 func TestStopEndsAWaitingRun(t *testing.T) {
@@ -204,12 +205,12 @@ func TestStopEndsAWaitingRun(t *testing.T) {
 	})
 	pending := h.ask("go").Pending[0]
 	h = h.restart()
-	check(t, h.session.Stop(h.ctx))
+	expect.NoError(t, h.session.Stop(h.ctx))
 	_, err := h.session.Answer(h.ctx, pending.ID, approve)
-	equal(t, errors.Is(err, heddle.ErrNotFound), true)
+	expect.Equal(t, errors.Is(err, heddle.ErrNotFound), true)
 	ended(t, h.resume(), heddle.StopCancelled, heddle.CodeCancelled)
 	h.complete("again")
-	equal(t, runs.Load(), 0)
+	expect.Equal(t, runs.Load(), 0)
 }
 
 func TestAnAnswerToAQuestionOutlastsAnApprovalThatComesAfterIt(t *testing.T) {
@@ -225,10 +226,10 @@ func TestAnAnswerToAQuestionOutlastsAnApprovalThatComesAfterIt(t *testing.T) {
 	question := h.ask("go").Pending[0]
 	h = h.restart(func(o *heddle.Options) { o.Policy = tool.Always(tool.Confirm) })
 	approval := h.answer(question, tool.TextAnswer("Ann")).Pending[0]
-	equal(t, approval.Kind, tool.WaitApproval)
+	expect.Equal(t, approval.Kind, tool.WaitApproval)
 	ended(t, h.answer(approval, approve), heddle.StopCompleted, "")
-	equal(t, h.results()[0].Text(), "1Ann")
-	equal(t, asked.Load(), 1)
+	expect.Equal(t, h.results()[0].Text(), "1Ann")
+	expect.Equal(t, asked.Load(), 1)
 }
 
 func TestRejectingTheRepeatOfAnInterruptedCallLeavesItsOutcomeUnknown(t *testing.T) {
@@ -241,5 +242,5 @@ func TestRejectingTheRepeatOfAnInterruptedCallLeavesItsOutcomeUnknown(t *testing
 	h.kill()
 	h = h.restart(func(o *heddle.Options) { o.Policy = tool.Always(tool.Confirm) })
 	h.answer(h.resume().Pending[0], tool.Answer{Decision: tool.Reject})
-	contains(t, h.results()[0].Text(), "rejected", "outcome is unknown")
+	expect.Contains(t, h.results()[0].Text(), "rejected", "outcome is unknown")
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -17,27 +18,27 @@ import (
 
 func (s subject[S, R]) open(t *testing.T, ctx context.Context) S {
 	t.Helper()
-	return ok(s.sessions.Open(ctx, "s1"))(t)
+	return expect.Value(s.sessions.Open(ctx, "s1"))(t)
 }
 
 func (s subject[S, R]) ask(t *testing.T, ctx context.Context, session S, prompt heddle.Prompt) heddle.Result {
 	t.Helper()
-	return ok(ok(session.Prompt(ctx, prompt))(t).Wait(ctx))(t)
+	return expect.Value(expect.Value(session.Prompt(ctx, prompt))(t).Wait(ctx))(t)
 }
 
 // sameTimeline requires that the subject shows every field of every event as the agent has it.
 func (s subject[S, R]) sameTimeline(t *testing.T, ctx context.Context, session S) {
 	t.Helper()
-	local := ok(s.agent.Sessions().Get(ctx, session.ID()))(t)
-	equal(t, asJSON(t, ok(collect(session.Timeline(ctx, 0)))(t)), asJSON(t, ok(collect(local.Timeline(ctx, 0)))(t)))
+	local := expect.Value(s.agent.Sessions().Get(ctx, session.ID()))(t)
+	expect.Equal(t, asJSON(t, expect.Value(collect(session.Timeline(ctx, 0)))(t)), asJSON(t, expect.Value(collect(local.Timeline(ctx, 0)))(t)))
 }
 
 // hold starts a run, and returns once its first word has arrived.
 func (s subject[S, R]) hold(t *testing.T, ctx context.Context, session S) R {
 	t.Helper()
-	run := ok(session.Prompt(ctx, heddle.Text("first hold last")))(t)
+	run := expect.Value(session.Prompt(ctx, heddle.Text("first hold last")))(t)
 	for e, err := range run.Events(ctx) {
-		if must(t, err); e.Type == heddle.EventText {
+		if expect.NoError(t, err); e.Type == heddle.EventText {
 			break
 		}
 	}
@@ -47,20 +48,20 @@ func (s subject[S, R]) hold(t *testing.T, ctx context.Context, session S) R {
 func (s subject[S, R]) streamsReply(t *testing.T, ctx context.Context) {
 	session := s.open(t, ctx)
 	const text = "one\n\ndata: <二> hold three"
-	run := ok(session.Prompt(ctx, heddle.Text(text)))(t)
+	run := expect.Value(session.Prompt(ctx, heddle.Text(text)))(t)
 	var seen transcript
 	for e, err := range run.Events(ctx) {
-		must(t, err)
+		expect.NoError(t, err)
 		if seen.add(e); seen.draft == "one\n\ndata: <二> " { // so deltas arrive while the reply is unfinished
-			equal(t, ok(run.Result(ctx))(t).Phase, heddle.PhaseActive)
+			expect.Equal(t, expect.Value(run.Result(ctx))(t).Phase, heddle.PhaseActive)
 			s.release()
 		}
 	}
-	result := ok(run.Wait(ctx))(t)
-	equal(t, []string{seen.draft, result.Text, result.RunID}, []string{text, text, run.ID()})
-	equal(t, asJSON(t, seen.stored), asJSON(t, ok(collect(session.Timeline(ctx, 1)))(t)))
-	equal(t, asJSON(t, ok(collect(ok(session.Run(ctx, run.ID()))(t).Events(ctx)))(t)[0]), asJSON(t, seen.stored[0]))
-	equal(t, ok(session.Resume(ctx))(t).ID(), run.ID())
+	result := expect.Value(run.Wait(ctx))(t)
+	expect.Equal(t, []string{seen.draft, result.Text, result.RunID}, []string{text, text, run.ID()})
+	expect.Equal(t, asJSON(t, seen.stored), asJSON(t, expect.Value(collect(session.Timeline(ctx, 1)))(t)))
+	expect.Equal(t, asJSON(t, expect.Value(collect(expect.Value(session.Run(ctx, run.ID()))(t).Events(ctx)))(t)[0]), asJSON(t, seen.stored[0]))
+	expect.Equal(t, expect.Value(session.Resume(ctx))(t).ID(), run.ID())
 	is(t, errOf(session.Run(ctx, "nothing")), heddle.ErrNotFound)
 
 	brief, cancel := context.WithTimeout(ctx, 50*time.Millisecond)
@@ -73,17 +74,17 @@ func (s subject[S, R]) takesWholePrompt(t *testing.T, ctx context.Context) {
 	image := model.Image{MediaType: "image/heic", Data: []byte{0, 255, 1}}
 	prompt := heddle.Prompt{
 		Text: `{"n":9007199254740993}`, Images: []model.Image{image}, IdempotencyKey: "once",
-		State:        ok(state.New(map[string]any{"big": int64(9007199254740993), "none": nil}))(t),
+		State:        expect.Value(state.New(map[string]any{"big": int64(9007199254740993), "none": nil}))(t),
 		OutputSchema: json.RawMessage(`{"type":"object","required":["n"]}`),
 	}
 	result := s.ask(t, ctx, session, prompt)
-	equal(t, string(result.Output), prompt.Text)
-	equal(t, result.State.String(), `{"big":9007199254740993,"none":null}`)
-	equal(t, s.ask(t, ctx, session, prompt).RunID, result.RunID)
+	expect.Equal(t, string(result.Output), prompt.Text)
+	expect.Equal(t, result.State.String(), `{"big":9007199254740993,"none":null}`)
+	expect.Equal(t, s.ask(t, ctx, session, prompt).RunID, result.RunID)
 	s.ask(t, ctx, session, heddle.Prompt{Text: "more", Background: "it rains"})
-	messages := ok(collect(session.Messages(ctx, 0)))(t)
-	equal(t, *messages[0].Parts[1].Image, image)
-	equal(t, strings.Contains(asJSON(t, messages[2:]), "it rains"), true)
+	messages := expect.Value(collect(session.Messages(ctx, 0)))(t)
+	expect.Equal(t, *messages[0].Parts[1].Image, image)
+	expect.Equal(t, strings.Contains(asJSON(t, messages[2:]), "it rains"), true)
 	s.sameTimeline(t, ctx, session)
 
 	for _, bad := range []heddle.Prompt{{}, {Text: "x", OutputSchema: json.RawMessage("{")}, {Images: []model.Image{{}}}} {
@@ -92,29 +93,29 @@ func (s subject[S, R]) takesWholePrompt(t *testing.T, ctx context.Context) {
 }
 
 func (s subject[S, R]) reportsFailedRun(t *testing.T, ctx context.Context) {
-	run := ok(s.open(t, ctx).Prompt(ctx, heddle.Text("fail")))(t)
+	run := expect.Value(s.open(t, ctx).Prompt(ctx, heddle.Text("fail")))(t)
 	result, err := run.Wait(ctx)
 	is(t, err, coded(heddle.CodeModel))
-	equal(t, result.StopReason, heddle.StopFailed)
-	equal(t, ok(run.Result(ctx))(t).Error.Message, err.Error())
+	expect.Equal(t, result.StopReason, heddle.StopFailed)
+	expect.Equal(t, expect.Value(run.Result(ctx))(t).Error.Message, err.Error())
 }
 
 func (s subject[S, R]) waitsForApproval(t *testing.T, ctx context.Context) {
 	session := s.open(t, ctx)
 	waiting := s.ask(t, ctx, session, heddle.Text(`call buy {"name":"pen"}`))
 	pending := waiting.Pending[0]
-	equal(t, asJSON(t, ok(session.Info(ctx))(t).Pending), asJSON(t, waiting.Pending))
+	expect.Equal(t, asJSON(t, expect.Value(session.Info(ctx))(t).Pending), asJSON(t, waiting.Pending))
 	is(t, s.sessions.Archive(ctx, "s1"), heddle.ErrRunning)
 	is(t, s.sessions.Delete(ctx, "s1"), heddle.ErrRunning)
 	is(t, errOf(session.Answer(ctx, "nothing", tool.Answer{Decision: tool.Approve})), heddle.ErrNotFound)
 	is(t, errOf(session.Answer(ctx, pending.ID, tool.Answer{Decision: "maybe"})), heddle.ErrInvalid)
 
 	answer := tool.Answer{Decision: tool.Approve, Arguments: json.RawMessage(`{"name":"ink"}`), By: "me"}
-	run := ok(session.Answer(ctx, pending.ID, answer))(t)
-	events := ok(collect(run.Events(ctx)))(t)
-	equal(t, events[0].Answer, &answer)
+	run := expect.Value(session.Answer(ctx, pending.ID, answer))(t)
+	events := expect.Value(collect(run.Events(ctx)))(t)
+	expect.Equal(t, events[0].Answer, &answer)
 	result := events[len(events)-1].Result
-	equal(t, []string{result.RunID, result.Text[:len("got ink")], result.State.String()}, []string{waiting.RunID, "got ink", `{"cart":["ink"]}`})
+	expect.Equal(t, []string{result.RunID, result.Text[:len("got ink")], result.State.String()}, []string{waiting.RunID, "got ink", `{"cart":["ink"]}`})
 	is(t, errOf(session.Answer(ctx, pending.ID, answer)), heddle.ErrAnswered)
 	s.sameTimeline(t, ctx, session)
 }
@@ -122,50 +123,50 @@ func (s subject[S, R]) waitsForApproval(t *testing.T, ctx context.Context) {
 func (s subject[S, R]) runsExternalTool(t *testing.T, ctx context.Context) {
 	session := s.open(t, ctx)
 	pending := s.ask(t, ctx, session, heddle.Prompt{
-		Text: "call look {}", ExternalTools: []model.Tool{{Name: "look"}}, State: ok(state.New(map[string]any{"old": 1}))(t),
+		Text: "call look {}", ExternalTools: []model.Tool{{Name: "look"}}, State: expect.Value(state.New(map[string]any{"old": 1}))(t),
 	}).Pending[0]
-	equal(t, pending.Kind, tool.WaitExternal)
+	expect.Equal(t, pending.Kind, tool.WaitExternal)
 	answer := tool.TextAnswer("a view")
 	answer.Writes = []state.Write{state.Put("f", func() {})}
 	is(t, errOf(session.Answer(ctx, pending.ID, answer)), heddle.ErrInvalid)
 	answer.Writes = []state.Write{state.Put("a", nil), state.Put("cart", []string{"x"}), state.Put("cart", []string{"y"}), state.Delete("old")}
-	result := ok(ok(session.Answer(ctx, pending.ID, answer))(t).Wait(ctx))(t)
-	equal(t, []string{result.Text, result.State.String()}, []string{"got a view", `{"a":null,"cart":["x","y"]}`})
+	result := expect.Value(expect.Value(session.Answer(ctx, pending.ID, answer))(t).Wait(ctx))(t)
+	expect.Equal(t, []string{result.Text, result.State.String()}, []string{"got a view", `{"a":null,"cart":["x","y"]}`})
 	s.sameTimeline(t, ctx, session)
 }
 
 func (s subject[S, R]) steersQueuesAndStops(t *testing.T, ctx context.Context) {
 	session := s.open(t, ctx)
 	stopped := s.hold(t, ctx, session)
-	must(t, session.Stop(ctx))
+	expect.NoError(t, session.Stop(ctx))
 	result, err := stopped.Wait(ctx)
 	is(t, err, coded(heddle.CodeCancelled))
-	equal(t, result.Text, "first ")
+	expect.Equal(t, result.Text, "first ")
 
 	run := s.hold(t, ctx, session)
 	brief, cancel := context.WithTimeout(ctx, 20*time.Millisecond)
 	defer cancel()
 	is(t, errOf(run.Wait(brief)), context.DeadlineExceeded)
-	equal(t, ok(session.Prompt(ctx, heddle.Text("steered")))(t).ID(), run.ID())
-	dropped := ok(session.Prompt(ctx, heddle.Prompt{Text: "never", FollowUp: true}))(t)
-	next := ok(session.Prompt(ctx, heddle.Prompt{Text: "next", FollowUp: true}))(t)
+	expect.Equal(t, expect.Value(session.Prompt(ctx, heddle.Text("steered")))(t).ID(), run.ID())
+	dropped := expect.Value(session.Prompt(ctx, heddle.Prompt{Text: "never", FollowUp: true}))(t)
+	next := expect.Value(session.Prompt(ctx, heddle.Prompt{Text: "next", FollowUp: true}))(t)
 	is(t, errOf(session.Prompt(ctx, heddle.Text("one too many"))), heddle.ErrQueueFull)
-	must(t, dropped.Stop(ctx))
+	expect.NoError(t, dropped.Stop(ctx))
 	s.release()
-	equal(t, ok(run.Wait(ctx))(t).Text, "steered")
+	expect.Equal(t, expect.Value(run.Wait(ctx))(t).Text, "steered")
 	is(t, errOf(dropped.Wait(ctx)), coded(heddle.CodeCancelled))
-	equal(t, ok(next.Wait(ctx))(t).Text, "next")
+	expect.Equal(t, expect.Value(next.Wait(ctx))(t).Text, "next")
 }
 
 func (s subject[S, R]) pushesContext(t *testing.T, ctx context.Context) {
 	session := s.open(t, ctx)
 	is(t, session.SetContext(ctx, []window.Contribution{{Key: "a", Text: "1"}, {Key: "a", Text: "2"}}), heddle.ErrInvalid)
-	must(t, session.SetContext(ctx, []window.Contribution{{Key: "file", Text: "main.go"}, {Key: "tip", Text: "t", Optional: true, Priority: new(0)}}))
+	expect.NoError(t, session.SetContext(ctx, []window.Contribution{{Key: "file", Text: "main.go"}, {Key: "tip", Text: "t", Optional: true, Priority: new(0)}}))
 	s.ask(t, ctx, session, heddle.Text("hi"))
-	must(t, session.SetContext(ctx, nil))
+	expect.NoError(t, session.SetContext(ctx, nil))
 	s.ask(t, ctx, session, heddle.Text("hi"))
-	equal(t, strings.Contains(ok(s.explain(session, ctx, 0))(t).Snapshot, "main.go"), true)
-	equal(t, strings.Contains(ok(s.explain(session, ctx, 1))(t).Snapshot, "main.go"), false)
+	expect.Equal(t, strings.Contains(expect.Value(s.explain(session, ctx, 0))(t).Snapshot, "main.go"), true)
+	expect.Equal(t, strings.Contains(expect.Value(s.explain(session, ctx, 1))(t).Snapshot, "main.go"), false)
 	is(t, errOf(s.explain(session, ctx, 2)), heddle.ErrNotFound)
 	s.sameTimeline(t, ctx, session)
 }
@@ -176,13 +177,13 @@ func (s subject[S, R]) readsLongHistory(t *testing.T, ctx context.Context) {
 	for i := range runs {
 		s.ask(t, ctx, session, heddle.Text(strconv.Itoa(i)))
 	}
-	messages := ok(collect(session.Messages(ctx, 1)))(t)
-	equal(t, len(messages), 2*runs-1)
+	messages := expect.Value(collect(session.Messages(ctx, 1)))(t)
+	expect.Equal(t, len(messages), 2*runs-1)
 	for i, message := range messages {
-		equal(t, []int{message.Index, ok(strconv.Atoi(message.Text()))(t)}, []int{i + 1, (i + 1) / 2})
+		expect.Equal(t, []int{message.Index, expect.Value(strconv.Atoi(message.Text()))(t)}, []int{i + 1, (i + 1) / 2})
 	}
-	equal(t, len(ok(collect(session.Steps(ctx, 2)))(t)), runs-2)
-	equal(t, len(ok(collect(session.Steps(ctx, runs+1)))(t)), 0)
-	must(t, session.Compact(ctx))
+	expect.Equal(t, len(expect.Value(collect(session.Steps(ctx, 2)))(t)), runs-2)
+	expect.Equal(t, len(expect.Value(collect(session.Steps(ctx, runs+1)))(t)), 0)
+	expect.NoError(t, session.Compact(ctx))
 	s.sameTimeline(t, ctx, session)
 }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/server"
@@ -160,8 +161,8 @@ func behaviour[S anySession[S, R], R anyRun](t *testing.T, connect func(*testing
 }
 
 func openStore(t *testing.T) *sqlite.Store {
-	store := ok(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "heddle.db"), sqlite.Options{}))(t)
-	t.Cleanup(func() { must(t, store.Close()) })
+	store := expect.Value(sqlite.Open(t.Context(), filepath.Join(t.TempDir(), "heddle.db"), sqlite.Options{}))(t)
+	t.Cleanup(func() { expect.NoError(t, store.Close()) })
 	return store
 }
 
@@ -190,4 +191,4 @@ func shop(t *testing.T) heddle.Options {
 
 func coded(code heddle.Code) error { return &heddle.Error{Code: code} }
 
-func asJSON(t *testing.T, value any) string { return string(ok(json.Marshal(value))(t)) }
+func asJSON(t *testing.T, value any) string { return string(expect.Value(json.Marshal(value))(t)) }

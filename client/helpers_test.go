@@ -7,7 +7,6 @@ import (
 	"iter"
 	"log/slog"
 	"net"
-	"reflect"
 	"strings"
 	"sync"
 	"testing"
@@ -18,6 +17,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/server"
 )
@@ -78,13 +78,13 @@ func newAgent(t *testing.T, opts heddle.Options) (_ *heddle.Agent, release func(
 	p := puppet{make(chan struct{})}
 	opts.Model = p
 	opts.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelError}))
-	agent := ok(heddle.New(opts))(t)
-	must(t, agent.Ready(t.Context()))
+	agent := expect.Value(heddle.New(opts))(t)
+	expect.NoError(t, agent.Ready(t.Context()))
 	release = sync.OnceFunc(func() { close(p.gate) })
 	t.Cleanup(func() {
 		release()
 		if err := agent.Close(context.Background()); !errors.Is(err, context.Canceled) { // as a test closed it
-			must(t, err)
+			expect.NoError(t, err)
 		}
 	})
 	return agent, release
@@ -100,15 +100,15 @@ func eachTransport(t *testing.T, test func(t *testing.T, scheme string)) {
 func serve(t *testing.T, agent *heddle.Agent, scheme string, opts server.Options) (addr string, stop func()) {
 	t.Helper()
 	opts.Token = token
-	s := ok(server.New(agent, opts))(t)
+	s := expect.Value(server.New(agent, opts))(t)
 	run := map[string]func(context.Context, net.Listener) error{"http": s.Serve, "tcp": s.ServeRPC}[scheme]
-	listener := ok(net.Listen("tcp", "127.0.0.1:0"))(t)
+	listener := expect.Value(net.Listen("tcp", "127.0.0.1:0"))(t)
 	ctx, cancel := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- run(ctx, listener) }()
 	stop = sync.OnceFunc(func() {
 		cancel()
-		must(t, <-served)
+		expect.NoError(t, <-served)
 	})
 	t.Cleanup(stop)
 	return listener.Addr().String(), stop
@@ -117,8 +117,8 @@ func serve(t *testing.T, agent *heddle.Agent, scheme string, opts server.Options
 func dial(t *testing.T, scheme, addr string, opts client.Options) *client.Agent {
 	t.Helper()
 	opts.Token = token
-	remote := ok(client.Dial(within(t), scheme+"://"+addr, opts))(t)
-	t.Cleanup(func() { must(t, remote.Close()) })
+	remote := expect.Value(client.Dial(within(t), scheme+"://"+addr, opts))(t)
+	t.Cleanup(func() { expect.NoError(t, remote.Close()) })
 	return remote
 }
 
@@ -136,7 +136,7 @@ type relay struct {
 }
 
 func newRelay(t *testing.T, target string) *relay {
-	listener := ok(net.Listen("tcp", "127.0.0.1:0"))(t)
+	listener := expect.Value(net.Listen("tcp", "127.0.0.1:0"))(t)
 	r := &relay{addr: listener.Addr().String(), target: target}
 	t.Cleanup(func() {
 		_ = listener.Close()
@@ -223,15 +223,6 @@ func (r *transcript) add(e heddle.Event) {
 	}
 }
 
-// ok returns a function that gives value, after it has checked err.
-func ok[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		must(t, err)
-		return value
-	}
-}
-
 func errOf[T any](_ T, err error) error { return err }
 
 func collect[T any](items iter.Seq2[T, error]) (all []T, _ error) {
@@ -244,23 +235,9 @@ func collect[T any](items iter.Seq2[T, error]) (all []T, _ error) {
 	return all, nil
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func is(t *testing.T, err, want error) {
 	t.Helper()
 	if !errors.Is(err, want) {
 		t.Errorf("got the error %v, want one that is %#v", err, want)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got  %+v\nwant %+v", got, want)
 	}
 }

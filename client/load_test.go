@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/server"
 	"github.com/heddle/heddle/tool"
@@ -57,8 +58,8 @@ func TestThousandStreamingSessions(t *testing.T) {
 			})
 		})
 	}
-	must(t, group.Wait())
-	equal(t, requests.Load(), 2*sessions)
+	expect.NoError(t, group.Wait())
+	expect.Equal(t, requests.Load(), 2*sessions)
 }
 
 // converse has one run in a new session, and checks that nothing of it is lost.

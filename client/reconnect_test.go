@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/server"
 )
@@ -31,7 +32,7 @@ func newLink(t *testing.T, scheme string, agentOpts heddle.Options, opts client.
 	addr, l.stop = serve(t, l.agent, scheme, server.Options{Heartbeat: 20 * time.Millisecond})
 	l.relay = newRelay(t, addr)
 	l.remote = dial(t, scheme, l.addr, opts)
-	l.session = ok(l.remote.Sessions().Open(within(t), "s1"))(t)
+	l.session = expect.Value(l.remote.Sessions().Open(within(t), "s1"))(t)
 	return l
 }
 
@@ -40,10 +41,10 @@ func newLink(t *testing.T, scheme string, agentOpts heddle.Options, opts client.
 func (l link) interrupt(t *testing.T, trouble, recovered func()) {
 	t.Helper()
 	ctx := within(t)
-	run := ok(l.session.Prompt(ctx, heddle.Text("first hold last")))(t)
+	run := expect.Value(l.session.Prompt(ctx, heddle.Text("first hold last")))(t)
 	var seen transcript
 	for e, err := range run.Events(ctx) {
-		must(t, err)
+		expect.NoError(t, err)
 		seen.add(e)
 		if e.Type == heddle.EventReset {
 			recovered()
@@ -51,9 +52,9 @@ func (l link) interrupt(t *testing.T, trouble, recovered func()) {
 			trouble()
 		}
 	}
-	equal(t, seen.draft, "first hold last")
-	equal(t, asJSON(t, seen.stored), asJSON(t, ok(collect(l.session.Timeline(ctx, 1)))(t)))
-	equal(t, ok(run.Wait(ctx))(t).StopReason, heddle.StopCompleted)
+	expect.Equal(t, seen.draft, "first hold last")
+	expect.Equal(t, asJSON(t, seen.stored), asJSON(t, expect.Value(collect(l.session.Timeline(ctx, 1)))(t)))
+	expect.Equal(t, expect.Value(run.Wait(ctx))(t).StopReason, heddle.StopCompleted)
 }
 
 func TestStreamSurvivesACutConnection(t *testing.T) {
@@ -80,16 +81,16 @@ func TestStreamAndWaitSurviveARestart(t *testing.T) {
 		waited := make(chan error, 1)
 		l.interrupt(t, func() {
 			ctx := within(t)
-			run := ok(l.session.Resume(ctx))(t)
+			run := expect.Value(l.session.Resume(ctx))(t)
 			go func() { waited <- errOf(run.Wait(ctx)) }()
 			now, cancel := context.WithCancel(ctx)
 			cancel()
 			is(t, l.agent.Close(now), context.Canceled)
 			l.with(func() { l.target = addr })
 			l.stop()
-			must(t, next.Recover(ctx))
+			expect.NoError(t, next.Recover(ctx))
 		}, release)
-		must(t, <-waited)
+		expect.NoError(t, <-waited)
 	})
 }
 
@@ -97,11 +98,11 @@ func TestEventsArriveOnceWhereverTheConnectionBreaks(t *testing.T) {
 	eachTransport(t, func(t *testing.T, scheme string) {
 		ctx := within(t)
 		l := newLink(t, scheme, heddle.Options{}, client.Options{})
-		local := ok(l.agent.Sessions().Get(ctx, "s1"))(t)
+		local := expect.Value(l.agent.Sessions().Get(ctx, "s1"))(t)
 		var seen transcript
 		runs := 0
 		for e, err := range l.session.Events(ctx, 0) {
-			must(t, err)
+			expect.NoError(t, err)
 			if seen.add(e); e.Seq != 0 {
 				l.cut()
 			}
@@ -109,10 +110,10 @@ func TestEventsArriveOnceWhereverTheConnectionBreaks(t *testing.T) {
 				if runs++; runs > 10 {
 					break
 				}
-				ok(local.Prompt(ctx, heddle.Text("a few words")))(t)
+				expect.Value(local.Prompt(ctx, heddle.Text("a few words")))(t)
 			}
 		}
-		equal(t, asJSON(t, seen.stored), asJSON(t, ok(collect(local.Timeline(ctx, 0)))(t)))
+		expect.Equal(t, asJSON(t, seen.stored), asJSON(t, expect.Value(collect(local.Timeline(ctx, 0)))(t)))
 	})
 }
 
@@ -121,10 +122,10 @@ func TestPromptWhoseReplyIsLostRunsOnce(t *testing.T) {
 		ctx := within(t)
 		l := newLink(t, scheme, heddle.Options{}, client.Options{})
 		l.with(func() { l.trap = `"run_id"` })
-		run := ok(l.session.Prompt(ctx, heddle.Prompt{Text: "once", FollowUp: true}))(t)
-		l.with(func() { equal(t, l.trap, "") })
-		equal(t, ok(collect(run.Events(ctx)))(t)[0].Type, heddle.EventRunStarted)
-		equal(t, ok(l.session.Info(ctx))(t).Messages, 2)
+		run := expect.Value(l.session.Prompt(ctx, heddle.Prompt{Text: "once", FollowUp: true}))(t)
+		l.with(func() { expect.Equal(t, l.trap, "") })
+		expect.Equal(t, expect.Value(collect(run.Events(ctx)))(t)[0].Type, heddle.EventRunStarted)
+		expect.Equal(t, expect.Value(l.session.Info(ctx))(t).Messages, 2)
 	})
 }
 
@@ -136,10 +137,10 @@ func TestActionWhoseReplyIsLostIsNotRepeated(t *testing.T) {
 			return json.RawMessage(`"paid"`), nil
 		}}
 		l := newLink(t, scheme, heddle.Options{Plugins: []plugin.Plugin{{Name: "bank", Actions: []plugin.Action{pay}}}}, client.Options{})
-		equal(t, ok(l.remote.Plugins().List(within(t)))(t)[0].Actions[0].Name, "pay")
+		expect.Equal(t, expect.Value(l.remote.Plugins().List(within(t)))(t)[0].Actions[0].Name, "pay")
 		l.with(func() { l.trap = "paid" })
 		is(t, errOf(l.remote.Plugins().RunAction(within(t), "bank", "pay", nil)), client.ErrConnection)
-		equal(t, calls.Load(), 1)
+		expect.Equal(t, calls.Load(), 1)
 	})
 }
 
@@ -147,7 +148,7 @@ func TestRetriesEnd(t *testing.T) {
 	eachTransport(t, func(t *testing.T, scheme string) {
 		ctx := within(t)
 		l := newLink(t, scheme, heddle.Options{}, client.Options{RetryFor: 50 * time.Millisecond})
-		must(t, l.agent.Close(ctx))
+		expect.NoError(t, l.agent.Close(ctx))
 		is(t, errOf(l.session.Prompt(ctx, heddle.Text("hi"))), heddle.ErrClosed)
 		is(t, errOf(collect(l.session.Events(ctx, 0))), heddle.ErrClosed)
 		l.stop()
@@ -160,16 +161,16 @@ func TestCloseEndsStreamsButNotRuns(t *testing.T) {
 	eachTransport(t, func(t *testing.T, scheme string) {
 		ctx := within(t)
 		l := newLink(t, scheme, heddle.Options{}, client.Options{})
-		run := ok(l.session.Prompt(ctx, heddle.Text("hold")))(t)
+		run := expect.Value(l.session.Prompt(ctx, heddle.Text("hold")))(t)
 		var last error
 		for _, last = range run.Events(ctx) {
-			must(t, l.remote.Close())
+			expect.NoError(t, l.remote.Close())
 		}
 		is(t, last, heddle.ErrClosed)
 		is(t, errOf(l.session.Info(ctx)), heddle.ErrClosed)
 		l.release()
-		local := ok(ok(l.agent.Sessions().Get(ctx, "s1"))(t).Run(ctx, run.ID()))(t)
-		equal(t, ok(local.Wait(ctx))(t).Text, "hold")
+		local := expect.Value(expect.Value(l.agent.Sessions().Get(ctx, "s1"))(t).Run(ctx, run.ID()))(t)
+		expect.Equal(t, expect.Value(local.Wait(ctx))(t).Text, "hold")
 	})
 }
 
@@ -182,11 +183,11 @@ func TestDialAndLimitsGiveClearErrors(t *testing.T) {
 		is(t, errOf(client.Dial(ctx, addr, client.Options{Token: token})), heddle.ErrInvalid)
 
 		remote := dial(t, scheme, addr, client.Options{})
-		equal(t, remote.ID(), "shop")
+		expect.Equal(t, remote.ID(), "shop")
 		err := remote.SetInstruction(ctx, strings.Repeat("x", 8<<20))
 		if refusal, found := errors.AsType[*heddle.Error](err); !found || refusal.Code != "too_large" {
 			t.Errorf("got %v", err)
 		}
-		must(t, remote.SetInstruction(ctx, "small"))
+		expect.NoError(t, remote.SetInstruction(ctx, "small"))
 	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cluster"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/store/postgres"
 	"github.com/heddle/heddle/tool"
@@ -21,7 +22,7 @@ func TestNodesStartTogetherOnAnEmptyDatabase(t *testing.T) {
 	var starting sync.WaitGroup
 	for range 6 {
 		store, err := postgres.Open(ctx, url+"&pool_max_conns=1", postgres.Options{})
-		check(t, err)
+		expect.NoError(t, err)
 		defer store.Close()
 		starting.Go(func() {
 			if _, err := cluster.New(ctx, store, cluster.Options{}); err != nil {
@@ -66,8 +67,8 @@ func TestMisuseIsRefused(t *testing.T) {
 	refused(other.node.Start(nil), "agent is nil")
 	refused(other.node.Start(m.agent), `made for agent "other", not "default"`)
 	refused(m.node.Start(m.agent), "already started")
-	check(t, m.node.Close(m.ctx))
-	check(t, m.node.Close(m.ctx))
+	expect.NoError(t, m.node.Close(m.ctx))
+	expect.NoError(t, m.node.Close(m.ctx))
 	refused(m.node.Start(m.agent), "closed")
 }
 
@@ -103,12 +104,12 @@ func TestClosingHandsARunOverWithoutTheSweep(t *testing.T) {
 			staying := join(t, url, setup{role: hinted, Options: heddle.Options{Tools: tools}})
 			closed := make(chan error, 1)
 			go func() { closed <- closer(leaving) }()
-			eventually(t, "the agent is closing", func() bool { return errors.Is(leaving.agent.Ready(leaving.ctx), heddle.ErrClosed) })
+			expect.Eventually(t, "the agent is closing", func() bool { return errors.Is(leaving.agent.Ready(leaving.ctx), heddle.ErrClosed) })
 			step.open()
-			check(t, receive(t, closed))
+			expect.NoError(t, receive(t, closed))
 
 			run, err := staying.session("s").Run(staying.ctx, id)
-			check(t, err)
+			expect.NoError(t, err)
 			staying.expect(run, "done")
 			if calls.Load() != 1 {
 				t.Errorf("the tool ran %d times", calls.Load())

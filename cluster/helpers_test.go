@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cluster"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/store/postgres"
@@ -66,22 +67,22 @@ func join(t testing.TB, url string, s setup) *member {
 	s.Logger = slog.New(slog.NewTextHandler(m.log, nil))
 	var err error
 	m.store, err = postgres.Open(m.ctx, url, postgres.Options{LeaseTTL: time.Hour, Logger: s.Logger})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = m.store.Close() })
 	if s.role != plain {
 		m.node, err = cluster.New(m.ctx, m.store, cluster.Options{AgentID: s.ID, Workers: s.workers, Logger: s.Logger})
-		check(t, err)
+		expect.NoError(t, err)
 		s.Dispatcher = m.node
 	}
 	s.Store, s.Model = m.store, cmp.Or[model.Model](s.Model, heddletest.Always(say("done")))
 	m.agent, err = heddle.New(s.Options)
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(m.abort)
 	if s.role == hinted {
 		m.node.NeverSweep()
 	}
 	if s.role == worker || s.role == hinted {
-		check(t, m.node.Start(m.agent))
+		expect.NoError(t, m.node.Start(m.agent))
 	}
 	return m
 }
@@ -102,7 +103,7 @@ func (m *member) abort() {
 func (m *member) session(id string) *heddle.Session {
 	m.t.Helper()
 	session, err := m.agent.Sessions().Open(m.ctx, id)
-	check(m.t, err)
+	expect.NoError(m.t, err)
 	return session
 }
 
@@ -110,7 +111,7 @@ func (m *member) session(id string) *heddle.Session {
 func (m *member) send(id, text string) *heddle.Run {
 	m.t.Helper()
 	run, err := m.session(id).Prompt(m.ctx, heddle.Prompt{Text: text, FollowUp: true})
-	check(m.t, err)
+	expect.NoError(m.t, err)
 	return run
 }
 
@@ -119,7 +120,7 @@ func (m *member) wait(run *heddle.Run) heddle.Result {
 	m.t.Helper()
 	result, err := run.Wait(m.ctx)
 	if result.Error == nil {
-		check(m.t, err)
+		expect.NoError(m.t, err)
 	}
 	return result
 }
@@ -134,7 +135,7 @@ func (m *member) expect(run *heddle.Run, text string) {
 // queued counts the rows in River's table.
 func (m *member) queued() (n int) {
 	m.t.Helper()
-	check(m.t, m.store.Pool().QueryRow(m.ctx, `SELECT count(*) FROM river_job`).Scan(&n))
+	expect.NoError(m.t, m.store.Pool().QueryRow(m.ctx, `SELECT count(*) FROM river_job`).Scan(&n))
 	return n
 }
 
@@ -196,20 +197,4 @@ func receive[T any](t testing.TB, c <-chan T) (value T) {
 		t.Fatal("nothing came")
 	}
 	return value
-}
-
-func eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for end := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(end) {
-			t.Fatal("gave up waiting until " + what)
-		}
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

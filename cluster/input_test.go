@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
@@ -41,14 +42,14 @@ func TestAnotherNodeStreamsLiveTextAndStopsTheRun(t *testing.T) {
 	session := far.session("s")
 	var live strings.Builder
 	for event, err := range session.Events(far.ctx, 0) {
-		check(t, err)
+		expect.NoError(t, err)
 		switch event.Type {
 		case heddle.EventCreated:
 			far.send("s", "talk")
 			join(t, url, setup{role: hinted, Options: heddle.Options{Model: endless{words}}})
 		case heddle.EventText:
 			if live.WriteString(event.Text); live.String() == strings.Join(words, "") {
-				check(t, session.Stop(far.ctx))
+				expect.NoError(t, session.Stop(far.ctx))
 			}
 		case heddle.EventRunEnded:
 			if event.Result.StopReason != heddle.StopCancelled || event.Result.Text != live.String() {
@@ -89,14 +90,14 @@ func TestARunThatWaitsHoldsNoWorker(t *testing.T) {
 		}
 		waits[id] = result.Pending[0].ID
 	}
-	eventually(t, "no hint and no lease is left", func() bool {
+	expect.Eventually(t, "no hint and no lease is left", func() bool {
 		var leases int
-		check(t, far.store.Pool().QueryRow(far.ctx, `SELECT count(*) FROM heddle_leases`).Scan(&leases))
+		expect.NoError(t, far.store.Pool().QueryRow(far.ctx, `SELECT count(*) FROM heddle_leases`).Scan(&leases))
 		return leases == 0 && far.queued() == 0
 	})
 	for id, wait := range waits {
 		run, err := far.session(id).Answer(far.ctx, wait, tool.Answer{Decision: tool.Approve})
-		check(t, err)
+		expect.NoError(t, err)
 		far.expect(run, "done")
 	}
 	if calls.Load() != 4 {
@@ -109,7 +110,7 @@ func TestAWaitExpiresWithoutTheSweep(t *testing.T) {
 	opts.Limits.WaitTimeout = 700 * time.Millisecond
 	m := join(t, pgtest.URL(t), setup{role: hinted, Options: opts})
 	run := m.send("s", "go")
-	eventually(t, "the run has ended", func() bool { return m.wait(run).Phase == heddle.PhaseTerminal })
+	expect.Eventually(t, "the run has ended", func() bool { return m.wait(run).Phase == heddle.PhaseTerminal })
 	m.expect(run, "done")
 }
 
@@ -117,7 +118,7 @@ func TestContextPushedOnAnotherNodeReachesTheModel(t *testing.T) {
 	url, scripted := pgtest.URL(t), heddletest.Always(say("done"))
 	join(t, url, setup{role: hinted, Options: heddle.Options{Model: scripted}})
 	far := join(t, url, setup{role: front})
-	check(t, far.session("s").SetContext(far.ctx, []window.Contribution{{Key: "page", Text: "the checkout page"}}))
+	expect.NoError(t, far.session("s").SetContext(far.ctx, []window.Contribution{{Key: "page", Text: "the checkout page"}}))
 	far.expect(far.send("s", "where am I?"), "done")
 	if sent := scripted.Requests()[0].Snapshot; !strings.Contains(sent, "the checkout page") {
 		t.Errorf("the model got %s", sent)
@@ -145,5 +146,5 @@ func TestNoPromptIsLostToALeaseWithoutTheSweep(t *testing.T) {
 		})
 	}
 	sending.Wait()
-	eventually(t, "the queue is empty", func() bool { return members[0].queued() == 0 })
+	expect.Eventually(t, "the queue is empty", func() bool { return members[0].queued() == 0 })
 }

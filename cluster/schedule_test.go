@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
@@ -25,7 +26,7 @@ func (m *member) addRing(spec schedule.Spec) schedule.Job {
 	m.t.Helper()
 	spec.Plugin, spec.Action = "bell", "ring"
 	job, err := m.agent.Schedule().Add(m.ctx, spec)
-	check(m.t, err)
+	expect.NoError(m.t, err)
 	return job
 }
 
@@ -45,10 +46,10 @@ func TestEachCronTimeFiresOnceOnThreeNodes(t *testing.T) {
 				}
 			}
 			for _, m := range members {
-				check(t, m.node.Close(m.ctx))
+				expect.NoError(t, m.node.Close(m.ctx))
 			}
 			job, err := join(t, url, setup{role: front}).agent.Schedule().Get(t.Context(), job.ID)
-			check(t, err)
+			expect.NoError(t, err)
 			if rung := 3 + len(rings); rung != job.Firings {
 				t.Errorf("%d firings rang %d times", job.Firings, rung)
 			}
@@ -72,7 +73,7 @@ func TestTheSweepFiresAJobThatAProcessWithoutANodeAdded(t *testing.T) {
 	join(t, url, setup{Options: bell(rings)})
 	alone := join(t, url, setup{role: plain, Options: bell(rings)})
 	job := alone.addRing(schedule.Spec{Delay: schedule.Duration(time.Second)})
-	check(t, alone.agent.Close(alone.ctx))
+	expect.NoError(t, alone.agent.Close(alone.ctx))
 	if at := receive(t, rings); at.Before(job.NextAt) {
 		t.Errorf("it rang %v early", job.NextAt.Sub(at))
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
@@ -32,11 +33,11 @@ func TestASubAgentsApprovalIsAnsweredOnAnotherNode(t *testing.T) {
 	if len(waiting.Pending) != 1 || waiting.Pending[0].Tool != "act" {
 		t.Fatalf("got %+v, want the child's approval", waiting)
 	}
-	check(t, first.node.Close(first.ctx))
+	expect.NoError(t, first.node.Close(first.ctx))
 
 	second := joinWithChild(t, url, child)
 	run, err := second.session("s").Answer(second.ctx, waiting.Pending[0].ID, tool.Answer{Decision: tool.Approve})
-	check(t, err)
+	expect.NoError(t, err)
 	second.expect(run, "done")
 	if calls.Load() != 1 {
 		t.Errorf("the child's tool ran %d times", calls.Load())
@@ -53,7 +54,7 @@ func TestASubAgentMovesWithItsParent(t *testing.T) {
 	stale.expect(run, "done")
 	var results []string
 	for event, err := range m.session("s").Timeline(m.ctx, 0) {
-		check(t, err)
+		expect.NoError(t, err)
 		if event.Type == heddle.EventCallEnded {
 			results = append(results, event.Call.Result.Content[0].Text)
 		}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/tool"
@@ -16,7 +17,7 @@ import (
 func (m *member) exec(statement string) {
 	m.t.Helper()
 	_, err := m.store.Pool().Exec(m.ctx, statement)
-	check(m.t, err)
+	expect.NoError(m.t, err)
 }
 
 func TestTheSweepTakesOverFromAWriterWhoseLeaseExpired(t *testing.T) {
@@ -28,7 +29,7 @@ func TestTheSweepTakesOverFromAWriterWhoseLeaseExpired(t *testing.T) {
 	stale.exec(`UPDATE heddle_leases SET expires = now()`)
 	stale.expect(run, "done")
 	step.open()
-	eventually(t, "the old writer is refused", func() bool { return strings.Contains(stale.log.String(), journal.ErrFenced.Error()) })
+	expect.Eventually(t, "the old writer is refused", func() bool { return strings.Contains(stale.log.String(), journal.ErrFenced.Error()) })
 	stale.expect(run, "done")
 }
 
@@ -46,7 +47,7 @@ func TestACallThatHadStartedIsNotRepeatedByTheNextWriter(t *testing.T) {
 	stale.expect(run, "done")
 	var unknown []bool
 	for event, err := range m.session("s").Timeline(m.ctx, 0) {
-		check(t, err)
+		expect.NoError(t, err)
 		if event.Type == heddle.EventCallEnded {
 			unknown = append(unknown, event.Call.OutcomeUnknown)
 		}
@@ -63,7 +64,7 @@ func TestAHintThatADeadNodeFetchedDoesNotBlockItsSession(t *testing.T) {
 	far.exec(`UPDATE river_job SET state = 'running', attempt = 1, attempted_at = now() - interval '2 seconds'`)
 	join(t, url, setup{})
 	far.expect(run, "done")
-	eventually(t, "the queue is empty", func() bool { return far.queued() == 0 })
+	expect.Eventually(t, "the queue is empty", func() bool { return far.queued() == 0 })
 }
 
 func TestALostHintIsMadeGood(t *testing.T) {
@@ -82,7 +83,7 @@ func TestABacklogHoldsOneHintForEachSession(t *testing.T) {
 	receive(t, step.reached)
 	for i := range 30 {
 		runs = append(runs, m.send(fmt.Sprint(i%3), "go"))
-		check(t, m.node.Sweep())
+		expect.NoError(t, m.node.Sweep())
 	}
 	if n := m.queued(); n != 3 {
 		t.Errorf("3 sessions have %d hints", n)
@@ -101,8 +102,8 @@ func TestASecondHintForARunningSessionIsDropped(t *testing.T) {
 	run := m.send("s", "go")
 	receive(t, step.reached)
 	for _, id := range []string{"s", "s", "s", "no such session"} {
-		check(t, m.node.DispatchSession(m.ctx, id, time.Now()))
-		eventually(t, "the queue is empty", func() bool { return m.queued() == 0 })
+		expect.NoError(t, m.node.DispatchSession(m.ctx, id, time.Now()))
+		expect.Eventually(t, "the queue is empty", func() bool { return m.queued() == 0 })
 	}
 	step.open()
 	m.expect(run, "done")
@@ -118,7 +119,7 @@ func TestADamagedSessionIsTriedLessAndLessOften(t *testing.T) {
 	run := far.send("damaged", "go")
 	far.exec(`UPDATE heddle_records SET data = 'x' || data`)
 	m := join(t, url, setup{})
-	eventually(t, "the pause has grown", func() bool { return strings.Contains(m.log.String(), "session=damaged in=2s") })
+	expect.Eventually(t, "the pause has grown", func() bool { return strings.Contains(m.log.String(), "session=damaged in=2s") })
 	m.expect(m.send("sound", "go"), "done")
 	far.exec(`UPDATE heddle_records SET data = substr(data, 2) WHERE get_byte(data, 0) = ascii('x')`)
 	far.expect(run, "done")
@@ -133,7 +134,7 @@ func TestAProcessWithoutANodeSharesASession(t *testing.T) {
 	// The hint finds the lease taken, by a writer that leaves the prompts of others alone.
 	m := join(t, url, setup{})
 	second := m.send("s", "second")
-	eventually(t, "the hint is dropped", func() bool { return m.queued() == 0 })
+	expect.Eventually(t, "the hint is dropped", func() bool { return m.queued() == 0 })
 	step.open()
 	alone.expect(first, "plain")
 	m.expect(second, "done")
@@ -147,7 +148,7 @@ func TestANodeFinishesWhatAProcessWithoutOneLeft(t *testing.T) {
 	m := join(t, url, setup{})
 	alone.abort()
 	run, err := m.session("s").Run(m.ctx, id)
-	check(t, err)
+	expect.NoError(t, err)
 	m.expect(run, "done")
 }
 
@@ -156,12 +157,12 @@ func TestANodeClosesWhileTheServerIsDown(t *testing.T) {
 	server := pgtest.Start(t)
 	m := join(t, server.Database(t), setup{})
 	m.expect(m.send("s", "go"), "done")
-	eventually(t, "the lease is released", func() bool {
+	expect.Eventually(t, "the lease is released", func() bool {
 		var free bool
-		check(t, m.store.Pool().QueryRow(m.ctx, `SELECT NOT EXISTS (SELECT FROM heddle_leases)`).Scan(&free))
+		expect.NoError(t, m.store.Pool().QueryRow(m.ctx, `SELECT NOT EXISTS (SELECT FROM heddle_leases)`).Scan(&free))
 		return free
 	})
 	server.Crash()
-	eventually(t, "the node has noticed", func() bool { return strings.Contains(m.log.String(), "Error fetching jobs") })
-	check(t, m.node.Close(m.ctx))
+	expect.Eventually(t, "the node has noticed", func() bool { return strings.Contains(m.log.String(), "Error fetching jobs") })
+	expect.NoError(t, m.node.Close(m.ctx))
 }

@@ -16,6 +16,7 @@ import (
 
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	_ "github.com/heddle/heddle/provider/cloud/awsauth"
 	_ "github.com/heddle/heddle/provider/cloud/googleauth"
@@ -39,12 +40,12 @@ func serviceAccount(t *testing.T) string {
 	}))
 	t.Cleanup(tokens.Close)
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	must(t, err)
+	expect.NoError(t, err)
 	file, err := json.Marshal(map[string]string{
 		"type": "service_account", "client_email": "agent@p.example", "token_uri": tokens.URL,
 		"private_key": string(pem.EncodeToMemory(&pem.Block{Type: "RSA PRIVATE KEY", Bytes: x509.MarshalPKCS1PrivateKey(key)})),
 	})
-	must(t, err)
+	expect.NoError(t, err)
 	return string(file)
 }
 
@@ -113,7 +114,7 @@ func TestCommandsDoNotGetACloudsSecrets(t *testing.T) {
 	command := `{"command":"printf '[%s]' \"$AWS_REGION\" \"$AWS_SECRET_ACCESS_KEY\" \"$AWS_SESSION_TOKEN\""}`
 	server := pt.Server(t, apitest.Calling("exec_command", command), apitest.Text("done"))
 	run(t, "model: {provider: bedrock, name: m, base_url: "+server.URL+"}\ntools: {builtin: [exec.command]}\npermissions: {execute: allow}\ncommand: {sandbox: off}")
-	equal(t, "output", lastText(server, 1), "[r][][]")
+	expect.Equal(t, lastText(server, 1), "[r][][]", "output")
 }
 
 func TestCloudKeysApplyOnlyToTheirCloud(t *testing.T) {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 const richContext = `
@@ -27,7 +28,7 @@ func TestContextReachesTheModel(t *testing.T) {
 	server, model := serve(t, apitest.Text("ok"))
 	run(t, model+"context: {path: prompts/context.yaml}")
 	request := server.Requests()[0]
-	equal(t, "system", request.System, `<system_context>
+	expect.Equal(t, request.System, `<system_context>
   <identity lang="zh" v="2">你是 a &lt; b</identity>
   <instructions>Be brief.</instructions>
   <limits>
@@ -39,7 +40,8 @@ func TestContextReachesTheModel(t *testing.T) {
       <item>2026-01-02</item>
     </item>
   </limits>
-</system_context>`)
+</system_context>`, "system")
+
 	for _, want := range []string{"<notes>Ships on Fridays.</notes>", "<style>先给结论。</style>"} {
 		if !strings.Contains(fmt.Sprint(request.Messages), want) {
 			t.Errorf("%s is not in %v", want, request.Messages)
@@ -54,10 +56,10 @@ func TestTemplatesAndFilesAreRelativeToTheContext(t *testing.T) {
 		"AGENTS.md":            "\ufeffone\r\ntwo",
 	})
 	got := options(t, minimal+"context: prompts/context.yaml")
-	equal(t, "instruction", got.Instruction, "old")
+	expect.Equal(t, got.Instruction, "old", "instruction")
 	rendered, err := got.Sections.Render("new")
-	must(t, err)
-	equal(t, "system", rendered.System, "instructions=new;b=one\ntwo;")
+	expect.NoError(t, err)
+	expect.Equal(t, rendered.System, "instructions=new;b=one\ntwo;", "system")
 }
 
 func TestContextMistakes(t *testing.T) {

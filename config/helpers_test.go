@@ -5,13 +5,13 @@ import (
 	"errors"
 	"os"
 	"path/filepath"
-	"reflect"
 	"strconv"
 	"testing"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/toolkit/shell"
 )
@@ -28,7 +28,7 @@ func project(t testing.TB, files map[string]string) string {
 	t.Helper()
 	t.Setenv("HEDDLE_HOME", filepath.Join(t.TempDir(), "home"))
 	dir := filepath.Join(t.TempDir(), "my project 项目")
-	must(t, os.Mkdir(dir, 0o755))
+	expect.NoError(t, os.Mkdir(dir, 0o755))
 	t.Chdir(dir)
 	for name, text := range files {
 		write(t, name, text)
@@ -38,15 +38,8 @@ func project(t testing.TB, files map[string]string) string {
 
 func write(t testing.TB, name, text string) {
 	t.Helper()
-	must(t, os.MkdirAll(filepath.Dir(name), 0o755))
-	must(t, os.WriteFile(name, []byte(text), 0o644))
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
+	expect.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
+	expect.NoError(t, os.WriteFile(name, []byte(text), 0o644))
 }
 
 // load writes agent.yaml to the current folder and loads it.
@@ -54,14 +47,14 @@ func load(t *testing.T, text string, o config.Overrides) *config.File {
 	t.Helper()
 	write(t, "agent.yaml", text)
 	file, err := config.Load("agent.yaml", o)
-	must(t, err)
+	expect.NoError(t, err)
 	return file
 }
 
 func options(t *testing.T, text string) heddle.Options {
 	t.Helper()
 	options, err := load(t, text, config.Overrides{}).Options()
-	must(t, err)
+	expect.NoError(t, err)
 	return options
 }
 
@@ -79,16 +72,9 @@ func problems(t *testing.T, text string, o config.Overrides) *config.Error {
 func open(t *testing.T, file *config.File, o config.OpenOptions) *config.Runtime {
 	t.Helper()
 	runtime, err := file.Open(t.Context(), o)
-	must(t, err)
-	t.Cleanup(func() { must(t, runtime.Close(context.Background())) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, runtime.Close(context.Background())) })
 	return runtime
-}
-
-func equal[T any](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("%s:\n got %+v\nwant %+v", what, got, want)
-	}
 }
 
 func toolNames(options heddle.Options) (names []string) {
@@ -103,7 +89,7 @@ func serve(t *testing.T, replies ...apitest.Reply) (server *apitest.Server, mode
 	server = apitest.New(replies...)
 	t.Cleanup(func() {
 		server.Close()
-		must(t, server.Err())
+		expect.NoError(t, server.Err())
 	})
 	return server, "model: {name: m, base_url: " + server.URL + "}\n"
 }
@@ -111,9 +97,9 @@ func serve(t *testing.T, replies ...apitest.Reply) (server *apitest.Server, mode
 func prompt(t *testing.T, agent *heddle.Agent) (heddle.Result, error) {
 	t.Helper()
 	session, err := agent.Sessions().Open(t.Context(), "s1")
-	must(t, err)
+	expect.NoError(t, err)
 	run, err := session.Prompt(t.Context(), heddle.Text("hi"))
-	must(t, err)
+	expect.NoError(t, err)
 	return run.Wait(t.Context())
 }
 
@@ -121,7 +107,7 @@ func prompt(t *testing.T, agent *heddle.Agent) (heddle.Result, error) {
 func run(t *testing.T, text string) heddle.Result {
 	t.Helper()
 	result, err := prompt(t, open(t, load(t, text, config.Overrides{}), config.OpenOptions{}).Agent)
-	must(t, err)
+	expect.NoError(t, err)
 	return result
 }
 
@@ -139,6 +125,6 @@ func writing(path string) apitest.Reply {
 func starterFile(t testing.TB) string {
 	t.Helper()
 	text, err := os.ReadFile("../cmd/heddle/internal/starter/agent.yaml")
-	must(t, err)
+	expect.NoError(t, err)
 	return string(text)
 }

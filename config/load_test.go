@@ -15,6 +15,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/window"
 )
@@ -142,10 +143,11 @@ func TestAllProblemsComeTogether(t *testing.T) {
 	for _, p := range got.Problems {
 		places = append(places, fmt.Sprintf("%s:%d:%s", p.File, p.Line, p.Key))
 	}
-	equal(t, "places", places, []string{
+	expect.Equal(t, places, []string{
 		"agent.yaml:1:limits.max_steps", "agent.yaml:1:model", "agent.yaml:2:sesion", ".env:2:",
 		"context.yaml:3:system.slots[0].name", "mcp.json:2:", "child.yaml:2:modell", ":0:--deny",
-	})
+	}, "places")
+
 }
 
 func TestUnreadableFiles(t *testing.T) {
@@ -219,7 +221,7 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			got := options(t, text)
-			equal(t, "options", []any{got.ID, got.Instruction, got.Limits.Steps, got.DisableGuard, len(got.Tools)}, []any{"助手", "Größe\nمرحبا\n", 10, true, 3})
+			expect.Equal(t, []any{got.ID, got.Instruction, got.Limits.Steps, got.DisableGuard, len(got.Tools)}, []any{"助手", "Größe\nمرحبا\n", 10, true, 3}, "options")
 		})
 	}
 }
@@ -227,13 +229,14 @@ func TestFilesAsPeopleSaveThem(t *testing.T) {
 func TestDefaults(t *testing.T) {
 	dir := project(t, nil)
 	got := options(t, minimal)
-	equal(t, "identity", []string{got.ID, got.Path, got.Workspace, got.Model.Name()}, []string{"assistant", dir, dir, "ollama/m"})
-	equal(t, "tools", toolNames(got), []string{"read_file", "list_files", "grep_search"})
-	equal(t, "limits", got.Limits, heddle.Limits{Steps: 100, ToolTimeout: 2 * time.Minute, ParallelCalls: 8, QueuedPrompts: 256, ResultBytes: 64 << 20, IdleSessions: 128})
-	equal(t, "budget", got.Budget, window.Budget{
+	expect.Equal(t, []string{got.ID, got.Path, got.Workspace, got.Model.Name()}, []string{"assistant", dir, dir, "ollama/m"}, "identity")
+	expect.Equal(t, toolNames(got), []string{"read_file", "list_files", "grep_search"}, "tools")
+	expect.Equal(t, got.Limits, heddle.Limits{Steps: 100, ToolTimeout: 2 * time.Minute, ParallelCalls: 8, QueuedPrompts: 256, ResultBytes: 64 << 20, IdleSessions: 128}, "limits")
+	expect.Equal(t, got.Budget, window.Budget{
 		InputTokens: 96000, KeepRecentRatio: 0.15, SummaryRatio: 0.05, SummaryTimeout: 5 * time.Minute, PreserveToolGroups: new(2), PreviewChars: 512,
-	})
-	equal(t, "plugins", len(got.Plugins), 0)
+	}, "budget")
+
+	expect.Equal(t, len(got.Plugins), 0, "plugins")
 	if _, err := os.Stat(os.Getenv("HEDDLE_HOME")); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("loading touched HEDDLE_HOME: %v", err)
 	}
@@ -248,20 +251,22 @@ compaction: {input_budget_tokens: 32_000, keep_recent_ratio: 0, summary_ratio: 0
 context_policy: {enabled: false, trim: false, preserve_recent_tool_groups: 0, old_result_preview_chars: 64, deferred_tools: true, keep_snapshots: false}
 tools: {builtin: []}
 `)
-	equal(t, "limits", got.Limits, heddle.Limits{
+	expect.Equal(t, got.Limits, heddle.Limits{
 		Steps: 1, Tokens: 2, RunTimeout: 3 * time.Second, ToolTimeout: time.Second / 4, WaitTimeout: 5 * time.Second,
 		ParallelCalls: 6, QueuedPrompts: 7, ResultBytes: 8, IdleSessions: 9,
-	})
-	equal(t, "summary model", got.Budget.SummaryModel.Name(), "gemini/small")
+	}, "limits")
+
+	expect.Equal(t, got.Budget.SummaryModel.Name(), "gemini/small", "summary model")
 	if ratio := got.Budget.KeepRecentRatio; ratio == 0 || ratio*32000 >= 1 {
 		t.Errorf("a ratio of 0 became %v, which is the default or keeps something", ratio)
 	}
 	got.Budget.SummaryModel, got.Budget.KeepRecentRatio = nil, 0
-	equal(t, "budget", got.Budget, window.Budget{
+	expect.Equal(t, got.Budget, window.Budget{
 		InputTokens: 32000, SummaryRatio: 0.1, SummaryTimeout: 9 * time.Second, PreserveToolGroups: new(0), PreviewChars: 64,
 		DisableTrim: true, DisableReadBack: true, DeferTools: true, ForgetSnapshots: true,
-	})
-	equal(t, "tools", len(got.Tools), 0)
+	}, "budget")
+
+	expect.Equal(t, len(got.Tools), 0, "tools")
 }
 
 func TestToolChoiceAndResponseFormat(t *testing.T) {
@@ -270,7 +275,7 @@ func TestToolChoiceAndResponseFormat(t *testing.T) {
 		"auto": "", "none": "none", "required": "required", "{type: any}": "required", "read_file": "read_file",
 		"{type: function, function: {name: read_file}}": "read_file", "{type: function, name: grep_search}": "grep_search",
 	} {
-		equal(t, text, options(t, "model: {name: m, tool_choice: "+text+"}").ToolChoice, want)
+		expect.Equal(t, options(t, "model: {name: m, tool_choice: "+text+"}").ToolChoice, want, text)
 	}
 	const schema, encoded = "{type: object, properties: {z: {enum: [yes, 1.50]}, a: {}}}", `{"type":"object","properties":{"z":{"enum":["yes",1.50]},"a":{}}}`
 	for text, want := range map[string]string{
@@ -278,7 +283,7 @@ func TestToolChoiceAndResponseFormat(t *testing.T) {
 		"{type: json_schema, json_schema: {name: n, strict: true, schema: " + schema + "}}": encoded,
 		"{type: json_schema, name: n, schema: " + schema + "}":                              encoded,
 	} {
-		equal(t, text, string(options(t, "model: {name: m, response_format: "+text+"}").OutputSchema), want)
+		expect.Equal(t, string(options(t, "model: {name: m, response_format: "+text+"}").OutputSchema), want, text)
 	}
 }
 
@@ -302,10 +307,10 @@ func FuzzLoad(f *testing.F) {
 		}
 		// What loads must make an agent.
 		options, err := file.Options()
-		must(t, err)
+		expect.NoError(t, err)
 		options.Plugins = nil
 		made, err := heddle.New(options)
-		must(t, err)
-		must(t, made.Close(t.Context()))
+		expect.NoError(t, err)
+		expect.NoError(t, made.Close(t.Context()))
 	})
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func TestMCPCallsNeedApprovalUnlessAllowed(t *testing.T) {
@@ -27,8 +28,8 @@ func TestMCPCallsNeedApprovalUnlessAllowed(t *testing.T) {
 			project(t, map[string]string{"mcp.json": `{"mcpServers": {"shop": {"url": "` + host.URL + `"}}}`})
 			server, model := serve(t, apitest.Calling("mcp__shop__ping", "{}"), apitest.Text("done"))
 			result := run(t, model+"mcp: {path: mcp.json, ready_timeout_seconds: 120"+keys)
-			if equal(t, "waits", result.Phase == heddle.PhaseWaiting, !allowed); allowed {
-				equal(t, "result", lastText(server, 1), "pong")
+			if expect.Equal(t, result.Phase == heddle.PhaseWaiting, !allowed, "waits"); allowed {
+				expect.Equal(t, lastText(server, 1), "pong", "result")
 			}
 		})
 	}

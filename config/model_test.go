@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func TestModelKeysReachTheServer(t *testing.T) {
@@ -46,8 +47,8 @@ func TestZeroRetriesGoStraightToTheFallback(t *testing.T) {
 	first, _ := serve(t, apitest.Error(http.StatusServiceUnavailable, "busy"))
 	second, _ := serve(t, apitest.Text("from the fallback"))
 	result := run(t, fmt.Sprintf("model: {name: a, base_url: %s, max_retries: 0, fallbacks: [{provider: anthropic, name: b, base_url: %s}]}", first.URL, second.URL))
-	equal(t, "text", result.Text, "from the fallback")
-	equal(t, "attempts", len(first.Requests()), 1)
+	expect.Equal(t, result.Text, "from the fallback", "text")
+	expect.Equal(t, len(first.Requests()), 1, "attempts")
 }
 
 func TestAnotherProviderGetsNoneOfTheFilesSecrets(t *testing.T) {
@@ -56,12 +57,12 @@ func TestAnotherProviderGetsNoneOfTheFilesSecrets(t *testing.T) {
 	const text = "model: {name: m, api_key_env: MY_KEY, max_tokens: 77, headers: {X-Team: k1}}"
 	for i, name := range []string{"openai/org/other", "ollama/other"} {
 		file := load(t, text, config.Overrides{Model: name, BaseURL: server.URL})
-		equal(t, "name", file.ModelName(), name)
+		expect.Equal(t, file.ModelName(), name, "name")
 		_, err := prompt(t, open(t, file, config.OpenOptions{}).Agent)
-		must(t, err)
+		expect.NoError(t, err)
 		request := server.Requests()[i]
-		equal(t, "max_tokens", request.MaxTokens, 77)
-		equal(t, name+" has the key", strings.Contains(fmt.Sprint(request.Header), "k1"), i == 0)
+		expect.Equal(t, request.MaxTokens, 77, "max_tokens")
+		expect.Equal(t, strings.Contains(fmt.Sprint(request.Header), "k1"), i == 0, name+" has the key")
 	}
 }
 
@@ -90,6 +91,6 @@ func TestCheckModelNamesTheMissingVariable(t *testing.T) {
 			t.Errorf("%s gave %v", text, err)
 		}
 		write(t, ".env", "ABSENT_KEY=k")
-		must(t, load(t, text, config.Overrides{}).CheckModel())
+		expect.NoError(t, load(t, text, config.Overrides{}).CheckModel())
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 // checkWarning wants one warning that contains want, or none if that is empty.
@@ -20,7 +21,7 @@ func checkWarning(t *testing.T, file *config.File, want string) {
 func checkWarningOn(t *testing.T, day string, file *config.File, want string) {
 	t.Helper()
 	today, err := time.Parse(time.DateOnly, day)
-	must(t, err)
+	expect.NoError(t, err)
 	var got []string
 	synctest.Test(t, func(*testing.T) {
 		time.Sleep(time.Until(today))

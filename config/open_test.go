@@ -15,30 +15,31 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
 func TestTemplateLoadsWithAndWithoutItsComments(t *testing.T) {
 	project(t, map[string]string{"mcp.json": `{"mcpServers": {}}`, "reviewer.yaml": minimal, "skills/.keep": ""})
-	equal(t, "id", open(t, load(t, starterFile(t), config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant")
+	expect.Equal(t, open(t, load(t, starterFile(t), config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant", "id")
 
 	setting := regexp.MustCompile(`(?m)^( *)# ( *(?:- )?[a-z_]+:(?: |$))`)
 	text := setting.ReplaceAllString(strings.Replace(starterFile(t), "model: openai/gpt-6.2-sol", "", 1), "$1$2")
-	equal(t, "model", load(t, text, config.Overrides{}).ModelName(), "openai/my-model")
+	expect.Equal(t, load(t, text, config.Overrides{}).ModelName(), "openai/my-model", "model")
 }
 
 func TestDefaultNeedsOnlyAModel(t *testing.T) {
 	project(t, map[string]string{"a.txt": "alpha"})
 	server, _ := serve(t, apitest.Calling("read_file", `{"path":"a.txt"}`), apitest.Text("done"))
 	file, err := config.Default(".", config.Overrides{Model: "llamacpp/m", BaseURL: server.URL})
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = prompt(t, open(t, file, config.OpenOptions{}).Agent)
-	must(t, err)
+	expect.NoError(t, err)
 	if got := lastText(server, 1); !strings.Contains(got, "alpha") {
 		t.Errorf("read_file gave %q", got)
 	}
-	equal(t, "store of a later agent.yaml", load(t, minimal, config.Overrides{}).StoreLocation(), file.StoreLocation())
+	expect.Equal(t, load(t, minimal, config.Overrides{}).StoreLocation(), file.StoreLocation(), "store of a later agent.yaml")
 	if _, err := config.Default(".", config.Overrides{}); err == nil {
 		t.Error("no model gave no error")
 	}
@@ -59,19 +60,19 @@ func TestEachFileHasItsOwnPrivateStore(t *testing.T) {
 	file := load(t, minimal, config.Overrides{})
 	location := func(path string) string {
 		file, err := config.Load(path, config.Overrides{})
-		must(t, err)
+		expect.NoError(t, err)
 		return file.StoreLocation()
 	}
 	if got := file.StoreLocation(); !strings.HasPrefix(got, os.Getenv("HEDDLE_HOME")) || got == location("other.yaml") {
 		t.Errorf("the store is at %s", got)
 	}
 	if link := filepath.Join(t.TempDir(), "link"); os.Symlink(dir, link) == nil {
-		equal(t, "through a link", location(filepath.Join(link, "agent.yaml")), file.StoreLocation())
+		expect.Equal(t, location(filepath.Join(link, "agent.yaml")), file.StoreLocation(), "through a link")
 	}
 	open(t, file, config.OpenOptions{})
 	for _, path := range []string{file.StoreLocation(), filepath.Dir(file.StoreLocation())} {
 		info, err := os.Stat(path)
-		must(t, err)
+		expect.NoError(t, err)
 		if runtime.GOOS != "windows" && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
@@ -83,8 +84,8 @@ func TestHome(t *testing.T) {
 	t.Setenv("HEDDLE_HOME", "")
 	t.Setenv("XDG_STATE_HOME", state)
 	home, err := config.Home()
-	must(t, err)
-	equal(t, "home", home, filepath.Join(state, "heddle"))
+	expect.NoError(t, err)
+	expect.Equal(t, home, filepath.Join(state, "heddle"), "home")
 }
 
 func TestStoreLocationHasNoPassword(t *testing.T) {
@@ -95,7 +96,7 @@ func TestStoreLocationHasNoPassword(t *testing.T) {
 		"SECRET": "$DB",
 	} {
 		t.Setenv("DB", url)
-		equal(t, url, load(t, minimal+"session: {backend: postgres, url_env: DB}", config.Overrides{}).StoreLocation(), want)
+		expect.Equal(t, load(t, minimal+"session: {backend: postgres, url_env: DB}", config.Overrides{}).StoreLocation(), want, url)
 	}
 }
 
@@ -110,16 +111,16 @@ func TestSessionsAndMemoriesLastAsTheBackendDoes(t *testing.T) {
 			file := load(t, model+"memory: {enabled: true, namespace: team}\nsession: "+backend, config.Overrides{})
 			first := open(t, file, config.OpenOptions{})
 			_, err := prompt(t, first.Agent)
-			must(t, errors.Join(err, first.Close(t.Context())))
+			expect.NoError(t, errors.Join(err, first.Close(t.Context())))
 
 			second := open(t, file, config.OpenOptions{ReadOnly: true})
 			_, err = second.Agent.Sessions().Get(t.Context(), "s1")
-			equal(t, "session found", err == nil, want == 1)
+			expect.Equal(t, err == nil, want == 1, "session found")
 			space, err := second.Memory.Space(file.Name(), nil)
-			must(t, err)
+			expect.NoError(t, err)
 			items, err := second.Memory.Index.Find(t.Context(), space, memory.Query{Text: "friday"})
-			must(t, err)
-			equal(t, "memories in "+space.Namespace, len(items), want)
+			expect.NoError(t, err)
+			expect.Equal(t, len(items), want, "memories in "+space.Namespace)
 		})
 	}
 }
@@ -129,22 +130,23 @@ func TestPluginsAreOfferedUnlessReadOnly(t *testing.T) {
 	server, model := serve(t, apitest.Text("a"), apitest.Text("b"))
 	file := load(t, model+"tools: {builtin: []}\ncontext_policy: {enabled: false}\nmemory: true\ntodo: true\ngoal: true\nskills: true\nsubagents: [helper.yaml]", config.Overrides{})
 	_, err := prompt(t, open(t, file, config.OpenOptions{}).Agent)
-	must(t, err)
+	expect.NoError(t, err)
 	options, err := file.Options()
-	must(t, err)
+	expect.NoError(t, err)
 	plain, err := heddle.New(options)
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = prompt(t, plain)
-	must(t, errors.Join(err, plain.Close(t.Context())))
+	expect.NoError(t, errors.Join(err, plain.Close(t.Context())))
 	for _, request := range server.Requests() {
-		equal(t, "tools", slices.Sorted(slices.Values(request.Tools)), []string{
+		expect.Equal(t, slices.Sorted(slices.Values(request.Tools)), []string{
 			"goal_report", "helper", "memory_fetch", "memory_forget", "memory_remember", "memory_search", "memory_update", "skill_load", "todo_write",
-		})
-		equal(t, "the skill is listed", strings.Contains(request.System, "Reads forms."), true)
+		}, "tools")
+
+		expect.Equal(t, strings.Contains(request.System, "Reads forms."), true, "the skill is listed")
 	}
 
 	open(t, file, config.OpenOptions{ReadOnly: true, Customize: func(o *heddle.Options) error {
-		equal(t, "plugins, dispatcher and store", []any{len(o.Plugins), o.Dispatcher != nil, o.Store != nil}, []any{0, true, true})
+		expect.Equal(t, []any{len(o.Plugins), o.Dispatcher != nil, o.Store != nil}, []any{0, true, true}, "plugins, dispatcher and store")
 		return nil
 	}})
 	refusal := errors.New("no")
@@ -158,13 +160,13 @@ func TestClosingLeavesNothingRunning(t *testing.T) {
 	file := load(t, minimal+"memory: true\nsubagents: [helper.yaml]", config.Overrides{})
 	defer goleak.VerifyNone(t, goleak.IgnoreCurrent())
 
-	must(t, open(t, file, config.OpenOptions{}).Close(t.Context()))
+	expect.NoError(t, open(t, file, config.OpenOptions{}).Close(t.Context()))
 	if _, err := file.Open(t.Context(), config.OpenOptions{Customize: func(o *heddle.Options) error { o.Limits.Steps = -1; return nil }}); err == nil {
 		t.Error("bad options opened")
 	}
 	options, err := file.Options()
-	must(t, err)
+	expect.NoError(t, err)
 	plain, err := heddle.New(options)
-	must(t, err)
-	must(t, plain.Close(t.Context()))
+	expect.NoError(t, err)
+	expect.NoError(t, plain.Close(t.Context()))
 }

@@ -13,7 +13,7 @@ import (
 	"go.yaml.in/yaml/v4"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/internal/tools/schema"
 )
@@ -25,14 +25,14 @@ const referencePath = "../docs/configuration.md"
 func readText(t *testing.T, path string) string {
 	t.Helper()
 	text, err := textfile.Read(path, defaultMaxBytes)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return text
 }
 
 func checkCurrent(t *testing.T, path, want string) {
 	t.Helper()
 	if *update {
-		tooltest.Must(t, os.WriteFile(path, []byte(want), 0o644))
+		expect.NoError(t, os.WriteFile(path, []byte(want), 0o644))
 	} else if readText(t, path) != want {
 		t.Errorf("%s is out of date: run go generate ./config", path)
 	}
@@ -40,10 +40,10 @@ func checkCurrent(t *testing.T, path, want string) {
 
 func TestSchemaIsCurrent(t *testing.T) {
 	agent, err := yamlfile.Schema[agentKeys]("Heddle's agent.yaml")
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	checkCurrent(t, "agent.schema.json", string(agent)+"\n")
 	context, err := yamlfile.Schema[contextFileKeys]("Heddle's context.yaml")
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	checkCurrent(t, "context.schema.json", string(context)+"\n")
 }
 
@@ -117,11 +117,11 @@ func TestReaderAndSchemaAgree(t *testing.T) {
 			t.Errorf("the reader gave %v for\n%s", file.Problems(), text)
 		}
 		compiled, err := schema.Compile(json.RawMessage(readText(t, schemaPath)))
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		var value any
-		tooltest.Must(t, yaml.Unmarshal([]byte(text), &value))
+		expect.NoError(t, yaml.Unmarshal([]byte(text), &value))
 		encoded, err := json.Marshal(value)
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		if err := compiled.Validate(encoded); (err == nil) != want {
 			t.Errorf("the schema gave %v for\n%s", err, text)
 		}

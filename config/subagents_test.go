@@ -8,6 +8,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -20,13 +21,13 @@ func TestSubagentSharesTheStoreAndKeyButIsNotCustomized(t *testing.T) {
 		Customize: func(o *heddle.Options) error { o.Instruction = "Custom."; return nil },
 	})
 	_, err := prompt(t, runtime.Agent)
-	must(t, err)
-	equal(t, "result", lastText(parent, 1), "found it")
-	equal(t, "system texts", parent.Requests()[0].System+child.Requests()[0].System, "Custom.Find things.")
-	equal(t, "key", child.Requests()[0].Header.Get("Authorization"), "Bearer k1")
+	expect.NoError(t, err)
+	expect.Equal(t, lastText(parent, 1), "found it", "result")
+	expect.Equal(t, parent.Requests()[0].System+child.Requests()[0].System, "Custom.Find things.", "system texts")
+	expect.Equal(t, child.Requests()[0].Header.Get("Authorization"), "Bearer k1", "key")
 	heads, _, err := runtime.Store.List(t.Context(), journal.Query{Agent: "assistant/finder", Limit: 10})
-	must(t, err)
-	equal(t, "the child's sessions", len(heads), 1)
+	expect.NoError(t, err)
+	expect.Equal(t, len(heads), 1, "the child's sessions")
 }
 
 // The parent has no write_file of its own.
@@ -48,7 +49,7 @@ func TestSubagentWritesOnlyAsBothAllow(t *testing.T) {
 			_, model := serve(t, apitest.Calling("writer", `{"task":"write"}`), apitest.Text("done"))
 			result := run(t, model+"subagents: [agents/w.yaml]\npermissions: {writes: "+c.parent+"}")
 			content, _ := os.ReadFile(c.path)
-			equal(t, "written, waits", []bool{string(content) == "new", result.Phase == heddle.PhaseWaiting}, []bool{c.written, c.waits})
+			expect.Equal(t, []bool{string(content) == "new", result.Phase == heddle.PhaseWaiting}, []bool{c.written, c.waits}, "written, waits")
 		})
 	}
 }

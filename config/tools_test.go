@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/shell"
@@ -56,7 +57,7 @@ tools:
 		}},
 	} {
 		options, err := load(t, text, c.overrides).Options()
-		must(t, err)
+		expect.NoError(t, err)
 		for call, want := range c.want {
 			name, command, _ := strings.Cut(call, " ")
 			arguments := `{"path":"a.txt","command":` + strconv.Quote(command) + "}"
@@ -99,8 +100,8 @@ tools: {builtin: [file.write, file.list], command: [{name: a, run: [bin/run]}, {
 	guarded["agent.yaml"], guarded["free.txt"] = text, "new"
 	for path, want := range guarded {
 		got, err := os.ReadFile(path)
-		must(t, err)
-		equal(t, path, string(got), want)
+		expect.NoError(t, err)
+		expect.Equal(t, string(got), want, path)
 	}
 	if listing := lastText(server, 2); strings.Contains(listing, ".db") || !strings.Contains(listing, "free.txt") {
 		t.Errorf("list_files gave\n%s", listing)
@@ -114,14 +115,14 @@ func TestCommandsDoNotGetTheModelsKey(t *testing.T) {
 		t.Setenv("FROM_HOST", "host")
 		server, model := serve(t, apitest.Calling("exec_command", `{"command":"printf '[%s]' \"$OPENAI_API_KEY\" \"$OTHER\" \"$FROM_HOST\""}`), apitest.Text("done"))
 		run(t, model+"tools: {builtin: [exec.command]}\npermissions: {execute: allow}\ncommand: {sandbox: off"+keys+"}")
-		equal(t, keys, lastText(server, 1), want)
+		expect.Equal(t, lastText(server, 1), want, keys)
 	}
 }
 
 func TestTheSandboxFollowsTheFile(t *testing.T) {
 	dir := project(t, map[string]string{".env": "OPENAI_API_KEY=k1", "work/a": "", "docs/a": "", "out/a": "", "private/a": ""})
 	probe, err := shell.New(shell.Options{Workspace: dir})
-	must(t, err)
+	expect.NoError(t, err)
 	if status := probe.Status(); !status.Sandboxed {
 		testenv.Missing(t, "%s", status.Warnings[0])
 	}
@@ -137,8 +138,8 @@ for f in a ../docs/a ../out/a ../private/a ../.env ../agent.yaml '`+file.StoreLo
 	printf ,
 done`)+"}"), apitest.Text("done"))
 	_, err = prompt(t, open(t, file, config.OpenOptions{}).Agent)
-	must(t, err)
-	equal(t, "access to each file", lastText(server, 1), "rw,r,rw,,,,,")
+	expect.NoError(t, err)
+	expect.Equal(t, lastText(server, 1), "rw,r,rw,,,,,", "access to each file")
 }
 
 func TestCommandToolRunsInTheFilesFolderAndWritesSlots(t *testing.T) {
@@ -156,17 +157,17 @@ tools:
     - {name: add, description: Adds., run: [cat, answer.json], output: json, return_direct: true,
        idempotent: true, serial: true, deferred: true, keep_results: true, timeout_seconds: 90}`)
 	file, err := config.Load("shop/agent.yaml", config.Overrides{})
-	must(t, err)
+	expect.NoError(t, err)
 	result, err := prompt(t, open(t, file, config.OpenOptions{}).Agent)
-	must(t, err)
-	equal(t, "result", result.Text+result.State.String(), `added{"cart":["a","b"],"total":2}`)
-	equal(t, "requests", len(server.Requests()), 1)
+	expect.NoError(t, err)
+	expect.Equal(t, result.Text+result.State.String(), `added{"cart":["a","b"],"total":2}`, "result")
+	expect.Equal(t, len(server.Requests()), 1, "requests")
 
 	options, err := file.Options()
-	must(t, err)
+	expect.NoError(t, err)
 	add := options.Tools[0]
-	equal(t, "tool", []any{add.Description, add.Idempotent, add.Serial, add.Deferred, add.KeepResults, add.Timeout}, []any{"Adds.", true, true, true, true, 90 * time.Second})
-	equal(t, "scope", string(options.Slots[0].Scope()), "session")
+	expect.Equal(t, []any{add.Description, add.Idempotent, add.Serial, add.Deferred, add.KeepResults, add.Timeout}, []any{"Adds.", true, true, true, true, 90 * time.Second}, "tool")
+	expect.Equal(t, string(options.Slots[0].Scope()), "session", "scope")
 }
 
 func TestCommandToolReadsInitialValuesUntilTheyAreWritten(t *testing.T) {
@@ -189,7 +190,7 @@ func TestWarnings(t *testing.T) {
 	write(t, "blank.yaml", "system: {slots: [{name: a, file: empty}]}\nmemory: {template: empty, slots: [{name: b, content: c}]}")
 	const plain = minimal + "name: a #remark\nsystem: Be brief # remark\nmcp: mcp.json\n" +
 		"permissions: {rules: {tools: {mcp__my_db__drop: deny, mcp__my_db__*: allow, mcp__my*: confirm}}}"
-	equal(t, "a plain file", load(t, plain, config.Overrides{}).Warnings(), nil)
+	expect.Equal(t, load(t, plain, config.Overrides{}).Warnings(), nil, "a plain file")
 	for text, want := range map[string]string{
 		"model: {name: m, fallbacks: [{name: b, api_key_env: ABSENT_KEY}]}":            "set ABSENT_KEY",
 		minimal + "tools: {command: [{name: a, run: [./gone]}]}":                       `"./gone" is not a program`,

@@ -33,6 +33,7 @@ import (
 	"golang.org/x/oauth2/google"
 	"google.golang.org/genai"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/anthropic"
@@ -164,7 +165,7 @@ func TestAzureAsInAnthropicsSDK(t *testing.T) {
 		got := ourAnthropic(t, anthropic.Options{Preset: cloud.Azure, Model: "prod", APIKey: config.APIKey, Cloud: cloud.Options{Credentials: credentials}})
 		same(t, got, record(t, func(client *http.Client) {
 			sdk, err := foundry.NewClient(*config, anthropicoption.WithHTTPClient(client))
-			must(t, err)
+			expect.NoError(t, err)
 			sendAnthropic(t, sdk.Messages, "prod")
 		}))
 	}
@@ -194,7 +195,7 @@ func TestBedrockAsInAnthropicsSDK(t *testing.T) {
 			return record(t, func(client *http.Client) {
 				config.AWSRegion = awsRegion
 				sdk, err := anthropicbedrock.NewMantleClient(t.Context(), config, append(options, anthropicoption.WithHTTPClient(client))...)
-				must(t, err)
+				expect.NoError(t, err)
 				sendAnthropic(t, sdk.Messages, name)
 			})
 		}
@@ -241,7 +242,7 @@ func TestBedrockAsInOpenAIsSDK(t *testing.T) {
 					return record(t, func(client *http.Client) {
 						config.Endpoint, config.BaseURL, config.AWSRegion = test.endpoint, test.url, awsRegion
 						sdk, err := openaibedrock.NewClient(t.Context(), config, append(options, openaioption.WithHTTPClient(client))...)
-						must(t, err)
+						expect.NoError(t, err)
 						sendOpenAI(t, sdk, style, test.name)
 					})
 				}
@@ -294,7 +295,7 @@ func TestVertexAsInGooglesSDK(t *testing.T) {
 			sdk, err := genai.NewClient(t.Context(), &genai.ClientConfig{
 				Backend: genai.BackendVertexAI, Project: options.Project, Location: options.Region, APIKey: key, HTTPClient: client,
 			})
-			must(t, err)
+			expect.NoError(t, err)
 			for range sdk.Models.GenerateContentStream(t.Context(), name, genai.Text("hello"), nil) {
 				break
 			}

@@ -16,6 +16,7 @@ import (
 	"github.com/openai/openai-go/v3/responses"
 	"google.golang.org/genai"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	pt "github.com/heddle/heddle/internal/testkit/providertest"
 	"github.com/heddle/heddle/model"
 )
@@ -64,13 +65,6 @@ func sameCall(got *model.ToolCall, want model.ToolCall) bool {
 	return got.ID == cmp.Or(want.ID, got.ID) && got.Name == want.Name && pt.SameJSON(got.Arguments, want.Arguments)
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func openAIClient(client *http.Client) *openaisdk.Client {
 	return new(openaisdk.NewClient(openaioption.WithHTTPClient(client), openaioption.WithBaseURL(nowhere), openaioption.WithAPIKey("key")))
 }
@@ -93,7 +87,7 @@ func readChat(t *testing.T, client *http.Client) (r reading) {
 			}
 		}
 	}
-	must(t, stream.Err())
+	expect.NoError(t, stream.Err())
 	r.text = whole.Choices[0].Message.Content
 	for _, call := range whole.Choices[0].Message.ToolCalls {
 		r.calls = append(r.calls, model.ToolCall{ID: call.ID, Name: call.Function.Name, Arguments: call.Function.Arguments})
@@ -125,7 +119,7 @@ func readResponses(t *testing.T, client *http.Client) (r reading) {
 			}
 		}
 	}
-	must(t, stream.Err())
+	expect.NoError(t, stream.Err())
 	return r
 }
 
@@ -135,9 +129,9 @@ func readMessages(t *testing.T, client *http.Client) (r reading) {
 	defer stream.Close()
 	var whole anthropicsdk.Message
 	for stream.Next() {
-		must(t, whole.Accumulate(stream.Current()))
+		expect.NoError(t, whole.Accumulate(stream.Current()))
 	}
-	must(t, stream.Err())
+	expect.NoError(t, stream.Err())
 	for _, block := range whole.Content {
 		r.text, r.reasoning, r.signatures = r.text+block.Text, r.reasoning+block.Thinking, append(r.signatures, block.Signature)
 		if block.Type == "tool_use" {
@@ -157,9 +151,9 @@ func readGemini(t *testing.T, client *http.Client) (r reading) {
 	sdk, err := genai.NewClient(t.Context(), &genai.ClientConfig{
 		APIKey: "key", Backend: genai.BackendGeminiAPI, HTTPClient: client, HTTPOptions: genai.HTTPOptions{BaseURL: nowhere},
 	})
-	must(t, err)
+	expect.NoError(t, err)
 	for response, err := range sdk.Models.GenerateContentStream(t.Context(), "m", genai.Text("hello"), nil) {
-		must(t, err)
+		expect.NoError(t, err)
 		u := response.UsageMetadata
 		r.usage = model.Usage{
 			InputTokens: int(u.PromptTokenCount), CachedTokens: int(u.CachedContentTokenCount), OutputTokens: int(u.TotalTokenCount - u.PromptTokenCount),
@@ -169,7 +163,7 @@ func readGemini(t *testing.T, client *http.Client) (r reading) {
 			r.signatures = append(r.signatures, base64.StdEncoding.EncodeToString(part.ThoughtSignature))
 			if call := part.FunctionCall; call != nil {
 				arguments, err := json.Marshal(call.Args)
-				must(t, err)
+				expect.NoError(t, err)
 				r.calls = append(r.calls, model.ToolCall{ID: call.ID, Name: call.Name, Arguments: string(arguments)})
 			} else if part.Thought {
 				r.reasoning += part.Text

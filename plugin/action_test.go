@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )
@@ -50,10 +51,10 @@ func TestRunAction(t *testing.T) {
 		{"whoami", ` null`, `["k1"]`},
 		{"silent", `{"any":1}`, `null`},
 	} {
-		must(t, r.CheckAction("p", c.action, []byte(c.payload)))
+		expect.NoError(t, r.CheckAction("p", c.action, []byte(c.payload)))
 		out, err := r.RunAction(ctx, "p", c.action, []byte(c.payload))
-		must(t, err)
-		equal(t, string(out), c.want)
+		expect.NoError(t, err)
+		expect.Equal(t, string(out), c.want)
 	}
 	_, err := r.RunAction(ctx, "p", "panics", nil)
 	says(t, err, `plugin "p": action panics: panic: oops`)
@@ -93,7 +94,7 @@ func TestRunActionWaitsForItsPluginToStart(t *testing.T) {
 		broken.Name, broken.Start = "broken", func(context.Context, *plugin.Host) error { return errBoom }
 		r := starting(t, pluginhost.Agent{}, slow, broken)
 		_, err := r.RunAction(t.Context(), "p", "whoami", nil)
-		must(t, err)
+		expect.NoError(t, err)
 		_, err = r.RunAction(t.Context(), "broken", "whoami", nil)
 		is(t, err, plugin.ErrNotReady)
 		says(t, err, "boom")
@@ -107,11 +108,11 @@ func callOf(t tool.Tool, arguments string) *tool.Call {
 func TestModelReachesTheActionsOfItsView(t *testing.T) {
 	r := ready(t, acting(greet, readOnly(whoami, nil)))
 	view := acquire(t, r)
-	must(t, r.Unregister(t.Context(), "p"))
-	equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"plugin_read plugin_call", ""})
+	expect.NoError(t, r.Unregister(t.Context(), "p"))
+	expect.Equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"plugin_read plugin_call", ""})
 	read, call := view.Tools()[0], view.Tools()[1]
-	equal(t, []bool{read.Idempotent, call.Idempotent, json.Valid(read.Parameters), json.Valid(call.Parameters)}, []bool{true, false, true, true})
-	equal(t, strings.HasSuffix(read.Description, "- p: greet, whoami (read-only). Greets."), true)
+	expect.Equal(t, []bool{read.Idempotent, call.Idempotent, json.Valid(read.Parameters), json.Valid(call.Parameters)}, []bool{true, false, true, true})
+	expect.Equal(t, strings.HasSuffix(read.Description, "- p: greet, whoami (read-only). Greets."), true)
 
 	for _, c := range []struct {
 		tool            tool.Tool
@@ -150,10 +151,10 @@ func TestActionPolicyAppliesToTheModelOnly(t *testing.T) {
 			`{"plugin":"p"}`:                   tool.Allow,
 		} {
 			got, _ := door.Policy(t.Context(), callOf(door, arguments))
-			equal(t, got, want)
+			expect.Equal(t, got, want)
 		}
-		equal(t, door.Preview(t.Context(), callOf(door, hello)), `p.greet {"name":"Ada"}`)
+		expect.Equal(t, door.Preview(t.Context(), callOf(door, hello)), `p.greet {"name":"Ada"}`)
 	}
 	_, err := r.RunAction(t.Context(), "p", "whoami", nil)
-	must(t, err)
+	expect.NoError(t, err)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"log/slog"
-	"reflect"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
@@ -48,7 +48,7 @@ func attach(agent pluginhost.Agent, plugins ...plugin.Plugin) (r registry, err e
 func starting(t testing.TB, agent pluginhost.Agent, plugins ...plugin.Plugin) registry {
 	t.Helper()
 	r, err := attach(agent, plugins...)
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = r.Close(context.Background()) })
 	return r
 }
@@ -59,7 +59,7 @@ func hostOf(t testing.TB, agent pluginhost.Agent, name string) *plugin.Host {
 	r := starting(t, agent)
 	host := r.own
 	if name != "" {
-		must(t, r.Register(t.Context(), plugin.Plugin{Name: name, Start: func(_ context.Context, h *plugin.Host) error {
+		expect.NoError(t, r.Register(t.Context(), plugin.Plugin{Name: name, Start: func(_ context.Context, h *plugin.Host) error {
 			host = h
 			return nil
 		}}))
@@ -70,7 +70,7 @@ func hostOf(t testing.TB, agent pluginhost.Agent, name string) *plugin.Host {
 func ready(t testing.TB, plugins ...plugin.Plugin) registry {
 	t.Helper()
 	r := starting(t, pluginhost.Agent{}, plugins...)
-	must(t, r.Ready(t.Context()))
+	expect.NoError(t, r.Ready(t.Context()))
 	return r
 }
 
@@ -115,22 +115,8 @@ func currentTools(r registry) string {
 func status(t *testing.T, r registry, name string) plugin.Snapshot {
 	t.Helper()
 	snapshot, err := r.Status(name)
-	must(t, err)
+	expect.NoError(t, err)
 	return snapshot
-}
-
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, want %+v", got, want)
-	}
 }
 
 func is(t *testing.T, err, want error) {

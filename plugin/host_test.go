@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
 )
@@ -23,8 +24,8 @@ func TestHostReachesTheAgent(t *testing.T) {
 		Stop:   func(_ context.Context, id string) error { return errors.New("stopped " + id) },
 	}, "")
 	runID, err := host.Prompt(t.Context(), plugin.Prompt{SessionID: "s1"})
-	must(t, err)
-	equal(t, []string{host.AgentID, host.Path, host.Env()["A"], runID}, []string{"a1", "/project", "1", "run of s1"})
+	expect.NoError(t, err)
+	expect.Equal(t, []string{host.AgentID, host.Path, host.Env()["A"], runID}, []string{"a1", "/project", "1", "run of s1"})
 	says(t, host.Stop(t.Context(), "s1"), "stopped s1")
 	is(t, host.SetTools(nil), plugin.ErrUnknownPlugin)
 }
@@ -39,16 +40,16 @@ func TestSetTools(t *testing.T) {
 		}},
 		plugin.Plugin{Name: "q", Tools: tools("taken")},
 	)
-	must(t, r.Ready(t.Context()))
+	expect.NoError(t, r.Ready(t.Context()))
 	view := acquire(t, r)
-	must(t, host.SetTools(tools("v2")))
+	expect.NoError(t, host.SetTools(tools("v2")))
 	says(t, host.SetTools(tools("taken")), "already offered")
-	equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"v1 taken", "v2 taken"})
-	equal(t, changes, 0)
+	expect.Equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"v1 taken", "v2 taken"})
+	expect.Equal(t, changes, 0)
 
-	must(t, r.Register(t.Context(), plugin.Plugin{Name: "p", Tools: tools("v3")}))
+	expect.NoError(t, r.Register(t.Context(), plugin.Plugin{Name: "p", Tools: tools("v3")}))
 	is(t, host.SetTools(tools("stale")), plugin.ErrUnknownPlugin)
-	equal(t, currentTools(r), "v3 taken")
+	expect.Equal(t, currentTools(r), "v3 taken")
 }
 
 func TestDataLosesNoUpdateAndIsPrivate(t *testing.T) {
@@ -62,7 +63,7 @@ func TestDataLosesNoUpdateAndIsPrivate(t *testing.T) {
 	for range 50 {
 		writers.Go(func() {
 			_, err := data.Update(ctx, "n", add)
-			equal(t, err, nil)
+			expect.Equal(t, err, nil)
 		})
 	}
 	writers.Wait()
@@ -72,19 +73,19 @@ func TestDataLosesNoUpdateAndIsPrivate(t *testing.T) {
 		}
 		return nil
 	})
-	must(t, err)
-	equal(t, n, 101)
+	expect.NoError(t, err)
+	expect.Equal(t, n, 101)
 	_, err = data.Update(ctx, "n", func(n *int) error { *n = 0; return errBoom })
 	is(t, err, errBoom)
 
 	get := func(d plugin.Data[int]) string { return fmt.Sprint(d.Get(ctx, "n")) }
-	equal(t, get(open("a", "p", "counts")), "101 true <nil>")
+	expect.Equal(t, get(open("a", "p", "counts")), "101 true <nil>")
 	for _, other := range []plugin.Data[int]{open("b", "p", "counts"), open("a", "q", "counts"), open("a", "p", "more")} {
-		equal(t, get(other), "0 false <nil>")
+		expect.Equal(t, get(other), "0 false <nil>")
 	}
-	must(t, data.Delete(ctx, "n"))
-	must(t, data.Delete(ctx, "n"))
-	equal(t, get(data), "0 false <nil>")
+	expect.NoError(t, data.Delete(ctx, "n"))
+	expect.NoError(t, data.Delete(ctx, "n"))
+	expect.Equal(t, get(data), "0 false <nil>")
 	for _, key := range []string{"", "a\x00", "\xff", strings.Repeat("k", 513)} {
 		says(t, data.Put(ctx, key, 1), "a key is")
 	}
@@ -92,35 +93,35 @@ func TestDataLosesNoUpdateAndIsPrivate(t *testing.T) {
 
 func TestDataListsAcrossPages(t *testing.T) {
 	data, ctx := plugin.NewData[int](hostOf(t, pluginhost.Agent{}, "p"), "numbers"), t.Context()
-	must(t, data.Put(ctx, "other", -1))
+	expect.NoError(t, data.Put(ctx, "other", -1))
 	for i := range 600 {
-		must(t, data.Put(ctx, fmt.Sprintf("n%03d", i), i))
+		expect.NoError(t, data.Put(ctx, fmt.Sprintf("n%03d", i), i))
 	}
 	next := 0
 	for entry, err := range data.List(ctx, "n") {
-		must(t, err)
-		equal(t, entry.Value, next)
-		must(t, data.Delete(ctx, entry.Key))
+		expect.NoError(t, err)
+		expect.Equal(t, entry.Value, next)
+		expect.NoError(t, data.Delete(ctx, entry.Key))
 		next++
 	}
-	equal(t, next, 600)
+	expect.Equal(t, next, 600)
 }
 
 func TestOwnedDataGoesWithItsSession(t *testing.T) {
 	store, ctx, id := journal.NewMemory(), t.Context(), journal.ID{Agent: "a", Session: "s1"}
 	data := plugin.NewData[string](hostOf(t, pluginhost.Agent{ID: "a", Store: store}, "p"), "goals")
 	is(t, data.OwnedBy("s1").Put(ctx, "owned", "x"), journal.ErrNotFound)
-	must(t, store.Create(ctx, journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
-	must(t, data.OwnedBy("s1").Put(ctx, "owned", "x"))
-	must(t, data.Put(ctx, "owned", "still owned"))
-	must(t, data.Put(ctx, "free", "y"))
-	must(t, store.Delete(ctx, id, false))
+	expect.NoError(t, store.Create(ctx, journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
+	expect.NoError(t, data.OwnedBy("s1").Put(ctx, "owned", "x"))
+	expect.NoError(t, data.Put(ctx, "owned", "still owned"))
+	expect.NoError(t, data.Put(ctx, "free", "y"))
+	expect.NoError(t, store.Delete(ctx, id, false))
 	var keys []string
 	for entry, err := range data.List(ctx, "") {
-		must(t, err)
+		expect.NoError(t, err)
 		keys = append(keys, entry.Key)
 	}
-	equal(t, keys, []string{"free"})
+	expect.Equal(t, keys, []string{"free"})
 }
 
 type mapSettings map[string]json.RawMessage
@@ -138,12 +139,12 @@ func TestSettings(t *testing.T) {
 	type limits struct{ Max int }
 	own := mapSettings{}
 	for _, config := range []pluginhost.Agent{{Store: journal.NewMemory()}, {Settings: own}} {
-		must(t, hostOf(t, config, "p").SaveSettings(t.Context(), limits{7}))
+		expect.NoError(t, hostOf(t, config, "p").SaveSettings(t.Context(), limits{7}))
 		for name, want := range map[string]int{"p": 7, "q": 1, "": 1} {
 			got := limits{1}
-			must(t, hostOf(t, config, name).LoadSettings(t.Context(), &got))
-			equal(t, got.Max, want)
+			expect.NoError(t, hostOf(t, config, name).LoadSettings(t.Context(), &got))
+			expect.Equal(t, got.Max, want)
 		}
 	}
-	equal(t, string(own["p"]), `{"Max":7}`)
+	expect.Equal(t, string(own["p"]), `{"Max":7}`)
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
@@ -35,17 +36,17 @@ func hooked(name string, hooks ...plugin.Hook) plugin.Plugin {
 func TestPointsWithoutHandlers(t *testing.T) {
 	r, ctx := ready(t), t.Context()
 	out, err := r.Pipeline(ctx, "text", json.RawMessage(`{"a": 1}`))
-	must(t, err)
-	equal(t, string(out), `{"a": 1}`)
-	must(t, r.Guard(ctx, "guard", nil))
-	must(t, r.Effect(ctx, "effect", nil))
+	expect.NoError(t, err)
+	expect.Equal(t, string(out), `{"a": 1}`)
+	expect.NoError(t, r.Guard(ctx, "guard", nil))
+	expect.NoError(t, r.Effect(ctx, "effect", nil))
 	_, err = r.Resolve(ctx, "length", nil)
 	is(t, err, plugin.ErrUnknownPoint)
 	_, err = length.Run(ctx, r.Registry, "x")
 	is(t, err, plugin.ErrUnknownPoint)
 
 	bound, call := acquire(t, r).Bind(ctx), &tool.Call{}
-	equal(t, testing.AllocsPerRun(10, func() {
+	expect.Equal(t, testing.AllocsPerRun(10, func() {
 		outcome, err := plugin.ToolResult.Run(bound, r.Registry, plugin.Outcome{Call: call})
 		if err != nil || outcome.Call != call || plugin.ToolCall.Run(ctx, r.Registry, call) != nil || plugin.RunEnd.Run(bound, r.Registry, plugin.Ending{}) != nil {
 			t.Error("a point without handlers did something")
@@ -57,18 +58,18 @@ func TestPipelineFeedsHandlersInOrderOnItsView(t *testing.T) {
 	r, ctx := ready(t, hooked("p", appends("a"), appends("b")), hooked("q", appends("c"))), t.Context()
 	view := acquire(t, r)
 	out, err := r.Pipeline(ctx, "text", json.RawMessage(`"<"`))
-	must(t, err)
-	equal(t, string(out), `"<abc"`)
+	expect.NoError(t, err)
+	expect.Equal(t, string(out), `"<abc"`)
 
-	must(t, r.Register(ctx, hooked("p",
+	expect.NoError(t, r.Register(ctx, hooked("p",
 		text.Handle(func(context.Context, string) (string, error) { return "", errBoom }),
 		text.Handle(func(context.Context, string) (string, error) { t.Error("the chain went on"); return "", nil }),
 	)))
 	_, err = text.Run(ctx, r.Registry, "")
 	is(t, err, errBoom)
 	got, err := text.Run(view.Bind(ctx), r.Registry, "")
-	must(t, err)
-	equal(t, got, "abc")
+	expect.NoError(t, err)
+	expect.Equal(t, got, "abc")
 }
 
 func TestGuardStopsAtARejectionAndEffectGoesOn(t *testing.T) {
@@ -88,23 +89,23 @@ func TestGuardStopsAtARejectionAndEffectGoesOn(t *testing.T) {
 		hooks = append(hooks, guard.Handle(handle), effect.Handle(handle))
 	}
 	r, ctx := ready(t, hooked("p", hooks...)), t.Context()
-	must(t, guard.Run(ctx, r.Registry, 0))
+	expect.NoError(t, guard.Run(ctx, r.Registry, 0))
 	is(t, r.Guard(ctx, "guard", json.RawMessage("1")), errBoom)
 	says(t, guard.Run(ctx, r.Registry, 2), "panic: oops")
-	equal(t, reached, []int{0})
+	expect.Equal(t, reached, []int{0})
 
 	err := r.Effect(ctx, "effect", json.RawMessage("3"))
 	is(t, err, errBoom)
 	says(t, err, "panic: oops")
-	equal(t, reached, []int{0, 3})
+	expect.Equal(t, reached, []int{0, 3})
 }
 
 func TestResolver(t *testing.T) {
 	r, ctx := ready(t, hooked("p", measures)), t.Context()
-	must(t, r.Register(ctx, hooked("p", measures))) // a replacement is no second handler
+	expect.NoError(t, r.Register(ctx, hooked("p", measures))) // a replacement is no second handler
 	out, err := r.Resolve(ctx, "length", json.RawMessage(`"four"`))
-	must(t, err)
-	equal(t, string(out), "4")
+	expect.NoError(t, err)
+	expect.Equal(t, string(out), "4")
 	_, err = length.Run(ctx, r.Registry, "")
 	is(t, err, errBoom)
 }
@@ -126,21 +127,21 @@ func TestLoopPointsAreReachableByName(t *testing.T) {
 		return in, nil
 	})))
 	out, err := r.Pipeline(t.Context(), "run.input", json.RawMessage(`{"session_id":"s1"}`))
-	must(t, err)
+	expect.NoError(t, err)
 	var got plugin.Input
-	must(t, json.Unmarshal(out, &got))
-	equal(t, got.Parts, []model.Part{model.TextPart("s1")})
+	expect.NoError(t, json.Unmarshal(out, &got))
+	expect.Equal(t, got.Parts, []model.Part{model.TextPart("s1")})
 }
 
 func TestAContextThatOutlivesItsViewRunsTheCurrentHandlers(t *testing.T) {
 	r := ready(t, hooked("p", appends("old")))
 	view := r.Acquire()
 	ctx := view.Bind(t.Context())
-	must(t, r.Register(t.Context(), hooked("p", appends("new"))))
+	expect.NoError(t, r.Register(t.Context(), hooked("p", appends("new"))))
 	view.Release()
 	got, err := text.Run(ctx, r.Registry, "")
-	must(t, err)
-	equal(t, got, "new")
+	expect.NoError(t, err)
+	expect.Equal(t, got, "new")
 }
 
 func TestBackgroundWorkWaitsForGuardsThatAreStarting(t *testing.T) {
@@ -170,6 +171,6 @@ func TestGuardIsNotSkippedWhileItsPluginStarts(t *testing.T) {
 		}})
 		made <- r
 		is(t, guard.Run(t.Context(), r.Registry, 0), errBoom)
-		equal(t, status(t, r, "eager").State, plugin.StateReady)
+		expect.Equal(t, status(t, r, "eager").State, plugin.StateReady)
 	})
 }

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/pluginhost"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -41,24 +42,24 @@ func TestPluginsStartInTheBackgroundAndFailAlone(t *testing.T) {
 			plugin.Plugin{Name: "panics", Start: func(context.Context, *plugin.Host) error { panic("oops") }},
 			plugin.Plugin{Name: "quick", Start: startAfter(time.Second)},
 		)
-		equal(t, status(t, r, "slow").State, plugin.StateStarting)
+		expect.Equal(t, status(t, r, "slow").State, plugin.StateStarting)
 		hurried, cancel := context.WithTimeout(t.Context(), time.Second)
 		defer cancel()
 		is(t, r.Ready(hurried), context.DeadlineExceeded)
 
-		must(t, r.Ready(t.Context()))
-		equal(t, r.Snapshots(), []plugin.Snapshot{
+		expect.NoError(t, r.Ready(t.Context()))
+		expect.Equal(t, r.Snapshots(), []plugin.Snapshot{
 			{Name: "slow", State: plugin.StateReady, RegisteredAt: began, UpdatedAt: began.Add(time.Minute)},
 			{Name: "fails", State: plugin.StateError, LastError: `plugin "fails": start: boom`, RegisteredAt: began, UpdatedAt: began},
 			{Name: "panics", State: plugin.StateError, LastError: `plugin "panics": start: panic: oops`, RegisteredAt: began, UpdatedAt: began},
 			{Name: "quick", State: plugin.StateReady, RegisteredAt: began, UpdatedAt: began.Add(time.Second)},
 		})
 		view := r.Acquire()
-		equal(t, view.Names(), []string{"slow", "quick"})
-		equal(t, len(view.Tools()), 0)
+		expect.Equal(t, view.Names(), []string{"slow", "quick"})
+		expect.Equal(t, len(view.Tools()), 0)
 		view.Release()
-		must(t, r.Close(t.Context()))
-		equal(t, stops.Load(), 0)
+		expect.NoError(t, r.Close(t.Context()))
+		expect.Equal(t, stops.Load(), 0)
 	})
 }
 
@@ -67,15 +68,15 @@ func TestLookups(t *testing.T) {
 		Name: "shop", Description: "Sells.", Tools: tools("buy"), Actions: []plugin.Action{greet},
 		Hooks: []plugin.Hook{appends("a"), appends("b")},
 	})
-	equal(t, []bool{r.Has("shop"), r.Has("bank")}, []bool{true, false})
+	expect.Equal(t, []bool{r.Has("shop"), r.Has("bank")}, []bool{true, false})
 	p, err := r.Get("shop")
-	must(t, err)
-	equal(t, p.Description, "Sells.")
+	expect.NoError(t, err)
+	expect.Equal(t, p.Description, "Sells.")
 	p.Tools[0].Name = "changed"
 	info := r.List()[0]
-	equal(t, fmt.Sprintln(info.Name, info.State, info.Tools, info.Actions[0].Name, info.Points), "shop ready [buy] greet [text]\n")
+	expect.Equal(t, fmt.Sprintln(info.Name, info.State, info.Tools, info.Actions[0].Name, info.Points), "shop ready [buy] greet [text]\n")
 	_, err = json.Marshal(info)
-	must(t, err)
+	expect.NoError(t, err)
 
 	_, err = r.Get("bank")
 	is(t, err, plugin.ErrUnknownPlugin)
@@ -101,8 +102,8 @@ func TestAvailability(t *testing.T) {
 		"fails":   {Reasons: []string{`plugin "fails": start: boom`}},
 	} {
 		got, err := r.Availability(t.Context(), name)
-		must(t, err)
-		equal(t, got, want)
+		expect.NoError(t, err)
+		expect.Equal(t, got, want)
 	}
 }
 
@@ -142,7 +143,7 @@ func TestBadPluginsAreRefusedBeforeTheyStart(t *testing.T) {
 			says(t, err, want)
 			r := starting(t, config, first)
 			says(t, r.Register(t.Context(), bad), want)
-			equal(t, len(r.List()), 1)
+			expect.Equal(t, len(r.List()), 1)
 		})
 	}
 	_, err := attach(config, first, first)
@@ -156,23 +157,23 @@ func TestRemovedPluginStopsOnceAfterItsLastView(t *testing.T) {
 		p.Start = func(ctx context.Context, _ *plugin.Host) error { life = ctx; return nil }
 		r := ready(t, p)
 		first, again := r.Acquire(), r.Acquire()
-		equal(t, first == again, true)
-		must(t, r.Register(t.Context(), plugin.Plugin{Name: "q", Tools: tools("new")}))
+		expect.Equal(t, first == again, true)
+		expect.NoError(t, r.Register(t.Context(), plugin.Plugin{Name: "q", Tools: tools("new")}))
 		second := r.Acquire()
-		must(t, r.Unregister(t.Context(), "p"))
-		equal(t, []string{toolNames(first.Tools()), toolNames(second.Tools()), currentTools(r)}, []string{"old", "old new", "new"})
+		expect.NoError(t, r.Unregister(t.Context(), "p"))
+		expect.Equal(t, []string{toolNames(first.Tools()), toolNames(second.Tools()), currentTools(r)}, []string{"old", "old new", "new"})
 
 		for _, view := range []pluginhost.View{first, second, again} {
 			synctest.Wait()
-			equal(t, stops.Load(), 0)
-			must(t, life.Err())
+			expect.Equal(t, stops.Load(), 0)
+			expect.NoError(t, life.Err())
 			view.Release()
 		}
 		synctest.Wait()
-		equal(t, stops.Load(), 1)
+		expect.Equal(t, stops.Load(), 1)
 		is(t, life.Err(), context.Canceled)
-		must(t, r.Close(t.Context()))
-		equal(t, stops.Load(), 1)
+		expect.NoError(t, r.Close(t.Context()))
+		expect.Equal(t, stops.Load(), 1)
 	})
 }
 
@@ -180,37 +181,37 @@ func TestReplacementStartsBeforeTheOldOneGoes(t *testing.T) {
 	old, oldStops := counted("p", "v1")
 	var changes []string
 	r := starting(t, pluginhost.Agent{OnChange: func(name string) { changes = append(changes, name) }}, old, plugin.Plugin{Name: "q", Tools: tools("last")})
-	must(t, r.Ready(t.Context()))
+	expect.NoError(t, r.Ready(t.Context()))
 
 	next, nextStops := counted("p", "v2")
 	next.Start = func(context.Context, *plugin.Host) error { return errBoom }
 	is(t, r.Register(t.Context(), next), errBoom)
-	equal(t, status(t, r, "p").State, plugin.StateReady)
-	equal(t, len(changes), 0)
+	expect.Equal(t, status(t, r, "p").State, plugin.StateReady)
+	expect.Equal(t, len(changes), 0)
 
 	next.Start = func(context.Context, *plugin.Host) error {
-		equal(t, currentTools(r), "v1 last")
-		equal(t, oldStops.Load(), 0)
+		expect.Equal(t, currentTools(r), "v1 last")
+		expect.Equal(t, oldStops.Load(), 0)
 		return nil
 	}
-	must(t, r.Register(t.Context(), next))
-	equal(t, currentTools(r), "v2 last")
-	equal(t, oldStops.Load(), 1)
+	expect.NoError(t, r.Register(t.Context(), next))
+	expect.Equal(t, currentTools(r), "v2 last")
+	expect.Equal(t, oldStops.Load(), 1)
 
-	must(t, r.Unregister(t.Context(), "p"))
-	equal(t, nextStops.Load(), 1)
-	equal(t, changes, []string{"p", "p"})
+	expect.NoError(t, r.Unregister(t.Context(), "p"))
+	expect.Equal(t, nextStops.Load(), 1)
+	expect.Equal(t, changes, []string{"p", "p"})
 }
 
 func TestFailedPluginIsListedAndCanBeRegisteredAgain(t *testing.T) {
 	r := ready(t)
 	p := plugin.Plugin{Name: "p", Tools: tools("t"), Start: func(context.Context, *plugin.Host) error { return errBoom }}
 	is(t, r.Register(t.Context(), p), errBoom)
-	equal(t, status(t, r, "p").State, plugin.StateError)
+	expect.Equal(t, status(t, r, "p").State, plugin.StateError)
 	p.Start = nil
-	must(t, r.Register(t.Context(), p))
-	equal(t, status(t, r, "p").LastError, "")
-	equal(t, currentTools(r), "t")
+	expect.NoError(t, r.Register(t.Context(), p))
+	expect.Equal(t, status(t, r, "p").LastError, "")
+	expect.Equal(t, currentTools(r), "t")
 }
 
 func TestStartThatIsOvertakenIsCancelledAndStopped(t *testing.T) {
@@ -232,11 +233,11 @@ func TestStartThatIsOvertakenIsCancelledAndStopped(t *testing.T) {
 				result := make(chan error, 1)
 				go func() { result <- r.Register(ctx, p) }()
 				synctest.Wait()
-				must(t, overtake(r, cancel))
-				equal(t, <-result != nil, true)
+				expect.NoError(t, overtake(r, cancel))
+				expect.Equal(t, <-result != nil, true)
 				synctest.Wait()
-				equal(t, stops.Load(), 1)
-				equal(t, currentTools(r), "")
+				expect.Equal(t, stops.Load(), 1)
+				expect.Equal(t, currentTools(r), "")
 			})
 		})
 	}
@@ -246,10 +247,10 @@ func TestStartsContextOutlivesRegister(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var life context.Context
 		ctx, cancel := context.WithCancel(t.Context())
-		must(t, ready(t).Register(ctx, plugin.Plugin{Name: "p", Start: func(ctx context.Context, _ *plugin.Host) error { life = ctx; return nil }}))
+		expect.NoError(t, ready(t).Register(ctx, plugin.Plugin{Name: "p", Start: func(ctx context.Context, _ *plugin.Host) error { life = ctx; return nil }}))
 		cancel()
 		synctest.Wait()
-		must(t, life.Err())
+		expect.NoError(t, life.Err())
 	})
 }
 
@@ -260,8 +261,8 @@ func TestCloseWaitsForViewsUntilItsContextEnds(t *testing.T) {
 		time.AfterFunc(time.Minute, r.Acquire().Release)
 		began := time.Now()
 		says(t, r.Close(t.Context()), `plugin "q": stop: panic: oops`)
-		equal(t, time.Since(began), time.Minute)
-		equal(t, stops.Load(), 1)
+		expect.Equal(t, time.Since(began), time.Minute)
+		expect.Equal(t, stops.Load(), 1)
 		is(t, r.Register(t.Context(), p), errClosed)
 		is(t, r.Guard(t.Context(), "any", nil), errClosed)
 
@@ -272,11 +273,11 @@ func TestCloseWaitsForViewsUntilItsContextEnds(t *testing.T) {
 		defer cancel()
 		began = time.Now()
 		is(t, r.Close(ctx), context.DeadlineExceeded)
-		equal(t, time.Since(began), time.Second)
-		equal(t, stops.Load(), 1)
+		expect.Equal(t, time.Since(began), time.Second)
+		expect.Equal(t, stops.Load(), 1)
 		held.Release()
-		must(t, r.Close(t.Context()))
-		equal(t, stops.Load(), 1)
+		expect.NoError(t, r.Close(t.Context()))
+		expect.Equal(t, stops.Load(), 1)
 	})
 }
 
@@ -297,17 +298,17 @@ func TestViewGathersWhatPluginsOffer(t *testing.T) {
 		plugin.Plugin{Name: "c", System: system("Two.")},
 	)
 	view := acquire(t, r)
-	equal(t, view.Slots()[0].Name(), "n")
+	expect.Equal(t, view.Slots()[0].Name(), "n")
 	got, err := view.System(t.Context(), window.Scope{})
-	must(t, err)
-	equal(t, got, "One.\n\nTwo.")
+	expect.NoError(t, err)
+	expect.Equal(t, got, "One.\n\nTwo.")
 	_, err = view.System(t.Context(), window.Scope{Step: 1})
 	says(t, err, `plugin "a": system text: panic`)
-	equal(t, status(t, r, "a").LastError, err.Error())
+	expect.Equal(t, status(t, r, "a").LastError, err.Error())
 
 	contributions, err := view.Sources()[0](t.Context(), window.Scope{SessionID: "s1"})
-	must(t, err)
-	equal(t, contributions, []window.Contribution{{Key: "s1"}})
+	expect.NoError(t, err)
+	expect.Equal(t, contributions, []window.Contribution{{Key: "s1"}})
 	_, err = view.Sources()[0](t.Context(), window.Scope{})
 	says(t, err, `plugin "b": source: panic`)
 }
@@ -329,12 +330,12 @@ func TestConcurrentChangesNeverStopAPluginInUse(t *testing.T) {
 			Stop: func(context.Context) error {
 				r.Has(name)
 				stops.Add(1)
-				equal(t, stopped.Swap(true), false)
+				expect.Equal(t, stopped.Swap(true), false)
 				return nil
 			},
 			Hooks: []plugin.Hook{probe.Handle(func(context.Context, int) error {
 				r.Has(name)
-				equal(t, stopped.Load(), false)
+				expect.Equal(t, stopped.Load(), false)
 				return nil
 			})},
 		}
@@ -350,12 +351,12 @@ func TestConcurrentChangesNeverStopAPluginInUse(t *testing.T) {
 				} else {
 					_ = r.Register(t.Context(), fresh(name))
 				}
-				equal(t, probe.Run(view.Bind(t.Context()), r.Registry, 0), nil)
+				expect.Equal(t, probe.Run(view.Bind(t.Context()), r.Registry, 0), nil)
 				view.Release()
 			}
 		})
 	}
 	workers.Wait()
-	must(t, r.Close(t.Context()))
-	equal(t, []int32{starts.Load(), stops.Load()}, []int32{1200, 1200})
+	expect.NoError(t, r.Close(t.Context()))
+	expect.Equal(t, []int32{starts.Load(), stops.Load()}, []int32{1200, 1200})
 }

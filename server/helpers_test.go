@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/server"
 )
@@ -40,30 +41,30 @@ func serve(t *testing.T, agentOpts heddle.Options, opts server.Options) *fixture
 	}
 	agentOpts.Logger = slog.New(slog.NewTextHandler(t.Output(), &slog.HandlerOptions{Level: slog.LevelWarn}))
 	agent, err := heddle.New(agentOpts)
-	must(t, err)
+	expect.NoError(t, err)
 	opts.Token = token
 	f := &fixture{t: t, agent: agent}
 	f.server, err = server.New(agent, opts)
-	must(t, err)
+	expect.NoError(t, err)
 	f.addr = f.listen(f.server.Serve)
 	f.url = "http://" + f.addr
 	t.Cleanup(func() {
 		ctx, cancel := context.WithTimeout(context.Background(), patience)
 		defer cancel()
-		must(t, agent.Close(ctx))
+		expect.NoError(t, agent.Close(ctx))
 	})
 	return f
 }
 
 func (f *fixture) listen(serve func(context.Context, net.Listener) error) (addr string) {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	ctx, stop := context.WithCancel(context.Background())
 	served := make(chan error)
 	go func() { served <- serve(ctx, listener) }()
 	f.t.Cleanup(func() {
 		stop()
-		must(f.t, <-served)
+		expect.NoError(f.t, <-served)
 	})
 	return listener.Addr().String()
 }
@@ -83,7 +84,7 @@ func (f *fixture) request(method, path, body string, headers ...string) *http.Re
 	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
 	f.t.Cleanup(cancel)
 	req, err := http.NewRequestWithContext(ctx, method, f.url+path, strings.NewReader(body))
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	req.Header.Set("Authorization", "Bearer "+token)
 	if body != "" {
 		req.Header.Set("Content-Type", "application/json")
@@ -104,10 +105,10 @@ func (f *fixture) request(method, path, body string, headers ...string) *http.Re
 func (f *fixture) send(req *http.Request) reply {
 	f.t.Helper()
 	resp, err := http.DefaultClient.Do(req)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return reply{resp.StatusCode, resp.Header, string(data), resp.Close}
 }
 
@@ -129,27 +130,11 @@ func parse[T any](t *testing.T, text string) (value T) {
 	return value
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func contains(t *testing.T, text string, parts ...string) {
-	t.Helper()
-	for _, part := range parts {
-		if !strings.Contains(text, part) {
-			t.Errorf("%q is not in %.2000s", part, text)
-		}
-	}
-}
-
 func (f *fixture) dial(addr string) *net.TCPConn {
 	f.t.Helper()
 	conn, err := net.Dial("tcp", addr)
-	must(f.t, err)
-	must(f.t, conn.SetDeadline(time.Now().Add(patience)))
+	expect.NoError(f.t, err)
+	expect.NoError(f.t, conn.SetDeadline(time.Now().Add(patience)))
 	f.t.Cleanup(func() { _ = conn.Close() })
 	return conn.(*net.TCPConn)
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/server"
 )
@@ -43,7 +44,7 @@ func (d openAPI) validate(t *testing.T, c content, media, text string) {
 	whole := `{"allOf":[` + string(described.Schema) + `],"$defs":` + string(d.Components.Schemas) + `}`
 	schema := parse[*jsonschema.Schema](t, strings.ReplaceAll(whole, "#/components/schemas/", "#/$defs/"))
 	resolved, err := schema.Resolve(nil)
-	must(t, err)
+	expect.NoError(t, err)
 	values := []string{text}
 	switch media {
 	case api.MediaLines:
@@ -113,7 +114,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 		if got.body != "" || described.Content != nil {
 			doc.validate(t, described, got.header.Get("Content-Type"), got.body)
 		}
-		contains(t, got.body, parts...)
+		expect.Contains(t, got.body, parts...)
 		return got.body
 	}
 

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/server"
 )
@@ -22,11 +23,11 @@ import (
 func guarded(t *testing.T, opts server.Options) *fixture {
 	f := serve(t, heddle.Options{Env: map[string]string{"KEPT": "1"}}, opts)
 	session, err := f.agent.Sessions().Open(t.Context(), "s1")
-	must(t, err)
+	expect.NoError(t, err)
 	everything := func() string {
 		var export strings.Builder
 		page, err := f.agent.Sessions().List(context.Background(), heddle.ListOptions{})
-		must(t, errors.Join(err, session.Export(context.Background(), &export)))
+		expect.NoError(t, errors.Join(err, session.Export(context.Background(), &export)))
 		return fmt.Sprint(page, export.String(), f.agent.Env(), f.agent.Instruction())
 	}
 	before := everything()
@@ -44,7 +45,7 @@ func (r reply) isProblem(t *testing.T, status int, code heddle.Code, cause strin
 	if r.status != status || p.Status != status || p.Code != code || p.Title == "" || r.header.Get("Content-Type") != api.MediaProblem {
 		t.Errorf("got %d %s, want %d %s", r.status, r.body, status, code)
 	}
-	contains(t, p.Detail, cause)
+	expect.Contains(t, p.Detail, cause)
 }
 
 func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repeat("]", depth) }
@@ -149,12 +150,12 @@ func (f *fixture) raw(head, body string) reply {
 	f.t.Helper()
 	conn := f.dial(f.addr)
 	_, err := io.WriteString(conn, "POST /v1/sessions/s1/prompt HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"+head+"\r\n\r\n"+body)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	defer resp.Body.Close()
 	data, err := io.ReadAll(resp.Body)
-	must(f.t, err)
+	expect.NoError(f.t, err)
 	return reply{resp.StatusCode, resp.Header, string(data), resp.Close}
 }
 
@@ -195,12 +196,12 @@ func TestNullStandsForAnAbsentField(t *testing.T) {
 	f := serve(t, heddle.Options{}, server.Options{})
 	f.want(201, "POST", "/v1/sessions", `{"id":"s1","meta":null,"tools":null,"instruction":null}`)
 	body := `{"input":"a","state":null,"response_schema":null,"images":null,"idempotency_key":null,"wait":true}`
-	contains(t, f.want(200, "POST", "/v1/sessions/s1/prompt", body, "Content-Type", "Application/JSON; charset=UTF-8").body, `"completed"`)
+	expect.Contains(t, f.want(200, "POST", "/v1/sessions/s1/prompt", body, "Content-Type", "Application/JSON; charset=UTF-8").body, `"completed"`)
 }
 
 func TestABodyMayStartWithAByteOrderMark(t *testing.T) {
 	f := serve(t, heddle.Options{}, server.Options{})
-	contains(t, f.want(201, "POST", "/v1/sessions", "\ufeff"+`{"id":"s1"}`).body, `"id":"s1"`)
+	expect.Contains(t, f.want(201, "POST", "/v1/sessions", "\ufeff"+`{"id":"s1"}`).body, `"id":"s1"`)
 }
 
 func TestAllowedHostsAndOrigins(t *testing.T) {
@@ -215,11 +216,11 @@ func TestAllowedHostsAndOrigins(t *testing.T) {
 	f.want(403, "GET", "/v1/sessions", "", "Origin", "http://127.0.0.1:1")
 	preflight := []string{"Authorization", "", "Access-Control-Request-Method", "PATCH", "Origin"}
 	allowed := f.want(204, "OPTIONS", "/v1/env", "", append(preflight, "https://app.test")...).header
-	contains(t, fmt.Sprint(allowed), "Allow-Origin:[https://app.test]", "PATCH", "Authorization")
+	expect.Contains(t, fmt.Sprint(allowed), "Allow-Origin:[https://app.test]", "PATCH", "Authorization")
 	if denied := f.want(403, "OPTIONS", "/v1/env", "", append(preflight, "http://app.test")...); strings.Contains(fmt.Sprint(denied.header), "Access-Control") {
 		t.Errorf("a foreign origin got %v", denied.header)
 	}
-	contains(t, fmt.Sprint(f.want(401, "GET", "/v1/env", "", "Origin", "https://app.test", "Authorization", "").header), "Allow-Origin")
+	expect.Contains(t, fmt.Sprint(f.want(401, "GET", "/v1/env", "", "Origin", "https://app.test", "Authorization", "").header), "Allow-Origin")
 }
 
 func TestMountedUnderAPrefixWithTheHostsOwnAuth(t *testing.T) {
@@ -228,7 +229,7 @@ func TestMountedUnderAPrefixWithTheHostsOwnAuth(t *testing.T) {
 		t.Error("a server started with no token, and without DisableAuth")
 	}
 	handler, err := server.New(f.agent, server.Options{DisableAuth: true})
-	must(t, err)
+	expect.NoError(t, err)
 	mux := http.NewServeMux()
 	mux.Handle("/agent/", http.StripPrefix("/agent", handler))
 	host := httptest.NewServer(mux)
@@ -236,9 +237,9 @@ func TestMountedUnderAPrefixWithTheHostsOwnAuth(t *testing.T) {
 	f.url = host.URL + "/agent"
 	for id, segment := range map[string]string{"a/b%": "a%2Fb%25", "..": "%2E%2E", "/": "%2F", ".": "-?session_id=."} {
 		f.want(201, "POST", "/v1/sessions", `{"id":"`+id+`"}`, "Authorization", "")
-		contains(t, f.want(200, "GET", "/v1/sessions/"+segment, "").body, `"id":"`+id+`"`)
+		expect.Contains(t, f.want(200, "GET", "/v1/sessions/"+segment, "").body, `"id":"`+id+`"`)
 	}
-	contains(t, f.want(200, "GET", "/openapi.json", "").body, `"servers":[{"url":"."}]`)
+	expect.Contains(t, f.want(200, "GET", "/openapi.json", "").body, `"servers":[{"url":"."}]`)
 }
 
 type brokenStore struct{ journal.Store }

@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/server"
 )
 
@@ -39,7 +40,7 @@ func (f *fixture) peer(addr string, lines ...string) peer {
 func (p peer) send(lines ...string) {
 	p.t.Helper()
 	_, err := io.WriteString(p, strings.Join(lines, ""))
-	must(p.t, err)
+	expect.NoError(p.t, err)
 }
 
 // until returns the next line that holds text.
@@ -127,14 +128,14 @@ func TestRPCRefusalsThatKeepTheConnection(t *testing.T) {
 		p.refused(c.id, c.number, c.code)
 	}
 	p.send("[" + strings.TrimSpace(request(11, "env.list", "{}")) + `,{"jsonrpc":"2.0","id":12,"method":"agent.get"}]` + "\r\n")
-	contains(t, p.until(`"id":11`), `["KEPT"]`, `"id":12`, `"default"`)
+	expect.Contains(t, p.until(`"id":11`), `["KEPT"]`, `"id":12`, `"default"`)
 	p.send("[7," + strings.TrimSpace(request(13, "agent.get", "[]")) + "]\n")
-	contains(t, p.until(`"id":13`), `"id":null,"error":{"code":-32600`, `"id":13,"result"`)
+	expect.Contains(t, p.until(`"id":13`), `"id":null,"error":{"code":-32600`, `"id":13,"result"`)
 }
 
 func TestEmptyLinesMayPrecedeTheToken(t *testing.T) {
 	f := serve(t, heddle.Options{}, server.Options{})
-	contains(t, f.peer(f.listen(f.server.ServeRPC), "\r\n\n", auth).until(`"id"`), `"result":{}`)
+	expect.Contains(t, f.peer(f.listen(f.server.ServeRPC), "\r\n\n", auth).until(`"id"`), `"result":{}`)
 }
 
 func TestRPCCallsShareAConnection(t *testing.T) {
@@ -143,15 +144,15 @@ func TestRPCCallsShareAConnection(t *testing.T) {
 	f.want(201, "POST", "/v1/sessions", `{"id":"s1"}`)
 	p := f.peer(f.listen(f.server.ServeRPC), auth, request(1, "session.events", `{"session_id":"s1","after":1}`),
 		request(2, "session.prompt", `{"session_id":"s1","input":"hi","wait":true}`))
-	contains(t, p.until(`"method":"event"`), `"request":1`, `"seq":2`)
+	expect.Contains(t, p.until(`"method":"event"`), `"request":1`, `"seq":2`)
 	p.until(`"method":"heartbeat"`)
 	p.send(`{"jsonrpc":"2.0","method":"cancel","params":{"request":1}}` + "\n")
 	p.refused("1", -32000, "request_cancelled")
 
-	must(t, p.CloseWrite())
+	expect.NoError(t, p.CloseWrite())
 	p.until(`"method":"heartbeat"`)
 	close(gate)
-	contains(t, p.until(`"id":2`), `"text":"hello"`)
+	expect.Contains(t, p.until(`"id":2`), `"text":"hello"`)
 	p.ended()
 }
 
@@ -174,5 +175,5 @@ func TestEndOfServingAnswersOpenCalls(t *testing.T) {
 	rpc.refused("1", -32000, "closed")
 	rpc.ended()
 	web.until("event: error")
-	contains(t, web.until("data:"), `"code":"closed"`)
+	expect.Contains(t, web.until("data:"), `"code":"closed"`)
 }

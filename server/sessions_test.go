@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/server"
 	"github.com/heddle/heddle/tool"
@@ -41,8 +42,8 @@ func TestASessionsToolsAreNamedOrDeclared(t *testing.T) {
 			t.Errorf("%s gives the tools %v, want %v", body, got, want)
 		}
 	}
-	contains(t, f.want(400, "POST", "/v1/sessions", `{"tools":["file.read"]}`).body, `no tool \"read_file\"`)
-	contains(t, f.want(200, "GET", "/openapi.json", "").body, `{"oneOf":[{"type":"string"},{"$ref":"#/components/schemas/Tool"}]}`)
+	expect.Contains(t, f.want(400, "POST", "/v1/sessions", `{"tools":["file.read"]}`).body, `no tool \"read_file\"`)
+	expect.Contains(t, f.want(200, "GET", "/openapi.json", "").body, `{"oneOf":[{"type":"string"},{"$ref":"#/components/schemas/Tool"}]}`)
 }
 
 func TestWritesAreAnObjectOrAList(t *testing.T) {
@@ -59,7 +60,7 @@ func TestWritesAreAnObjectOrAList(t *testing.T) {
 		for _, wrong := range []string{`7`, `[{"key":"a"}]`, `[{"key":"a","val":1}]`} {
 			f.want(400, "POST", answer, `{"result":"r","writes":`+wrong+`}`)
 		}
-		contains(t, f.want(200, "POST", answer, `{"result":"r","wait":true,"writes":`+writes+`}`).body, `"state":`+want)
+		expect.Contains(t, f.want(200, "POST", answer, `{"result":"r","wait":true,"writes":`+writes+`}`).body, `"state":`+want)
 	}
 }
 
@@ -67,13 +68,13 @@ func TestHalfASurrogatePairIsReplaced(t *testing.T) {
 	f := serve(t, heddle.Options{}, server.Options{})
 	f.want(201, "POST", "/v1/sessions", `{"id":"s"}`)
 	result := f.want(200, "POST", "/v1/sessions/s/prompt", `{"input":"cut \ud83d","state":{"a":"b\ud83d"},"wait":true}`)
-	contains(t, result.body, "\"a\":\"b\ufffd\"")
-	contains(t, f.want(200, "GET", "/v1/sessions/s/messages", "").body, "cut \ufffd")
+	expect.Contains(t, result.body, "\"a\":\"b\ufffd\"")
+	expect.Contains(t, f.want(200, "GET", "/v1/sessions/s/messages", "").body, "cut \ufffd")
 }
 
 func TestTheEnvTakesAMergePatch(t *testing.T) {
 	f := serve(t, heddle.Options{}, server.Options{})
 	f.want(204, "PATCH", "/v1/env", `{"A":"1"}`, "Content-Type", "application/merge-patch+json")
 	f.want(415, "PUT", "/v1/env", `{}`, "Content-Type", "application/merge-patch+json")
-	contains(t, f.want(200, "GET", "/v1/env", "").body, `["A"]`)
+	expect.Contains(t, f.want(200, "GET", "/v1/env", "").body, `["A"]`)
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/server"
 )
@@ -33,7 +34,7 @@ func TestLeavingStopsNoRunAndLastEventIDResumes(t *testing.T) {
 	reader.until("id: 3")
 	reader.until(": heartbeat")
 	reader.until(": heartbeat")
-	must(t, errors.Join(waiter.Close(), reader.Close()))
+	expect.NoError(t, errors.Join(waiter.Close(), reader.Close()))
 
 	reader = f.peer(f.addr, strings.Replace(followHTTP, "events HTTP/1.0\r\n", "events?after=1 HTTP/1.0\r\nLast-Event-ID: 3\r\n", 1))
 	reader.until(": heartbeat")
@@ -61,7 +62,7 @@ func TestStreamAndWaitOutliveTheTimeouts(t *testing.T) {
 	f.want(201, "POST", "/v1/sessions", `{"id":"s1"}`)
 	web, rpc := f.peer(f.addr, followHTTP), f.peer(f.listen(f.server.ServeRPC), followRPC)
 	time.AfterFunc(timeout*3/2, func() { close(gate) })
-	contains(t, f.want(200, "POST", "/v1/sessions/s1/prompt", `{"input":"hi","wait":true}`).body, "hello")
+	expect.Contains(t, f.want(200, "POST", "/v1/sessions/s1/prompt", `{"input":"hi","wait":true}`).body, "hello")
 	web.until("run_ended")
 	rpc.until("run_ended")
 }
@@ -97,7 +98,7 @@ func TestStalledReaderSlowsNobodyAndIsDropped(t *testing.T) {
 			f := serve(t, heddle.Options{}, server.Options{})
 			f.want(201, "POST", "/v1/sessions", `{"id":"s1"}`)
 			narrow, err := server.New(f.agent, server.Options{Token: token, WriteTimeout: timeout})
-			must(t, err)
+			expect.NoError(t, err)
 			serve, follow := narrow.Serve, followHTTP
 			if transport == "rpc" {
 				serve, follow = narrow.ServeRPC, followRPC
@@ -106,7 +107,7 @@ func TestStalledReaderSlowsNobodyAndIsDropped(t *testing.T) {
 			stalled := f.peer(f.listen(func(ctx context.Context, l net.Listener) error {
 				return serve(ctx, narrowListener{l, sync.OnceFunc(func() { close(dropped) })})
 			}))
-			must(t, stalled.SetReadBuffer(4096))
+			expect.NoError(t, stalled.SetReadBuffer(4096))
 			stalled.send(follow)
 			stalled.until("session_created")
 			other := f.peer(f.addr, followHTTP)

@@ -18,8 +18,8 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/gemini"
 	"github.com/heddle/heddle/telemetry"
@@ -37,12 +37,12 @@ func observe(t *testing.T, opts heddle.Options, content bool, use func(*heddle.S
 	})
 	agent := plugintest.Agent(t, opts)
 	use(plugintest.Session(t, agent))
-	tooltest.Must(t, agent.Close(t.Context()))
+	expect.NoError(t, agent.Close(t.Context()))
 	if len(spans.Started()) != len(spans.Ended()) {
 		t.Fatalf("%d spans started, and %d ended", len(spans.Started()), len(spans.Ended()))
 	}
 	var metrics metricdata.ResourceMetrics
-	tooltest.Must(t, reader.Collect(t.Context(), &metrics))
+	expect.NoError(t, reader.Collect(t.Context(), &metrics))
 	return spans.Ended(), metrics
 }
 
@@ -172,7 +172,7 @@ func TestAWaitSplitsARunIntoSpansAndOtherObserversStillRun(t *testing.T) {
 		},
 	}, false, func(s *heddle.Session) {
 		run, err := s.Answer(t.Context(), plugintest.Run(t, s, "go").Pending[0].ID, tool.TextAnswer("red"))
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		plugintest.Wait(t, run)
 	})
 	has(t, spans[1], "heddle.call.suspended=true")

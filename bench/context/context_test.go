@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/budget/readback"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/internal/testkit/transcript"
 	"github.com/heddle/heddle/journal"
@@ -29,10 +30,10 @@ func TestReplays(t *testing.T) {
 		t.Run(target.name, func(t *testing.T) {
 			t.Parallel()
 			trace, err := transcript.Read(testenv.Data(t, "traces", target.name+".jsonl"))
-			check(t, err)
+			expect.NoError(t, err)
 			c, store := newCounter(), journal.NewMemory()
 			all, err := compare(t.Context(), c, trace, targetBudget, store)
-			check(t, err)
+			expect.NoError(t, err)
 			own := all.heddle
 			atMost(t, "the largest request", float64(own.largest), targetBudget)
 			atMost(t, "the share that is not repeated", 1-own.repeatedShare(), 1-target.repeated)
@@ -42,7 +43,7 @@ func TestReplays(t *testing.T) {
 
 			t.Run("the baselines' loop bills as the runtime does", func(t *testing.T) {
 				untrimmed, err := replay(t.Context(), c, trace, window.Budget{InputTokens: targetBudget, DisableTrim: true}, journal.NewMemory())
-				check(t, err)
+				expect.NoError(t, err)
 				if untrimmed != all.summarising {
 					t.Errorf("without trims the runtime has %+v, and the baseline %+v", untrimmed, all.summarising)
 				}
@@ -69,7 +70,7 @@ func TestTheMeterBillsOnlyAnUnbrokenPrefixAsRepeated(t *testing.T) {
 func checkEstimates(t *testing.T, store journal.Store) {
 	var percents []float64
 	for step, err := range reopen(t, store, nil).Steps(t.Context(), 1) {
-		check(t, err)
+		expect.NoError(t, err)
 		percents = append(percents, 100*math.Abs(float64(step.Estimate)/float64(step.Usage.InputTokens)-1))
 	}
 	slices.Sort(percents)
@@ -114,7 +115,7 @@ func checkReading(t *testing.T, store journal.Store, trace *transcript.Trace) {
 	got := map[string]string{}
 	for _, answer := range callAll(t, store, calls) {
 		var page struct{ Ref, Content string }
-		check(t, json.Unmarshal([]byte(answer), &page))
+		expect.NoError(t, json.Unmarshal([]byte(answer), &page))
 		got[page.Ref] += page.Content
 	}
 	for ref, text := range want {
@@ -132,13 +133,13 @@ func callAll(t *testing.T, store journal.Store, calls []model.Part) (results []s
 	}
 	session := reopen(t, store, heddletest.NewModel(append(turns, heddletest.Say("done"))...))
 	before, err := session.Info(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	run, err := session.Prompt(t.Context(), heddle.Text("Look back."))
-	check(t, err)
+	expect.NoError(t, err)
 	_, err = run.Wait(t.Context())
-	check(t, err)
+	expect.NoError(t, err)
 	for message, err := range session.Messages(t.Context(), before.Messages) {
-		check(t, err)
+		expect.NoError(t, err)
 		for _, part := range message.Parts {
 			if part.Result != nil {
 				results = append(results, part.Result.Text())
@@ -150,10 +151,10 @@ func callAll(t *testing.T, store journal.Store, calls []model.Part) (results []s
 
 func reopen(t *testing.T, store journal.Store, m model.Model) *heddle.Session {
 	agent, err := heddle.New(heddle.Options{Model: m, Store: store, Budget: window.Budget{InputTokens: 1 << 30}})
-	check(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = agent.Close(t.Context()) })
 	session, err := agent.Sessions().Get(t.Context(), sessionID)
-	check(t, err)
+	expect.NoError(t, err)
 	return session
 }
 
@@ -161,12 +162,5 @@ func atMost(t *testing.T, what string, got, limit float64) {
 	t.Helper()
 	if !(got <= limit) {
 		t.Errorf("%s is %.3f, want at most %.3f", what, got, limit)
-	}
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

@@ -14,7 +14,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
-	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -39,13 +39,13 @@ func TestAFrozenNodeAppendsNothingWhenItContinues(t *testing.T) {
 			f.awaitRequests(1)
 
 			frozen.Signal(syscall.SIGSTOP)
-			bintest.Eventually(t, "the lease to expire", func() bool {
+			expect.Eventually(t, "the lease to expire", func() bool {
 				return f.count(`SELECT count(*) FROM heddle_leases WHERE expires > now()`) == 0
 			})
 			release() // the node will find a whole reply with a call to start
 			for _, other := range f.start(others) {
 				moved, err := f.open(f.dial(other), "s").Run(f.ctx, run.ID())
-				check(t, err)
+				expect.NoError(t, err)
 				f.expect(moved, "did fresh")
 			}
 			frozen.Signal(syscall.SIGCONT)
@@ -74,7 +74,7 @@ func TestATerminatedNodeFinishesItsStepAndHandsOver(t *testing.T) {
 	f.awaitRequests(1)
 	staying := f.start(1)[0]
 	leaving.Signal(syscall.SIGTERM)
-	bintest.Eventually(t, "the node to refuse new work", func() bool {
+	expect.Eventually(t, "the node to refuse new work", func() bool {
 		_, err := agent.Sessions().Create(f.ctx, heddle.SessionOptions{})
 		return errors.Is(err, heddle.ErrClosed)
 	})
@@ -82,7 +82,7 @@ func TestATerminatedNodeFinishesItsStepAndHandsOver(t *testing.T) {
 	leaving.Wait().Expect(0)
 
 	run, err := f.open(f.dial(staying), "s").Run(f.ctx, id)
-	check(t, err)
+	expect.NoError(t, err)
 	f.expect(run, "did go")
 	if requests, effects := f.model.Requests(), f.effects(); len(requests) != 2 || asker(requests[1]) != staying.name || effects["go"] != 1 {
 		t.Errorf("the model was asked %d times, and the effects are %v", len(requests), effects)

@@ -23,6 +23,7 @@ import (
 	"github.com/heddle/heddle/client"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/model"
 )
@@ -109,7 +110,7 @@ func (f *fleet) start(count int) []*node {
 	}
 	for _, n := range nodes {
 		n.Await("http://127.0.0.1:")
-		bintest.Eventually(f.t, "the node's address", func() bool { return listening.MatchString(n.Stdout() + n.Stderr()) })
+		expect.Eventually(f.t, "the node's address", func() bool { return listening.MatchString(n.Stdout() + n.Stderr()) })
 		n.address = listening.FindStringSubmatch(n.Stdout() + n.Stderr())[1]
 	}
 	f.mu.Lock()
@@ -147,7 +148,7 @@ func (f *fleet) dial(n *node) *client.Agent { return f.connect(n, nil) }
 func (f *fleet) connect(n *node, via *http.Client) *client.Agent {
 	f.t.Helper()
 	agent, err := client.Dial(f.ctx, "http://"+n.address, client.Options{Token: token, HTTPClient: via, RetryFor: patience})
-	check(f.t, err)
+	expect.NoError(f.t, err)
 	f.t.Cleanup(func() { _ = agent.Close() })
 	return agent
 }
@@ -155,21 +156,21 @@ func (f *fleet) connect(n *node, via *http.Client) *client.Agent {
 func (f *fleet) open(agent *client.Agent, id string) *client.Session {
 	f.t.Helper()
 	session, err := agent.Sessions().Open(f.ctx, id)
-	check(f.t, err)
+	expect.NoError(f.t, err)
 	return session
 }
 
 func (f *fleet) send(session *client.Session, text string) *client.Run {
 	f.t.Helper()
 	run, err := session.Prompt(f.ctx, heddle.Text(text))
-	check(f.t, err)
+	expect.NoError(f.t, err)
 	return run
 }
 
 func (f *fleet) wait(run *client.Run) heddle.Result {
 	f.t.Helper()
 	result, err := run.Wait(f.ctx)
-	check(f.t, err)
+	expect.NoError(f.t, err)
 	return result
 }
 
@@ -184,15 +185,15 @@ func (f *fleet) expect(run *client.Run, text string) {
 func (f *fleet) count(query string) (n int) {
 	f.t.Helper()
 	conn, err := pgx.Connect(f.ctx, f.url)
-	check(f.t, err)
+	expect.NoError(f.t, err)
 	defer conn.Close(f.ctx)
-	check(f.t, conn.QueryRow(f.ctx, query).Scan(&n))
+	expect.NoError(f.t, conn.QueryRow(f.ctx, query).Scan(&n))
 	return n
 }
 
 func (f *fleet) awaitRest() {
 	f.t.Helper()
-	bintest.Eventually(f.t, "an empty queue and no live lease", func() bool {
+	expect.Eventually(f.t, "an empty queue and no live lease", func() bool {
 		return f.count(`SELECT (SELECT count(*) FROM river_job) + (SELECT count(*) FROM heddle_leases WHERE expires > now())`) == 0
 	})
 }
@@ -204,7 +205,7 @@ func (f *fleet) effects() map[string]int {
 	for line := range strings.Lines(f.project.Read("effects")) {
 		var input struct{ Arguments struct{ Note string } }
 		if line != "\n" { // a node may die before it has given the tool its input
-			check(f.t, json.Unmarshal([]byte(line), &input))
+			expect.NoError(f.t, json.Unmarshal([]byte(line), &input))
 			counts[input.Arguments.Note]++
 		}
 	}
@@ -242,16 +243,9 @@ func asker(req *apitest.Request) string {
 
 func (f *fleet) awaitRequests(n int) []*apitest.Request {
 	f.t.Helper()
-	bintest.Eventually(f.t, fmt.Sprint("request ", n, " to the model"), func() bool { return len(f.model.Requests()) >= n || f.t.Failed() })
+	expect.Eventually(f.t, fmt.Sprint("request ", n, " to the model"), func() bool { return len(f.model.Requests()) >= n || f.t.Failed() })
 	if f.t.Failed() {
 		f.t.FailNow()
 	}
 	return f.model.Requests()
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

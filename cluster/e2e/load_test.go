@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -90,7 +91,7 @@ func (f *fleet) converse(session *client.Session, prompt string) error {
 func (f *fleet) audit(session *client.Session, effects map[string]int) (unknown int) {
 	runs, calls := 0, 0
 	for event, err := range session.Timeline(f.ctx, 0) {
-		check(f.t, err)
+		expect.NoError(f.t, err)
 		if event.Type == heddle.EventRunEnded {
 			runs++
 		}
@@ -161,7 +162,7 @@ func TestPostgreSQLRestartsUnderLoadAndLosesNothing(t *testing.T) {
 	finish()
 
 	run, err := approver.Answer(f.ctx, waiting.Pending[0].ID, tool.Answer{Decision: tool.Approve})
-	check(t, err)
+	expect.NoError(t, err)
 	f.expect(run, "did ask first")
 	if n := f.effects()["ask first"]; n != 1 {
 		t.Errorf("the approved call took effect %d times", n)

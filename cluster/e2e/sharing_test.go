@@ -11,7 +11,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
-	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -39,13 +39,13 @@ func TestAnyNodeServesASessionThatAnotherRuns(t *testing.T) {
 	var live strings.Builder
 	var ended heddle.Result
 	for event, err := range far.Events(f.ctx, 0) {
-		check(t, err)
+		expect.NoError(t, err)
 		if event.Type == heddle.EventCreated {
 			close(listening)
 		}
 		if event.Type == heddle.EventText {
 			if live.WriteString(event.Text); live.String() == "words that are not stored yet" {
-				check(t, far.Stop(f.ctx))
+				expect.NoError(t, far.Stop(f.ctx))
 			}
 		}
 		if event.Type == heddle.EventRunEnded {
@@ -59,9 +59,9 @@ func TestAnyNodeServesASessionThatAnotherRuns(t *testing.T) {
 
 	f.model.Enqueue(record("record_if_approved", "approved"))
 	waiting := f.wait(f.send(far, "go on"))
-	check(t, far.SetContext(f.ctx, []window.Contribution{{Key: "page", Text: "the checkout page"}}))
+	expect.NoError(t, far.SetContext(f.ctx, []window.Contribution{{Key: "page", Text: "the checkout page"}}))
 	run, err := near.Answer(f.ctx, waiting.Pending[0].ID, tool.Answer{Decision: tool.Approve})
-	check(t, err)
+	expect.NoError(t, err)
 	f.expect(run, "done")
 	if body := f.awaitRequests(3)[2].Body; !bytes.Contains(body, []byte("the checkout page")) || f.effects()["approved"] != 1 {
 		t.Errorf("the effects are %v, and the last request is %s", f.effects(), body)
@@ -76,13 +76,13 @@ func TestAScheduledJobFiresOnceOnThreeNodes(t *testing.T) {
 	for i := range jobs {
 		id := f.open(agent, fmt.Sprint("s", i)).ID()
 		_, err := agent.Schedule().Add(f.ctx, schedule.Spec{SessionID: id, Text: id, At: at})
-		check(t, err)
+		expect.NoError(t, err)
 	}
 	var fired []schedule.Job
-	bintest.Eventually(t, "every job to succeed", func() bool {
+	expect.Eventually(t, "every job to succeed", func() bool {
 		var err error
 		fired, err = agent.Schedule().List(f.ctx, schedule.Query{State: schedule.Succeeded})
-		check(t, err)
+		expect.NoError(t, err)
 		return len(fired) == jobs
 	})
 	f.awaitRequests(2 * jobs)

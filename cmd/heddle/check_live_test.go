@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 // toolsOnly calls tools, and ignores images, schemas and the cache.
@@ -31,11 +32,11 @@ func liveStatuses(out bintest.Output) string {
 func TestLiveCheckFailsOnlyForWhatTheAgentNeeds(t *testing.T) {
 	f := newFixture(t, toolsOnly(), "")
 	f.Run("check", "--live").Expect(0, "valid", `text    ok       "Hello."`, "image   warning", "--mmproj")
-	equal(t, "a store was made", exists(filepath.Join(f.Home, "stores")), false)
+	expect.Equal(t, exists(filepath.Join(f.Home, "stores")), false, "a store was made")
 
 	f.Write("agent.yaml", fmt.Sprintf("model: {name: test, base_url: %q, response_format: json_object}", f.server.URL))
-	equal(t, "with a schema", liveStatuses(f.Run("check", "--live", "--json").Expect(1)),
-		"text ok, call ok, image warning, schema failed, cache warning")
+	expect.Equal(t, liveStatuses(f.Run("check", "--live", "--json").Expect(1)), "text ok, call ok, image warning, schema failed, cache warning", "with a schema")
+
 }
 
 func TestLiveCheckNeedsCallsOnlyOfAnAgentWithTools(t *testing.T) {
@@ -55,12 +56,12 @@ func TestLiveCheckUsesTheKeyAndNoFallback(t *testing.T) {
 	f.Write("agent.yaml", fmt.Sprintf("model: {name: test, base_url: %q, api_key_env: MY_KEY, headers_env: {X-Team: TEAM}, fallbacks: [{name: other, base_url: %q}]}",
 		f.server.URL, fallback.URL))
 	f.Run("check", "--live").Expect(2, "TEAM")
-	equal(t, "requests without the secrets", len(f.server.Requests()), 0)
+	expect.Equal(t, len(f.server.Requests()), 0, "requests without the secrets")
 
 	f.Write(".env", "TEAM=blue-team\nMY_KEY="+key)
 	out := f.Run("check", "--live", "--json").Expect(1, "model.api_key_env")
-	equal(t, "the findings", liveStatuses(out), "text failed, call skipped, image skipped, schema skipped, cache skipped")
-	equal(t, "the key that was sent", f.lastRequest().Header.Get("Authorization"), "Bearer "+key)
-	equal(t, "the key is shown", strings.Contains(out.String(), key), false)
-	equal(t, "requests to the fallback", len(fallback.Requests()), 0)
+	expect.Equal(t, liveStatuses(out), "text failed, call skipped, image skipped, schema skipped, cache skipped", "the findings")
+	expect.Equal(t, f.lastRequest().Header.Get("Authorization"), "Bearer "+key, "the key that was sent")
+	expect.Equal(t, strings.Contains(out.String(), key), false, "the key is shown")
+	expect.Equal(t, len(fallback.Requests()), 0, "requests to the fallback")
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func TestInitWritesAFileThatChecksAndRuns(t *testing.T) {
@@ -16,7 +17,7 @@ func TestInitWritesAFileThatChecksAndRuns(t *testing.T) {
 	p.Run("init", "-m", "nowhere/m").Expect(2, "nowhere")
 	p.Run("init").Expect(0, "heddle check")
 	p.Run("check").Expect(0, "valid", "read_file", "warning:", "OPENAI_API_KEY")
-	equal(t, "check made a store", exists(filepath.Join(p.Home, "stores")), false)
+	expect.Equal(t, exists(filepath.Join(p.Home, "stores")), false, "check made a store")
 
 	server := echo()
 	defer server.Close()
@@ -25,19 +26,19 @@ func TestInitWritesAFileThatChecksAndRuns(t *testing.T) {
 	}
 	p.Run("init", "-m", "llamacpp/org/m:7b", "--base-url", server.URL).Expect(0)
 	p.Run("run", "hi").Expect(0, "echo hi")
-	equal(t, "the model", server.Requests()[0].Model, "org/m:7b")
+	expect.Equal(t, server.Requests()[0].Model, "org/m:7b", "the model")
 }
 
 func TestCheckStatesWhatAFirstRequestCosts(t *testing.T) {
 	f := newFixture(t, echo(), "system: "+strings.Repeat("Be brief. ", 50)+effectTools(t))
 	report := bintest.JSON[checkReport](f.Run("check", "--json").Expect(0))
-	equal(t, "requests", len(f.server.Requests()), 0)
-	equal(t, "warnings", strings.Join(report.Warnings, " "), "")
+	expect.Equal(t, len(f.server.Requests()), 0, "requests")
+	expect.Equal(t, strings.Join(report.Warnings, " "), "", "warnings")
 
 	f.Run("run", "-s", "s1", "hi").Expect(0)
 	step := bintest.JSON[heddle.Explanation](f.Run("explain", "s1", "0", "--json").Expect(0))
-	equal(t, "the fixed cost", report.FixedTokens, step.Tokens.Tools+step.Tokens.System)
-	equal(t, "tools", len(report.Tools), len(f.lastRequest().Tools))
+	expect.Equal(t, report.FixedTokens, step.Tokens.Tools+step.Tokens.System, "the fixed cost")
+	expect.Equal(t, len(report.Tools), len(f.lastRequest().Tools), "tools")
 
 	f.configure("compaction: {input_budget_tokens: 1000}\nsystem: " + strings.Repeat("Be brief. ", 500))
 	f.Run("check").Expect(2, "no request can be sent")

@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 )
 
@@ -37,7 +38,7 @@ func TestCompletionOffersValuesAndFilesWhereTheyFit(t *testing.T) {
 		"run --base-url ":        noFiles,
 		"check ":                 noFiles,
 	} {
-		equal(t, line, offered(f.Project, strings.Split(line, " ")...), want)
+		expect.Equal(t, offered(f.Project, strings.Split(line, " ")...), want, line)
 	}
 	if models := strings.Fields(offered(f.Project, "-m", "")); !slices.Contains(models, "anthropic/") || !slices.Contains(models, "ollama/") {
 		t.Errorf("-m is offered %q", models)
@@ -46,15 +47,15 @@ func TestCompletionOffersValuesAndFilesWhereTheyFit(t *testing.T) {
 
 func TestCompletionCreatesNoStoreAndUsesNoUntrustedFile(t *testing.T) {
 	f := newFixture(t, echo(), "session: {path: data/sessions.db}")
-	equal(t, "the offer without a store", offered(f.Project, "explain", ""), ":4")
+	expect.Equal(t, offered(f.Project, "explain", ""), ":4", "the offer without a store")
 	if _, err := os.Stat(filepath.Join(f.Dir, "data")); err == nil {
 		t.Error("completion created the store")
 	}
 	f.Run("run", "-s", "s1", "hello").Expect(0)
-	equal(t, "the offer with -c", offered(f.Project, "-c", "agent.yaml", "explain", ""), "s1 :4")
+	expect.Equal(t, offered(f.Project, "-c", "agent.yaml", "explain", ""), "s1 :4", "the offer with -c")
 	f.Run("trust", "--revoke").Expect(0)
-	equal(t, "the offer without trust", offered(f.Project, "explain", ""), ":4")
-	equal(t, "the offer with -c and without trust", offered(f.Project, "-c", "agent.yaml", "explain", ""), ":4")
+	expect.Equal(t, offered(f.Project, "explain", ""), ":4", "the offer without trust")
+	expect.Equal(t, offered(f.Project, "-c", "agent.yaml", "explain", ""), ":4", "the offer with -c and without trust")
 }
 
 func TestCompletionWorksInFish(t *testing.T) {
@@ -66,5 +67,5 @@ func TestCompletionWorksInFish(t *testing.T) {
 		for line in 'heddle sess' 'heddle run --foll' 'heddle explain ord'; complete -C $line | string split -f1 \t; end`,
 		filepath.Dir(bintest.Path(t)))
 	shell.Dir, shell.Env = f.Dir, f.Env
-	equal(t, "the offers", f.Launch(shell).Wait().Expect(0).Stdout, "sessions\n--follow-up\norder-7\n")
+	expect.Equal(t, f.Launch(shell).Wait().Expect(0).Stdout, "sessions\n--follow-up\norder-7\n", "the offers")
 }

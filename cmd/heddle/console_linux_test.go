@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func TestTheBrowsersOpenerIsNotGivenTheToken(t *testing.T) {
@@ -21,13 +21,13 @@ func TestTheBrowsersOpenerIsNotGivenTheToken(t *testing.T) {
 	console := consoleStart{inBrowser: true}
 	console.open("http://127.0.0.1:1/#view=context&token=secret")
 	var arguments []byte
-	bintest.Eventually(t, "the opener runs", func() bool {
+	expect.Eventually(t, "the opener runs", func() bool {
 		arguments, _ = os.ReadFile(opener + ".args")
 		return len(arguments) > 0
 	})
 	path := strings.TrimSpace(string(arguments))
-	equal(t, "the file's mode", succeeds(os.Stat(path))(t).Mode(), 0o600)
-	if page := string(succeeds(os.ReadFile(path))(t)); !strings.Contains(page, `url=http://127.0.0.1:1/#view=context&amp;token=secret"`) {
+	expect.Equal(t, expect.Value(os.Stat(path))(t).Mode(), 0o600, "the file's mode")
+	if page := string(expect.Value(os.ReadFile(path))(t)); !strings.Contains(page, `url=http://127.0.0.1:1/#view=context&amp;token=secret"`) {
 		t.Errorf("the page is %s", page)
 	}
 	console.close()

@@ -9,6 +9,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/client"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func TestDemoServesTheConsoleOnItsSession(t *testing.T) {
@@ -22,17 +23,17 @@ func TestDemoServesTheConsoleOnItsSession(t *testing.T) {
 	if err := json.Unmarshal([]byte(s.Stdout()), &s.announcement); err != nil {
 		t.Fatal(err)
 	}
-	equal(t, "the link", s.Console, s.HTTP+"/#session=demo&view=context&token="+s.Token)
+	expect.Equal(t, s.Console, s.HTTP+"/#session=demo&view=context&token="+s.Token, "the link")
 	page, err := http.Get(s.Console)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer page.Body.Close()
-	equal(t, "the page's type", page.Header.Get("Content-Type"), "text/html; charset=utf-8")
-	remote := succeeds(client.Dial(t.Context(), s.HTTP, client.Options{Token: s.Token}))(t)
+	expect.Equal(t, page.Header.Get("Content-Type"), "text/html; charset=utf-8", "the page's type")
+	remote := expect.Value(client.Dial(t.Context(), s.HTTP, client.Options{Token: s.Token}))(t)
 	defer remote.Close()
-	info := succeeds(succeeds(remote.Sessions().Get(t.Context(), "demo"))(t).Info(t.Context()))(t)
-	equal(t, "the phase", info.Phase, heddle.PhaseWaiting)
+	info := expect.Value(expect.Value(remote.Sessions().Get(t.Context(), "demo"))(t).Info(t.Context()))(t)
+	expect.Equal(t, info.Phase, heddle.PhaseWaiting, "the phase")
 
 	s.terminate(t)
 	s.Wait().Expect(0, "scripted")

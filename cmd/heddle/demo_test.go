@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func TestDemoNeedsNothingAndLeavesNothing(t *testing.T) {
@@ -14,7 +15,7 @@ func TestDemoNeedsNothingAndLeavesNothing(t *testing.T) {
 	p.Env = append(p.Env, "TMPDIR="+temp, "TMP="+temp)
 	out := p.Run("demo").Expect(0, "scripted", "→ read_file", "state: append order",
 		"compaction started", "compaction completed", "→ context_search", "→ context_read", "The door code is")
-	equal(t, "stderr", out.Stderr, "")
+	expect.Equal(t, out.Stderr, "", "stderr")
 	report := bintest.JSON[struct{ Runs []struct{ Text string } }](p.Run("demo", "--json").Expect(0))
 	if len(report.Runs) != 3 || !strings.Contains(report.Runs[2].Text, "The door code is") {
 		t.Errorf("--json gives %+v", report)

@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/internal/budget/summary"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/llamatest"
 	"github.com/heddle/heddle/model"
 )
@@ -52,8 +53,8 @@ func TestExplainGivesEveryRequestByteForByte(t *testing.T) {
 	if !stages["trim"] || !stages["summary"] {
 		t.Errorf("the session had only %v", stages)
 	}
-	equal(t, "steps listed", strings.Count(f.Run("explain", "s1").Expect(0).Stdout, "\n")-1, step)
-	equal(t, "the default step", f.Run("explain", "--continue", "--request").Expect(0).Stdout, string(f.lastRequest().Body))
+	expect.Equal(t, strings.Count(f.Run("explain", "s1").Expect(0).Stdout, "\n")-1, step, "steps listed")
+	expect.Equal(t, f.Run("explain", "--continue", "--request").Expect(0).Stdout, string(f.lastRequest().Body), "the default step")
 }
 
 func TestExplainWarnsOfAReconstruction(t *testing.T) {
@@ -62,7 +63,7 @@ func TestExplainWarnsOfAReconstruction(t *testing.T) {
 	edited := strings.ReplaceAll(f.Run("sessions", "export", "s1").Stdout, "original words", "other words")
 	f.Pipe(edited, "sessions", "import", "--id", "edited").Expect(0)
 	out := f.Run("explain", "edited", "0", "--request").Expect(0, "other words")
-	equal(t, "the warning", strings.Contains(out.Stderr, "reconstruction"), true)
+	expect.Equal(t, strings.Contains(out.Stderr, "reconstruction"), true, "the warning")
 }
 
 func TestALongSessionFitsARealServersSmallWindow(t *testing.T) {
@@ -79,7 +80,7 @@ func TestALongSessionFitsARealServersSmallWindow(t *testing.T) {
 		var stderr strings.Builder
 		for turn := range 9 {
 			out := p.Run("-c", "a.yaml", "run", "-s", "s1", fmt.Sprint("Turn ", turn, ". ", strings.Repeat("Read it again. ", 20))).Expect(0)
-			equal(t, "the reply", out.Stdout, llamatest.Answer+"\n")
+			expect.Equal(t, out.Stdout, llamatest.Answer+"\n", "the reply")
 			stderr.WriteString(out.Stderr)
 		}
 		log := stderr.String()

@@ -7,6 +7,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {
@@ -65,10 +66,10 @@ func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {
 		if result.Error == nil || result.Error.Code != c.code || !strings.Contains(result.Error.Message, c.message) {
 			t.Errorf("%s --json gives the error %+v", c.args, result.Error)
 		}
-		equal(t, c.args+" gives a whole result", result.StopReason == heddle.StopFailed, args[0] == "run" || args[0] == "resume")
+		expect.Equal(t, result.StopReason == heddle.StopFailed, args[0] == "run" || args[0] == "resume", c.args+" gives a whole result")
 	}
-	equal(t, "sessions left by mistakes", len(f.list("list")), 1)
-	equal(t, "sessions left without a key", len(f.list("list", "-c", "keyless.yaml")), 0)
+	expect.Equal(t, len(f.list("list")), 1, "sessions left by mistakes")
+	expect.Equal(t, len(f.list("list", "-c", "keyless.yaml")), 0, "sessions left without a key")
 }
 
 func TestAFoundFileNeedsATrustedFolder(t *testing.T) {
@@ -77,7 +78,7 @@ func TestAFoundFileNeedsATrustedFolder(t *testing.T) {
 	for _, args := range []string{"run hi", "check", "sessions list", "-m llamacpp/m run hi"} {
 		f.Pipe("y\n", strings.Fields(args)...).Expect(2, "not a trusted folder", "heddle trust", "-c agent.yaml")
 	}
-	equal(t, "requests", len(f.server.Requests()), 0)
+	expect.Equal(t, len(f.server.Requests()), 0, "requests")
 	f.Run("run", "-c", "agent.yaml", "hi").Expect(0)
 	f.Run("run", "hi").Expect(2)
 	f.Run("trust").Expect(0)
@@ -105,6 +106,6 @@ func TestAFoundDotEnvNeedsATrustedFolder(t *testing.T) {
 	p.Write(".env", "OPENAI_API_KEY=planted\n")
 	p.Run("trust").Expect(0)
 	p.Run(run...).Expect(0)
-	equal(t, "the untrusted key", server.Requests()[0].Header.Get("Authorization"), "Bearer mine")
-	equal(t, "the trusted key", server.Requests()[1].Header.Get("Authorization"), "Bearer planted")
+	expect.Equal(t, server.Requests()[0].Header.Get("Authorization"), "Bearer mine", "the untrusted key")
+	expect.Equal(t, server.Requests()[1].Header.Get("Authorization"), "Bearer planted", "the trusted key")
 }

@@ -114,17 +114,3 @@ func resultOf(out bintest.Output) heddle.Result { return bintest.JSON[heddle.Res
 func echo() *apitest.Server {
 	return apitest.NewFunc(func(r *apitest.Request) apitest.Reply { return apitest.Text("echo " + r.Last().Text) })
 }
-
-func equal[T comparable](t *testing.T, what string, got, want T) {
-	t.Helper()
-	if got != want {
-		t.Errorf("%s = %#v, want %#v", what, got, want)
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}

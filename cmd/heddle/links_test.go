@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 var (
@@ -17,10 +19,10 @@ var (
 
 func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 	for _, pattern := range []string{"../../*.md", "../../docs/*.md", "../../examples/*.md"} {
-		pages := succeeds(filepath.Glob(pattern))(t)
-		equal(t, "there are pages in "+pattern, len(pages) > 0, true)
+		pages := expect.Value(filepath.Glob(pattern))(t)
+		expect.Equal(t, len(pages) > 0, true, "there are pages in "+pattern)
 		for _, page := range pages {
-			prose := codeSpans.ReplaceAllString(string(succeeds(os.ReadFile(page))(t)), "")
+			prose := codeSpans.ReplaceAllString(string(expect.Value(os.ReadFile(page))(t)), "")
 			for _, link := range links.FindAllStringSubmatch(prose, -1) {
 				path, anchor, _ := strings.Cut(link[1], "#")
 				target := page
@@ -38,7 +40,7 @@ func TestTheManualsLinksLeadSomewhere(t *testing.T) {
 // anchorsOf names a page's headings as GitHub does.
 func anchorsOf(t *testing.T, page string) map[string]bool {
 	anchors := map[string]bool{}
-	for _, heading := range headings.FindAllStringSubmatch(string(succeeds(os.ReadFile(page))(t)), -1) {
+	for _, heading := range headings.FindAllStringSubmatch(string(expect.Value(os.ReadFile(page))(t)), -1) {
 		anchors[strings.ReplaceAll(punctuation.ReplaceAllString(strings.ToLower(heading[1]), ""), " ", "-")] = true
 	}
 	return anchors

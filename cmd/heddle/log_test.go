@@ -5,6 +5,8 @@ import (
 	"os"
 	"path/filepath"
 	"testing"
+
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func TestAWarningStartsALineOfItsOwn(t *testing.T) {
@@ -24,6 +26,6 @@ func TestAWarningStartsALineOfItsOwn(t *testing.T) {
 		fmt.Fprint(a.stdout, "a reply")
 		a.warnf("hm")
 		got, _ := os.ReadFile(stderr.Name())
-		equal(t, "stderr", string(got), want)
+		expect.Equal(t, string(got), want, "stderr")
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
@@ -16,7 +17,7 @@ func TestMetaSaysWhoseMemoryASessionUses(t *testing.T) {
 	f.Run("run", "--meta", "user=ada", "remember this").Expect(0)
 	for user, want := range map[string]int{"ada": 1, "grace": 0} {
 		found := bintest.JSON[struct{ Items []memory.Item }](f.Run("memory", "list", "--json", "--meta", "user="+user).Expect(0))
-		equal(t, user+"'s memories", len(found.Items), want)
+		expect.Equal(t, len(found.Items), want, user+"'s memories")
 	}
 	f.Run("run", "hi").Expect(0, "this session has none: start one with --meta user=VALUE")
 }
@@ -26,12 +27,12 @@ func TestMetaIsSetOnceAndThenPicksTheSession(t *testing.T) {
 	const odd = `"a,b=c"`
 	f.Run("run", "-s", "first", "--meta", "user=ada", "--meta", "team="+odd, "hi").Expect(0)
 	f.Run("chat", "-s", "second", "--meta", "user=grace").Expect(0)
-	equal(t, "a value with commas and quotes", f.show("first").Meta["team"], odd)
-	equal(t, "the chat's user", f.show("second").Meta["user"], "grace")
+	expect.Equal(t, f.show("first").Meta["team"], odd, "a value with commas and quotes")
+	expect.Equal(t, f.show("second").Meta["user"], "grace", "the chat's user")
 	listed := bintest.JSON[heddle.SessionPage](f.Run("sessions", "list", "--json", "--meta", "team="+odd).Expect(0))
-	equal(t, "sessions listed", len(listed.Items), 1)
+	expect.Equal(t, len(listed.Items), 1, "sessions listed")
 
-	equal(t, "ada's latest", resultOf(f.Run("run", "--continue", "--meta", "user=ada", "--json", "hi").Expect(0)).SessionID, "first")
+	expect.Equal(t, resultOf(f.Run("run", "--continue", "--meta", "user=ada", "--json", "hi").Expect(0)).SessionID, "first", "ada's latest")
 	f.Run("run", "-s", "first", "--meta", "user=ada", "hi").Expect(0)
 
 	f.Run("run", "-s", "first", "--meta", "user=grace", "hi").Expect(2, "not created with --meta user=grace")
@@ -40,5 +41,5 @@ func TestMetaIsSetOnceAndThenPicksTheSession(t *testing.T) {
 	for _, pair := range []string{"", "user", "user=", "=ada"} {
 		f.Run("run", "--meta", pair, "hi").Expect(2, "KEY=VALUE")
 	}
-	equal(t, "requests", len(f.server.Requests()), 3)
+	expect.Equal(t, len(f.server.Requests()), 3, "requests")
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 )
 
@@ -42,9 +43,9 @@ func TestAKillMidBatchLosesNothingAndRepeatsNoEffect(t *testing.T) {
 			}}, apitest.Text("recovered")), "limits: {max_parallel_calls: 2}"+effectTools(t))
 			doomed := f.Start("run", "-s", "s1", "do it all")
 			doomed.Await("did finished")
-			bintest.Eventually(t, "three effects", func() bool { return len(f.effects()) == 3 })
+			expect.Eventually(t, "three effects", func() bool { return len(f.effects()) == 3 })
 			steering := f.Start("run", "-s", "s1", "and be quick")
-			bintest.Eventually(t, "the second prompt to be stored", func() bool {
+			expect.Eventually(t, "the second prompt to be stored", func() bool {
 				return strings.Contains(f.Run("sessions", "export", "s1").Stdout, "and be quick")
 			})
 			steering.Kill()
@@ -52,13 +53,13 @@ func TestAKillMidBatchLosesNothingAndRepeatsNoEffect(t *testing.T) {
 			f.Write("open", "")
 
 			result := resultOf(f.Run(append(next, "-s", "s1", "--json")...).Expect(0))
-			equal(t, "the reply", result.Text, "recovered")
-			equal(t, "the state", result.State.String(), `{"done":["finished","repeated","unstarted"]}`)
+			expect.Equal(t, result.Text, "recovered", "the reply")
+			expect.Equal(t, result.State.String(), `{"done":["finished","repeated","unstarted"]}`, "the state")
 			effects := f.effects()
 			for name, want := range map[string]int{"finished": 1, "cut": 1, "repeated": 2, "unstarted": 1} {
-				equal(t, "runs of "+name, len(effects[name]), want)
+				expect.Equal(t, len(effects[name]), want, "runs of "+name)
 			}
-			equal(t, "keys of the repeated call", len(slices.Compact(effects["repeated"])), 1)
+			expect.Equal(t, len(slices.Compact(effects["repeated"])), 1, "keys of the repeated call")
 			sent := f.lastRequest().Messages
 			for i, want := range []string{"do it all", "", "did finished", "unknown", "did repeated", "did unstarted", "and be quick"} {
 				if !strings.Contains(sent[i].Text, want) {
@@ -92,20 +93,20 @@ func TestProcessesThatPromptOneSessionNeverInterleaveSteps(t *testing.T) {
 		processes = append(processes, f.Start("run", "-s", "shared", "--follow-up", fmt.Sprint("p", i)))
 	}
 	for i, process := range processes {
-		equal(t, "a process's reply", process.Wait().Expect(0).Stdout, fmt.Sprintf("answered p%d\n", i))
+		expect.Equal(t, process.Wait().Expect(0).Stdout, fmt.Sprintf("answered p%d\n", i), "a process's reply")
 	}
 	history := f.show("shared").History
-	equal(t, "messages", len(history), 4*6)
+	expect.Equal(t, len(history), 4*6, "messages")
 	for run := range slices.Chunk(history, 6) {
-		equal(t, "the run's reply", run[5].Text(), "answered "+run[0].Text())
+		expect.Equal(t, run[5].Text(), "answered "+run[0].Text(), "the run's reply")
 		for _, message := range run {
-			equal(t, "a message's run", message.RunID, run[0].RunID)
+			expect.Equal(t, message.RunID, run[0].RunID, "a message's run")
 		}
 	}
 	for i, request := range f.server.Requests() {
-		equal(t, "replies in a request", request.Step(), i)
+		expect.Equal(t, request.Step(), i, "replies in a request")
 	}
-	equal(t, "effects", strings.Count(f.Read("effects"), "\n"), 4*2)
+	expect.Equal(t, strings.Count(f.Read("effects"), "\n"), 4*2, "effects")
 }
 
 func TestASecondProcessSteersTheRun(t *testing.T) {
@@ -113,13 +114,13 @@ func TestASecondProcessSteersTheRun(t *testing.T) {
 	first := f.Start("run", "-s", "s1", "start")
 	first.Await("→ effect")
 	second := f.Start("run", "-s", "s1", "change course")
-	bintest.Eventually(t, "the second prompt to be stored", func() bool {
+	expect.Eventually(t, "the second prompt to be stored", func() bool {
 		return strings.Contains(f.Run("sessions", "export", "s1").Stdout, "change course")
 	})
 	f.Write("open", "")
-	equal(t, "the first's reply", first.Wait().Expect(0).Stdout, "both heard\n")
-	equal(t, "the second's reply", second.Wait().Expect(0).Stdout, "both heard\n")
-	equal(t, "the last message", f.lastRequest().Last().Text, "change course")
+	expect.Equal(t, first.Wait().Expect(0).Stdout, "both heard\n", "the first's reply")
+	expect.Equal(t, second.Wait().Expect(0).Stdout, "both heard\n", "the second's reply")
+	expect.Equal(t, f.lastRequest().Last().Text, "change course", "the last message")
 }
 
 func TestCtrlCStopsTheRunAndKeepsItsText(t *testing.T) {
@@ -128,11 +129,11 @@ func TestCtrlCStopsTheRunAndKeepsItsText(t *testing.T) {
 	process := f.Start("run", "-s", "s1", "tell a story")
 	process.Await("Once upon")
 	process.Signal(os.Interrupt)
-	equal(t, "stdout", process.Wait().Expect(130).Stdout, "Once upon\n")
+	expect.Equal(t, process.Wait().Expect(130).Stdout, "Once upon\n", "stdout")
 
 	stopped := resultOf(f.Run("resume", "-s", "s1", "--json").Expect(1))
-	equal(t, "stop reason", stopped.StopReason, heddle.StopCancelled)
-	equal(t, "text", stopped.Text, "Once upon")
+	expect.Equal(t, stopped.StopReason, heddle.StopCancelled, "stop reason")
+	expect.Equal(t, stopped.Text, "Once upon", "text")
 	f.Run("run", "-s", "s1", "again").Expect(0, "fresh")
 }
 
@@ -140,10 +141,10 @@ func TestSIGTERMLeavesTheRunToBeResumed(t *testing.T) {
 	needsSignals(t)
 	f := newFixture(t, apitest.New(apitest.Reply{Text: "Once upon", Hold: make(chan struct{})}, apitest.Text("The whole story.")), "")
 	process := f.Start("run", "-s", "s1", "--json", "tell a story")
-	bintest.Eventually(t, "the request", func() bool { return len(f.server.Requests()) == 1 })
+	expect.Eventually(t, "the request", func() bool { return len(f.server.Requests()) == 1 })
 	process.Signal(syscall.SIGTERM)
-	equal(t, "phase", resultOf(process.Wait().Expect(130, "heddle resume -s s1")).Phase, heddle.PhaseActive)
-	equal(t, "stdout", f.Run("resume", "-s", "s1").Expect(0).Stdout, "The whole story.\n")
+	expect.Equal(t, resultOf(process.Wait().Expect(130, "heddle resume -s s1")).Phase, heddle.PhaseActive, "phase")
+	expect.Equal(t, f.Run("resume", "-s", "s1").Expect(0).Stdout, "The whole story.\n", "stdout")
 }
 
 func TestAClosedPipeDoesNotCutTheRunShort(t *testing.T) {
@@ -162,7 +163,7 @@ func TestAClosedPipeDoesNotCutTheRunShort(t *testing.T) {
 		cmd.Stdout, cmd.Stderr = writer, writer
 		f.Launch(cmd).Wait().Expect(0)
 	}
-	equal(t, "the last result", f.Run("resume", "-s", "s1").Expect(0).Stdout, "Done.\n")
+	expect.Equal(t, f.Run("resume", "-s", "s1").Expect(0).Stdout, "Done.\n", "the last result")
 }
 
 func TestAFullDiskBehindStdoutIsAnError(t *testing.T) {

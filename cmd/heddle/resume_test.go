@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func waitingFixture(t *testing.T) fixture {
@@ -19,7 +20,7 @@ func waitingFixture(t *testing.T) fixture {
 func TestResumeChecksEveryAnswerBeforeItSendsAny(t *testing.T) {
 	f := waitingFixture(t)
 	waiting := resultOf(f.Run("run", "-s", "s1", "--json", "go").Expect(3))
-	equal(t, "phase", waiting.Phase, heddle.PhaseWaiting)
+	expect.Equal(t, waiting.Phase, heddle.PhaseWaiting, "phase")
 	yes, no, question := waiting.Pending[0].ID, waiting.Pending[1].ID, waiting.Pending[2].ID
 
 	for mistake, message := range map[string]string{
@@ -28,15 +29,15 @@ func TestResumeChecksEveryAnswerBeforeItSendsAny(t *testing.T) {
 	} {
 		f.Run(append([]string{"resume", "-s", "s1", "--approve", yes}, strings.Fields(mistake)...)...).Expect(2, message)
 	}
-	equal(t, "open waits", len(resultOf(f.Run("resume", "-s", "s1", "--json").Expect(3)).Pending), 3)
+	expect.Equal(t, len(resultOf(f.Run("resume", "-s", "s1", "--json").Expect(3)).Pending), 3, "open waits")
 
 	out := f.Run("resume", "-s", "s1", "--approve", yes, "--reject", no+"=not that one", "--answer", question+"=a=b, then c").Expect(0)
-	equal(t, "stdout", out.Stdout, "All settled.\n")
-	equal(t, "the approved file", f.Read("yes.txt"), "approved\n")
-	equal(t, "the rejected file", f.Read("no.txt"), "")
+	expect.Equal(t, out.Stdout, "All settled.\n", "stdout")
+	expect.Equal(t, f.Read("yes.txt"), "approved\n", "the approved file")
+	expect.Equal(t, f.Read("no.txt"), "", "the rejected file")
 	results := f.lastRequest().Messages[2:]
-	equal(t, "the reason reaches the model", strings.Contains(results[1].Text, "not that one"), true)
-	equal(t, "the answer", results[2].Text, "a=b, then c")
+	expect.Equal(t, strings.Contains(results[1].Text, "not that one"), true, "the reason reaches the model")
+	expect.Equal(t, results[2].Text, "a=b, then c", "the answer")
 	f.Run("resume", "-s", "s1", "--approve", yes).Expect(2, "it waits for nothing")
 }
 
@@ -61,25 +62,25 @@ func TestAWaitingRunPrintsCommandsThatWork(t *testing.T) {
 		command, _, _ = strings.Cut(command, "\n")
 		out = f.Run(strings.Fields(command)...).Expect(min(left, 1) * exitWaiting)
 	}
-	equal(t, "stdout", out.Stdout, "All settled.\n")
-	equal(t, "the file", f.Read("yes.txt"), "approved\n")
+	expect.Equal(t, out.Stdout, "All settled.\n", "stdout")
+	expect.Equal(t, f.Read("yes.txt"), "approved\n", "the file")
 }
 
 func TestARunThatIsNotStoredOffersNoResume(t *testing.T) {
 	f := waitingFixture(t)
 	f.configure(effectTools(t) + "session: none")
 	out := f.Run("run", "go").Expect(3, "Which colour?", "cannot be resumed", "heddle chat")
-	equal(t, "it offers heddle resume", strings.Contains(out.Stderr, "heddle resume"), false)
+	expect.Equal(t, strings.Contains(out.Stderr, "heddle resume"), false, "it offers heddle resume")
 }
 
 func TestAllowAndDenyOverrideTheFile(t *testing.T) {
 	write := apitest.Calling("write_file", `{"path":"a.txt","content":"a"}`)
 	f := newFixture(t, apitest.New(write, apitest.Text("denied"), write, apitest.Text("written")), effectTools(t))
 	f.Run("run", "--deny", "writes", "go").Expect(0, "✗ write_file")
-	equal(t, "after --deny", f.Read("a.txt"), "")
+	expect.Equal(t, f.Read("a.txt"), "", "after --deny")
 	f.Run("run", "--deny", "", "go").Expect(2, "--deny")
 	f.Run("run", "--allow", "read_file,write_file", "go").Expect(0)
-	equal(t, "after --allow", f.Read("a.txt"), "a")
+	expect.Equal(t, f.Read("a.txt"), "a", "after --allow")
 }
 
 func TestAPromptQueuesBehindAWait(t *testing.T) {
@@ -87,5 +88,5 @@ func TestAPromptQueuesBehindAWait(t *testing.T) {
 	f.Run("run", "-s", "s1", "go").Expect(3)
 	f.Run("run", "-s", "s1", "one more thing").Expect(3, "queued", "Which?")
 	f.Run("resume", "-s", "s1", "--answer", f.show("s1").Pending[0].ID+"=that").Expect(0, "Both heard.")
-	equal(t, "the last message", f.lastRequest().Last().Text, "one more thing")
+	expect.Equal(t, f.lastRequest().Last().Text, "one more thing", "the last message")
 }

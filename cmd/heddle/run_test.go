@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/llamatest"
 	"github.com/heddle/heddle/model"
 )
@@ -29,17 +30,17 @@ func TestRunStreamsTheReplyToStdoutAndTheRestToStderr(t *testing.T) {
 	process.Await("It says hello.")
 	close(hold)
 	out := process.Wait().Expect(0, "→ read_file a.txt", "← read_file: hello", "session s1: 2 steps", "(1,000 cached)")
-	equal(t, "stdout", out.Stdout, "It says hello.\n")
-	equal(t, "the prompt", f.server.Requests()[0].Last().Text, "read it")
+	expect.Equal(t, out.Stdout, "It says hello.\n", "stdout")
+	expect.Equal(t, f.server.Requests()[0].Last().Text, "read it", "the prompt")
 
-	equal(t, "the last result", f.Run("resume", "-s", "s1").Expect(0).Stdout, "It says hello.\n")
-	equal(t, "requests", len(f.server.Requests()), 2)
+	expect.Equal(t, f.Run("resume", "-s", "s1").Expect(0).Stdout, "It says hello.\n", "the last result")
+	expect.Equal(t, len(f.server.Requests()), 2, "requests")
 }
 
 func TestRunPrintsOneObjectWithTheDocumentedKeys(t *testing.T) {
 	f := newFixture(t, apitest.New(apitest.Calling("effect", `{"name":"a"}`), apitest.Text("<done>")), effectTools(t))
 	out := f.Run("--json", "run", "-s", "s1", "--state", `{"done":["before"],"big":12345678901234567890}`, "go").Expect(0)
-	equal(t, "stderr", out.Stderr, "")
+	expect.Equal(t, out.Stderr, "", "stderr")
 	object := bintest.JSON[map[string]json.RawMessage](out)
 	for key, want := range map[string]string{
 		"session_id": `"s1"`, "run_id": `"run_`, "phase": `"terminal"`, "stop_reason": `"completed"`, "text": `"<done>"`,
@@ -70,8 +71,8 @@ func TestEventsAreJSONLinesThatEndWithTheResult(t *testing.T) {
 
 func TestThePromptMayComeOnStdin(t *testing.T) {
 	f := newFixture(t, echo(), "")
-	equal(t, "alone", f.Pipe("\ufeffline one\r\nline two\r\n", "run").Expect(0).Stdout, "echo line one\nline two\n")
-	equal(t, "in place of -", f.Pipe("a diff\n", "run", "Review:", "-").Expect(0).Stdout, "echo Review:\n\na diff\n")
+	expect.Equal(t, f.Pipe("\ufeffline one\r\nline two\r\n", "run").Expect(0).Stdout, "echo line one\nline two\n", "alone")
+	expect.Equal(t, f.Pipe("a diff\n", "run", "Review:", "-").Expect(0).Stdout, "echo Review:\n\na diff\n", "in place of -")
 	f.Pipe(strings.Repeat("x", 1<<20+1), "run", "--max-input-bytes", "1048576").Expect(2, "larger than 1048576 bytes")
 }
 
@@ -81,39 +82,39 @@ func TestContinuePicksTheSessionThatWasActiveLast(t *testing.T) {
 	for _, session := range []string{"old", "new", "old"} {
 		f.Run("run", "-s", session, "hi").Expect(0)
 	}
-	equal(t, "the session", resultOf(f.Run("--continue", "run", "--json", "again").Expect(0)).SessionID, "old")
-	equal(t, "messages sent", len(f.lastRequest().Messages), 5)
+	expect.Equal(t, resultOf(f.Run("--continue", "run", "--json", "again").Expect(0)).SessionID, "old", "the session")
+	expect.Equal(t, len(f.lastRequest().Messages), 5, "messages sent")
 }
 
 func TestContinueLooksBeyondTheFirstPage(t *testing.T) {
 	agent, err := heddle.New(heddle.Options{Model: heddletest.Always(heddletest.Say("ok"))})
-	must(t, err)
+	expect.NoError(t, err)
 	defer agent.Close(t.Context())
 	var newest heddle.SessionInfo
 	for i := range maxPage + 1 {
 		session, err := agent.Sessions().Open(t.Context(), strconv.Itoa(i))
-		must(t, err)
+		expect.NoError(t, err)
 		newest, err = session.Info(t.Context())
-		must(t, err)
+		expect.NoError(t, err)
 	}
-	bintest.Eventually(t, "the clock moves on", func() bool { return time.Since(newest.UpdatedAt) > time.Millisecond })
+	expect.Eventually(t, "the clock moves on", func() bool { return time.Since(newest.UpdatedAt) > time.Millisecond })
 	oldest, err := agent.Sessions().Get(t.Context(), "0")
-	must(t, err)
+	expect.NoError(t, err)
 	run, err := oldest.Prompt(t.Context(), heddle.Text("hi"))
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = run.Wait(t.Context())
-	must(t, err)
+	expect.NoError(t, err)
 	latest, err := latestSession(t.Context(), agent.Sessions(), nil)
-	must(t, err)
-	equal(t, "the session", latest.ID(), "0")
+	expect.NoError(t, err)
+	expect.Equal(t, latest.ID(), "0", "the session")
 }
 
 func TestARepeatedIdempotencyKeyShowsTheFirstRun(t *testing.T) {
 	f := newFixture(t, echo(), "")
 	for _, prompt := range []string{"first", "second"} {
-		equal(t, "the reply", f.Run("run", "-s", "s1", "--idempotency-key", "k", prompt).Expect(0).Stdout, "echo first\n")
+		expect.Equal(t, f.Run("run", "-s", "s1", "--idempotency-key", "k", prompt).Expect(0).Stdout, "echo first\n", "the reply")
 	}
-	equal(t, "requests", len(f.server.Requests()), 1)
+	expect.Equal(t, len(f.server.Requests()), 1, "requests")
 }
 
 func TestAttachSendsImagesAndTextFiles(t *testing.T) {
@@ -127,9 +128,9 @@ func TestAttachSendsImagesAndTextFiles(t *testing.T) {
 	f.Write("data.bin", "\x00\x01\xff")
 	f.Run("run", "-s", "s1", "--attach", "a,b.jpg", "--attach", "notes.txt", "look").Expect(0)
 	sent := f.lastRequest()
-	equal(t, "images", sent.Last().Images, 1)
-	equal(t, "text", sent.Last().Text, "look\n\n<file name=\"notes.txt\">\nbuy ink\n</file>")
-	equal(t, "sent as PNG", bytes.Contains(sent.Body, []byte("data:image/png;base64,")), true)
+	expect.Equal(t, sent.Last().Images, 1, "images")
+	expect.Equal(t, sent.Last().Text, "look\n\n<file name=\"notes.txt\">\nbuy ink\n</file>", "text")
+	expect.Equal(t, bytes.Contains(sent.Body, []byte("data:image/png;base64,")), true, "sent as PNG")
 	if stored := f.show("s1").History[0].Parts[1].Image; !bytes.Equal(stored.Data, picture.Bytes()) {
 		t.Error("the stored image differs from the file")
 	}
@@ -139,18 +140,18 @@ func TestAttachSendsImagesAndTextFiles(t *testing.T) {
 func TestSchemaLeavesOnlyTheCheckedJSONOnStdout(t *testing.T) {
 	f := newFixture(t, apitest.New(apitest.Text(`{"n":"one"}`), apitest.Text(`{"n":1}`)), "")
 	f.Write("n.json", `{"type":"object","properties":{"n":{"type":"integer"}},"required":["n"]}`)
-	equal(t, "stdout", f.Run("run", "--schema", "n.json", "count").Expect(0).Stdout, "{\"n\":1}\n")
+	expect.Equal(t, f.Run("run", "--schema", "n.json", "count").Expect(0).Stdout, "{\"n\":1}\n", "stdout")
 }
 
 func TestALimitIsNotSuccess(t *testing.T) {
 	f := newFixture(t, apitest.New(apitest.Calling("effect", `{"name":"a"}`)), "limits: {max_steps: 1}"+effectTools(t))
-	equal(t, "stop reason", resultOf(f.Run("run", "-s", "s1", "--json", "go").Expect(1)).StopReason, heddle.StopLimitReached)
+	expect.Equal(t, resultOf(f.Run("run", "-s", "s1", "--json", "go").Expect(1)).StopReason, heddle.StopLimitReached, "stop reason")
 	f.Run("resume", "-s", "s1").Expect(1)
 }
 
 func TestARetriedReplyIsNotPrintedTwice(t *testing.T) {
 	f := newFixture(t, apitest.New(apitest.Reply{Text: "One two", Cut: true}, apitest.Text("One two three.")), "")
-	equal(t, "stdout", f.Run("run", "count").Expect(0).Stdout, "One two three.\n")
+	expect.Equal(t, f.Run("run", "count").Expect(0).Stdout, "One two three.\n", "stdout")
 }
 
 func TestNothingFromModelsOrToolsSteersTheTerminal(t *testing.T) {
@@ -169,7 +170,7 @@ func TestNothingFromModelsOrToolsSteersTheTerminal(t *testing.T) {
 	}), effectTools(t))
 	outputs := []bintest.Output{f.Run("run", "-s", "s1", hostile).Expect(3), f.Run("run", "--events", hostile).Expect(3)}
 	waiting := f.Run("resume", "-s", "s1", "--json").Expect(3)
-	equal(t, "the text in JSON", resultOf(waiting).Text, hostile)
+	expect.Equal(t, resultOf(waiting).Text, hostile, "the text in JSON")
 	pending := resultOf(waiting).Pending
 	outputs = append(outputs, waiting, f.Run("resume", "-s", "s1", "--approve", pending[0].ID, "--reject", pending[1].ID).Expect(1))
 	for _, args := range []string{"sessions list", "sessions show s1", "explain s1 0", "explain s1 1"} {
@@ -190,7 +191,7 @@ func TestARealServerRunsAToolAndASecondProcessContinues(t *testing.T) {
 		return p.Run(append([]string{"-m", "llamacpp/tiny", "--base-url", server.URL + "/v1", "run"}, args...)...)
 	}
 	first := run("-s", "s1", "Read the README.").Expect(0, "← read_file: The shed's key is under the pot.")
-	equal(t, "the reply", first.Stdout, llamatest.Answer+"\n")
+	expect.Equal(t, first.Stdout, llamatest.Answer+"\n", "the reply")
 
 	second := resultOf(run("--continue", "--json", "And again.").Expect(0))
 	if second.SessionID != "s1" || second.Text != llamatest.Answer || second.Usage.CachedTokens == 0 {

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 )
 
@@ -22,7 +23,7 @@ func TestServeToThePythonExample(t *testing.T) {
 		return cmd
 	}
 	f.Launch(editor(s.Token)).Wait().Expect(0, "It is about looms.", `state: {"read": "notes.txt"}`)
-	equal(t, "the context is in the first request", strings.Contains(string(model.Requests()[0].Body), "The open file is notes.txt."), true)
-	equal(t, "the tool's result is in the last", strings.Contains(string(f.lastRequest().Body), "Warp and weft."), true)
+	expect.Equal(t, strings.Contains(string(model.Requests()[0].Body), "The open file is notes.txt."), true, "the context is in the first request")
+	expect.Equal(t, strings.Contains(string(f.lastRequest().Body), "Warp and weft."), true, "the tool's result is in the last")
 	f.Launch(editor("wrong")).Wait().Expect(1, "unauthorized: the token is wrong")
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/otlptest"
 )
 
@@ -17,15 +18,15 @@ func TestServeExportsTelemetryWithoutContent(t *testing.T) {
 	f.Env = append(f.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL)
 	s := f.serve(t)
 	ctx, session := remoteSession(t, s.HTTP, s.Token)
-	succeeds(succeeds(session.Prompt(ctx, heddle.Text("secret")))(t).Wait(ctx))(t)
+	expect.Value(expect.Value(session.Prompt(ctx, heddle.Text("secret")))(t).Wait(ctx))(t)
 	s.terminate(t)
 	s.Wait().Expect(0)
 	for _, name := range []string{
 		"invoke_agent assistant", "chat test", "execute_tool helper", "invoke_agent assistant/helper", "chat small", "gen_ai.client.operation.duration",
 	} {
-		equal(t, "whether the collector got "+name, strings.Contains(collector.Received(), strconv.Quote(name)), true)
+		expect.Equal(t, strings.Contains(collector.Received(), strconv.Quote(name)), true, "whether the collector got "+name)
 	}
-	equal(t, "whether it got content", strings.Contains(collector.Received(), "secret"), false)
+	expect.Equal(t, strings.Contains(collector.Received(), "secret"), false, "whether it got content")
 
 	f.Env = append(f.Env, "OTEL_TRACES_EXPORTER=zipkin")
 	f.Run("serve", "--http", "0").Expect(2, "OTEL_TRACES_EXPORTER")

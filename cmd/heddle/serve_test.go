@@ -18,6 +18,7 @@ import (
 	"github.com/heddle/heddle/client"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 // served is a running heddle serve.
@@ -49,19 +50,9 @@ func remoteSession(t *testing.T, address, token string) (context.Context, *clien
 	t.Helper()
 	ctx, cancel := context.WithTimeout(t.Context(), 3*time.Minute)
 	t.Cleanup(cancel)
-	agent := succeeds(client.Dial(ctx, address, client.Options{Token: token, RetryFor: 3 * time.Minute}))(t)
+	agent := expect.Value(client.Dial(ctx, address, client.Options{Token: token, RetryFor: 3 * time.Minute}))(t)
 	t.Cleanup(func() { _ = agent.Close() })
-	return ctx, succeeds(agent.Sessions().Open(ctx, "s1"))(t)
-}
-
-func succeeds[T any](value T, err error) func(*testing.T) T {
-	return func(t *testing.T) T {
-		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
-		return value
-	}
+	return ctx, expect.Value(agent.Sessions().Open(ctx, "s1"))(t)
 }
 
 func TestServeAnswersOnBothTransports(t *testing.T) {
@@ -69,13 +60,13 @@ func TestServeAnswersOnBothTransports(t *testing.T) {
 	s := f.serve(t)
 	for step, address := range []string{s.HTTP, s.RPC} {
 		ctx, session := remoteSession(t, address, s.Token)
-		run := succeeds(session.Prompt(ctx, heddle.Text(address)))(t)
-		equal(t, "the reply", succeeds(run.Wait(ctx))(t).Text, "echo "+address)
-		equal(t, "the explained body", succeeds(session.Explain(ctx, step))(t).Body, string(f.lastRequest().Body))
+		run := expect.Value(session.Prompt(ctx, heddle.Text(address)))(t)
+		expect.Equal(t, expect.Value(run.Wait(ctx))(t).Text, "echo "+address, "the reply")
+		expect.Equal(t, expect.Value(session.Explain(ctx, step))(t).Body, string(f.lastRequest().Body), "the explained body")
 	}
 	s.terminate(t)
 	s.Wait().Expect(0)
-	equal(t, "the stored messages", f.show("s1").Messages, 4)
+	expect.Equal(t, f.show("s1").Messages, 4, "the stored messages")
 }
 
 func TestServeKeepsAGivenTokenToItself(t *testing.T) {
@@ -87,9 +78,9 @@ func TestServeKeepsAGivenTokenToItself(t *testing.T) {
 	if _, err := client.Dial(t.Context(), address, client.Options{Token: "another"}); !errors.Is(err, client.ErrUnauthorized) {
 		t.Errorf("another token gave %v", err)
 	}
-	agent := succeeds(client.Dial(t.Context(), address, client.Options{Token: "chosen-token"}))(t)
+	agent := expect.Value(client.Dial(t.Context(), address, client.Options{Token: "chosen-token"}))(t)
 	defer agent.Close()
-	shown := process.Stdout() + process.Stderr() + strings.Join(succeeds(agent.EnvNames(t.Context()))(t), " ")
+	shown := process.Stdout() + process.Stderr() + strings.Join(expect.Value(agent.EnvNames(t.Context()))(t), " ")
 	if strings.Contains(shown, "chosen-token") || strings.Contains(shown, tokenVariable) {
 		t.Errorf("the token is in the output, or in the tools' env: %s", shown)
 	}
@@ -101,13 +92,13 @@ func TestServeDrainsAndTheNextStartResumes(t *testing.T) {
 	f.Env = append(f.Env, "HEDDLE_TOKEN=t")
 	first := f.serve(t, "--drain-timeout", "5m")
 	ctx, session := remoteSession(t, first.HTTP, "t")
-	run := succeeds(session.Prompt(ctx, heddle.Text("work")))(t)
+	run := expect.Value(session.Prompt(ctx, heddle.Text("work")))(t)
 	var seq int64 = 1
 	for e, err := range run.Events(ctx) {
-		succeeds(e, err)(t)
+		expect.Value(e, err)(t)
 		if e.Seq != 0 {
 			seq++
-			equal(t, "the next event", e.Seq, seq)
+			expect.Equal(t, e.Seq, seq, "the next event")
 		}
 		switch e.Type {
 		case heddle.EventCallStarted:
@@ -115,15 +106,15 @@ func TestServeDrainsAndTheNextStartResumes(t *testing.T) {
 			first.Await("Stopping")
 			f.Write("go", "")
 		case heddle.EventCallEnded:
-			equal(t, "the drained call's result", e.Call.Result.Text(), "did a")
+			expect.Equal(t, e.Call.Result.Text(), "did a", "the drained call's result")
 			first.Wait().Expect(0)
-			equal(t, "the requests before the restart", len(model.Requests()), 1)
+			expect.Equal(t, len(model.Requests()), 1, "the requests before the restart")
 			f.serve(t, "--http", strings.TrimPrefix(first.HTTP, "http://"))
 		}
 	}
-	equal(t, "the reply", succeeds(run.Wait(ctx))(t).Text, "done")
-	equal(t, "the last event", seq, succeeds(session.Info(ctx))(t).Seq)
-	equal(t, "the effects", strings.Count(f.Read("effects"), "\n"), 1)
+	expect.Equal(t, expect.Value(run.Wait(ctx))(t).Text, "done", "the reply")
+	expect.Equal(t, seq, expect.Value(session.Info(ctx))(t).Seq, "the last event")
+	expect.Equal(t, strings.Count(f.Read("effects"), "\n"), 1, "the effects")
 }
 
 func TestServeCutsAStepShortAtASecondSignalOrTheTimeout(t *testing.T) {
@@ -133,8 +124,8 @@ func TestServeCutsAStepShortAtASecondSignalOrTheTimeout(t *testing.T) {
 			f := newFixture(t, model, "")
 			s := f.serve(t, "--drain-timeout", timeout)
 			ctx, session := remoteSession(t, s.RPC, s.Token)
-			succeeds(session.Prompt(ctx, heddle.Text("work")))(t)
-			bintest.Eventually(t, "the request", func() bool { return len(model.Requests()) == 1 })
+			expect.Value(session.Prompt(ctx, heddle.Text("work")))(t)
+			expect.Eventually(t, "the request", func() bool { return len(model.Requests()) == 1 })
 			s.terminate(t)
 			if s.Await("Stopping"); name == "signal" {
 				s.terminate(t)
@@ -142,9 +133,9 @@ func TestServeCutsAStepShortAtASecondSignalOrTheTimeout(t *testing.T) {
 			s.Wait().Expect(0, "cut short")
 
 			s = f.serve(t)
-			bintest.Eventually(t, "the run to resume unasked", func() bool { return len(model.Requests()) == 2 })
+			expect.Eventually(t, "the run to resume unasked", func() bool { return len(model.Requests()) == 2 })
 			ctx, session = remoteSession(t, s.RPC, s.Token)
-			equal(t, "the reply", succeeds(succeeds(session.Resume(ctx))(t).Wait(ctx))(t).Text, "whole")
+			expect.Equal(t, expect.Value(expect.Value(session.Resume(ctx))(t).Wait(ctx))(t).Text, "whole", "the reply")
 		})
 	}
 }
@@ -160,7 +151,7 @@ func TestServeRefusesBadFlags(t *testing.T) {
 	serve("--cors", "app.test").Expect(2, "CORS origin")
 	serve("--allow-host", "https://app.test").Expect(2, "allowed host")
 	serve("--max-request-bytes", "0").Expect(2, "above zero")
-	taken := succeeds(net.Listen("tcp", "127.0.0.1:0"))(t)
+	taken := expect.Value(net.Listen("tcp", "127.0.0.1:0"))(t)
 	defer taken.Close()
 	serve("--rpc", taken.Addr().String()).Expect(1, taken.Addr().String(), "--rpc sets another address")
 	f.Env = append(f.Env, "HEDDLE_TOKEN=two words")
@@ -168,9 +159,9 @@ func TestServeRefusesBadFlags(t *testing.T) {
 }
 
 func TestServeFlagsAreInTheReference(t *testing.T) {
-	page := string(succeeds(os.ReadFile("../../docs/server.md"))(t))
+	page := string(expect.Value(os.ReadFile("../../docs/server.md"))(t))
 	newApp().serveCommand().Flags().VisitAll(func(flag *pflag.Flag) {
-		equal(t, "--"+flag.Name+" is in docs/server.md", strings.Contains(page, "`--"+flag.Name+"`"), true)
+		expect.Equal(t, strings.Contains(page, "`--"+flag.Name+"`"), true, "--"+flag.Name+" is in docs/server.md")
 	})
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 // list returns the ids that a command of "sessions" lists.
@@ -22,21 +23,21 @@ func TestSessionsAreListedArchivedAndErased(t *testing.T) {
 	for _, id := range []string{"a", "b", "c"} {
 		f.Run("run", "-s", id, "about "+id+id).Expect(0)
 	}
-	equal(t, "all", listed("list"), "c b a")
-	equal(t, "found", listed("list", "--text", "bb"), "b")
+	expect.Equal(t, listed("list"), "c b a", "all")
+	expect.Equal(t, listed("list", "--text", "bb"), "b", "found")
 	_, cursor, _ := strings.Cut(f.Run("sessions", "list", "--limit", "2").Expect(0, "about cc").Stderr, "--cursor ")
-	equal(t, "the next page", listed("list", "--cursor", strings.Trim(cursor, "'\n")), "a")
+	expect.Equal(t, listed("list", "--cursor", strings.Trim(cursor, "'\n")), "a", "the next page")
 	f.Run("sessions", "show", "a").Expect(0, "> about aa\necho about aa\n")
 	f.Run("__complete", "resume", "-s", "b").Expect(0, "b\tabout bb")
 
 	f.Run("sessions", "delete", "a", "nobody").Expect(2, "nobody")
 	f.Run("sessions", "archive", "a", "b").Expect(0, "archived a, b")
-	equal(t, "archived", listed("archived"), "b a")
+	expect.Equal(t, listed("archived"), "b a", "archived")
 	f.Run("run", "-s", "a", "hi").Expect(2, "archived")
 	f.Run("sessions", "unarchive", "b").Expect(0)
-	equal(t, "clean", f.Run("sessions", "clean", "--json").Expect(0).Stdout, `{"removed":["a"]}`+"\n")
+	expect.Equal(t, f.Run("sessions", "clean", "--json").Expect(0).Stdout, `{"removed":["a"]}`+"\n", "clean")
 	f.Run("sessions", "delete", "c", "c").Expect(0, "deleted c\n")
-	equal(t, "left", listed("list")+listed("archived"), "b")
+	expect.Equal(t, listed("list")+listed("archived"), "b", "left")
 }
 
 func TestAWaitingSessionIsStoppedBeforeItIsDeleted(t *testing.T) {
@@ -59,12 +60,12 @@ func TestCopiesOfASessionSendTheSameHistory(t *testing.T) {
 
 	f.Run("sessions", "import", "s1.jsonl").Expect(2, "already exists")
 	f.Pipe(export[:len(export)/2], "sessions", "import", "--id", "half").Expect(2)
-	equal(t, "the imported id", f.Pipe(export, "-c", "other.yaml", "sessions", "import").Expect(0).Stdout, "s1\n")
-	equal(t, "the fork's id", f.Run("sessions", "fork", "s1", "early", "--steps", "1").Expect(0).Stdout, "early\n")
-	equal(t, "the fork's messages", f.show("early").Messages, 2)
+	expect.Equal(t, f.Pipe(export, "-c", "other.yaml", "sessions", "import").Expect(0).Stdout, "s1\n", "the imported id")
+	expect.Equal(t, f.Run("sessions", "fork", "s1", "early", "--steps", "1").Expect(0).Stdout, "early\n", "the fork's id")
+	expect.Equal(t, f.show("early").Messages, 2, "the fork's messages")
 
 	f.Run("run", "-s", "s1", "three").Expect(0)
 	original := string(f.lastRequest().Body)
 	f.Run("-c", "other.yaml", "run", "-s", "s1", "three").Expect(0)
-	equal(t, "the import's next request", string(f.lastRequest().Body), original)
+	expect.Equal(t, string(f.lastRequest().Body), original, "the import's next request")
 }

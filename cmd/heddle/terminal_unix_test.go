@@ -16,6 +16,7 @@ import (
 
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 // screen is the binary on a pseudo-terminal.
@@ -80,7 +81,7 @@ func (s *screen) raw() string {
 // see waits for text that was written after what was last seen.
 func (s *screen) see(text string) {
 	s.t.Helper()
-	bintest.Eventually(s.t, text, func() bool {
+	expect.Eventually(s.t, text, func() bool {
 		at := strings.Index(ansi.Strip(s.raw())[s.read:], text)
 		if at >= 0 {
 			s.read += at + len(text)
@@ -117,11 +118,11 @@ func TestChatEditsPastesAndRemembersLines(t *testing.T) {
 	s.see("session s1")
 	s.enter("你好世界"+keyLeft+keyLeft+keyBackspace+"们\r", "echo 你们世界")
 	s.enter("\x1b[200~first\r\nsecond\rthird\x1b[201~ line\r", "echo first")
-	equal(t, "the pasted prompt", f.lastRequest().Last().Text, "first\nsecond\nthird line")
+	expect.Equal(t, f.lastRequest().Last().Text, "first\nsecond\nthird line", "the pasted prompt")
 	s.enter("/he\t\r", "/compact")
 	s.enter(ctrlD, "heddle chat -s s1")
 	s.expectExit(0)
-	equal(t, "requests", len(f.server.Requests()), 2)
+	expect.Equal(t, len(f.server.Requests()), 2, "requests")
 
 	s = f.onTerminal(t, "chat", "-s", "s1")
 	s.see("echo 你们世界")
@@ -142,14 +143,14 @@ func TestChatSteersApprovesAndStops(t *testing.T) {
 	s.enter("change course\r", "for the next step")
 	f.Write("open", "")
 	s.see(`+new \x1b]0;title\x07`)
-	equal(t, "the steering", f.lastRequest().Last().Text, "change course")
-	equal(t, "the file before the approval", f.Read("a.txt"), "")
+	expect.Equal(t, f.lastRequest().Last().Text, "change course", "the steering")
+	expect.Equal(t, f.Read("a.txt"), "", "the file before the approval")
 	s.enter("y\r", "Once upon")
-	equal(t, "the file", f.Read("a.txt"), "new \x1b]0;title\a\n")
+	expect.Equal(t, f.Read("a.txt"), "new \x1b]0;title\a\n", "the file")
 	s.enter(ctrlC, "the run was stopped")
 	s.enter("/exit\r", "to go on")
 	s.expectExit(0)
-	equal(t, "the model's escape sequence reached the terminal", strings.Contains(s.raw(), "\x1b]0;title"), false)
+	expect.Equal(t, strings.Contains(s.raw(), "\x1b]0;title"), false, "the model's escape sequence reached the terminal")
 }
 
 func TestCtrlCTwiceLeavesAnIdleChat(t *testing.T) {
@@ -160,7 +161,7 @@ func TestCtrlCTwiceLeavesAnIdleChat(t *testing.T) {
 		t.Fatal(err)
 	}
 	s.expectExit(130)
-	equal(t, "sessions", len(f.list("list")), 0)
+	expect.Equal(t, len(f.list("list")), 0, "sessions")
 }
 
 func TestTrustIsAskedForOnceOnATerminal(t *testing.T) {

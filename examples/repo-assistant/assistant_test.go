@@ -10,7 +10,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/toolkit/todo"
 )
 
@@ -21,7 +21,7 @@ func install(t *testing.T, server *apitest.Server) *bintest.Project {
 	project, modelLine := bintest.NewProject(t), regexp.MustCompile(`(?m)^model: openai/(\S+)`)
 	for _, name := range []string{"agent.yaml", "explorer.yaml", "context.yaml"} {
 		text, err := os.ReadFile(name)
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		project.Write("assistant/"+name, modelLine.ReplaceAllString(string(text), `model: {name: $1, base_url: "`+server.URL+`"}`))
 	}
 	return project
@@ -55,7 +55,7 @@ func TestItExploresPlansAndEditsWithApproval(t *testing.T) {
 		t.Fatalf("got %+v", result)
 	}
 
-	tooltest.Must(t, server.Err())
+	expect.NoError(t, server.Err())
 	requests := server.Requests()
 	if explorer := requests[3]; explorer.Model != "gpt-6-luna" || slices.Contains(explorer.Tools, "edit_file") {
 		t.Errorf("the explorer is %s, with the tools %v", explorer.Model, explorer.Tools)

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/testkit/apitest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 // visit runs the program once. It returns its output, and the body of its last request.
@@ -20,12 +20,12 @@ func visit(t *testing.T, folder, input string, replies ...apitest.Reply) (output
 	defer server.Close()
 	var out strings.Builder
 	args := []string{"-base-url", server.URL, "-db", filepath.Join(folder, "desk.db")}
-	tooltest.Must(t, run(t.Context(), args, strings.NewReader(input), &out))
-	tooltest.Must(t, server.Err())
+	expect.NoError(t, run(t.Context(), args, strings.NewReader(input), &out))
+	expect.NoError(t, server.Err())
 	return out.String(), request
 }
 
-func expect(t *testing.T, text string, wanted ...string) {
+func wantOutput(t *testing.T, text string, wanted ...string) {
 	t.Helper()
 	for _, want := range wanted {
 		if !strings.Contains(text, want) {
@@ -41,19 +41,19 @@ func TestTheCartOutlivesTheProcess(t *testing.T) {
 		{Name: "add_to_cart", Arguments: `{"title":"Emma","copies":1}`},
 		{Name: "add_to_cart", Arguments: `{"title":"Ulysses","copies":1}`},
 	}}, apitest.Text("They are in your cart."))
-	expect(t, output, "[add_to_cart]", "They are in your cart.")
+	wantOutput(t, output, "[add_to_cart]", "They are in your cart.")
 	_, request := visit(t, folder, "What do I owe?\n", apitest.Text("$29.48"))
-	expect(t, request, `2 x Dune\n1 x Emma\nTotal: $29.48`)
+	wantOutput(t, request, `2 x Dune\n1 x Emma\nTotal: $29.48`)
 }
 
 func TestARefundWaitsForApprovalAcrossARestart(t *testing.T) {
 	folder := t.TempDir()
 	output, request := visit(t, folder, "It came damaged\n", apitest.Calling("refund_order", `{"order":"A-1001","reason":"damaged"}`))
-	expect(t, output, "Supervisor, approve refund_order")
-	expect(t, request, "A-1001: Solaris, $12.50, delivered")
+	wantOutput(t, output, "Supervisor, approve refund_order")
+	wantOutput(t, request, "A-1001: Solaris, $12.50, delivered")
 	output, request = visit(t, folder, "y\n", apitest.Text("Your money is on its way."))
-	expect(t, output, "Supervisor, approve refund_order", "[refund_order]", "on its way")
-	expect(t, request, "Refunded $12.50.", "A-1001: Solaris, $12.50, refunded")
+	wantOutput(t, output, "Supervisor, approve refund_order", "[refund_order]", "on its way")
+	wantOutput(t, request, "Refunded $12.50.", "A-1001: Solaris, $12.50, refunded")
 }
 
 func TestARefundThatIsRejectedOrSomeoneElsesChangesNothing(t *testing.T) {
@@ -61,11 +61,11 @@ func TestARefundThatIsRejectedOrSomeoneElsesChangesNothing(t *testing.T) {
 		apitest.Calling("refund_order", `{"order":"A-1001","reason":"asked"}`),
 		apitest.Calling("refund_order", `{"order":"A-1002","reason":"asked"}`),
 		apitest.Text("Please send a photo."))
-	expect(t, request, "rejected: ask for a photo", "this customer has no order", "$12.50, delivered")
+	wantOutput(t, request, "rejected: ask for a photo", "this customer has no order", "$12.50, delivered")
 }
 
 func TestThePluginKeepsTicketsAndHidesCards(t *testing.T) {
 	_, request := visit(t, t.TempDir(), "You charged 4111 1111 1111 1111 twice\n",
 		apitest.Calling("open_ticket", `{"problem":"double charge"}`), apitest.Text("A colleague will look into it."))
-	expect(t, request, "You charged [card number] twice", "- double charge")
+	wantOutput(t, request, "You charged [card number] twice", "- double charge")
 }

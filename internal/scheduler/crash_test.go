@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/scheduler"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/store/sqlite"
 )
@@ -47,17 +48,17 @@ func TestJobsSurviveAKilledProcess(t *testing.T) {
 	child := exec.CommandContext(ctx, os.Args[0])
 	child.Env, child.Stderr = append(os.Environ(), childStore+"="+path), os.Stderr
 	_, err := child.StdinPipe()
-	must(t, err)
+	expect.NoError(t, err)
 	out, err := child.StdoutPipe()
-	must(t, err)
-	must(t, child.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, child.Start())
 	key, err := bufio.NewReader(out).ReadString('\n')
-	must(t, err)
-	must(t, child.Process.Kill())
+	expect.NoError(t, err)
+	expect.NoError(t, child.Process.Kill())
 	_ = child.Wait() // it reports the kill
 
 	store, err := sqlite.Open(ctx, path, sqlite.Options{})
-	must(t, err)
+	expect.NoError(t, err)
 	defer store.Close()
 	keys := make(chan string, 10)
 	s := open(t, scheduler.Config{Store: store, Run: func(_ context.Context, _ schedule.Spec, key string) error {
@@ -66,11 +67,11 @@ func TestJobsSurviveAKilledProcess(t *testing.T) {
 	}})
 	select {
 	case again := <-keys:
-		equal(t, again, strings.TrimSpace(key))
+		expect.Equal(t, again, strings.TrimSpace(key))
 	case <-ctx.Done():
 		t.Fatal("the firing was not tried again")
 	}
-	must(t, s.Close(ctx))
-	equal(t, []schedule.State{get(t, s, "now").State, get(t, s, "later").State}, []schedule.State{schedule.Succeeded, schedule.Pending})
-	equal(t, len(keys), 0)
+	expect.NoError(t, s.Close(ctx))
+	expect.Equal(t, []schedule.State{get(t, s, "now").State, get(t, s, "later").State}, []schedule.State{schedule.Succeeded, schedule.Pending})
+	expect.Equal(t, len(keys), 0)
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/scheduler"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
 )
@@ -29,13 +30,13 @@ func TestJobsFireOnTimeAndRecordHowTheyEnded(t *testing.T) {
 		add(t, s, after("panics", 2*time.Second))
 		add(t, s, every("cron", "* * * * *"))
 		pass(2 * time.Minute)
-		equal(t, fired.String(), "past@0s fails@250ms at@1s panics@2s cron@1m0s cron@2m0s")
-		equal(t, fired.counts(), [2]int{6, 6})
+		expect.Equal(t, fired.String(), "past@0s fails@250ms at@1s panics@2s cron@1m0s cron@2m0s")
+		expect.Equal(t, fired.counts(), [2]int{6, 6})
 		for id, want := range map[string]string{
 			"at": "succeeded 1 ", "fails": "failed 1 boom", "panics": "failed 1 the job panicked: oops", "cron": "pending 2 boom",
 		} {
 			job := get(t, s, id)
-			equal(t, fmt.Sprintf("%s %d %s", job.State, job.Firings, job.LastError), want)
+			expect.Equal(t, fmt.Sprintf("%s %d %s", job.State, job.Firings, job.LastError), want)
 		}
 	})
 }
@@ -51,7 +52,7 @@ func TestOverdueJobsRunOnceAfterReady(t *testing.T) {
 		}})
 		add(t, s, every("j", "@every 1m"))
 		pass(12 * time.Minute)
-		equal(t, fired.String(), "j@10m30s j@11m0s j@12m0s")
+		expect.Equal(t, fired.String(), "j@10m30s j@11m0s j@12m0s")
 	})
 }
 
@@ -62,7 +63,7 @@ func TestLongFiringKeepsItsLeaseAndDoesNotOverlap(t *testing.T) {
 		open(t, config)
 		add(t, open(t, config), every("j", "* * * * *"))
 		pass(4 * time.Minute)
-		equal(t, fired.String(), "j@1m0s j@3m0s")
+		expect.Equal(t, fired.String(), "j@1m0s j@3m0s")
 	})
 }
 
@@ -86,9 +87,9 @@ func TestSchedulesShareFiringsThatAnotherAdded(t *testing.T) {
 		for range 100 {
 			add(t, adder, every("", "@every 10s"))
 		}
-		must(t, adder.Close(t.Context()))
+		expect.NoError(t, adder.Close(t.Context()))
 		pass(35 * time.Second)
-		equal(t, fired.counts(), [2]int{300, 300})
+		expect.Equal(t, fired.counts(), [2]int{300, 300})
 	})
 }
 
@@ -102,15 +103,15 @@ func TestCancelInterruptsAFiringInAnyProcess(t *testing.T) {
 		add(t, here, every("remote", "@every 1s"))
 		pass(time.Second)
 		_, err := here.Cancel(t.Context(), "local")
-		must(t, err)
+		expect.NoError(t, err)
 		_, err = open(t, config).Cancel(t.Context(), "remote")
-		must(t, err)
+		expect.NoError(t, err)
 		pass(0)
-		equal(t, ended.Load(), 1)
+		expect.Equal(t, ended.Load(), 1)
 		pass(time.Minute)
-		equal(t, ended.Load(), 2)
-		equal(t, ids(t, here, schedule.Query{State: schedule.Cancelled}), "local remote")
-		equal(t, fired.counts(), [2]int{2, 2})
+		expect.Equal(t, ended.Load(), 2)
+		expect.Equal(t, ids(t, here, schedule.Query{State: schedule.Cancelled}), "local remote")
+		expect.Equal(t, fired.counts(), [2]int{2, 2})
 	})
 }
 
@@ -127,17 +128,17 @@ func TestCloseLetsFiringsEndOrHandsThemOn(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 3*time.Second)
 		defer cancel()
 		is(t, s.Close(ctx), context.DeadlineExceeded)
-		must(t, s.Close(ctx))
-		equal(t, []schedule.State{get(t, s, "short").State, get(t, s, "long").State}, []schedule.State{schedule.Succeeded, schedule.Pending})
+		expect.NoError(t, s.Close(ctx))
+		expect.Equal(t, []schedule.State{get(t, s, "short").State, get(t, s, "long").State}, []schedule.State{schedule.Succeeded, schedule.Pending})
 		_, err := s.Add(t.Context(), after("late", time.Second))
 		is(t, err, scheduler.ErrClosed)
 		is(t, s.Fire(t.Context(), "long"), scheduler.ErrClosed)
 
 		open(t, config)
 		pass(0)
-		equal(t, get(t, s, "long").Attempts, 2)
-		equal(t, fired.String(), "short@1s long@2s long@5s")
-		equal(t, fired.counts(), [2]int{3, 2})
+		expect.Equal(t, get(t, s, "long").Attempts, 2)
+		expect.Equal(t, fired.String(), "short@1s long@2s long@5s")
+		expect.Equal(t, fired.counts(), [2]int{3, 2})
 	})
 }
 
@@ -160,7 +161,7 @@ func TestFiringThatLosesItsStoreIsCancelledAndTakenOver(t *testing.T) {
 		s := open(t, scheduler.Config{Store: store, Run: func(ctx context.Context, _ schedule.Spec, _ string) error {
 			store.down.Store(true)
 			<-ctx.Done()
-			equal(t, time.Since(began), 11*time.Second)
+			expect.Equal(t, time.Since(began), 11*time.Second)
 			time.Sleep(time.Second)
 			store.down.Store(false)
 			return errBoom // too late to count
@@ -170,8 +171,8 @@ func TestFiringThatLosesItsStoreIsCancelledAndTakenOver(t *testing.T) {
 		var fired firings
 		open(t, scheduler.Config{Store: store.Store, Run: fired.run})
 		pass(time.Minute)
-		equal(t, fired.String(), "j@11s")
-		equal(t, get(t, s, "j").State, schedule.Succeeded)
+		expect.Equal(t, fired.String(), "j@11s")
+		expect.Equal(t, get(t, s, "j").State, schedule.Succeeded)
 	})
 }
 
@@ -185,33 +186,33 @@ func TestQueueDrivesTheScheduleThroughFire(t *testing.T) {
 		}}
 		s := open(t, config)
 		add(t, s, every("j", "* * * * *"))
-		equal(t, <-queued, "j@00:01")
-		must(t, s.Fire(ctx, "j"))
-		must(t, s.Fire(ctx, "gone"))
+		expect.Equal(t, <-queued, "j@00:01")
+		expect.NoError(t, s.Fire(ctx, "j"))
+		expect.NoError(t, s.Fire(ctx, "gone"))
 		due := func() []string {
 			ids, err := s.Due(ctx)
-			must(t, err)
+			expect.NoError(t, err)
 			return ids
 		}
-		equal(t, due(), []string{})
+		expect.Equal(t, due(), []string{})
 		pass(90 * time.Second)
-		equal(t, fired.String(), "")
-		equal(t, due(), []string{"j"})
+		expect.Equal(t, fired.String(), "")
+		expect.Equal(t, due(), []string{"j"})
 
 		restarted := open(t, config)
-		equal(t, <-queued, "j@00:01")
+		expect.Equal(t, <-queued, "j@00:01")
 		var nodes sync.WaitGroup
 		for _, node := range []*scheduler.Scheduler{s, s, restarted, restarted} {
-			nodes.Go(func() { equal(t, node.Fire(ctx, "j"), nil) })
+			nodes.Go(func() { expect.Equal(t, node.Fire(ctx, "j"), nil) })
 		}
 		nodes.Wait()
-		equal(t, fired.counts(), [2]int{1, 1})
-		equal(t, <-queued, "j@00:02")
-		equal(t, len(queued), 0)
+		expect.Equal(t, fired.counts(), [2]int{1, 1})
+		expect.Equal(t, <-queued, "j@00:02")
+		expect.Equal(t, len(queued), 0)
 
 		pass(29500 * time.Millisecond) // the queue's clock is a little ahead
-		must(t, s.Fire(ctx, "j"))
-		equal(t, fired.counts(), [2]int{2, 2})
+		expect.NoError(t, s.Fire(ctx, "j"))
+		expect.Equal(t, fired.counts(), [2]int{2, 2})
 	})
 }
 
@@ -223,8 +224,8 @@ func TestInterruptedFireAsksToBeCalledAgain(t *testing.T) {
 		ctx, cancel := context.WithTimeout(t.Context(), 5*time.Second)
 		defer cancel()
 		is(t, s.Fire(ctx, "j"), context.DeadlineExceeded)
-		must(t, s.Fire(t.Context(), "j"))
-		equal(t, fired.counts(), [2]int{2, 1})
-		equal(t, get(t, s, "j").State, schedule.Succeeded)
+		expect.NoError(t, s.Fire(t.Context(), "j"))
+		expect.Equal(t, fired.counts(), [2]int{2, 1})
+		expect.Equal(t, get(t, s, "j").State, schedule.Succeeded)
 	})
 }

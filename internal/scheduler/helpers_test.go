@@ -5,7 +5,6 @@ import (
 	"errors"
 	"log/slog"
 	"os"
-	"reflect"
 	"slices"
 	"strings"
 	"sync"
@@ -16,6 +15,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/heddle/heddle/internal/scheduler"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/schedule"
 )
 
@@ -47,14 +47,14 @@ func every(id, cron string) schedule.Spec {
 func add(t *testing.T, s *scheduler.Scheduler, spec schedule.Spec) schedule.Job {
 	t.Helper()
 	job, err := s.Add(t.Context(), spec)
-	must(t, err)
+	expect.NoError(t, err)
 	return job
 }
 
 func get(t *testing.T, s *scheduler.Scheduler, id string) schedule.Job {
 	t.Helper()
 	job, err := s.Get(t.Context(), id)
-	must(t, err)
+	expect.NoError(t, err)
 	return job
 }
 
@@ -106,20 +106,6 @@ func takes(d time.Duration) func(context.Context, string) error {
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-	}
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func equal[T any](t *testing.T, got, want T) {
-	t.Helper()
-	if !reflect.DeepEqual(got, want) {
-		t.Errorf("got %+v, want %+v", got, want)
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/scheduler"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
 )
@@ -47,7 +48,7 @@ func TestBadSpecsAreRefused(t *testing.T) {
 		act + `"cron":"@daily","time_zone":"Local"`:             "unknown time zone",
 	} {
 		var spec schedule.Spec
-		must(t, json.Unmarshal([]byte("{"+members+"}"), &spec))
+		expect.NoError(t, json.Unmarshal([]byte("{"+members+"}"), &spec))
 		_, err := s.Add(t.Context(), spec)
 		is(t, err, scheduler.ErrInvalid)
 		if !strings.Contains(fmt.Sprint(err), want) {
@@ -58,13 +59,13 @@ func TestBadSpecsAreRefused(t *testing.T) {
 	garbled.Payload = []byte("{")
 	_, err := s.Add(t.Context(), garbled)
 	is(t, err, scheduler.ErrInvalid)
-	equal(t, ids(t, s, schedule.Query{}), "")
+	expect.Equal(t, ids(t, s, schedule.Query{}), "")
 }
 
 func ids(t *testing.T, s *scheduler.Scheduler, query schedule.Query) string {
 	t.Helper()
 	jobs, err := s.List(t.Context(), query)
-	must(t, err)
+	expect.NoError(t, err)
 	var all []string
 	for _, job := range jobs {
 		all = append(all, job.ID)
@@ -75,8 +76,8 @@ func ids(t *testing.T, s *scheduler.Scheduler, query schedule.Query) string {
 func TestJobJSON(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		data, err := json.Marshal(add(t, open(t, scheduler.Config{}), after("j", 90*time.Second)))
-		must(t, err)
-		equal(t, string(data), `{"id":"j","plugin":"p","action":"a","delay":"1m30s","state":"pending",`+
+		expect.NoError(t, err)
+		expect.Equal(t, string(data), `{"id":"j","plugin":"p","action":"a","delay":"1m30s","state":"pending",`+
 			`"next_at":"2000-01-01T00:01:30Z","firings":0,"attempts":0,`+
 			`"created_at":"2000-01-01T00:00:00Z","updated_at":"2000-01-01T00:00:00Z"}`)
 	})
@@ -91,16 +92,16 @@ func TestAddingAnIDAgain(t *testing.T) {
 		first := add(t, s, spec)
 		pass(time.Second)
 		spec.Payload = []byte(`{"b": 2, "a": "<"}`)
-		equal(t, add(t, s, spec).NextAt, first.NextAt)
+		expect.Equal(t, add(t, s, spec).NextAt, first.NextAt)
 		_, err := s.Add(t.Context(), after("j", time.Second))
 		is(t, err, journal.ErrExists)
 
 		pass(time.Minute)
-		equal(t, add(t, s, spec).State, schedule.Succeeded)
+		expect.Equal(t, add(t, s, spec).State, schedule.Succeeded)
 		add(t, s, after("j", time.Second))
 		pass(time.Minute)
-		equal(t, fired.String(), "j@1m0s j@1m2s")
-		equal(t, fired.counts(), [2]int{2, 2})
+		expect.Equal(t, fired.String(), "j@1m0s j@1m2s")
+		expect.Equal(t, fired.counts(), [2]int{2, 2})
 	})
 }
 
@@ -113,21 +114,21 @@ func TestListCancelAndDelete(t *testing.T) {
 			add(t, s, after(fmt.Sprintf("j%03d", i), time.Minute))
 		}
 		other := open(t, scheduler.Config{AgentID: "b", Store: store, Run: func(context.Context, schedule.Spec, string) error { return errBoom }})
-		equal(t, ids(t, other, schedule.Query{}), "")
+		expect.Equal(t, ids(t, other, schedule.Query{}), "")
 		for range 2 {
 			job, err := s.Cancel(ctx, "j299")
-			must(t, err)
-			equal(t, job.State, schedule.Cancelled)
+			expect.NoError(t, err)
+			expect.Equal(t, job.State, schedule.Cancelled)
 		}
-		must(t, s.Delete(ctx, "j001"))
-		equal(t, ids(t, s, schedule.Query{Limit: 2}), "j000 j002")
-		equal(t, ids(t, s, schedule.Query{After: "j297"}), "j298 j299")
-		equal(t, ids(t, s, schedule.Query{State: schedule.Cancelled}), "j299")
+		expect.NoError(t, s.Delete(ctx, "j001"))
+		expect.Equal(t, ids(t, s, schedule.Query{Limit: 2}), "j000 j002")
+		expect.Equal(t, ids(t, s, schedule.Query{After: "j297"}), "j298 j299")
+		expect.Equal(t, ids(t, s, schedule.Query{State: schedule.Cancelled}), "j299")
 		_, err := s.List(ctx, schedule.Query{State: "done"})
 		is(t, err, scheduler.ErrInvalid)
 
 		pass(time.Minute)
-		equal(t, fired.counts(), [2]int{298, 298})
+		expect.Equal(t, fired.counts(), [2]int{298, 298})
 		_, err = s.Cancel(ctx, "j000")
 		is(t, err, schedule.ErrFinished)
 		for _, id := range []string{"j001", ""} {
@@ -144,15 +145,15 @@ func TestDeletingASessionErasesItsJobs(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		fired := firings{work: takes(time.Minute)}
 		store, id := journal.NewMemory(), journal.ID{Session: "s1"}
-		must(t, store.Create(t.Context(), journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
+		expect.NoError(t, store.Create(t.Context(), journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
 		s := open(t, scheduler.Config{Store: store, Run: fired.run})
 		add(t, s, schedule.Spec{ID: "prompt", SessionID: "s1", Text: "Any news?", Cron: "@every 1s"})
 		add(t, s, after("action", time.Hour))
 		pass(5 * time.Second)
-		equal(t, ids(t, s, schedule.Query{SessionID: "s1", State: schedule.Running}), "prompt")
-		must(t, store.Delete(t.Context(), id, false))
+		expect.Equal(t, ids(t, s, schedule.Query{SessionID: "s1", State: schedule.Running}), "prompt")
+		expect.NoError(t, store.Delete(t.Context(), id, false))
 		pass(5 * time.Minute)
-		equal(t, ids(t, s, schedule.Query{}), "action")
-		equal(t, fired.String(), "prompt@1s")
+		expect.Equal(t, ids(t, s, schedule.Query{}), "action")
+		expect.Equal(t, fired.String(), "prompt@1s")
 	})
 }

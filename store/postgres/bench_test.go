@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 )
@@ -15,13 +16,13 @@ func BenchmarkList(b *testing.B) {
 		b.Run(fmt.Sprint("page/sessions=", sessions), func(b *testing.B) {
 			for b.Loop() {
 				_, _, err := s.List(b.Context(), journal.Query{Agent: "agent", Limit: 50})
-				must(b, err)
+				expect.NoError(b, err)
 			}
 		})
 		b.Run(fmt.Sprint("orphans/sessions=", sessions), func(b *testing.B) {
 			for b.Loop() {
 				_, err := s.Orphans(b.Context(), "agent", 100)
-				must(b, err)
+				expect.NoError(b, err)
 			}
 		})
 	}
@@ -39,13 +40,13 @@ func BenchmarkAppend(b *testing.B) {
 				seq++
 				commit.Records = append(commit.Records, journal.Record{Seq: seq, Keys: []string{fmt.Sprint(seq)}, Data: make([]byte, size)})
 			}
-			must(b, w.Append(b.Context(), commit))
+			expect.NoError(b, w.Append(b.Context(), commit))
 		}
 		add(b, length, 100)
 		b.Run(fmt.Sprint("read/records=", length), func(b *testing.B) {
 			for b.Loop() {
 				_, err := s.Read(b.Context(), id, length/2, 50)
-				must(b, err)
+				expect.NoError(b, err)
 			}
 		})
 		b.Run(fmt.Sprint("append/records=", length), func(b *testing.B) {

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 )
@@ -22,7 +23,7 @@ func TestChangeWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 		ctx, cancel := context.WithCancel(t.Context())
 		defer cancel()
 		r.trap.Store(&trap{reply, cancel})
-		must(t, call(ctx))
+		expect.NoError(t, call(ctx))
 		if ctx.Err() == nil {
 			t.Fatal("no reply was lost")
 		}
@@ -48,13 +49,13 @@ func TestChangeWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 	})
 
 	head, err := s.Head(t.Context(), id)
-	must(t, err)
+	expect.NoError(t, err)
 	if head.Seq != 1 || head.Inbox != 1 || receipt.Entry.N != 1 || receipt.Duplicate {
 		t.Errorf("got head %+v and receipt %+v", head, receipt)
 	}
 	_, err = s.PutItem(t.Context(), item)
-	must(t, err)
-	must(t, w.Append(t.Context(), journal.Commit{Consume: []int64{1}}))
+	expect.NoError(t, err)
+	expect.NoError(t, w.Append(t.Context(), journal.Commit{Consume: []int64{1}}))
 	lose("COMMIT", func(ctx context.Context) error { return s.Delete(ctx, id, false) })
 }
 
@@ -75,8 +76,8 @@ func TestOutcomeThatCannotBeLearned(t *testing.T) {
 	r.down.Store(false)
 	s.retryFor = time.Minute
 	wantFenced(t, w.Append(t.Context(), recordAt(2)))
-	must(t, w.Release())
-	must(t, acquire(t, open(t, url), id).Append(t.Context(), recordAt(2)))
+	expect.NoError(t, w.Release())
+	expect.NoError(t, acquire(t, open(t, url), id).Append(t.Context(), recordAt(2)))
 }
 
 func TestRestartUnderLoad(t *testing.T) {
@@ -110,7 +111,7 @@ func TestRestartUnderLoad(t *testing.T) {
 	progress := func() {
 		for i := range sessions {
 			target := steps[i].Load() + 10
-			eventually(t, "appends", func() bool { return steps[i].Load() >= target || t.Failed() })
+			expect.Eventually(t, "appends", func() bool { return steps[i].Load() >= target || t.Failed() })
 		}
 	}
 	for _, stop := range []func(){server.Stop, server.Crash, server.Crash} {
@@ -124,13 +125,13 @@ func TestRestartUnderLoad(t *testing.T) {
 	for i := range sessions {
 		id, want := journal.ID{Agent: "agent", Session: fmt.Sprint(i)}, steps[i].Load()
 		head, entries, err := peer.Inbox(t.Context(), id)
-		must(t, err)
+		expect.NoError(t, err)
 		records, err := peer.Read(t.Context(), id, 0, 1<<30)
-		must(t, err)
+		expect.NoError(t, err)
 		if head.Inbox != want || len(entries) != 0 || int64(len(records)) != want {
 			t.Errorf("%d steps left %d submits, %d entries and %d records", want, head.Inbox, len(entries), len(records))
 		}
-		eventually(t, "the last notice", func() bool { return noticed[i].Load() == want })
+		expect.Eventually(t, "the last notice", func() bool { return noticed[i].Load() == want })
 	}
 }
 
@@ -143,11 +144,11 @@ func TestWatchFindsWhatNobodyAnnounced(t *testing.T) {
 		deleted.Store(n.Deleted)
 	})()
 	execute(t, s, `UPDATE heddle_sessions SET seq = 7, changes = changes + 1`)
-	eventually(t, "a sweep", func() bool { return seq.Load() == 7 })
+	expect.Eventually(t, "a sweep", func() bool { return seq.Load() == 7 })
 
 	execute(t, s, `DELETE FROM heddle_sessions`)
 	execute(t, s, `SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE datname = current_database() AND query LIKE '%watched%' AND pid <> pg_backend_pid()`)
-	eventually(t, "a sweep on a new connection", deleted.Load)
+	expect.Eventually(t, "a sweep on a new connection", deleted.Load)
 }
 
 func TestOldTokensAreForgotten(t *testing.T) {
@@ -155,7 +156,7 @@ func TestOldTokensAreForgotten(t *testing.T) {
 	createSession(t, s, "old")
 	execute(t, s, `UPDATE heddle_commits SET at = at - interval '1 hour'`)
 	createSession(t, s, "new")
-	must(t, s.forgetCommits(t.Context()))
+	expect.NoError(t, s.forgetCommits(t.Context()))
 	if n := ask[int](t, s, `SELECT count(*) FROM heddle_commits`); n != 1 {
 		t.Errorf("%d tokens are left, want the new one", n)
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 )
@@ -19,37 +20,37 @@ func TestFrozenNodeBlocksNobodyAndAppendsNothing(t *testing.T) {
 	id := createSession(t, s, "s")
 
 	program, err := os.Executable()
-	must(t, err)
+	expect.NoError(t, err)
 	node := exec.CommandContext(ctx, program)
 	node.Env = append(os.Environ(), nodeVariable+"="+url)
 	input, err := node.StdinPipe()
-	must(t, err)
+	expect.NoError(t, err)
 	pipe, err := node.StdoutPipe()
-	must(t, err)
-	must(t, node.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, node.Start())
 	t.Cleanup(func() { _ = node.Wait() })
 	output := bufio.NewScanner(pipe)
 	if output.Scan(); output.Text() != "in the transaction" {
 		t.Fatal(output.Text())
 	}
-	must(t, node.Process.Signal(syscall.SIGSTOP))
+	expect.NoError(t, node.Process.Signal(syscall.SIGSTOP))
 
 	// The node froze with the session's row locked.
 	_, err = s.Submit(ctx, id, "", admitAll)
-	must(t, err)
-	eventually(t, "the lease to expire", func() bool {
+	expect.NoError(t, err)
+	expect.Eventually(t, "the lease to expire", func() bool {
 		orphans, err := s.Orphans(ctx, "agent", 1)
-		must(t, err)
+		expect.NoError(t, err)
 		return len(orphans) == 1
 	})
 
-	must(t, node.Process.Signal(syscall.SIGCONT))
-	must(t, input.Close())
+	expect.NoError(t, node.Process.Signal(syscall.SIGCONT))
+	expect.NoError(t, input.Close())
 	if output.Scan(); output.Text() != journal.ErrFenced.Error() {
 		t.Errorf("the node's append gave %s", output.Text())
 	}
 	head, entries, err := s.Inbox(ctx, id)
-	must(t, err)
+	expect.NoError(t, err)
 	if head.Seq != 0 || len(entries) != 2 || string(entries[1].Data) != "frozen" {
 		t.Errorf("got %d records and entries %+v, want no record, and the node's entry once and last", head.Seq, entries)
 	}

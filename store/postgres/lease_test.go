@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 )
@@ -31,7 +32,7 @@ func TestLeasesAreRenewedTogether(t *testing.T) {
 	}
 	// Nothing but a renewal shortens these, and no stall can expire them first.
 	execute(t, s, `UPDATE heddle_leases SET expires = now() + interval '1 day'`)
-	eventually(t, "one transaction to renew every lease", func() bool {
+	expect.Eventually(t, "one transaction to renew every lease", func() bool {
 		return ask[bool](t, s, `SELECT count(*) = 20 AND count(DISTINCT xmin::text) = 1 FROM heddle_leases WHERE expires < now() + interval '1 hour'`)
 	})
 }
@@ -41,9 +42,9 @@ func TestExpiredLeaseIsLostForGood(t *testing.T) {
 	id := createSession(t, s, "s")
 	w := acquire(t, s, id)
 	expireLeases(t, s)
-	must(t, s.renew(t.Context()))
+	expect.NoError(t, s.renew(t.Context()))
 	wantFenced(t, w.Append(t.Context(), recordAt(1)))
-	must(t, acquire(t, s, id).Append(t.Context(), recordAt(1)))
+	expect.NoError(t, acquire(t, s, id).Append(t.Context(), recordAt(1)))
 }
 
 func TestOldWriterCannotTouchItsSuccessorsLease(t *testing.T) {
@@ -57,14 +58,14 @@ func TestOldWriterCannotTouchItsSuccessorsLease(t *testing.T) {
 	successor := acquire(t, peer, id)
 
 	before := ask[time.Time](t, peer, `SELECT expires FROM heddle_leases`)
-	must(t, s.renew(t.Context()))
-	must(t, s.releaseAll())
-	must(t, released.Release())
+	expect.NoError(t, s.renew(t.Context()))
+	expect.NoError(t, s.releaseAll())
+	expect.NoError(t, released.Release())
 	wantFenced(t, fenced.Append(t.Context(), recordAt(1)))
 	if after := ask[time.Time](t, peer, `SELECT expires FROM heddle_leases`); !after.Equal(before) {
 		t.Error("an old writer renewed its successor's lease")
 	}
-	must(t, successor.Append(t.Context(), recordAt(1)))
+	expect.NoError(t, successor.Append(t.Context(), recordAt(1)))
 }
 
 func TestCloseGivesUpLeases(t *testing.T) {
@@ -72,9 +73,9 @@ func TestCloseGivesUpLeases(t *testing.T) {
 	s := open(t, url)
 	id := createSession(t, s, "s")
 	w := acquire(t, s, id)
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	wantError(t, w.Append(t.Context(), recordAt(1)), "closed")
-	must(t, w.Release())
+	expect.NoError(t, w.Release())
 	acquire(t, open(t, url), id)
 }
 
@@ -83,13 +84,13 @@ func TestOrphans(t *testing.T) {
 	type step func(journal.ID)
 	submit := func(id journal.ID) {
 		_, err := s.Submit(ctx, id, "", admitAll)
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	commit := func(status journal.Status, seen int64, consume ...int64) step {
 		return func(id journal.ID) {
 			w := acquire(t, s, id)
-			must(t, w.Append(ctx, journal.Commit{Status: status, Settle: seen > 0, Seen: seen, Consume: consume}))
-			must(t, w.Release())
+			expect.NoError(t, w.Append(ctx, journal.Commit{Status: status, Settle: seen > 0, Seen: seen, Consume: consume}))
+			expect.NoError(t, w.Release())
 		}
 	}
 	idle, active, waiting := journal.Status{Phase: journal.Idle}, journal.Status{Phase: journal.Active}, journal.Status{Phase: journal.Waiting}
@@ -122,11 +123,11 @@ func TestOrphans(t *testing.T) {
 			}
 		}
 	}
-	must(t, s.Create(ctx, journal.Head{ID: journal.ID{Agent: "other", Session: "foreign"}, Status: active}, nil))
+	expect.NoError(t, s.Create(ctx, journal.Head{ID: journal.ID{Agent: "other", Session: "foreign"}, Status: active}, nil))
 
 	find := func(limit int) (sessions []string) {
 		ids, err := s.Orphans(ctx, "agent", limit)
-		must(t, err)
+		expect.NoError(t, err)
 		for _, id := range ids {
 			sessions = append(sessions, id.Session)
 		}

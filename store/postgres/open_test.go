@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/storage/pgformat"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 )
@@ -40,7 +41,7 @@ func TestMigrations(t *testing.T) {
 		return pgformat.Migrate(t.Context(), s.pool, "heddle_format", slices.Concat(migrations, steps))
 	}
 	wantError(t, upgrade("CREATE TABLE added ()", "nonsense"), fmt.Sprint("format ", len(migrations)+2))
-	must(t, upgrade("CREATE TABLE added ()"))
+	expect.NoError(t, upgrade("CREATE TABLE added ()"))
 
 	const state = `SELECT (SELECT count(*) FROM pg_class) || ' ' || string_agg(version || ' ' || xmin, ' ') FROM heddle_format`
 	before := ask[string](t, s, state)
@@ -75,7 +76,7 @@ func TestReadOnlyDatabase(t *testing.T) {
 	id := createSession(t, open(t, url), "s")
 	s := open(t, url+"&default_transaction_read_only=on")
 	_, err := s.Head(t.Context(), id)
-	must(t, err)
+	expect.NoError(t, err)
 	_, err = s.Submit(t.Context(), id, "", admitAll)
 	wantError(t, err, "read-only")
 	if errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, journal.ErrNotFound) {
@@ -122,7 +123,7 @@ func TestFailedConnectionShowsNoPassword(t *testing.T) {
 	unreachable := newRelay(t, database)
 	unreachable.down.Store(true)
 	address, err := url.Parse(database)
-	must(t, err)
+	expect.NoError(t, err)
 	password, _ := address.User.Password()
 	for given, want := range map[string]string{
 		strings.Replace(database, password, password+"x", 1): "password authentication failed",

@@ -1,7 +1,6 @@
 package postgres
 
 import (
-	"context"
 	"fmt"
 	"log/slog"
 	"os"
@@ -11,6 +10,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/storetest"
@@ -35,13 +35,6 @@ func TestContract(t *testing.T) {
 	})
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func wantError(t *testing.T, err error, part string) {
 	t.Helper()
 	if err == nil || !strings.Contains(err.Error(), part) {
@@ -58,7 +51,7 @@ func open(t testing.TB, url string) *Store {
 func openWith(t testing.TB, url string, ttl time.Duration) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), url, Options{LeaseTTL: ttl, Logger: slog.New(slog.DiscardHandler)})
-	must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { _ = s.Close() }) // some tests end with the server down
 	return s
 }
@@ -66,14 +59,14 @@ func openWith(t testing.TB, url string, ttl time.Duration) *Store {
 func createSession(t testing.TB, s *Store, session string) journal.ID {
 	t.Helper()
 	id := journal.ID{Agent: "agent", Session: session}
-	must(t, s.Create(t.Context(), journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
+	expect.NoError(t, s.Create(t.Context(), journal.Head{ID: id, Status: journal.Status{Phase: journal.Idle}}, nil))
 	return id
 }
 
 func acquire(t testing.TB, s *Store, id journal.ID) journal.Writer {
 	t.Helper()
 	w, err := s.Acquire(t.Context(), id)
-	must(t, err)
+	expect.NoError(t, err)
 	return w
 }
 
@@ -86,22 +79,11 @@ func recordAt(seq int64) journal.Commit {
 func execute(t testing.TB, s *Store, statement string) {
 	t.Helper()
 	_, err := s.Pool().Exec(t.Context(), statement)
-	must(t, err)
+	expect.NoError(t, err)
 }
 
 func ask[T any](t testing.TB, s *Store, query string, args ...any) (answer T) {
 	t.Helper()
-	must(t, s.Pool().QueryRow(t.Context(), query, args...).Scan(&answer))
+	expect.NoError(t, s.Pool().QueryRow(t.Context(), query, args...).Scan(&answer))
 	return answer
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for ; !holds(); time.Sleep(5 * time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
 }

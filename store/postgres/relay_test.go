@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 // relay stands between a store and its server, and can lose a reply.
@@ -26,9 +28,9 @@ type trap struct {
 
 func newRelay(t *testing.T, database string) *relay {
 	address, err := url.Parse(database)
-	must(t, err)
+	expect.NoError(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	must(t, err)
+	expect.NoError(t, err)
 	server := address.Host
 	address.Host = listener.Addr().String()
 	r := &relay{url: address.String()}

@@ -11,6 +11,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -71,7 +72,7 @@ func BenchmarkStep(b *testing.B) {
 
 // addSessions adds n sessions, each with the same records, far faster than n syncs would.
 func addSessions(t testing.TB, s *Store, n int, records ...journal.Record) {
-	must(t, s.write(t.Context(), func(c *conn) error {
+	expect.NoError(t, s.write(t.Context(), func(c *conn) error {
 		for i := range n {
 			head := journal.Head{ID: named(fmt.Sprint("bulk", i)), CreatedAt: time.Now(), Status: journal.Status{Phase: journal.Idle, Title: "A title"}}
 			if err := c.create(head, records); err != nil {
@@ -87,7 +88,7 @@ func BenchmarkList(b *testing.B) {
 		s := open(b, tempPath(b))
 		addSessions(b, s, sessions)
 		_, middle, err := s.List(b.Context(), journal.Query{Agent: "agent", Limit: sessions / 2})
-		must(b, err)
+		expect.NoError(b, err)
 		for _, page := range []struct {
 			name  string
 			query journal.Query
@@ -97,7 +98,7 @@ func BenchmarkList(b *testing.B) {
 				defer reportCPU(b)()
 				for range b.N {
 					_, _, err := s.List(b.Context(), page.query)
-					must(b, err)
+					expect.NoError(b, err)
 				}
 			})
 		}
@@ -113,18 +114,18 @@ func BenchmarkLookups(b *testing.B) {
 		for seq := range length {
 			commit.Records = append(commit.Records, journal.Record{Seq: seq + 1, Data: small, Keys: []string{fmt.Sprint(seq)}})
 		}
-		must(b, acquire(b, s, id).Append(b.Context(), commit))
+		expect.NoError(b, acquire(b, s, id).Append(b.Context(), commit))
 		b.Run(fmt.Sprint("records=", length), func(b *testing.B) {
 			defer reportCPU(b)()
 			for range b.N {
 				_, err := s.Head(b.Context(), id)
-				must(b, err)
+				expect.NoError(b, err)
 				_, err = s.Find(b.Context(), id, "500")
-				must(b, err)
+				expect.NoError(b, err)
 				_, err = s.Snapshot(b.Context(), id)
-				must(b, err)
+				expect.NoError(b, err)
 				_, err = s.Read(b.Context(), id, length-50, 50)
-				must(b, err)
+				expect.NoError(b, err)
 			}
 		})
 	}
@@ -137,7 +138,7 @@ func BenchmarkDelete(b *testing.B) {
 		b.Run(fmt.Sprint("megabytes=", megabytes), func(b *testing.B) {
 			defer reportCPU(b)()
 			for range b.N {
-				must(b, s.Delete(b.Context(), createSession(b, s, "s"), false))
+				expect.NoError(b, s.Delete(b.Context(), createSession(b, s, "s"), false))
 			}
 		})
 	}
@@ -146,24 +147,24 @@ func BenchmarkDelete(b *testing.B) {
 // BenchmarkStepFloor writes and syncs a step's bytes in a plain file.
 func BenchmarkStepFloor(b *testing.B) {
 	file, err := os.Create(tempPath(b))
-	must(b, err)
+	expect.NoError(b, err)
 	defer file.Close()
 	commits := [][]byte{slices.Concat(small, small, small), slices.Concat(large, small)}
 	defer reportCPU(b)()
 	for range b.N {
 		for _, commit := range commits {
 			_, err := file.Write(commit)
-			must(b, errors.Join(err, file.Sync()))
+			expect.NoError(b, errors.Join(err, file.Sync()))
 		}
 	}
 }
 
 func BenchmarkStepBesideSnapshot(b *testing.B) {
 	w := newStepper(b, open(b, tempPath(b)), "s")
-	must(b, w.Append(b.Context(), journal.Commit{Snapshot: make([]byte, 1<<20)}))
+	expect.NoError(b, w.Append(b.Context(), journal.Commit{Snapshot: make([]byte, 1<<20)}))
 	b.ResetTimer()
 	defer reportCPU(b)()
 	for range b.N {
-		must(b, w.step(b))
+		expect.NoError(b, w.step(b))
 	}
 }

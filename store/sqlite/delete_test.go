@@ -10,6 +10,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -19,7 +20,7 @@ func files(t *testing.T, path string) []byte {
 	for _, name := range []string{path, path + "-wal"} {
 		data, err := os.ReadFile(name)
 		if !os.IsNotExist(err) {
-			must(t, err)
+			expect.NoError(t, err)
 		}
 		all = append(all, data...)
 	}
@@ -40,29 +41,29 @@ func deleteLeavesNoText(t *testing.T, setup string, sessions int) {
 	text := func(i, most int) string { return strings.Repeat(secret(i), 1+random.IntN(most)) }
 	var writers []journal.Writer
 	for i := range sessions {
-		must(t, s.Create(ctx, journal.Head{ID: named(secret(i)), Meta: map[string]string{"m": text(i, 5)}}, nil))
+		expect.NoError(t, s.Create(ctx, journal.Head{ID: named(secret(i)), Meta: map[string]string{"m": text(i, 5)}}, nil))
 		writers = append(writers, acquire(t, s, named(secret(i))))
 	}
 	seqs := make([]int64, sessions)
 	for round := range 15 * sessions {
 		i := random.IntN(sessions)
 		receipt, err := s.Submit(ctx, named(secret(i)), "", func(journal.Head, []journal.Entry) ([]byte, error) { return []byte(text(i, 50)), nil })
-		must(t, err)
+		expect.NoError(t, err)
 		seqs[i]++
-		must(t, writers[i].Append(ctx, journal.Commit{
+		expect.NoError(t, writers[i].Append(ctx, journal.Commit{
 			Records:  []journal.Record{{Seq: seqs[i], Data: []byte(text(i, 1<<random.IntN(10))), Keys: []string{text(i, 20)}}},
 			Status:   journal.Status{Title: text(i, 20), Run: secret(i)},
 			Consume:  []int64{receipt.Entry.N},
 			Snapshot: []byte(text(i, 1<<random.IntN(11))),
 		}))
 		_, err = s.PutItem(ctx, journal.Item{Agent: "agent", Owner: secret(i), Key: fmt.Sprint(random.Int(), round, text(i, 9)), Value: []byte(text(i, 50))})
-		must(t, err)
+		expect.NoError(t, err)
 	}
 	for _, i := range random.Perm(sessions) {
 		if !bytes.Contains(files(t, path), []byte(secret(i))) {
 			t.Fatalf("%s is not in the files before its deletion", secret(i))
 		}
-		must(t, s.Delete(ctx, named(secret(i)), false))
+		expect.NoError(t, s.Delete(ctx, named(secret(i)), false))
 		if n := bytes.Count(files(t, path), []byte(secret(i))); n > 0 {
 			t.Errorf("%s is in the files %d times after its deletion", secret(i), n)
 		}

@@ -8,6 +8,7 @@ import (
 	"os"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -27,7 +28,7 @@ func appendTogether(t *testing.T, s *Store, writers []journal.Writer, sizes ...i
 		go func() {
 			result <- writers[i].Append(t.Context(), journal.Commit{Records: []journal.Record{{Seq: 1, Data: make([]byte, size)}}})
 		}()
-		eventually(t, "the append to queue", func() bool { return queued(s) == i+1 })
+		expect.Eventually(t, "the append to queue", func() bool { return queued(s) == i+1 })
 	}
 	s.writer <- c
 	for _, result := range results {
@@ -46,10 +47,10 @@ func threeWriters(t *testing.T, s *Store) (writers []journal.Writer) {
 func TestWaitingCommitsShareATransaction(t *testing.T) {
 	s := open(t, tempPath(t))
 	writers := threeWriters(t, s)
-	must(t, s.withWriter(t.Context(), (*conn).emptyLog))
-	must(t, errors.Join(appendTogether(t, s, writers, 10, 10, 10)...))
+	expect.NoError(t, s.withWriter(t.Context(), (*conn).emptyLog))
+	expect.NoError(t, errors.Join(appendTogether(t, s, writers, 10, 10, 10)...))
 	var blocked, pages, moved int
-	must(t, s.withWriter(t.Context(), func(c *conn) error { return c.row("PRAGMA wal_checkpoint").Scan(&blocked, &pages, &moved) }))
+	expect.NoError(t, s.withWriter(t.Context(), func(c *conn) error { return c.row("PRAGMA wal_checkpoint").Scan(&blocked, &pages, &moved) }))
 	if pages != 2 {
 		t.Errorf("three appends wrote %d pages, want one of sessions and one of records", pages)
 	}
@@ -60,14 +61,14 @@ func TestFullDiskFailsOnlyTheCommitThatDoesNotFit(t *testing.T) {
 	writers := threeWriters(t, s)
 	execute(t, s, "PRAGMA max_page_count = 50")
 	errs := appendTogether(t, s, writers, 10, 1<<20, 10)
-	must(t, errors.Join(errs[0], errs[2]))
+	expect.NoError(t, errors.Join(errs[0], errs[2]))
 	wantError(t, errs[1], s.path, "the disk is full")
 	for i, want := range []int{1, 0, 1} {
 		wantRecords(t, s, named(fmt.Sprint(i)), want)
 	}
 
 	execute(t, s, "PRAGMA max_page_count = 5000")
-	must(t, appendTogether(t, s, writers[1:], 1<<20)[0])
+	expect.NoError(t, appendTogether(t, s, writers[1:], 1<<20)[0])
 	checkIntegrity(t, s)
 }
 
@@ -80,14 +81,14 @@ func TestCancelWhileAnotherProcessHoldsTheFile(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	result := make(chan error)
 	go func() { result <- w.Append(ctx, commit) }()
-	eventually(t, "the append to queue", func() bool { return queued(s) == 1 })
+	expect.Eventually(t, "the append to queue", func() bool { return queued(s) == 1 })
 	wantRecords(t, s, id, 0)
 	cancel()
 	if err := <-result; !errors.Is(err, context.Canceled) {
 		t.Fatal(err)
 	}
 	execute(t, other, "ROLLBACK")
-	must(t, w.Append(t.Context(), commit))
+	expect.NoError(t, w.Append(t.Context(), commit))
 }
 
 func TestCancelInsideTheTransactionStillCommits(t *testing.T) {
@@ -107,11 +108,11 @@ func TestCancelInsideTheTransactionStillCommits(t *testing.T) {
 func damagedStore(t *testing.T, text string, harm func(file []byte, at int)) (*Store, journal.ID) {
 	s := open(t, tempPath(t))
 	id := createSession(t, s, "s", journal.Record{Seq: 1, Data: []byte("the record")})
-	must(t, acquire(t, s, id).Append(t.Context(), journal.Commit{Snapshot: []byte("the snapshot")}))
-	must(t, s.Close())
+	expect.NoError(t, acquire(t, s, id).Append(t.Context(), journal.Commit{Snapshot: []byte("the snapshot")}))
+	expect.NoError(t, s.Close())
 	file := files(t, s.path)
 	harm(file, bytes.Index(file, []byte(text)))
-	must(t, os.WriteFile(s.path, file, 0o600))
+	expect.NoError(t, os.WriteFile(s.path, file, 0o600))
 	return open(t, s.path), id
 }
 
@@ -130,7 +131,7 @@ func TestDamageStopsWrites(t *testing.T) {
 			wantError(t, err, s.path, "damaged", `session "s"`)
 			wantError(t, s.Create(t.Context(), journal.Head{ID: named("new")}, nil), s.path, "damaged")
 			_, err = s.Head(t.Context(), id)
-			must(t, errors.Join(err, s.Close()))
+			expect.NoError(t, errors.Join(err, s.Close()))
 			if !bytes.Equal(files(t, s.path), before) {
 				t.Error("the damaged file was written")
 			}

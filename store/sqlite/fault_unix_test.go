@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"syscall"
 	"testing"
+
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 func init() {
@@ -36,7 +38,7 @@ func TestWriteFailsMidCommit(t *testing.T) {
 	path := tempPath(t)
 	s := open(t, path)
 	id := createSession(t, s, "s")
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	p := start(t, "append with little room", path)
 	acknowledged := 0
 	for {
@@ -47,7 +49,7 @@ func TestWriteFailsMidCommit(t *testing.T) {
 		acknowledged = seq
 	}
 	wantError(t, errors.New(p.output.Text()), path, "the disk is full")
-	must(t, p.Wait())
+	expect.NoError(t, p.Wait())
 	s = open(t, path)
 	checkIntegrity(t, s)
 	wantRecords(t, s, id, max(acknowledged, 1))
@@ -58,10 +60,10 @@ func TestReadOnly(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			path := tempPath(t)
 			folder := filepath.Dir(path)
-			must(t, open(t, path).Close())
+			expect.NoError(t, open(t, path).Close())
 			before := files(t, path)
-			must(t, errors.Join(os.Chmod(path, modes.file), os.Chmod(folder, modes.folder), os.Chmod(filepath.Dir(folder), 0o755)))
-			t.Cleanup(func() { must(t, os.Chmod(folder, 0o700)) })
+			expect.NoError(t, errors.Join(os.Chmod(path, modes.file), os.Chmod(folder, modes.folder), os.Chmod(filepath.Dir(folder), 0o755)))
+			t.Cleanup(func() { expect.NoError(t, os.Chmod(folder, 0o700)) })
 
 			wantError(t, errors.New(start(t, "open without privilege", path).line()), path, "read-only")
 			if logs, _ := filepath.Glob(path + "-[sw]*"); len(logs) > 0 || !bytes.Equal(files(t, path), before) {
@@ -75,7 +77,7 @@ func TestFilesAreForTheOwnerOnly(t *testing.T) {
 	root := filepath.Join(t.TempDir(), "new")
 	createSession(t, open(t, filepath.Join(root, "deep", "heddle.db")), "s")
 	count := 0
-	must(t, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
+	expect.NoError(t, filepath.Walk(root, func(path string, info fs.FileInfo, err error) error {
 		if count++; err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
@@ -91,7 +93,7 @@ func TestLeaseHoldsThroughASymlink(t *testing.T) {
 	s := open(t, path)
 	id := createSession(t, s, "s")
 	acquire(t, s, id)
-	must(t, os.Symlink(path, link))
+	expect.NoError(t, os.Symlink(path, link))
 	_, err := open(t, link).Acquire(t.Context(), id)
 	wantError(t, err, "another writer")
 }
@@ -101,11 +103,11 @@ func TestLeasesCostNoDescriptorAndNoWrite(t *testing.T) {
 	addSessions(t, s, 2000)
 	descriptors := func() int {
 		entries, err := os.ReadDir("/dev/fd")
-		must(t, err)
+		expect.NoError(t, err)
 		return len(entries)
 	}
 	observer := open(t, s.path)
-	must(t, acquire(t, s, named("bulk0")).Release())
+	expect.NoError(t, acquire(t, s, named("bulk0")).Release())
 	before, version := descriptors(), pragma(t, observer, "data_version")
 	for i := range 2000 {
 		acquire(t, s, named("bulk"+strconv.Itoa(i)))

@@ -2,7 +2,6 @@ package sqlite
 
 import (
 	"bytes"
-	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -10,10 +9,10 @@ import (
 	"runtime"
 	"slices"
 	"testing"
-	"time"
 
 	"go.uber.org/goleak"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -46,7 +45,7 @@ func TestPaths(t *testing.T) {
 	for _, name := range names {
 		s := open(t, name)
 		id := createSession(t, s, "a session", journal.Record{Seq: 1})
-		must(t, s.Close())
+		expect.NoError(t, s.Close())
 		if !bytes.Contains(files(t, name), []byte(id.Session)) {
 			t.Errorf("the session is not in %s", name)
 		}
@@ -63,9 +62,9 @@ func TestRefusedFileIsUntouched(t *testing.T) {
 	database := func(statements string) func(*testing.T, string) {
 		return func(t *testing.T, path string) {
 			db, err := openDB(path, "rwc", Options{})
-			must(t, err)
+			expect.NoError(t, err)
 			_, err = db.Exec(statements)
-			must(t, errors.Join(err, db.Close()))
+			expect.NoError(t, errors.Join(err, db.Close()))
 		}
 	}
 	for name, c := range map[string]struct {
@@ -75,24 +74,24 @@ func TestRefusedFileIsUntouched(t *testing.T) {
 		"foreign":          {database("CREATE TABLE sessions (x)"), "another program's"},
 		"foreign with WAL": {database("PRAGMA journal_mode = WAL; PRAGMA user_version = 1; CREATE TABLE t (x)"), "another program's"},
 		"text": {func(t *testing.T, path string) {
-			must(t, os.WriteFile(path, bytes.Repeat([]byte("notes\n"), 100), 0o600))
+			expect.NoError(t, os.WriteFile(path, bytes.Repeat([]byte("notes\n"), 100), 0o600))
 		}, "not a Heddle store"},
-		"one byte": {func(t *testing.T, path string) { must(t, os.WriteFile(path, []byte("x"), 0o600)) }, "not a Heddle store"},
+		"one byte": {func(t *testing.T, path string) { expect.NoError(t, os.WriteFile(path, []byte("x"), 0o600)) }, "not a Heddle store"},
 		"newer": {func(t *testing.T, path string) {
 			s := open(t, path)
 			execute(t, s, fmt.Sprint("PRAGMA user_version = ", future))
-			must(t, s.Close())
+			expect.NoError(t, s.Close())
 		}, fmt.Sprint("format ", future)},
 		"newer, after a crash": {func(t *testing.T, path string) {
 			s := open(t, tempPath(t))
 			execute(t, s, fmt.Sprint("PRAGMA user_version = ", future))
 			for _, suffix := range []string{"", "-wal"} {
 				data, err := os.ReadFile(s.path + suffix)
-				must(t, errors.Join(err, os.WriteFile(path+suffix, data, 0o600)))
+				expect.NoError(t, errors.Join(err, os.WriteFile(path+suffix, data, 0o600)))
 			}
 		}, fmt.Sprint("format ", future)},
 		"cut short": {func(t *testing.T, path string) {
-			must(t, errors.Join(open(t, path).Close(), os.Truncate(path, 10_000)))
+			expect.NoError(t, errors.Join(open(t, path).Close(), os.Truncate(path, 10_000)))
 		}, "damaged"},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -117,7 +116,7 @@ func TestMigrationIsAtomic(t *testing.T) {
 	if version := pragma(t, s, "user_version"); version != fmt.Sprint(len(migrations)) {
 		t.Errorf("format %s after a failed migration", version)
 	}
-	must(t, upgrade("CREATE TABLE added (x)", "INSERT INTO added VALUES (1)"))
+	expect.NoError(t, upgrade("CREATE TABLE added (x)", "INSERT INTO added VALUES (1)"))
 	if version := pragma(t, s, "user_version"); version != fmt.Sprint(len(migrations)+2) {
 		t.Errorf("format %s after two migrations", version)
 	}
@@ -131,7 +130,7 @@ func TestCloseEndsEverything(t *testing.T) {
 	id := createSession(t, s, "s")
 	w := acquire(t, s, id)
 	stop := s.Watch(id, func(journal.Notice) {})
-	must(t, s.Close())
+	expect.NoError(t, s.Close())
 	s.Watch(id, func(journal.Notice) {})
 	goleak.VerifyNone(t, running)
 
@@ -140,7 +139,7 @@ func TestCloseEndsEverything(t *testing.T) {
 	_, err := s.Head(t.Context(), id)
 	wantError(t, err, path, "closed")
 	acquire(t, peer, id)
-	must(t, w.Release())
+	expect.NoError(t, w.Release())
 }
 
 func TestOnePollerRunsWhileThereAreWatchers(t *testing.T) {
@@ -156,16 +155,5 @@ func TestOnePollerRunsWhileThereAreWatchers(t *testing.T) {
 	for _, stop := range stops {
 		stop()
 	}
-	eventually(t, "the poller to end", func() bool { return goleak.Find(running) == nil })
-}
-
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	for ; !holds(); time.Sleep(time.Millisecond) {
-		if ctx.Err() != nil {
-			t.Fatal("gave up waiting for", what)
-		}
-	}
+	expect.Eventually(t, "the poller to end", func() bool { return goleak.Find(running) == nil })
 }

@@ -11,6 +11,7 @@ import (
 	"strconv"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -64,14 +65,14 @@ type process struct {
 func start(t *testing.T, role, path string) process {
 	t.Helper()
 	program, err := os.Executable()
-	must(t, err)
+	expect.NoError(t, err)
 	cmd := exec.CommandContext(t.Context(), program, path)
 	cmd.Env, cmd.Stderr = append(os.Environ(), roleVariable+"="+role), os.Stderr
 	input, err := cmd.StdinPipe()
-	must(t, err)
+	expect.NoError(t, err)
 	output, err := cmd.StdoutPipe()
-	must(t, err)
-	must(t, cmd.Start())
+	expect.NoError(t, err)
+	expect.NoError(t, cmd.Start())
 	t.Cleanup(func() { _ = cmd.Wait() })
 	return process{cmd, input, bufio.NewScanner(output)}
 }
@@ -90,7 +91,7 @@ func TestProcessesOpenANewFileAtOnce(t *testing.T) {
 		all = append(all, p)
 	}
 	for _, p := range all {
-		must(t, p.input.Close())
+		expect.NoError(t, p.input.Close())
 	}
 	for _, p := range all {
 		if result := p.line(); result != "<nil>" {
@@ -98,7 +99,7 @@ func TestProcessesOpenANewFileAtOnce(t *testing.T) {
 		}
 	}
 	heads, _, err := open(t, path).List(t.Context(), journal.Query{Agent: "agent", Limit: 10})
-	must(t, err)
+	expect.NoError(t, err)
 	if len(heads) != len(all) {
 		t.Errorf("%d processes created %d sessions", len(all), len(heads))
 	}
@@ -117,17 +118,17 @@ func TestKilledWriterFreesItsLeaseAndLosesNothing(t *testing.T) {
 		if _, err := s.Acquire(t.Context(), id); !errors.Is(err, journal.ErrLeased) {
 			t.Fatalf("Acquire beside a live writer: %v", err)
 		}
-		must(t, p.Process.Kill())
+		expect.NoError(t, p.Process.Kill())
 		for p.output.Scan() {
 			last = p.output.Text()
 		}
 		_ = p.Wait()
 
-		must(t, acquire(t, s, id).Release())
+		expect.NoError(t, acquire(t, s, id).Release())
 		acknowledged, err := strconv.ParseInt(last, 10, 64)
-		must(t, err)
+		expect.NoError(t, err)
 		head, err := s.Head(t.Context(), id)
-		must(t, err)
+		expect.NoError(t, err)
 		if head.Seq != acknowledged && head.Seq != acknowledged+2 {
 			t.Fatalf("%d records were acknowledged and %d are stored", acknowledged, head.Seq)
 		}

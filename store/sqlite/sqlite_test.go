@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/storetest"
 )
@@ -19,20 +20,13 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
 func tempPath(t testing.TB) string { return filepath.Join(t.TempDir(), "heddle.db") }
 
 func open(t testing.TB, path string) *Store {
 	t.Helper()
 	s, err := Open(t.Context(), path, Options{})
-	must(t, err)
-	t.Cleanup(func() { must(t, s.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, s.Close()) })
 	return s
 }
 
@@ -47,14 +41,14 @@ func named(session string) journal.ID { return journal.ID{Agent: "agent", Sessio
 
 func createSession(t testing.TB, s *Store, session string, records ...journal.Record) journal.ID {
 	t.Helper()
-	must(t, s.Create(t.Context(), journal.Head{ID: named(session), Status: journal.Status{Phase: journal.Idle}}, records))
+	expect.NoError(t, s.Create(t.Context(), journal.Head{ID: named(session), Status: journal.Status{Phase: journal.Idle}}, records))
 	return named(session)
 }
 
 func acquire(t testing.TB, s *Store, id journal.ID) journal.Writer {
 	t.Helper()
 	w, err := s.Acquire(t.Context(), id)
-	must(t, err)
+	expect.NoError(t, err)
 	return w
 }
 
@@ -70,7 +64,7 @@ func wantError(t *testing.T, err error, parts ...string) {
 func wantRecords(t *testing.T, s *Store, id journal.ID, want int) {
 	t.Helper()
 	records, err := s.Read(t.Context(), id, 0, want+1)
-	must(t, err)
+	expect.NoError(t, err)
 	if len(records) != want {
 		t.Errorf("%s has %d records, want %d", id.Session, len(records), want)
 	}
@@ -79,7 +73,7 @@ func wantRecords(t *testing.T, s *Store, id journal.ID, want int) {
 // pragma returns a setting of the writing connection.
 func pragma(t *testing.T, s *Store, name string) (value string) {
 	t.Helper()
-	must(t, s.withWriter(t.Context(), func(c *conn) error { return c.row("PRAGMA " + name).Scan(&value) }))
+	expect.NoError(t, s.withWriter(t.Context(), func(c *conn) error { return c.row("PRAGMA " + name).Scan(&value) }))
 	return value
 }
 
@@ -92,5 +86,5 @@ func checkIntegrity(t *testing.T, s *Store) {
 
 func execute(t *testing.T, s *Store, statement string) {
 	t.Helper()
-	must(t, s.withWriter(t.Context(), func(c *conn) error { return c.exec(statement) }))
+	expect.NoError(t, s.withWriter(t.Context(), func(c *conn) error { return c.exec(statement) }))
 }

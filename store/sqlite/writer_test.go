@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -22,24 +23,24 @@ func TestCommitSeesWhatOthersDidSinceTheLast(t *testing.T) {
 			t.Errorf("got %v, want %v", err, want)
 		}
 	}
-	must(t, add(1, 0))
-	must(t, other.SetArchived(t.Context(), id, true))
+	expect.NoError(t, add(1, 0))
+	expect.NoError(t, other.SetArchived(t.Context(), id, true))
 	refused(add(2, 0), journal.ErrArchived)
-	must(t, other.SetArchived(t.Context(), id, false))
-	must(t, add(2, 0))
+	expect.NoError(t, other.SetArchived(t.Context(), id, false))
+	expect.NoError(t, add(2, 0))
 	refused(add(2, 0), journal.ErrFenced)
 	_, err := other.Submit(t.Context(), id, "", func(journal.Head, []journal.Entry) ([]byte, error) { return small, nil })
-	must(t, err)
+	expect.NoError(t, err)
 	refused(add(3, 0), journal.ErrUnread)
-	must(t, add(3, 1))
+	expect.NoError(t, add(3, 1))
 	refused(add(4, 0), journal.ErrUnread)
-	must(t, add(4, 1))
+	expect.NoError(t, add(4, 1))
 	wantRecords(t, other, id, 4)
 }
 
 func TestInboxIsReadWithoutAScan(t *testing.T) {
 	s := open(t, tempPath(t))
-	must(t, s.withWriter(t.Context(), func(c *conn) error {
+	expect.NoError(t, s.withWriter(t.Context(), func(c *conn) error {
 		steps, err := collect(c, func(row scanner) (step string, err error) {
 			err = row.Scan(new(int), new(int), new(int), &step)
 			return step, err

@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/state"
@@ -44,13 +45,13 @@ func script(t *testing.T, source string, options command.Options) tool.Tool {
 	t.Helper()
 	options.Name, options.Run = "script", []string{"/bin/sh", "-c", source}
 	made, err := command.New(options)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return made
 }
 
 func TestInput(t *testing.T) {
 	values, err := state.New(map[string]any{"cart": []int{1}, state.KeyCallID: "c1", state.KeyToolGuard: 1})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	full := &tool.Call{
 		SessionID: "s1", ID: "c1", Key: "k", Meta: map[string]string{"user": "u"},
 		Arguments: []byte("{\n\"n\": 12345678901234567890, \"s\": \"<é>\"}"), State: values.WithConversationID("s1"),
@@ -69,9 +70,9 @@ func TestFolderAndEnvironment(t *testing.T) {
 	t.Setenv("FROM_HOST", "host")
 	t.Setenv("FROM_BOTH", "host")
 	dir := tooltest.Folder(t, nil)
-	tooltest.Must(t, os.WriteFile(dir+"/run", []byte("#!/bin/sh\necho $(pwd) $FROM_HOST $FROM_BOTH \"$1\""), 0o755))
+	expect.NoError(t, os.WriteFile(dir+"/run", []byte("#!/bin/sh\necho $(pwd) $FROM_HOST $FROM_BOTH \"$1\""), 0o755))
 	made, err := command.New(command.Options{Name: "run", Run: []string{"./run", "$HOME;"}, Dir: dir})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	if got := tooltest.Run(t, made, &tool.Call{Env: map[string]string{"FROM_BOTH": "agent"}}); got != dir+" host agent $HOME;\n" {
 		t.Errorf("got %q", got)
 	}
@@ -131,7 +132,7 @@ func TestOutputAsWindowsProgramsPrintIt(t *testing.T) {
 func TestFailures(t *testing.T) {
 	tooltest.Fails(t, script(t, "echo out; echo no stock >&2; exit 3", command.Options{}), &tool.Call{}, "(exit status 3): no stock")
 	missing, err := command.New(command.Options{Name: "missing", Run: []string{"./missing"}, Dir: t.TempDir()})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	tooltest.Fails(t, missing, &tool.Call{}, "./missing did not start")
 	if _, err := command.New(command.Options{Name: "empty"}); err == nil {
 		t.Error("a tool with no program was accepted")
@@ -151,8 +152,8 @@ func TestABackgroundChildCannotHangTheCall(t *testing.T) {
 	unread := tooltest.Args{"text": strings.Repeat("x", 1<<20)}.Call()
 	got := tooltest.Run(t, script(t, "exec 3<&0; sleep 3600 <&3 & echo $!", command.Options{}), unread)
 	pid, err := strconv.Atoi(strings.TrimSpace(got))
-	tooltest.Must(t, err)
-	tooltest.Must(t, syscall.Kill(pid, syscall.SIGKILL))
+	expect.NoError(t, err)
+	expect.NoError(t, syscall.Kill(pid, syscall.SIGKILL))
 }
 
 func TestCancellationKillsTheGroup(t *testing.T) {

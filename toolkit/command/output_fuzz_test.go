@@ -7,6 +7,7 @@ import (
 	"testing"
 	"unicode/utf8"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/tool"
@@ -34,7 +35,7 @@ func FuzzOutputIsTakenWholeOrNotAtAll(f *testing.F) {
 		}
 		text, _ := textfile.Decode(printed)
 		var want, values map[string]json.RawMessage
-		tooltest.Must(t, json.Unmarshal([]byte(text), &want))
+		expect.NoError(t, json.Unmarshal([]byte(text), &want))
 		_ = json.Unmarshal(want["writes"], &values) // there may be none
 		if len(values) != len(call.Writes()) {
 			t.Fatalf("the writes are %v", call.Writes())

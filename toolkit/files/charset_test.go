@@ -25,15 +25,15 @@ func TestAFileThatIsNotUTF8IsNamedAndReadOnRequest(t *testing.T) {
 				t.Errorf("%s: found %q", encoding, got)
 			}
 		}
-		expect(t, w.Read(), args{"path": "f", "start_line": 2000, "encoding": encoding}, "ascii\n"+file.text)
-		expect(t, w.Grep(), args{"pattern": file.text, "encoding": encoding}, "f:2001:"+file.text+"\n")
-		expect(t, w.Read(), args{"path": "marked", "encoding": encoding}, "é")
+		wantOutput(t, w.Read(), args{"path": "f", "start_line": 2000, "encoding": encoding}, "ascii\n"+file.text)
+		wantOutput(t, w.Grep(), args{"pattern": file.text, "encoding": encoding}, "f:2001:"+file.text+"\n")
+		wantOutput(t, w.Read(), args{"path": "marked", "encoding": encoding}, "é")
 	}
 
 	w := workspace(t, map[string]string{"wide": "\x2d\x4e\n\x00", "latin": "caf\xe9", "sound": "a \ufffd"})
 	tooltest.Fails(t, w.Read(), args{"path": "wide"}.Call(), "utf-16le")
-	expect(t, w.Read(), args{"path": "wide", "encoding": "utf-16le"}, "中\n")
-	expect(t, w.Read(), args{"path": "sound", "encoding": "utf-8"}, "a \ufffd")
+	wantOutput(t, w.Read(), args{"path": "wide", "encoding": "utf-16le"}, "中\n")
+	wantOutput(t, w.Read(), args{"path": "sound", "encoding": "utf-8"}, "a \ufffd")
 	if got := tooltest.Run(t, w.Read(), args{"path": "latin", "encoding": "shift_jis"}.Call()); !strings.HasPrefix(got, "[The file is not shift_jis") {
 		t.Errorf("with the wrong encoding: %q", got)
 	}

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/tool"
 )
@@ -26,15 +27,15 @@ func guarded(t *testing.T) *Workspace {
 		".env": "vault", "to-env": ".ENV.Local", "to-store": "store", "up": "..", "out": top + "/outside", "dangling": "../new",
 		"to-new-env": ".env.new", "loop": "loop", "../alias": "ws",
 	} {
-		tooltest.Must(t, os.Symlink(target, filepath.Join(dir, link)))
+		expect.NoError(t, os.Symlink(target, filepath.Join(dir, link)))
 	}
-	tooltest.Must(t, os.Link(dir+"/s.db", dir+"/hard"))
+	expect.NoError(t, os.Link(dir+"/s.db", dir+"/hard"))
 	w, err := New(Options{
 		Workspace: top + "/alias",
 		Hidden:    []string{top + "/alias/store", dir + "/s.db", dir + "/later"},
 		Protected: []string{dir + "/agent.yaml", dir + "/mcp.json"},
 	})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return w
 }
 
@@ -58,14 +59,14 @@ func TestEveryToolRefusesWhatIsOutsideOrHidden(t *testing.T) {
 			}
 		}
 	}
-	expect(t, w.List(), args{"recursive": true}, ".env.example\nagent.yaml\n")
-	expect(t, w.Grep(), args{"pattern": "secret", "include_ignored": true}, ".env.example:1:secret=\n")
+	wantOutput(t, w.List(), args{"recursive": true}, ".env.example\nagent.yaml\n")
+	wantOutput(t, w.Grep(), args{"pattern": "secret", "include_ignored": true}, ".env.example:1:secret=\n")
 }
 
 func TestConfigAndGitAreReadOnly(t *testing.T) {
 	w := guarded(t)
-	tooltest.Must(t, os.Symlink("agent.yaml", w.dir+"/to-config"))
-	tooltest.Must(t, os.Symlink(".git", w.dir+"/to-git"))
+	expect.NoError(t, os.Symlink("agent.yaml", w.dir+"/to-config"))
+	expect.NoError(t, os.Symlink(".git", w.dir+"/to-git"))
 	for _, path := range []string{"agent.yaml", "Agent.YAML", "to-config", "mcp.json", ".git/config", ".GIT/hooks/x", "sub/.git", "to-git/config"} {
 		for _, writer := range []tool.Tool{w.Write(), w.Edit()} {
 			tooltest.Fails(t, writer, args{"path": path}.Call(), "is protected")
@@ -74,16 +75,16 @@ func TestConfigAndGitAreReadOnly(t *testing.T) {
 			}
 		}
 	}
-	expect(t, w.Read(), args{"path": "to-config"}, "config")
-	expect(t, w.Read(), args{"path": ".git/config"}, "git")
+	wantOutput(t, w.Read(), args{"path": "to-config"}, "config")
+	wantOutput(t, w.Read(), args{"path": ".git/config"}, "git")
 }
 
 func TestAWriteThroughALinkKeepsLinkAndMode(t *testing.T) {
 	w := workspace(t, map[string]string{"run.sh": "old"})
-	tooltest.Must(t, os.Chmod(w.dir+"/run.sh", 0o773))
-	tooltest.Must(t, os.Symlink(w.dir+"/run.sh", w.dir+"/link"))
-	expect(t, w.Write(), args{"path": "link", "content": "new"}, "Changed run.sh.")
-	expect(t, w.Read(), args{"path": "link"}, "new")
+	expect.NoError(t, os.Chmod(w.dir+"/run.sh", 0o773))
+	expect.NoError(t, os.Symlink(w.dir+"/run.sh", w.dir+"/link"))
+	wantOutput(t, w.Write(), args{"path": "link", "content": "new"}, "Changed run.sh.")
+	wantOutput(t, w.Read(), args{"path": "link"}, "new")
 	if info, err := os.Stat(w.dir + "/run.sh"); err != nil || info.Mode() != 0o773 {
 		t.Errorf("got %v, %v", info, err)
 	}
@@ -93,17 +94,17 @@ func TestAWriteThroughALinkKeepsLinkAndMode(t *testing.T) {
 			t.Errorf("%s is %q, and run.sh is %q", path, got, resource)
 		}
 	}
-	tooltest.Must(t, os.Chmod(w.dir+"/run.sh", 0o444))
+	expect.NoError(t, os.Chmod(w.dir+"/run.sh", 0o444))
 	tooltest.Fails(t, w.Write(), args{"path": "run.sh"}.Call(), "read-only")
 }
 
 func TestANamedPipeBlocksNothing(t *testing.T) {
 	w := workspace(t, nil)
-	tooltest.Must(t, syscall.Mkfifo(w.dir+"/.gitignore", 0o600))
+	expect.NoError(t, syscall.Mkfifo(w.dir+"/.gitignore", 0o600))
 	for _, each := range []tool.Tool{w.Read(), w.Grep(), w.Write(), w.Edit()} {
 		tooltest.Fails(t, each, args{"path": ".gitignore"}.Call(), "not a regular file")
 	}
-	expect(t, w.Grep(), args{"pattern": "x"}, "[No matches.]\n")
+	wantOutput(t, w.Grep(), args{"pattern": "x"}, "[No matches.]\n")
 }
 
 func TestUnusableWorkspaces(t *testing.T) {

@@ -5,7 +5,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -19,23 +19,23 @@ func TestSearchesShowTheWritesBeforeThemInTheirBatch(t *testing.T) {
 		),
 		heddletest.Say("done"),
 	)})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	defer agent.Close(t.Context())
 	session, err := agent.Sessions().Open(t.Context(), "s")
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	run, err := session.Prompt(t.Context(), heddle.Text("go"))
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	// The write waits for approval, so a search that is not ordered behind it runs first.
 	waiting, err := run.Wait(t.Context())
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	run, err = session.Answer(t.Context(), waiting.Pending[0].ID, tool.Answer{Decision: tool.Approve})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	_, err = run.Wait(t.Context())
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 
 	got := map[string]string{}
 	for event, err := range session.Timeline(t.Context(), 0) {
-		if tooltest.Must(t, err); event.Type == heddle.EventCallEnded {
+		if expect.NoError(t, err); event.Type == heddle.EventCallEnded {
 			got[event.Call.Name] = event.Call.Result.Text()
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/tool"
 )
@@ -15,11 +16,11 @@ type args = tooltest.Args
 func workspace(t *testing.T, content map[string]string) *Workspace {
 	t.Helper()
 	w, err := New(Options{Workspace: tooltest.Folder(t, content)})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return w
 }
 
-func expect(t *testing.T, under tool.Tool, in args, want string) {
+func wantOutput(t *testing.T, under tool.Tool, in args, want string) {
 	t.Helper()
 	if got := tooltest.Run(t, under, in.Call()); got != want {
 		t.Errorf("%s %v: got %.300q, want %.300q", under.Name, in, got, want)
@@ -35,10 +36,10 @@ func TestRead(t *testing.T) {
 		"a.txt": "one\ntwo\nthree", filepath.Join(w.dir, "a.txt"): "one\ntwo\nthree",
 		"empty": "[The file is empty.]", "dos": "a\nb\n", "wide": "a\n",
 	} {
-		expect(t, w.Read(), args{"path": path}, want)
+		wantOutput(t, w.Read(), args{"path": path}, want)
 	}
-	expect(t, w.Read(), args{"path": "a.txt", "start_line": 2, "end_line": 2}, "two\n")
-	expect(t, w.Read(), args{"path": "a.txt", "start_line": 3, "end_line": 9}, "three")
+	wantOutput(t, w.Read(), args{"path": "a.txt", "start_line": 2, "end_line": 2}, "two\n")
+	wantOutput(t, w.Read(), args{"path": "a.txt", "start_line": 3, "end_line": 9}, "three")
 	for want, in := range map[string]args{
 		"does not exist": {"path": "b.txt"}, "is a folder": {"path": "dir"}, "binary file": {"path": "dir/binary"},
 		"past the last line, 3": {"path": "a.txt", "start_line": 4}, "negative": {"path": "a.txt", "end_line": -1},
@@ -51,7 +52,7 @@ func TestRead(t *testing.T) {
 func TestReadKnowsAnImageByItsContent(t *testing.T) {
 	const png = "\x89PNG\r\n\x1a\n\x00\x00\x00\rIHDR"
 	result, err := workspace(t, map[string]string{"photo.jpg": png}).Read().Run(t.Context(), args{"path": "photo.jpg"}.Call())
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	if image := result.Content[0].Image; image == nil || image.MediaType != "image/png" || string(image.Data) != png {
 		t.Errorf("got %+v", result.Content[0])
 	}
@@ -85,15 +86,15 @@ func TestListAndGrep(t *testing.T) {
 		"a.go": "x\r\nNeedle\r\n", "src/b.go": "needle", "src/deep/c.ts": "needle", "blob": "needle\x00\x00\x00",
 		".git/config": "needle", "min.js": strings.Repeat("é", 5000) + "pin" + strings.Repeat("é", 5000),
 	})
-	expect(t, w.List(), args{}, "a.go\nblob\nmin.js\nsrc/\n")
-	expect(t, w.List(), args{"path": "src", "recursive": true}, "src/b.go\nsrc/deep/\nsrc/deep/c.ts\n")
-	expect(t, w.List(), args{"glob": "*.go"}, "a.go\nsrc/b.go\n")
-	expect(t, w.List(), args{"path": "src", "glob": "deep/*.{ts,js}"}, "src/deep/c.ts\n")
-	expect(t, w.List(), args{"glob": "*.rs"}, "[No files.]\n")
-	expect(t, w.Grep(), args{"pattern": "needle"}, "src/b.go:1:needle\nsrc/deep/c.ts:1:needle\n")
-	expect(t, w.Grep(), args{"pattern": "^needle$", "ignore_case": true, "glob": "*.go"}, "a.go:2:Needle\nsrc/b.go:1:needle\n")
-	expect(t, w.Grep(), args{"pattern": "needle", "path": "a.go"}, "[No matches.]\n")
-	expect(t, w.Grep(), args{"pattern": "pin"}, "min.js:1:…"+strings.Repeat("é", 50)+"pin"+strings.Repeat("é", 148)+"…\n")
+	wantOutput(t, w.List(), args{}, "a.go\nblob\nmin.js\nsrc/\n")
+	wantOutput(t, w.List(), args{"path": "src", "recursive": true}, "src/b.go\nsrc/deep/\nsrc/deep/c.ts\n")
+	wantOutput(t, w.List(), args{"glob": "*.go"}, "a.go\nsrc/b.go\n")
+	wantOutput(t, w.List(), args{"path": "src", "glob": "deep/*.{ts,js}"}, "src/deep/c.ts\n")
+	wantOutput(t, w.List(), args{"glob": "*.rs"}, "[No files.]\n")
+	wantOutput(t, w.Grep(), args{"pattern": "needle"}, "src/b.go:1:needle\nsrc/deep/c.ts:1:needle\n")
+	wantOutput(t, w.Grep(), args{"pattern": "^needle$", "ignore_case": true, "glob": "*.go"}, "a.go:2:Needle\nsrc/b.go:1:needle\n")
+	wantOutput(t, w.Grep(), args{"pattern": "needle", "path": "a.go"}, "[No matches.]\n")
+	wantOutput(t, w.Grep(), args{"pattern": "pin"}, "min.js:1:…"+strings.Repeat("é", 50)+"pin"+strings.Repeat("é", 148)+"…\n")
 	tooltest.Fails(t, w.Grep(), args{"pattern": "f("}.Call(), "missing closing )")
 	tooltest.Fails(t, w.Grep(), args{"pattern": "n", "path": "blob"}.Call(), "binary file")
 	tooltest.Fails(t, w.List(), args{"glob": "["}.Call(), "not a valid glob")
@@ -105,8 +106,8 @@ func TestResultsComeInPages(t *testing.T) {
 	if got := tooltest.Run(t, grep, args{"pattern": "x"}.Call()); !strings.HasSuffix(got, "a:200:x\n[There is more. Narrow the request, or continue with offset=200.]\n") {
 		t.Errorf("got %q", got)
 	}
-	expect(t, grep, args{"pattern": "x", "offset": 200}, "b:1:x\n")
-	expect(t, grep, args{"pattern": "x", "offset": 300}, "[The offset is past the end: there are 201 results.]\n")
+	wantOutput(t, grep, args{"pattern": "x", "offset": 200}, "b:1:x\n")
+	wantOutput(t, grep, args{"pattern": "x", "offset": 300}, "[The offset is past the end: there are 201 results.]\n")
 }
 
 func TestGitignore(t *testing.T) {
@@ -116,8 +117,8 @@ func TestGitignore(t *testing.T) {
 		"src/top": "hit", "src/local": "hit", "src/build": "hit", "src/b.log": "hit",
 	})
 	const notice = "[Paths in .gitignore were left out. Set include_ignored to see them.]\n"
-	expect(t, w.Grep(), args{"pattern": "hit"}, "keep.log:1:hit\nlocal:1:hit\nout/kept:1:hit\nsrc/build:1:hit\nsrc/top:1:hit\n"+notice)
-	expect(t, w.Grep(), args{"pattern": "hit", "path": "src"}, "src/build:1:hit\nsrc/top:1:hit\n"+notice)
-	expect(t, w.Grep(), args{"pattern": "hit", "path": "build"}, "build/a:1:hit\n")
-	expect(t, w.List(), args{"glob": "*.log", "include_ignored": true}, "a.log\nkeep.log\nsrc/b.log\n")
+	wantOutput(t, w.Grep(), args{"pattern": "hit"}, "keep.log:1:hit\nlocal:1:hit\nout/kept:1:hit\nsrc/build:1:hit\nsrc/top:1:hit\n"+notice)
+	wantOutput(t, w.Grep(), args{"pattern": "hit", "path": "src"}, "src/build:1:hit\nsrc/top:1:hit\n"+notice)
+	wantOutput(t, w.Grep(), args{"pattern": "hit", "path": "build"}, "build/a:1:hit\n")
+	wantOutput(t, w.List(), args{"glob": "*.log", "include_ignored": true}, "a.log\nkeep.log\nsrc/b.log\n")
 }

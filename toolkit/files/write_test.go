@@ -6,6 +6,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/tool"
 )
@@ -27,7 +28,7 @@ func TestChangesKeepEncodingAndLineEnds(t *testing.T) {
 		if got := tooltest.Content(w.dir, "f"); got != test.edited {
 			t.Errorf("%s: the edit gave %q", name, got)
 		}
-		expect(t, w.Write(), args{"path": "f", "content": "z\n"}, "Changed f.")
+		wantOutput(t, w.Write(), args{"path": "f", "content": "z\n"}, "Changed f.")
 		if got := tooltest.Content(w.dir, "f"); got != test.written {
 			t.Errorf("%s: the write gave %q", name, got)
 		}
@@ -36,10 +37,10 @@ func TestChangesKeepEncodingAndLineEnds(t *testing.T) {
 
 func TestWriteMakesFoldersAndLeavesNothingElse(t *testing.T) {
 	w := workspace(t, nil)
-	expect(t, w.Write(), args{"path": "a/b/c", "content": "x\r\n"}, "Created a/b/c.")
+	wantOutput(t, w.Write(), args{"path": "a/b/c", "content": "x\r\n"}, "Created a/b/c.")
 	tooltest.Fails(t, w.Write(), args{"path": "a/b"}.Call(), "is a folder")
 	tooltest.Fails(t, w.Write(), args{"path": "new/"}.Call(), "names a folder")
-	expect(t, w.List(), args{"recursive": true}, "a/\na/b/\na/b/c\n")
+	wantOutput(t, w.List(), args{"recursive": true}, "a/\na/b/\na/b/c\n")
 	if got := tooltest.Content(w.dir, "a/b/c"); got != "x\r\n" {
 		t.Errorf("got %q", got)
 	}
@@ -53,7 +54,7 @@ func TestAnEditNeedsOneExactMatch(t *testing.T) {
 	}
 	tooltest.Fails(t, w.Edit(), edit("blob", "one", "x"), "binary")
 	tooltest.Fails(t, w.Edit(), edit("missing", "one", "x"), "does not exist")
-	expect(t, w.Read(), args{"path": "f"}, text)
+	wantOutput(t, w.Read(), args{"path": "f"}, text)
 }
 
 func TestConcurrentEditsLoseNothing(t *testing.T) {
@@ -67,7 +68,7 @@ func TestConcurrentEditsLoseNothing(t *testing.T) {
 		})
 	}
 	edits.Wait()
-	expect(t, w.Read(), args{"path": "f"}, "xxxxxxxx")
+	wantOutput(t, w.Read(), args{"path": "f"}, "xxxxxxxx")
 }
 
 func TestPreviewShowsTheChangeAndMakesNone(t *testing.T) {
@@ -81,7 +82,7 @@ func TestPreviewShowsTheChangeAndMakesNone(t *testing.T) {
 	if got := w.Write().Preview(t.Context(), args{"path": "blob", "content": "x"}.Call()); !strings.Contains(got, "replaces 3 bytes") {
 		t.Errorf("binary file: %q", got)
 	}
-	expect(t, w.Read(), args{"path": "f"}, "a\nb\n")
+	wantOutput(t, w.Read(), args{"path": "f"}, "a\nb\n")
 }
 
 func TestReadsRepeatAndWritesAsk(t *testing.T) {
@@ -92,7 +93,7 @@ func TestReadsRepeatAndWritesAsk(t *testing.T) {
 		}
 	}
 	allowed, err := New(Options{Workspace: w.dir, WritePolicy: tool.Always(tool.Allow)})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	for w, want := range map[*Workspace]tool.Permission{w: tool.Confirm, allowed: tool.Allow} {
 		for _, writer := range w.Tools()[3:] {
 			if got, err := writer.Policy(t.Context(), args{"path": "f"}.Call()); got != want || err != nil || writer.Idempotent {

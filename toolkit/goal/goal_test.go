@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/journal"
@@ -45,13 +46,13 @@ func open(t *testing.T, store journal.Store, m model.Model, plugins ...plugin.Pl
 func (f fixture) set(limits goal.Limits) {
 	f.t.Helper()
 	_, err := f.Set(f.t.Context(), "paint the fence", limits)
-	tooltest.Must(f.t, err)
+	expect.NoError(f.t, err)
 }
 
 func (f fixture) resume(limits goal.Limits) {
 	f.t.Helper()
 	_, err := f.Resume(f.t.Context(), limits)
-	tooltest.Must(f.t, err)
+	expect.NoError(f.t, err)
 }
 
 // reaches waits for the goal to stand so, with its session idle.
@@ -60,7 +61,7 @@ func (f fixture) reaches(state goal.State, rounds, tokens int) (g goal.Goal) {
 	tooltest.Await(f.t, fmt.Sprintf("a goal that is %s after %d rounds and %d tokens", state, rounds, tokens), func() bool {
 		var err error
 		g, err = f.Status(f.t.Context())
-		tooltest.Must(f.t, err)
+		expect.NoError(f.t, err)
 		return g.State == state && g.Rounds == rounds && g.Tokens == tokens
 	})
 	plugintest.AwaitIdle(f.t, f.session)
@@ -72,7 +73,7 @@ func (f fixture) prompted(want string) {
 	f.t.Helper()
 	var got []string
 	for message, err := range f.session.Messages(f.t.Context(), 0) {
-		tooltest.Must(f.t, err)
+		expect.NoError(f.t, err)
 		if message.Role == model.RoleUser {
 			got = append(got, strings.Fields(strings.TrimPrefix(message.Text(), "[Goal, round "))[0])
 		}
@@ -120,7 +121,7 @@ func TestTheUsersPromptsComeFirst(t *testing.T) {
 	gate.Await(t)
 	for _, prompt := range []heddle.Prompt{{Text: "first", FollowUp: true}, {Text: "steer"}, {Text: "second", FollowUp: true}} {
 		_, err := f.session.Prompt(t.Context(), prompt)
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 	}
 	gate.Open()
 	f.reaches(goal.LimitReached, 2, 500)
@@ -132,7 +133,7 @@ func TestAStopOrAFailurePauses(t *testing.T) {
 	f := open(t, nil, heddletest.NewModel(gate.Before(working), heddletest.Fail(errors.New("no credit")), working))
 	f.set(goal.Limits{MaxRounds: 3})
 	gate.Await(t)
-	tooltest.Must(t, f.session.Stop(t.Context()))
+	expect.NoError(t, f.session.Stop(t.Context()))
 	if g := f.reaches(goal.Paused, 1, 0); g.Reason != "a run was stopped" {
 		t.Fatalf("the reason is %q", g.Reason)
 	}
@@ -150,19 +151,19 @@ func TestPauseAndClearLetTheRoundFinish(t *testing.T) {
 	f.set(goal.Limits{})
 	first.Await(t)
 	_, err := f.Pause(t.Context())
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	first.Open()
 	f.reaches(goal.Paused, 1, 100)
 	plugintest.Run(t, f.session, "aside")
 	f.resume(goal.Limits{})
 	second.Await(t)
-	tooltest.Must(t, f.Clear(t.Context()))
+	expect.NoError(t, f.Clear(t.Context()))
 	second.Open()
 	plugintest.AwaitIdle(t, f.session)
 	if _, err := f.Status(t.Context()); !errors.Is(err, goal.ErrNone) {
 		t.Fatalf("after Clear: %v", err)
 	}
-	tooltest.Must(t, f.agent.Close(t.Context())) // so that every hook has run
+	expect.NoError(t, f.agent.Close(t.Context())) // so that every hook has run
 	f.prompted("1 aside 2")
 }
 
@@ -172,7 +173,7 @@ func TestAReportOnAnEarlierGoalIsRefused(t *testing.T) {
 	f.set(goal.Limits{})
 	gate.Await(t)
 	_, err := f.Set(t.Context(), "mow the lawn", goal.Limits{MaxRounds: 1})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	gate.Open()
 	f.reaches(goal.LimitReached, 1, 300)
 }
@@ -212,9 +213,9 @@ func TestBadInput(t *testing.T) {
 	if g, err := f.Set(ctx, "x", goal.Limits{}); err != nil || g.State != goal.Paused || !strings.Contains(g.Reason, "no model") {
 		t.Fatalf("without a model: %v, %v", g, err)
 	}
-	tooltest.Must(t, f.agent.Sessions().Archive(ctx, plugintest.SessionID))
+	expect.NoError(t, f.agent.Sessions().Archive(ctx, plugintest.SessionID))
 	fails(heddle.ErrArchived)(f.Resume(ctx, goal.Limits{}))
-	tooltest.Must(t, f.agent.Sessions().Delete(ctx, plugintest.SessionID))
+	expect.NoError(t, f.agent.Sessions().Delete(ctx, plugintest.SessionID))
 	plugintest.Session(t, f.agent)
 	fails(goal.ErrNone)(f.Status(ctx))
 }
@@ -227,7 +228,7 @@ func TestARestartInMidRound(t *testing.T) {
 	plugintest.Interrupt(f.agent)
 
 	f = open(t, store, heddletest.Always(working))
-	tooltest.Must(t, f.agent.Recover(t.Context()))
+	expect.NoError(t, f.agent.Recover(t.Context()))
 	f.reaches(goal.LimitReached, 3, 300)
 	f.prompted("1 2 3")
 }
@@ -241,10 +242,10 @@ func TestARoundThatEndsWhileTheAgentClosesIsFollowedAfterTheRestart(t *testing.T
 	go func() { closed <- first.agent.Close(t.Context()) }()
 	tooltest.Await(t, "the agent begins to close", func() bool { return first.agent.Ready(t.Context()) != nil })
 	gate.Open()
-	tooltest.Must(t, <-closed)
+	expect.NoError(t, <-closed)
 
 	f := open(t, store, heddletest.Always(working))
-	tooltest.Must(t, f.agent.Recover(t.Context()))
+	expect.NoError(t, f.agent.Recover(t.Context()))
 	f.reaches(goal.LimitReached, 3, 300)
 	f.prompted("1 2 3")
 }
@@ -255,7 +256,7 @@ func TestALostHookIsMadeUpForOnce(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "heddle.db")
 	connect := func() journal.Store {
 		store, err := sqlite.Open(t.Context(), path, sqlite.Options{})
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		t.Cleanup(func() { store.Close() })
 		return store
 	}
@@ -265,10 +266,10 @@ func TestALostHookIsMadeUpForOnce(t *testing.T) {
 	f := open(t, connect(), heddletest.Always(gate.Before(working)), deaf)
 	f.set(goal.Limits{MaxRounds: 8})
 	gate.Await(t)
-	tooltest.Must(t, f.agent.Plugins().Unregister(t.Context(), "goal"))
+	expect.NoError(t, f.agent.Plugins().Unregister(t.Context(), "goal"))
 	gate.Open()
 	plugintest.AwaitIdle(t, f.session)
-	tooltest.Must(t, f.agent.Close(t.Context()))
+	expect.NoError(t, f.agent.Close(t.Context()))
 	f.prompted("1")
 
 	m, nodes := heddletest.Always(working), make([]fixture, 3)

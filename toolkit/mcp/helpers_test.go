@@ -17,6 +17,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/model"
@@ -114,17 +115,17 @@ func allowing(servers ...mcp.Server) mcp.Options {
 func newAgent(t *testing.T, options mcp.Options, agent heddle.Options) plugintest.Puppet {
 	t.Helper()
 	p, err := mcp.New(options)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	agent.Plugins, agent.Logger = []plugin.Plugin{p}, slog.New(slog.DiscardHandler)
 	puppet := plugintest.NewPuppet(t, agent)
-	t.Cleanup(func() { tooltest.Must(t, puppet.Agent.Close(context.Background())) })
+	t.Cleanup(func() { expect.NoError(t, puppet.Agent.Close(context.Background())) })
 	return puppet
 }
 
 func problems(t *testing.T, agent plugintest.Puppet) string {
 	t.Helper()
 	availability, err := agent.Agent.Plugins().Availability(t.Context(), "mcp")
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return strings.Join(availability.Reasons, "\n")
 }
 

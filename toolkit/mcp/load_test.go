@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/toolkit/mcp"
@@ -34,7 +35,7 @@ func TestLoadReadsWhatOtherClientsWrite(t *testing.T) {
 		{Name: "web", URL: "https://example.com/sse", Headers: map[string]string{"A": "b // c"}},
 		{Name: "old", URL: "https://example.com/sse?k=1", SSE: true},
 	})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	for _, bom := range []string{"", "\xef\xbb\xbf", "\xff\xfe", "\xfe\xff"} {
 		servers, err := load(t, string(textfile.Detect([]byte(bom)).Encode(strings.ReplaceAll(file, "\n", "\r\n"))))
 		if got, _ := json.Marshal(servers); err != nil || string(got) != string(want) {
@@ -100,7 +101,7 @@ func TestCheckNamesWhatIsMissing(t *testing.T) {
 		`"url": "example.com/mcp"`:                                   "must start with http",
 	} {
 		servers, err := load(t, "{\"mcpServers\": {\n\"s\": {"+entry+"}}}")
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		err = servers[0].Check(map[string]string{"SELF": child("", "").Command})
 		if (err == nil) != (want == "") || err != nil && (!strings.Contains(err.Error(), want) || !strings.Contains(err.Error(), "mcp.json:2: ")) {
 			t.Errorf("%s: got %v, want %q", entry, err, want)
@@ -116,7 +117,7 @@ func TestLoadFindsServersWithoutTheirWrapper(t *testing.T) {
 			t.Fatalf("%s: got %v, %v", text, got, err)
 		}
 		got[0].Command = child("", "").Command
-		tooltest.Must(t, got[0].Check(nil))
+		expect.NoError(t, got[0].Check(nil))
 	}
 	for text, want := range map[string]string{
 		"{\"a\": {\"command\": \"x\"},\n\"b\": {\"args\": []}}": `:2: MCP server "b": it needs`,

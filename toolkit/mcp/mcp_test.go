@@ -16,6 +16,7 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/store/sqlite"
@@ -71,7 +72,7 @@ func TestCallsNeedApprovalUnlessAllowed(t *testing.T) {
 		}
 		if !allowed {
 			run, err := agent.Session.Answer(t.Context(), result.Pending[0].ID, tool.Answer{Decision: tool.Approve})
-			tooltest.Must(t, err)
+			expect.NoError(t, err)
 			plugintest.Wait(t, run)
 		}
 		if agent.Result().IsError {
@@ -103,7 +104,7 @@ func TestFaultsAreReportedAndStopNothingElse(t *testing.T) {
 	agent.Want("mcp__odd__pid", `{}`, "")
 	agent.Want("mcp__odd__lookahead", `{"a":"b"}`, "")
 
-	tooltest.Must(t, agent.Agent.PatchEnv(map[string]*string{"ROLE": new("plain")}))
+	expect.NoError(t, agent.Agent.PatchEnv(map[string]*string{"ROLE": new("plain")}))
 	awaitTool(t, agent, "mcp__unset__pid", true)
 }
 
@@ -151,15 +152,15 @@ func TestChildrenDieWithThePlugin(t *testing.T) {
 	}
 	old := pids()
 	p, err := agent.Agent.Plugins().Get("mcp")
-	tooltest.Must(t, err)
-	tooltest.Must(t, agent.Agent.Plugins().Register(t.Context(), p))
+	expect.NoError(t, err)
+	expect.NoError(t, agent.Agent.Plugins().Register(t.Context(), p))
 	awaitEnd(old)
 
 	replaced := pids()
 	if tooltest.Ended(replaced[0]) || tooltest.Ended(replaced[1]) {
 		t.Fatalf("%q are not running", replaced)
 	}
-	tooltest.Must(t, agent.Agent.Close(t.Context()))
+	expect.NoError(t, agent.Agent.Close(t.Context()))
 	awaitEnd(replaced)
 }
 
@@ -215,7 +216,7 @@ func TestACallOnAForgottenSessionIsMadeOnANewOne(t *testing.T) {
 	}))
 	agent := newAgent(t, allowing(mcp.Server{Name: "s", URL: url}), heddle.Options{})
 	for session := range server.Sessions() {
-		tooltest.Must(t, session.Close())
+		expect.NoError(t, session.Close())
 	}
 	agent.Want("mcp__s__structured", `{}`, "42")
 }
@@ -224,15 +225,15 @@ func TestDeferredToolsAreFoundAndSurviveARestart(t *testing.T) {
 	size := func(agent plugintest.Puppet) int {
 		request := agent.Say("Hello")
 		body, err := json.Marshal([]any{request.System, request.Tools, request.Messages})
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		return len(body)
 	}
 	options, path := allowing(child("s", "many")), filepath.Join(t.TempDir(), "store.db")
 	start := func() (agent plugintest.Puppet, stop func()) {
 		store, err := sqlite.Open(t.Context(), path, sqlite.Options{})
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		agent = newAgent(t, options, heddle.Options{Store: store, Budget: window.Budget{DeferTools: true}})
-		return agent, func() { tooltest.Must(t, errors.Join(agent.Agent.Close(t.Context()), store.Close())) }
+		return agent, func() { expect.NoError(t, errors.Join(agent.Agent.Close(t.Context()), store.Close())) }
 	}
 	agent, stop := start()
 	deferred, shown := size(agent), size(newAgent(t, options, heddle.Options{}))

@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/wire"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/toolkit/mcp"
@@ -115,7 +115,7 @@ func TestStructuredContentIsSentOnce(t *testing.T) {
 			content = append(content, map[string]string{"type": "text", "text": text})
 		}
 		result, err := json.Marshal(map[string]any{"content": content, "structuredContent": json.RawMessage(test.structured)})
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		want := strings.TrimSuffix(strings.Join(test.texts, "\n")+"\n"+test.added, "\n")
 		if got := agent.Want("mcp__s__t", returning(string(result)), "").Text(); got != want {
 			t.Errorf("got %q, want %q", got, want)
@@ -133,7 +133,7 @@ func TestEveryToolIsOfferedAndCanBeToldApart(t *testing.T) {
 		list = append(list, map[string]string{"name": name})
 	}
 	tools, err := json.Marshal(list)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	var servers []mcp.Server
 	for _, name := range []string{"s", "仓库", "दिन", "दान", long + "1", long + "2"} {
 		servers = append(servers, mcp.Server{Name: name, URL: serve(t, rawServer{tools: string(tools)})})
@@ -212,7 +212,7 @@ func TestARefusedCallHasAKnownOutcome(t *testing.T) {
 	}
 
 	status.Store(http.StatusUnauthorized)
-	tooltest.Must(t, agent.Agent.PatchEnv(map[string]*string{"TOKEN": new("fresh")}))
+	expect.NoError(t, agent.Agent.PatchEnv(map[string]*string{"TOKEN": new("fresh")}))
 	agent.Want("mcp__s__t", `{}`, "ran t")
 
 	host.Close()

@@ -15,6 +15,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
@@ -30,7 +31,7 @@ func TestFilesystemServer(t *testing.T) {
 		".cursor/mcp.json": `{"mcpServers": {"fs": {"command": "mcp-server-filesystem", "args": ["${workspaceFolder}/served"]}}}`,
 	})
 	servers, err := mcp.Load(filepath.Join(dir, ".cursor", "mcp.json"))
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	agent := newAgent(t, allowing(servers...), heddle.Options{})
 	at := func(name string) string { return fmt.Sprintf(`{"path":%q`, filepath.Join(dir, name)) }
 	agent.Want("mcp__fs__read_text_file", at("served/note.txt")+"}", "héllo")
@@ -50,7 +51,7 @@ type everything struct {
 
 func newEverything(t *testing.T) everything {
 	preload, err := filepath.Abs("testdata/preload.mjs")
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	notes := t.TempDir()
 	module := url.URL{Scheme: "file", Path: filepath.ToSlash(preload)}
 	env := map[string]string{"NODE_OPTIONS": "--import " + module.String(), "NOTES": notes}
@@ -63,24 +64,24 @@ func (e everything) take(name string) (note string) {
 		note = tooltest.Content(e.notes, name)
 		return note != ""
 	})
-	tooltest.Must(e, os.Remove(filepath.Join(e.notes, name)))
+	expect.NoError(e, os.Remove(filepath.Join(e.notes, name)))
 	return note
 }
 
 func (e everything) listen(transport, port string) string {
 	cmd := exec.CommandContext(e.Context(), e.program, transport)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "PORT=" + port, "NODE_OPTIONS=" + e.env["NODE_OPTIONS"], "NOTES=" + e.notes}
-	tooltest.Must(e, cmd.Start())
+	expect.NoError(e, cmd.Start())
 	e.Cleanup(func() { _ = cmd.Wait() }) // it was killed
 	return e.take("port")
 }
 
 func (e everything) kill() {
 	pid, err := strconv.Atoi(e.take("pid"))
-	tooltest.Must(e, err)
+	expect.NoError(e, err)
 	process, err := os.FindProcess(pid)
-	tooltest.Must(e, err)
-	tooltest.Must(e, process.Kill())
+	expect.NoError(e, err)
+	expect.NoError(e, process.Kill())
 }
 
 func TestEverythingServer(t *testing.T) {
@@ -158,7 +159,7 @@ func TestAChildGetsOnlyTheEnvItIsGiven(t *testing.T) {
 		Env: map[string]string{"GIVEN": "${A}-${env:A}-${B:-fallback}-$A"},
 	}), heddle.Options{Path: dir, Env: map[string]string{"A": "a", "AGENT_SECRET": "1"}})
 	var env map[string]string
-	tooltest.Must(t, json.Unmarshal([]byte(agent.Want("mcp__e__get-env", `{}`, `"PATH"`).Text()), &env))
+	expect.NoError(t, json.Unmarshal([]byte(agent.Want("mcp__e__get-env", `{}`, `"PATH"`).Text()), &env))
 	for name := range strings.FieldsSeq("HOME LANG LC_ALL LOGNAME PATH SHELL TERM TMPDIR TZ USER __CF_USER_TEXT_ENCODING") {
 		delete(env, name)
 	}

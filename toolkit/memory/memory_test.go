@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/plugin"
@@ -19,14 +20,14 @@ var project = memory.Space{Agent: "default", Namespace: "project"}
 
 func newIndex(t *testing.T) memory.Index {
 	index, err := sqlite.OpenInMemory(t.Context())
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { index.Close() })
 	return index
 }
 
 func newAgent(t *testing.T, options memory.Options, agent heddle.Options) plugintest.Puppet {
 	p, err := memory.New(options)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	agent.Plugins = []plugin.Plugin{p}
 	return plugintest.NewPuppet(t, agent)
 }
@@ -57,7 +58,7 @@ func TestTools(t *testing.T) {
 func TestARepeatedCallRemembersOnce(t *testing.T) {
 	index := newIndex(t)
 	p, err := memory.New(memory.Options{Index: index})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	for _, key := range []string{"one", "one", "two"} {
 		call := tooltest.Args{"text": "a fact"}.Call()
 		call.AgentID, call.Key = project.Agent, key
@@ -93,16 +94,16 @@ func TestUsersAndAgentsStayApart(t *testing.T) {
 func TestTheOverviewIsFixedUntilACompactionOrAnErasure(t *testing.T) {
 	index := newIndex(t)
 	store, err := sqlitestore.Open(t.Context(), filepath.Join(t.TempDir(), "store.db"), sqlitestore.Options{})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { store.Close() })
 	start := func() plugintest.Puppet {
 		return newAgent(t, memory.Options{Index: index, OverviewItems: 1}, heddle.Options{Store: store, Budget: window.Budget{InputTokens: 8000}})
 	}
-	tooltest.Must(t, index.Add(t.Context(), project, "a", "the older fact"))
+	expect.NoError(t, index.Add(t.Context(), project, "a", "the older fact"))
 	agent := start()
 	before := agent.Say("Hello").System
 	agent.Want("memory_remember", `{"text":"the newer fact"}`, "Remembered")
-	tooltest.Must(t, agent.Agent.Close(t.Context()))
+	expect.NoError(t, agent.Agent.Close(t.Context()))
 
 	agent = start()
 	for range 4 {
@@ -110,11 +111,11 @@ func TestTheOverviewIsFixedUntilACompactionOrAnErasure(t *testing.T) {
 			t.Fatalf("the system text was %q and is %q", before, got)
 		}
 	}
-	tooltest.Must(t, agent.Session.Compact(t.Context()))
+	expect.NoError(t, agent.Session.Compact(t.Context()))
 	if got := agent.Say("Hello").System; !strings.Contains(got, "newer") || strings.Contains(got, "older") {
 		t.Errorf("after a compaction: %q", got)
 	}
-	tooltest.Must(t, index.Erase(t.Context(), project))
+	expect.NoError(t, index.Erase(t.Context(), project))
 	if got := agent.Say("Hello").System; strings.Contains(got, "newer") {
 		t.Errorf("after an erasure: %q", got)
 	}
@@ -134,7 +135,7 @@ func TestNewRefusesUnclearOptions(t *testing.T) {
 
 func TestOnePluginServesOneAgent(t *testing.T) {
 	p, err := memory.New(memory.Options{Index: newIndex(t)})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	plugintest.NewPuppet(t, heddle.Options{Plugins: []plugin.Plugin{p}})
 	other := plugintest.Agent(t, heddle.Options{ID: "other"})
 	if err := other.Plugins().Register(t.Context(), p); err == nil || !strings.Contains(err.Error(), "for each agent") {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/tool"
 )
@@ -71,7 +72,7 @@ func TestTheTimeoutKillsTheCommandAndItsChildren(t *testing.T) {
 func TestBackgroundChildrenEndWithTheCommand(t *testing.T) {
 	eitherWay(t, func(t *testing.T, options Options) {
 		sh := open(t, options)
-		expect(t, sh, family(options), "ready\n")
+		wantOutput(t, sh, family(options), "ready\n")
 		awaitDeath(t, sh.options.Workspace)
 	})
 }
@@ -100,11 +101,11 @@ func TestClosingTheAgentKillsTheCommand(t *testing.T) {
 		sh := open(t, options)
 		call := heddletest.Call(sh.Tool().Name, map[string]string{"command": family(options) + "wait"})
 		agent, err := heddle.New(heddle.Options{Model: heddletest.NewModel(heddletest.Reply(call)), Tools: []tool.Tool{sh.Tool()}})
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		session, err := agent.Sessions().Open(t.Context(), "s1")
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		_, err = session.Prompt(t.Context(), heddle.Text("go"))
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		awaitBirth(t, sh.options.Workspace)
 
 		impatient, cancel := context.WithCancel(t.Context())
@@ -119,9 +120,9 @@ func TestClosingTheAgentKillsTheCommand(t *testing.T) {
 func TestKillingTheHostKillsTheCommand(t *testing.T) {
 	dir := open(t, Options{}).options.Workspace
 	host := playing(t, "host", dir, "printf %s ~ >home; "+family(Options{})+"wait")
-	tooltest.Must(t, host.Start())
+	expect.NoError(t, host.Start())
 	awaitBirth(t, dir)
-	tooltest.Must(t, host.Process.Kill())
+	expect.NoError(t, host.Process.Kill())
 	_ = host.Wait() // it was killed
 	awaitDeath(t, dir)
 	tooltest.Await(t, "its home is removed", func() bool { return !exists(tooltest.Content(dir, "home")) })

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -15,7 +15,7 @@ type rules = map[string]tool.Permission
 func expectVerdicts(t *testing.T, otherwise tool.Permission, set rules, lines map[tool.Permission][]string) {
 	t.Helper()
 	policy, err := ByPrefix(otherwise, set)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	for want, lines := range lines {
 		for _, line := range lines {
 			if got, err := policy(t.Context(), calling(line)); got != want || err != nil {

@@ -12,6 +12,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 )
@@ -49,7 +50,7 @@ func TestOnlyTheWorkspaceIsOpen(t *testing.T) {
 	top := tooltest.Folder(t, map[string]string{"ws/a": "a", "out/f": "secret", "tools/f": "tool", "cache/f": "cached"})
 	t.Setenv("HOME", top)
 	sh := open(t, Options{Workspace: top + "/ws", ReadPaths: []string{"~/tools"}, WritePaths: []string{top + "/cache"}})
-	expect(t, sh, "mkdir d && mv a d && ln d/a b && cat b ../tools/f >../cache/f && rm -r d && cat ../cache/f", "atool")
+	wantOutput(t, sh, "mkdir d && mv a d && ln d/a b && cat b ../tools/f >../cache/f && rm -r d && cat ../cache/f", "atool")
 	refused(t, sh, "cat ../out/f", "ls ../out", "echo >../out/new", "echo >../out/f", "truncate -s0 ../out/f", "rm ../out/f", "mv ../out/f .",
 		"mkdir ../new", "ln ../out/f hard", "ln -s ../out/f soft; echo >soft", "echo >../tools/f", "mknod device c 1 3")
 	if got := tooltest.Content(top, "out/f"); got != "secret" {
@@ -60,13 +61,13 @@ func TestOnlyTheWorkspaceIsOpen(t *testing.T) {
 func TestAnOpenPathCannotBeRedirected(t *testing.T) {
 	top := tooltest.Folder(t, map[string]string{"ws/cache/f": "", "out/f": "secret"})
 	sh := open(t, Options{Workspace: top + "/ws", WritePaths: []string{top + "/ws/cache"}})
-	expect(t, sh, "rm -r cache && ln -s ../out cache", "[No output.]")
+	wantOutput(t, sh, "rm -r cache && ln -s ../out cache", "[No output.]")
 	refused(t, sh, "cat cache/f")
 }
 
 func TestTheStoreStaysClosed(t *testing.T) {
 	top := tooltest.Folder(t, map[string]string{"ws/f": "", "state/store/db": "secret", "state/other/f": "open", "s.db": "secret", "s.db-wal": "secret"})
-	tooltest.Must(t, os.Symlink("state/store", top+"/link"))
+	expect.NoError(t, os.Symlink("state/store", top+"/link"))
 	t.Setenv("HOME", top)
 	t.Setenv("TMPDIR", top)
 	for name, options := range map[string]Options{
@@ -85,7 +86,7 @@ func TestTheStoreStaysClosed(t *testing.T) {
 				refused(t, sh, "cd "+top+"; "+command)
 			}
 			if name != "in the home and temporary folder" {
-				expect(t, sh, "cd "+top+"; ls >ws/listing && cat state/other/f", "open")
+				wantOutput(t, sh, "cd "+top+"; ls >ws/listing && cat state/other/f", "open")
 			}
 		})
 	}
@@ -100,25 +101,25 @@ func TestSocketsNeedTheNetworkOption(t *testing.T) {
 	}
 	for network, address := range map[string]string{"tcp": "127.0.0.1:0", "mptcp": "127.0.0.1:0", "unix": dir + "/s"} {
 		listener, err := net.Listen(strings.TrimPrefix(network, "mp"), address)
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		defer listener.Close()
 		refused(t, closed, client(network, listener.Addr()))
-		expect(t, opened, client(network, listener.Addr()), "[No output.]")
+		wantOutput(t, opened, client(network, listener.Addr()), "[No output.]")
 	}
 	packets, err := net.ListenPacket("udp", "127.0.0.1:0")
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	defer packets.Close()
 	refused(t, closed, client("udp", packets.LocalAddr()))
-	expect(t, opened, client("udp", packets.LocalAddr()), "[No output.]")
+	wantOutput(t, opened, client("udp", packets.LocalAddr()), "[No output.]")
 
 	abstract, err := net.Listen("unix", "@"+dir)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	defer abstract.Close()
 	refused(t, closed, client("unix", abstract.Addr()))
 	if kernelWarnings() == nil {
 		refused(t, opened, client("unix", abstract.Addr()))
 	}
-	expect(t, closed, "ROLE='socket pair' "+binary+" stream", "[No output.]")
+	wantOutput(t, closed, "ROLE='socket pair' "+binary+" stream", "[No output.]")
 	refused(t, closed, "ROLE='socket pair' "+binary+" datagram")
 }
 
@@ -129,18 +130,18 @@ func TestTheHostProcessIsOutOfReach(t *testing.T) {
 		refused(t, sh, fmt.Sprintf("kill -0 %d", host), "kill -0 $PPID")
 	}
 	inherited, err := syscall.Open(tooltest.Folder(t, map[string]string{"f": "secret"})+"/f", syscall.O_RDONLY, 0)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	defer syscall.Close(inherited)
-	expect(t, sh, fmt.Sprintf("test -e /proc/$$/fd/%d", inherited), "[exit status 1]")
+	wantOutput(t, sh, fmt.Sprintf("test -e /proc/$$/fd/%d", inherited), "[exit status 1]")
 }
 
 // The manual lists these. If the sandbox comes to stop one, say so there.
 func TestWhatTheSandboxDoesNotStop(t *testing.T) {
 	top := tooltest.Folder(t, map[string]string{"ws/.env": "KEY=1", "ws/agent.yaml": "", "ws/.git/config": "", "out": "four", "mcp.json": ""})
 	sh := open(t, Options{Workspace: top + "/ws", Protected: []string{top + "/ws/agent.yaml", top + "/mcp.json"}, ReadPaths: []string{top + "/missing"}})
-	expect(t, sh, "echo >agent.yaml && echo >.git/config && cat .env", "KEY=1")
-	expect(t, sh, "chmod 600 ../out && touch -c -d @1 ../out && stat -c '%a %Y %s' ../out", "600 1 4\n")
-	expect(t, sh, fmt.Sprintf("head -c %d /proc/%d/cmdline", len(os.Args[0]), os.Getpid()), os.Args[0])
+	wantOutput(t, sh, "echo >agent.yaml && echo >.git/config && cat .env", "KEY=1")
+	wantOutput(t, sh, "chmod 600 ../out && touch -c -d @1 ../out && stat -c '%a %Y %s' ../out", "600 1 4\n")
+	wantOutput(t, sh, fmt.Sprintf("head -c %d /proc/%d/cmdline", len(os.Args[0]), os.Getpid()), os.Args[0])
 
 	status := sh.Status()
 	warnings := strings.Join(status.Warnings, "\n")
@@ -153,7 +154,7 @@ func TestWhatTheSandboxDoesNotStop(t *testing.T) {
 
 func TestAClosedFolderOnThePathIsReported(t *testing.T) {
 	top := tooltest.Folder(t, map[string]string{"ws/bin/own": "", "shims/greet": "#!/bin/sh\necho hello"})
-	tooltest.Must(t, os.Chmod(top+"/shims/greet", 0o700))
+	expect.NoError(t, os.Chmod(top+"/shims/greet", 0o700))
 	t.Setenv("PATH", fmt.Sprintf("%s/shims:%[1]s/ws/bin:%[1]s/missing:/usr/bin:/bin", top))
 	warnings := func(sh *Shell) string { return strings.Join(sh.Status().Warnings, "\n") }
 
@@ -163,7 +164,7 @@ func TestAClosedFolderOnThePathIsReported(t *testing.T) {
 		t.Errorf("the warnings are %q", got)
 	}
 	opened := open(t, Options{Workspace: top + "/ws", ReadPaths: []string{top + "/shims"}})
-	expect(t, opened, "greet", "hello\n")
+	wantOutput(t, opened, "greet", "hello\n")
 	if got := warnings(opened); strings.Contains(got, "PATH") {
 		t.Errorf("the warnings are %q", got)
 	}
@@ -171,7 +172,7 @@ func TestAClosedFolderOnThePathIsReported(t *testing.T) {
 
 func TestGitWorks(t *testing.T) {
 	sh := open(t, Options{ReadPaths: []string{filepath.Dir(filepath.Dir(testenv.Program(t, "git")))}})
-	expect(t, sh, "git init -q -b main && touch a b && git add a && git -c user.name=a -c user.email=a@example.com commit -qm a && git status -s", "?? b\n")
+	wantOutput(t, sh, "git init -q -b main && touch a b && git add a && git -c user.name=a -c user.email=a@example.com commit -qm a && git status -s", "?? b\n")
 }
 
 func TestGoBuildWorks(t *testing.T) {
@@ -180,11 +181,11 @@ func TestGoBuildWorks(t *testing.T) {
 	}
 	t.Parallel()
 	goroot, err := exec.Command(testenv.Program(t, "go"), "env", "GOROOT").Output()
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	toolchain := strings.TrimSpace(string(goroot))
 	dir := tooltest.Folder(t, map[string]string{"go.mod": "module hello\n", "main.go": `package main; func main() { println("hello") }`})
 	sh := open(t, Options{Workspace: dir, ReadPaths: []string{toolchain}, Timeout: 8 * time.Minute})
-	expect(t, sh, toolchain+"/bin/go build && ./hello", "hello\n")
+	wantOutput(t, sh, toolchain+"/bin/go build && ./hello", "hello\n")
 }
 
 // Root passes checks that others fail, and the reverse, so root runs every test again as nobody.
@@ -195,18 +196,18 @@ func TestAsAnOrdinaryUser(t *testing.T) {
 	t.Parallel()
 	const nobody = 65534
 	home, err := os.MkdirTemp("", "nobody")
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	defer os.RemoveAll(home)
-	tooltest.Must(t, os.Chown(home, nobody, nobody))
+	expect.NoError(t, os.Chown(home, nobody, nobody))
 	syscall.ForkLock.Lock() // a child forked meanwhile would keep the file busy
 	err = os.WriteFile(home+"/test", []byte(tooltest.Content(testBinary(t))), 0o755)
 	syscall.ForkLock.Unlock()
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 
 	cmd := exec.Command(home+"/test", "-test.v", fmt.Sprint("-test.short=", testing.Short()))
 	cmd.Dir, cmd.Env = home, append(os.Environ(), "HOME="+home)
 	cmd.SysProcAttr = &syscall.SysProcAttr{Credential: &syscall.Credential{Uid: nobody, Gid: nobody}}
 	output, err := cmd.CombinedOutput()
 	t.Logf("%s", output)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 }

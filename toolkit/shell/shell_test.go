@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/tool"
@@ -47,7 +48,7 @@ func TestMain(m *testing.M) {
 func testBinary(t *testing.T) string {
 	t.Helper()
 	path, err := os.Executable()
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return path
 }
 
@@ -67,7 +68,7 @@ func open(t *testing.T, options Options) *Shell {
 		options.Workspace = t.TempDir()
 	}
 	sh, err := New(options)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	if !options.DisableSandbox && sh.unconfined != nil {
 		if strings.Contains(sh.unconfined.Error(), "trial") {
 			t.Fatal(sh.unconfined)
@@ -82,7 +83,7 @@ func eitherWay(t *testing.T, test func(*testing.T, Options)) {
 	t.Run("no sandbox", func(t *testing.T) { test(t, Options{DisableSandbox: true}) })
 }
 
-func expect(t *testing.T, sh *Shell, command, want string) {
+func wantOutput(t *testing.T, sh *Shell, command, want string) {
 	t.Helper()
 	if got := tooltest.Run(t, sh.Tool(), calling(command)); got != want {
 		t.Errorf("%s: got %q, want %q", command, got, want)
@@ -92,12 +93,12 @@ func expect(t *testing.T, sh *Shell, command, want string) {
 func TestResults(t *testing.T) {
 	eitherWay(t, func(t *testing.T, options Options) {
 		sh := open(t, options)
-		expect(t, sh, "pwd", sh.options.Workspace+"\n")
-		expect(t, sh, "echo a; printf b >/dev/stderr; exit 3", "a\nb\n[exit status 3]")
-		expect(t, sh, "cat; test -c /dev/stdin", "[No output.]")
+		wantOutput(t, sh, "pwd", sh.options.Workspace+"\n")
+		wantOutput(t, sh, "echo a; printf b >/dev/stderr; exit 3", "a\nb\n[exit status 3]")
+		wantOutput(t, sh, "cat; test -c /dev/stdin", "[No output.]")
 		tooltest.Fails(t, sh.Tool(), calling(" "), "empty")
 		options.MaxOutputBytes = 8
-		expect(t, open(t, options), "seq 100000", "1\n2\n\n[Output cut: 588887 bytes are left out here. The limit is 8 bytes.]\n000\n")
+		wantOutput(t, open(t, options), "seq 100000", "1\n2\n\n[Output cut: 588887 bytes are left out here. The limit is 8 bytes.]\n000\n")
 	})
 }
 

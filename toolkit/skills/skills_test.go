@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/internal/text/textfile"
@@ -101,7 +102,7 @@ func TestOtherFilesAreConfinedToTheSkill(t *testing.T) {
 		"docs": "not a regular file", "logo.png": "UTF-8", "huge.txt": "larger than", "none.md": "none.md",
 	}
 	if os.Symlink("../outside.txt", filepath.Join(dir, "release", "link")) == nil {
-		tooltest.Must(t, os.Symlink(".env", filepath.Join(dir, "release", "settings")))
+		expect.NoError(t, os.Symlink(".env", filepath.Join(dir, "release", "settings")))
 		refusals["link"], refusals["settings"] = "escapes", "secrets"
 	}
 	for file, want := range refusals {

@@ -10,8 +10,8 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/store/sqlite"
 	"github.com/heddle/heddle/tool"
 )
@@ -22,7 +22,7 @@ const folderVariable = "HEDDLE_TEST_VICTIM_FOLDER"
 // name in a file, and second then calls during.
 func durableFamily(t *testing.T, folder string, during func()) *family {
 	store, err := sqlite.Open(t.Context(), filepath.Join(folder, "heddle.db"), sqlite.Options{})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { store.Close() })
 	f := newFamily(t, calls("first"), calls("second"), calls("third"))
 	f.parentOpts.Store, f.childOpts.Store = store, store
@@ -56,22 +56,22 @@ func TestAKillWhileTheChildRunsRepeatsNoCall(t *testing.T) {
 		victim := exec.CommandContext(t.Context(), os.Args[0], "-test.run=^"+t.Name()+"$")
 		victim.Env = append(os.Environ(), folderVariable+"="+folder)
 		_, err := victim.StdinPipe()
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		out, err := victim.StdoutPipe()
-		tooltest.Must(t, err)
-		tooltest.Must(t, victim.Start())
+		expect.NoError(t, err)
+		expect.NoError(t, victim.Start())
 		if line, err := bufio.NewReader(out).ReadString('\n'); line != "ready\n" {
 			t.Fatalf("the process said %q, %v", line, err)
 		}
-		tooltest.Must(t, victim.Process.Kill())
+		expect.NoError(t, victim.Process.Kill())
 		_ = victim.Wait() // it reports the kill
 
 		f := durableFamily(t, folder, func() {})
 		if recovers == "both" {
-			tooltest.Must(t, f.child.Recover(t.Context()))
+			expect.NoError(t, f.child.Recover(t.Context()))
 			f.childResult()
 		}
-		tooltest.Must(t, f.parent.Recover(t.Context()))
+		expect.NoError(t, f.parent.Recover(t.Context()))
 		plugintest.AwaitIdle(t, f.session)
 		f.expect(f.resume(), "third done", 0, 2040)
 		if got := effects(folder); got != "first second third " {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
@@ -88,7 +88,7 @@ func (f *family) run() heddle.Result { return plugintest.Run(f.t, f.session, "go
 func (f *family) resume() heddle.Result {
 	f.t.Helper()
 	run, err := f.session.Resume(f.t.Context())
-	tooltest.Must(f.t, err)
+	expect.NoError(f.t, err)
 	return plugintest.Wait(f.t, run)
 }
 
@@ -99,7 +99,7 @@ func (f *family) answer(waiting heddle.Result, name string, answer tool.Answer) 
 		f.t.Fatalf("the parent does not wait for %s: %+v", name, waiting)
 	}
 	run, err := f.session.Answer(f.t.Context(), waiting.Pending[0].ID, answer)
-	tooltest.Must(f.t, err)
+	expect.NoError(f.t, err)
 	return plugintest.Wait(f.t, run)
 }
 
@@ -111,9 +111,9 @@ func (f *family) childResult() heddle.Result {
 		f.t.Fatalf("the child's sessions are %+v, %v", page, err)
 	}
 	session, err := f.child.Sessions().Get(f.t.Context(), page.Items[0].ID)
-	tooltest.Must(f.t, err)
+	expect.NoError(f.t, err)
 	run, err := session.Run(f.t.Context(), page.Items[0].RunID)
-	tooltest.Must(f.t, err)
+	expect.NoError(f.t, err)
 	return plugintest.Wait(f.t, run)
 }
 

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/subagent"
@@ -38,7 +38,7 @@ func TestWhatTheParentMayNotDoTheChildMayNot(t *testing.T) {
 		"withheld tool": func(f *family) {
 			f.parentOpts.Tools = []tool.Tool{{Name: "pay"}}
 			_, err := f.start().parent.Sessions().Create(t.Context(), heddle.SessionOptions{ID: "narrow", Tools: []string{"helper"}})
-			tooltest.Must(t, err)
+			expect.NoError(t, err)
 		},
 		"another store": func(f *family) {
 			f.parentOpts.Policy, f.childOpts.ID, f.childOpts.Store = only("pay", tool.Deny), "", nil
@@ -75,7 +75,7 @@ func orphan(t *testing.T) *family {
 	f.interrupt()
 	gate.Open()
 	f.child = plugintest.Agent(t, f.childOpts)
-	tooltest.Must(t, f.child.Recover(t.Context()))
+	expect.NoError(t, f.child.Recover(t.Context()))
 	time.Sleep(10 * time.Second)
 	return f
 }
@@ -83,9 +83,9 @@ func orphan(t *testing.T) *family {
 func TestAChildThatIsRecoveredOnItsOwnStaysBound(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		f := orphan(t)
-		tooltest.Must(t, f.child.Close(t.Context())) // which leaves the call open
+		expect.NoError(t, f.child.Close(t.Context())) // which leaves the call open
 		f.child = plugintest.Agent(t, f.childOpts)
-		tooltest.Must(t, f.child.Recover(t.Context()))
+		expect.NoError(t, f.child.Recover(t.Context()))
 		time.Sleep(10 * time.Second)
 		if result := f.startParent().childResult(); result.Phase != heddle.PhaseWaiting {
 			t.Fatalf("got %+v", result)

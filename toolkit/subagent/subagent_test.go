@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/model"
@@ -22,7 +23,7 @@ import (
 func TestTheAnswerAndUsageComeBackAndTheChildIsDeletedWithItsParent(t *testing.T) {
 	f := newFamily(t).start()
 	f.expect(f.run(), "paid", 1, 2020)
-	tooltest.Must(t, f.parent.Sessions().Delete(t.Context(), f.session.ID()))
+	expect.NoError(t, f.parent.Sessions().Delete(t.Context(), f.session.ID()))
 	if page, err := f.child.Sessions().List(t.Context(), heddle.ListOptions{}); err != nil || len(page.Items) > 0 {
 		t.Fatalf("got %+v, %v", page, err)
 	}
@@ -75,12 +76,12 @@ func TestAnAnswerThatIsRepeatedAfterACrashApprovesNothingElse(t *testing.T) {
 	f.childOpts.Policy = only("pay", tool.Confirm)
 	waiting := f.start().run()
 	_, err := f.session.Answer(t.Context(), waiting.Pending[0].ID, approve)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	gate.Await(t)
 	plugintest.Interrupt(f.parent)
 	plugintest.Interrupt(f.child)
 	gate.Open()
-	tooltest.Must(t, f.start().child.Recover(t.Context()))
+	expect.NoError(t, f.start().child.Recover(t.Context()))
 	f.childResult() // it waits again, before the parent has seen that
 	f.expect(f.answer(f.resume(), "pay", tool.Answer{Decision: tool.Reject}), "rejected", 1, 2030)
 }
@@ -117,7 +118,7 @@ func TestStopReachesARunningChild(t *testing.T) {
 		f := newFamily(t, calls("pay"), gate.Before(calls("pay"))).start()
 		run := plugintest.Start(t, f.session, "go")
 		gate.Await(t)
-		tooltest.Must(t, run.Stop(t.Context()))
+		expect.NoError(t, run.Stop(t.Context()))
 		f.expect(plugintest.Wait(t, run), "", 1, 1010)
 		f.awaitStoppedChild()
 	})
@@ -141,7 +142,7 @@ func TestStopReachesAWaitingChild(t *testing.T) {
 	f := newFamily(t)
 	f.childOpts.Policy = only("pay", tool.Confirm)
 	f.start().run()
-	tooltest.Must(t, f.session.Stop(t.Context()))
+	expect.NoError(t, f.session.Stop(t.Context()))
 	f.expect(f.resume(), "", 0, 1010)
 	f.awaitStoppedChild()
 }
@@ -150,8 +151,8 @@ func TestAStopWhoseHookWasLostReachesTheChildAtTheNextStart(t *testing.T) {
 	f := newFamily(t)
 	f.childOpts.Policy = only("pay", tool.Confirm)
 	f.start().run()
-	tooltest.Must(t, f.parent.Plugins().Unregister(t.Context(), "subagents"))
-	tooltest.Must(t, f.session.Stop(t.Context()))
+	expect.NoError(t, f.parent.Plugins().Unregister(t.Context(), "subagents"))
+	expect.NoError(t, f.session.Stop(t.Context()))
 	f.resume()
 	f.interrupt()
 	f.start().awaitStoppedChild()
@@ -167,7 +168,7 @@ func TestCloseInEitherOrderLeavesBothResumable(t *testing.T) {
 			if childFirst {
 				plugintest.Interrupt(f.child)
 				time.Sleep(time.Second)
-				tooltest.Must(t, f.parent.Close(t.Context()))
+				expect.NoError(t, f.parent.Close(t.Context()))
 			}
 			f.interrupt()
 			gate.Open()
@@ -198,6 +199,6 @@ func TestAChildThatCannotWorkFailsThePlugin(t *testing.T) {
 func TestAnAgentThatDelegatesToItselfReachesADepthLimit(t *testing.T) {
 	f := newFamily(t)
 	agent := plugintest.Agent(t, f.parentOpts)
-	tooltest.Must(t, agent.Plugins().Register(t.Context(), subagent.New(subagent.Child{Name: "helper", Agent: agent})))
+	expect.NoError(t, agent.Plugins().Register(t.Context(), subagent.New(subagent.Child{Name: "helper", Agent: agent})))
 	f.expect(plugintest.Run(t, plugintest.Session(t, agent), "go"), "at most 8 ancestors", 0, 9*2*parentCost)
 }

@@ -8,8 +8,8 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -73,7 +73,7 @@ func TestListOutlivesACompactionAndARestart(t *testing.T) {
 	for range 6 {
 		plugintest.Run(t, session, strings.Repeat("A long story. ", 1500))
 	}
-	tooltest.Must(t, session.Compact(t.Context()))
+	expect.NoError(t, session.Compact(t.Context()))
 	before := len(m.Requests())
 	plugintest.Run(t, session, "what is left?")
 	request := m.Requests()[before]

@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/config/internal/jinja"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/window"
 )
@@ -36,7 +37,7 @@ func folder(t testing.TB) string {
 
 func render(t testing.TB, dir, source string) (string, error) {
 	path := filepath.Join(dir, "main.j2")
-	tooltest.Must(t, os.WriteFile(path, []byte(source), 0o644))
+	expect.NoError(t, os.WriteFile(path, []byte(source), 0o644))
 	template, err := jinja.Load(path, 4<<20)
 	if err != nil {
 		return "", err
@@ -127,8 +128,8 @@ func TestMistakesAreShortErrors(t *testing.T) {
 func TestFilesAreReadOnce(t *testing.T) {
 	dir := folder(t)
 	template, err := jinja.Load(filepath.Join(dir, "parts", "name.j2"), 100)
-	tooltest.Must(t, err)
-	tooltest.Must(t, os.RemoveAll(dir))
+	expect.NoError(t, err)
+	expect.NoError(t, os.RemoveAll(dir))
 	if got, err := template.Render(slots); got != "[who]" || err != nil {
 		t.Errorf("gave %q, %v", got, err)
 	}

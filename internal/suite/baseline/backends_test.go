@@ -10,6 +10,7 @@ import (
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/store/postgres"
@@ -29,18 +30,18 @@ func openSQLite(t *testing.T, fixture string) (storage, func() map[string][]byte
 	folder := t.TempDir()
 	if fixture != "" {
 		for _, name := range []string{sessionsFile, memoryFile} {
-			must(t, os.WriteFile(filepath.Join(folder, name), readGzip(t, filepath.Join(fixture, name)), 0o600))
+			expect.NoError(t, os.WriteFile(filepath.Join(folder, name), readGzip(t, filepath.Join(fixture, name)), 0o600))
 		}
 	}
-	store := get(sqlite.Open(t.Context(), filepath.Join(folder, sessionsFile), sqlite.Options{}))(t)
-	index := get(sqliteindex.Open(t.Context(), filepath.Join(folder, memoryFile)))(t)
-	closeBoth := func() { must(t, errors.Join(store.Close(), index.Close())) }
+	store := expect.Value(sqlite.Open(t.Context(), filepath.Join(folder, sessionsFile), sqlite.Options{}))(t)
+	index := expect.Value(sqliteindex.Open(t.Context(), filepath.Join(folder, memoryFile)))(t)
+	closeBoth := func() { expect.NoError(t, errors.Join(store.Close(), index.Close())) }
 	t.Cleanup(closeBoth)
 	return storage{store, index}, func() map[string][]byte {
 		closeBoth()
 		files := map[string][]byte{}
 		for _, name := range []string{sessionsFile, memoryFile} {
-			files[name] = get(os.ReadFile(filepath.Join(folder, name)))(t)
+			files[name] = expect.Value(os.ReadFile(filepath.Join(folder, name)))(t)
 		}
 		return files
 	}
@@ -53,16 +54,16 @@ func openPostgres(t *testing.T, fixture string) (storage, func() map[string][]by
 	const dumpFile = "dump.sql"
 	url, ctx := pgtest.URL(t), t.Context()
 	if fixture != "" {
-		conn := get(pgx.Connect(ctx, url))(t)
+		conn := expect.Value(pgx.Connect(ctx, url))(t)
 		_, err := conn.Exec(ctx, string(readGzip(t, filepath.Join(fixture, dumpFile))))
-		must(t, errors.Join(err, conn.Close(ctx)))
+		expect.NoError(t, errors.Join(err, conn.Close(ctx)))
 	}
-	store := get(postgres.Open(ctx, url, postgres.Options{}))(t)
-	closeStore := func() { must(t, store.Close()) }
+	store := expect.Value(postgres.Open(ctx, url, postgres.Options{}))(t)
+	closeStore := func() { expect.NoError(t, store.Close()) }
 	t.Cleanup(closeStore)
-	return storage{store, get(postgresindex.Open(ctx, store.Pool()))(t)}, func() map[string][]byte {
+	return storage{store, expect.Value(postgresindex.Open(ctx, store.Pool()))(t)}, func() map[string][]byte {
 		closeStore()
-		dump := get(exec.Command(testenv.Program(t, "pg_dump"), "--inserts", "--no-owner", "--no-privileges", url).Output())(t)
+		dump := expect.Value(exec.Command(testenv.Program(t, "pg_dump"), "--inserts", "--no-owner", "--no-privileges", url).Output())(t)
 		return map[string][]byte{dumpFile: psqlOnly.ReplaceAll(dump, nil)}
 	}
 }

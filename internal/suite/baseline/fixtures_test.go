@@ -14,7 +14,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/testkit/apitest"
-	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/tool"
@@ -25,7 +25,7 @@ import (
 
 // folders returns a backend's fixture in each release.
 func folders(t *testing.T, backend string) (paths []string) {
-	for _, release := range get(os.ReadDir(fixtures))(t) {
+	for _, release := range expect.Value(os.ReadDir(fixtures))(t) {
 		paths = append(paths, filepath.Join(fixtures, release.Name(), backend))
 	}
 	return paths
@@ -59,38 +59,38 @@ func TestStoredDataReadsAsItDidAndContinues(t *testing.T) {
 
 func (s *shop) continueJobs() {
 	t := s.t
-	bintest.Eventually(t, "the overdue job", func() bool {
-		return get(s.agent.Schedule().Get(t.Context(), "overdue"))(t).State == schedule.Succeeded
+	expect.Eventually(t, "the overdue job", func() bool {
+		return expect.Value(s.agent.Schedule().Get(t.Context(), "overdue"))(t).State == schedule.Succeeded
 	})
-	equal(t, "what the jobs did", s.takeEffects(), "restock Dune")
+	expect.Equal(t, s.takeEffects(), "restock Dune", "what the jobs did")
 }
 
 func (s *shop) continueWaitingRuns() {
 	t, ctx := s.t, s.t.Context()
 	for _, id := range []string{"approval", "parent"} {
 		s.completes(s.wait(s.answer(id, tool.Answer{Decision: tool.Approve})))
-		equal(t, "what approving did in "+id, s.takeEffects(), "refund Emma")
+		expect.Equal(t, s.takeEffects(), "refund Emma", "what approving did in "+id)
 	}
 	for _, id := range []string{"question", "external"} {
 		s.completes(s.wait(s.answer(id, tool.TextAnswer("It is torn."))))
 		s.expectSent("It is torn.")
 	}
 	s.completes(s.wait(s.session("answered").Resume(ctx)))
-	equal(t, "what the queued answer did", s.takeEffects(), "refund Emma")
+	expect.Equal(t, s.takeEffects(), "refund Emma", "what the queued answer did")
 	s.expectSent("The customer is at the door.")
-	equal(t, "the end of the stopped run", s.wait(s.session("stopped").Resume(ctx)).StopReason, heddle.StopCancelled)
-	equal(t, "what the stopped run did", s.takeEffects(), "")
+	expect.Equal(t, s.wait(s.session("stopped").Resume(ctx)).StopReason, heddle.StopCancelled, "the end of the stopped run")
+	expect.Equal(t, s.takeEffects(), "", "what the stopped run did")
 }
 
 func (s *shop) continueInterruptedRuns() {
 	t, ctx := s.t, s.t.Context()
 	s.completes(s.wait(s.session("interrupted").Resume(ctx)))
-	equal(t, "what an interrupted call did again", s.takeEffects(), "")
+	expect.Equal(t, s.takeEffects(), "", "what an interrupted call did again")
 	unknown := func(e heddle.Event) bool { return e.Call != nil && e.Call.OutcomeUnknown }
-	equal(t, "whether its outcome is unknown", slices.ContainsFunc(all(t, s.session("interrupted").Timeline(ctx, 0)), unknown), true)
+	expect.Equal(t, slices.ContainsFunc(all(t, s.session("interrupted").Timeline(ctx, 0)), unknown), true, "whether its outcome is unknown")
 
 	s.completes(s.wait(s.session("repeatable").Resume(ctx)))
-	equal(t, "what an idempotent call did again", s.takeEffects(), "reserve Emma")
+	expect.Equal(t, s.takeEffects(), "reserve Emma", "what an idempotent call did again")
 
 	s.completes(s.wait(s.session("queued").Resume(ctx)))
 	s.expectSent("Are you open?")
@@ -102,10 +102,10 @@ func (s *shop) continueConversations() {
 		result := s.completes(s.run(id, heddle.Text("And Emma"), apitest.Calling("buy", `{"book":"Emma"}`)))
 		s.expectSent("Dune and 三体, please", "And Emma")
 		books := cart.Get(result.State)
-		equal(t, "the cart of "+id, strings.Join([]string{books[0], books[1], books[len(books)-1]}, " "), "Dune 三体 Emma")
+		expect.Equal(t, strings.Join([]string{books[0], books[1], books[len(books)-1]}, " "), "Dune 三体 Emma", "the cart of "+id)
 	}
 	repeated := s.run("gemini", heddle.Prompt{Text: "Dune and 三体, please", IdempotencyKey: "first"})
-	equal(t, "the answer to a repeated prompt", repeated.Text, "Both are ordered.")
+	expect.Equal(t, repeated.Text, "Both are ordered.", "the answer to a repeated prompt")
 	s.completes(s.run("chat", heddle.Text("Return it, as approved for good"), apitest.Calling("refund", `{"book":"Dune"}`)))
 
 	s.completes(s.run("long", heddle.Text("What was on the first list?"), apitest.Calling("context_read", `{"ref":"result:2:0"}`)))
@@ -117,7 +117,7 @@ func (s *shop) continueConversations() {
 	if _, err := s.session("archived").Prompt(ctx, heddle.Text("Hello")); !errors.Is(err, heddle.ErrArchived) {
 		t.Errorf("prompting an archived session gave %v", err)
 	}
-	must(t, s.agent.Sessions().Unarchive(ctx, "archived"))
+	expect.NoError(t, s.agent.Sessions().Unarchive(ctx, "archived"))
 	s.completes(s.run("archived", heddle.Text("Hello")))
 	s.expectSent("Just looking")
 }
@@ -135,18 +135,18 @@ func (s *shop) continuePlugins() {
 	s.completes(s.run("plugins", heddle.Text("What is left?")))
 	s.expectSent("[ ] Wrap the books")
 	for _, text := range []string{"delivery", "北京"} {
-		equal(t, "the memories found for "+text, len(get(s.index.Find(ctx, memories, memory.Query{Text: text}))(t)), 1)
+		expect.Equal(t, len(expect.Value(s.index.Find(ctx, memories, memory.Query{Text: text}))(t)), 1, "the memories found for "+text)
 	}
 
 	control := goal.Of(s.agent.Plugins(), "goal")
-	get(control.Resume(ctx, goal.Limits{MaxRounds: 2}))(t)
-	bintest.Eventually(t, "the goal's limit", func() bool { return get(control.Status(ctx))(t).State == goal.LimitReached })
-	equal(t, "the goal's rounds", get(control.Status(ctx))(t).Rounds, 2)
+	expect.Value(control.Resume(ctx, goal.Limits{MaxRounds: 2}))(t)
+	expect.Eventually(t, "the goal's limit", func() bool { return expect.Value(control.Status(ctx))(t).State == goal.LimitReached })
+	expect.Equal(t, expect.Value(control.Status(ctx))(t).Rounds, 2, "the goal's rounds")
 
 	children := len(s.sessionIDs(s.clerk))
-	must(t, s.agent.Sessions().Delete(ctx, "plugins"))
-	equal(t, "the children left after deleting a parent", len(s.sessionIDs(s.clerk)), children-1)
-	equal(t, "the plugin data left after deleting an owner", len(all(t, s.stock().List(ctx, ""))), 1)
+	expect.NoError(t, s.agent.Sessions().Delete(ctx, "plugins"))
+	expect.Equal(t, len(s.sessionIDs(s.clerk)), children-1, "the children left after deleting a parent")
+	expect.Equal(t, len(all(t, s.stock().List(ctx, ""))), 1, "the plugin data left after deleting an owner")
 }
 
 func (s *shop) lastRequest() *apitest.Request {
@@ -165,21 +165,21 @@ func (s *shop) expectSent(texts ...string) {
 
 func TestAnExportImportsAndContinues(t *testing.T) {
 	eachFixture(t, func(t *testing.T, _ backend, folder string) {
-		index := get(sqliteindex.OpenInMemory(t.Context()))(t)
+		index := expect.Value(sqliteindex.OpenInMemory(t.Context()))(t)
 		t.Cleanup(func() { index.Close() })
 		s := openShop(t, storage{journal.NewMemory(), index}, working)
-		session := get(s.agent.Sessions().Import(t.Context(), bytes.NewReader(readGzip(t, filepath.Join(folder, exportFile))), ""))(t)
+		session := expect.Value(s.agent.Sessions().Import(t.Context(), bytes.NewReader(readGzip(t, filepath.Join(folder, exportFile))), ""))(t)
 
 		var recorded struct {
 			Sessions map[string]map[string]json.RawMessage
 		}
-		must(t, json.Unmarshal(readGzip(t, filepath.Join(folder, expectedFile)), &recorded))
+		expect.NoError(t, json.Unmarshal(readGzip(t, filepath.Join(folder, expectedFile)), &recorded))
 		exported := recorded.Sessions["shop/answered"]
 		delete(exported, "Info") // stores keep its times to different precisions
-		expectRecorded(t, s.observeSession(session), get(json.Marshal(exported))(t))
+		expectRecorded(t, s.observeSession(session), expect.Value(json.Marshal(exported))(t))
 
 		s.completes(s.wait(session.Resume(t.Context())))
-		equal(t, "what the queued answer did", s.takeEffects(), "refund Emma")
+		expect.Equal(t, s.takeEffects(), "refund Emma", "what the queued answer did")
 	})
 }
 
@@ -213,23 +213,23 @@ func noteRecords(t *testing.T, store journal.Store, held map[string]bool) {
 	ctx := t.Context()
 	note := func(prefix string, data []byte) {
 		var members map[string]json.RawMessage
-		must(t, json.Unmarshal(data, &members))
+		expect.NoError(t, json.Unmarshal(data, &members))
 		for name := range members {
 			held[prefix+name] = true
 		}
 	}
 	heads, _, err := store.List(ctx, journal.Query{Agent: "shop", Limit: 500})
-	must(t, err)
+	expect.NoError(t, err)
 	for _, head := range heads {
-		for _, record := range get(store.Read(ctx, head.ID, 0, int(head.Seq)))(t) {
+		for _, record := range expect.Value(store.Read(ctx, head.ID, 0, int(head.Seq)))(t) {
 			note("event ", record.Data)
 		}
 		_, entries, err := store.Inbox(ctx, head.ID)
-		must(t, err)
+		expect.NoError(t, err)
 		for _, entry := range entries {
 			note("inbox ", entry.Data)
 		}
-		if get(store.Snapshot(ctx, head.ID))(t) != nil {
+		if expect.Value(store.Snapshot(ctx, head.ID))(t) != nil {
 			held["snapshot"] = true
 		}
 	}

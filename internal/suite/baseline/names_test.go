@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/provider/openai"
 )
 
@@ -24,7 +25,7 @@ func TestThePromisedMethodsAndErrorCodesAreKept(t *testing.T) {
 	var document struct {
 		Paths map[string]map[string]struct{ OperationID string }
 	}
-	must(t, json.Unmarshal(openAPI(t), &document))
+	expect.NoError(t, json.Unmarshal(openAPI(t), &document))
 	for _, operations := range document.Paths {
 		for _, operation := range operations {
 			if id := operation.OperationID; id != "health" && id != "agui.run" { // these are for HTTP alone
@@ -42,7 +43,7 @@ func TestThePromisedConfigurationKeysAreKept(t *testing.T) {
 	var names []string
 	for _, file := range []string{"agent", "context"} {
 		var root keySchema
-		must(t, json.Unmarshal(get(os.ReadFile("../../../config/"+file+".schema.json"))(t), &root))
+		expect.NoError(t, json.Unmarshal(expect.Value(os.ReadFile("../../../config/"+file+".schema.json"))(t), &root))
 		names = append(names, root.promises(file+".yaml: ")...)
 	}
 	for _, preset := range openai.Presets() {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/toolkit/goal"
@@ -38,17 +39,17 @@ func (s *shop) observe() observed {
 	t, ctx := s.t, s.t.Context()
 	o := observed{
 		Sessions: map[string]observedSession{}, Stock: map[string]int{},
-		Jobs:     get(s.agent.Schedule().List(ctx, schedule.Query{}))(t),
-		Goal:     get(goal.Of(s.agent.Plugins(), "goal").Status(ctx))(t),
-		Memories: get(s.index.Find(ctx, memories, memory.Query{}))(t),
+		Jobs:     expect.Value(s.agent.Schedule().List(ctx, schedule.Query{}))(t),
+		Goal:     expect.Value(goal.Of(s.agent.Plugins(), "goal").Status(ctx))(t),
+		Memories: expect.Value(s.index.Find(ctx, memories, memory.Query{}))(t),
 	}
 	for _, entry := range all(t, s.stock().List(ctx, "")) {
 		o.Stock[entry.Key] = entry.Value
 	}
-	must(t, s.agent.PluginHost().LoadSettings(ctx, &o.Settings))
+	expect.NoError(t, s.agent.PluginHost().LoadSettings(ctx, &o.Settings))
 	for _, agent := range []*heddle.Agent{s.agent, s.clerk} {
 		for _, id := range s.sessionIDs(agent) {
-			o.Sessions[agent.ID()+"/"+id] = s.observeSession(get(agent.Sessions().Get(ctx, id))(t))
+			o.Sessions[agent.ID()+"/"+id] = s.observeSession(expect.Value(agent.Sessions().Get(ctx, id))(t))
 		}
 	}
 	return o
@@ -57,8 +58,8 @@ func (s *shop) observe() observed {
 // sessionIDs includes the archived sessions.
 func (s *shop) sessionIDs(agent *heddle.Agent) (ids []string) {
 	t, ctx := s.t, s.t.Context()
-	listed := get(agent.Sessions().List(ctx, heddle.ListOptions{}))(t)
-	archived := get(agent.Sessions().Archived(ctx, heddle.ListOptions{}))(t)
+	listed := expect.Value(agent.Sessions().List(ctx, heddle.ListOptions{}))(t)
+	archived := expect.Value(agent.Sessions().Archived(ctx, heddle.ListOptions{}))(t)
 	for _, session := range slices.Concat(listed.Items, archived.Items) {
 		ids = append(ids, session.ID)
 	}
@@ -68,10 +69,10 @@ func (s *shop) sessionIDs(agent *heddle.Agent) (ids []string) {
 // observeSession also checks that each request is rebuilt byte for byte.
 func (s *shop) observeSession(session *heddle.Session) observedSession {
 	t, ctx := s.t, s.t.Context()
-	o := observedSession{Info: get(session.Info(ctx))(t), Messages: all(t, session.Messages(ctx, 0)), Timeline: all(t, session.Timeline(ctx, 0))}
+	o := observedSession{Info: expect.Value(session.Info(ctx))(t), Messages: all(t, session.Messages(ctx, 0)), Timeline: all(t, session.Timeline(ctx, 0))}
 	for _, e := range o.Timeline {
 		if e.Type == heddle.EventRunStarted {
-			o.Results = append(o.Results, get(get(session.Run(ctx, e.RunID))(t).Result(ctx))(t))
+			o.Results = append(o.Results, expect.Value(expect.Value(session.Run(ctx, e.RunID))(t).Result(ctx))(t))
 		}
 	}
 	var encoders []model.Replayer
@@ -79,7 +80,7 @@ func (s *shop) observeSession(session *heddle.Session) observedSession {
 		encoders = append(encoders, m.(model.Replayer))
 	}
 	for step := range o.Info.Steps {
-		explained := get(session.Explain(ctx, step, encoders...))(t)
+		explained := expect.Value(session.Explain(ctx, step, encoders...))(t)
 		if !explained.Exact {
 			t.Errorf("step %d of %s is not rebuilt exactly: %s", step, session.ID(), explained.Note)
 		}
@@ -93,14 +94,22 @@ func (s *shop) observeSession(session *heddle.Session) observedSession {
 func expectRecorded[T observed | observedSession](t *testing.T, got T, recorded []byte) {
 	t.Helper()
 	var have, want any
-	must(t, json.Unmarshal(get(json.Marshal(got))(t), &have))
-	must(t, json.Unmarshal(recorded, &want))
+	expect.NoError(t, json.Unmarshal(expect.Value(json.Marshal(got))(t), &have))
+	expect.NoError(t, json.Unmarshal(recorded, &want))
 	if differences := compare("", have, want); len(differences) > 0 {
 		t.Fatalf("%d values differ from what was recorded, such as\n%s", len(differences), slices.Min(differences))
 	}
 }
 
+// corrected gives the right value where a release reported a wrong one.
+var corrected = map[string]string{
+	".Sessions.shop/queued.Info.phase": "active", // 1.0 said terminal, though a prompt was acknowledged
+}
+
 func compare(path string, have, want any) (differences []string) {
+	if right, ok := corrected[path]; ok {
+		want = right
+	}
 	switch want := want.(type) {
 	case map[string]any:
 		if have, ok := have.(map[string]any); ok {

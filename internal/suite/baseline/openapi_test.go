@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/server"
 )
 
@@ -24,7 +25,7 @@ func TestThePromisedRoutesAreKept(t *testing.T) {
 	Check(t, "testdata/openapi.json", string(document), func(promised string) string {
 		folder := t.TempDir()
 		before, after := filepath.Join(folder, "before.json"), filepath.Join(folder, "after.json")
-		must(t, errors.Join(os.WriteFile(before, []byte(promised), 0o600), os.WriteFile(after, document, 0o600)))
+		expect.NoError(t, errors.Join(os.WriteFile(before, []byte(promised), 0o600), os.WriteFile(after, document, 0o600)))
 		var complaints bytes.Buffer
 		compare := exec.Command("go", "run", oasdiff, "breaking", before, after, "--fail-on", "WARN", "--severity-levels", "oasdiff-levels.txt")
 		compare.Stderr = &complaints
@@ -40,13 +41,13 @@ func TestThePromisedRoutesAreKept(t *testing.T) {
 
 // openAPI returns the document that a server gives, indented.
 func openAPI(t *testing.T) []byte {
-	agent := get(heddle.New(heddle.Options{}))(t)
+	agent := expect.Value(heddle.New(heddle.Options{}))(t)
 	defer agent.Close(t.Context())
 	response := httptest.NewRecorder()
 	request := httptest.NewRequest(http.MethodGet, "http://localhost/openapi.json", nil)
-	get(server.New(agent, server.Options{Token: "token"}))(t).ServeHTTP(response, request)
-	equal(t, "the status", response.Code, http.StatusOK)
+	expect.Value(server.New(agent, server.Options{Token: "token"}))(t).ServeHTTP(response, request)
+	expect.Equal(t, response.Code, http.StatusOK, "the status")
 	var document bytes.Buffer
-	must(t, json.Indent(&document, bytes.TrimSpace(response.Body.Bytes()), "", "  "))
+	expect.NoError(t, json.Indent(&document, bytes.TrimSpace(response.Body.Bytes()), "", "  "))
 	return append(document.Bytes(), '\n')
 }

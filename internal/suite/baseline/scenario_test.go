@@ -16,7 +16,7 @@ import (
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/testkit/apitest"
-	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/schedule"
@@ -44,7 +44,7 @@ func fill(t *testing.T, storage storage) {
 	s = openShop(t, crashing, working)
 	for id, call := range map[string]string{"interrupted": "buy", "repeatable": "reserve"} {
 		s.server.Enqueue(apitest.Calling(call, `{"book":"Emma"}`))
-		run := get(get(s.agent.Sessions().Open(t.Context(), id))(t).Prompt(t.Context(), heddle.Text("Emma, please")))(t)
+		run := expect.Value(expect.Value(s.agent.Sessions().Open(t.Context(), id))(t).Prompt(t.Context(), heddle.Text("Emma, please")))(t)
 		if _, err := run.Wait(t.Context()); !errors.Is(err, &heddle.Error{Code: heddle.CodeStore}) {
 			t.Fatalf("the run in %s was not interrupted: %v", id, err)
 		}
@@ -70,11 +70,11 @@ func failingOnce() model.Model {
 func (s *shop) converse() {
 	t, ctx := s.t, s.t.Context()
 	for id := range s.models {
-		get(s.agent.Sessions().Create(ctx, heddle.SessionOptions{ID: id, Meta: map[string]string{"user": "张三"}}))(t)
+		expect.Value(s.agent.Sessions().Create(ctx, heddle.SessionOptions{ID: id, Meta: map[string]string{"user": "张三"}}))(t)
 		first := heddle.Prompt{
 			Text: "Dune and 三体, please", Background: "A regular customer.", IdempotencyKey: "first",
 			Images: s.cover(),
-			State:  get(state.New(map[string]any{"coupon": "WINTER"}))(t),
+			State:  expect.Value(state.New(map[string]any{"coupon": "WINTER"}))(t),
 		}
 		calls := apitest.Reply{Reasoning: "Two books.", Usage: model.Usage{InputTokens: 1500, OutputTokens: 30}, Calls: []apitest.Call{
 			{Name: "buy", Arguments: `{"book":"Dune"}`}, {Name: "buy", Arguments: `{"book":"三体"}`}, {Name: "buy", Arguments: `{"book":3}`},
@@ -82,22 +82,22 @@ func (s *shop) converse() {
 		s.completes(s.run(id, first, calls, apitest.Text("Both are ordered.")))
 	}
 
-	must(t, s.agent.SetInstruction("You take book orders, politely."))
-	must(t, s.session("chat").SetContext(ctx, []window.Contribution{{Key: "page", Text: "The customer is at the checkout."}}))
+	expect.NoError(t, s.agent.SetInstruction("You take book orders, politely."))
+	expect.NoError(t, s.session("chat").SetContext(ctx, []window.Contribution{{Key: "page", Text: "The customer is at the checkout."}}))
 	typed := heddle.Prompt{Text: "How many?", OutputSchema: json.RawMessage(`{"type":"object","required":["count"]}`)}
 	s.completes(s.run("chat", typed, apitest.Text("Two."), apitest.Text(`{"count":2}`)))
-	equal(t, "the end of a refused prompt", s.run("chat", heddle.Text("spam")).StopReason, heddle.StopFailed)
-	equal(t, "the wait", s.run("chat", heddle.Text("Return Dune"), apitest.Calling("refund", `{"book":"Dune"}`)).Phase, heddle.PhaseWaiting)
+	expect.Equal(t, s.run("chat", heddle.Text("spam")).StopReason, heddle.StopFailed, "the end of a refused prompt")
+	expect.Equal(t, s.run("chat", heddle.Text("Return Dune"), apitest.Calling("refund", `{"book":"Dune"}`)).Phase, heddle.PhaseWaiting, "the wait")
 	s.completes(s.wait(s.answer("chat", tool.Answer{Decision: tool.ApproveAlways, By: "manager"})))
 
-	get(s.session("chat").Fork(ctx, heddle.ForkOptions{ID: "forked", Steps: 1}))(t)
+	expect.Value(s.session("chat").Fork(ctx, heddle.ForkOptions{ID: "forked", Steps: 1}))(t)
 	s.completes(s.run("archived", heddle.Text("Just looking")))
-	must(t, s.agent.Sessions().Archive(ctx, "archived"))
+	expect.NoError(t, s.agent.Sessions().Archive(ctx, "archived"))
 }
 
 func (s *shop) cover() []model.Image {
 	var data bytes.Buffer
-	must(s.t, png.Encode(&data, image.NewGray(image.Rect(0, 0, 1, 1))))
+	expect.NoError(s.t, png.Encode(&data, image.NewGray(image.Rect(0, 0, 1, 1))))
 	return []model.Image{{MediaType: "image/png", Data: data.Bytes()}}
 }
 
@@ -113,7 +113,7 @@ func (s *shop) outgrowTheBudget() {
 	if err := s.session("long").Compact(s.t.Context()); err == nil {
 		s.t.Fatal("the first summary did not fail")
 	}
-	must(s.t, s.session("long").Compact(s.t.Context()))
+	expect.NoError(s.t, s.session("long").Compact(s.t.Context()))
 	browse("100")
 
 	s.completes(s.run("overflowed", heddle.Text("What do you have?"), apitest.Calling("catalogue", `{"lines":150}`)))
@@ -142,7 +142,7 @@ func (s *shop) leaveRunsWaiting() {
 		"answered": {refund},
 		"stopped":  {refund},
 	} {
-		equal(s.t, "the phase of "+id, s.run(id, prompt, replies...).Phase, heddle.PhaseWaiting)
+		expect.Equal(s.t, s.run(id, prompt, replies...).Phase, heddle.PhaseWaiting, "the phase of "+id)
 	}
 }
 
@@ -153,21 +153,21 @@ func (s *shop) usePlugins() {
 		apitest.Calling("todo_write", `{"items":[{"text":"Wrap the books","status":"pending"}]}`),
 		apitest.Calling("clerk", `{"task":"Say hello."}`),
 	))
-	get(s.agent.Sessions().Open(ctx, "goal"))(t)
+	expect.Value(s.agent.Sessions().Open(ctx, "goal"))(t)
 	control := goal.Of(s.agent.Plugins(), "goal")
-	get(control.Set(ctx, "Sell a book.", goal.Limits{MaxRounds: 1}))(t)
-	bintest.Eventually(t, "the goal's limit", func() bool { return get(control.Status(ctx))(t).State == goal.LimitReached })
+	expect.Value(control.Set(ctx, "Sell a book.", goal.Limits{MaxRounds: 1}))(t)
+	expect.Eventually(t, "the goal's limit", func() bool { return expect.Value(control.Status(ctx))(t).State == goal.LimitReached })
 
-	must(t, s.stock().Put(ctx, "Dune", 7))
-	must(t, s.stock().OwnedBy("plugins").Put(ctx, "Emma", 1))
-	must(t, s.agent.PluginHost().SaveSettings(ctx, order{"Dune"}))
+	expect.NoError(t, s.stock().Put(ctx, "Dune", 7))
+	expect.NoError(t, s.stock().OwnedBy("plugins").Put(ctx, "Emma", 1))
+	expect.NoError(t, s.agent.PluginHost().SaveSettings(ctx, order{"Dune"}))
 
 	jobs := s.agent.Schedule()
-	get(jobs.Add(ctx, restock("done", time.Now())))(t)
-	bintest.Eventually(t, "the job", func() bool { return get(jobs.Get(ctx, "done"))(t).State == schedule.Succeeded })
-	get(jobs.Add(ctx, schedule.Spec{ID: "future", SessionID: "plugins", Text: "Any news?", At: time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)}))(t)
-	get(jobs.Add(ctx, schedule.Spec{ID: "cancelled", SessionID: "plugins", Text: "Good morning", Cron: "0 9 1 1 *", TimeZone: "UTC"}))(t)
-	get(jobs.Cancel(ctx, "cancelled"))(t)
+	expect.Value(jobs.Add(ctx, restock("done", time.Now())))(t)
+	expect.Eventually(t, "the job", func() bool { return expect.Value(jobs.Get(ctx, "done"))(t).State == schedule.Succeeded })
+	expect.Value(jobs.Add(ctx, schedule.Spec{ID: "future", SessionID: "plugins", Text: "Any news?", At: time.Date(2200, 1, 1, 0, 0, 0, 0, time.UTC)}))(t)
+	expect.Value(jobs.Add(ctx, schedule.Spec{ID: "cancelled", SessionID: "plugins", Text: "Good morning", Cron: "0 9 1 1 *", TimeZone: "UTC"}))(t)
+	expect.Value(jobs.Cancel(ctx, "cancelled"))(t)
 }
 
 func restock(id string, at time.Time) schedule.Spec {
@@ -177,13 +177,13 @@ func restock(id string, at time.Time) schedule.Spec {
 // leaveInputUnread puts each kind of entry in an inbox, and leaves a job overdue.
 func (s *shop) leaveInputUnread() {
 	t, ctx := s.t, s.t.Context()
-	get(s.answer("answered", tool.Answer{Decision: tool.Approve}))(t)
-	must(t, s.session("stopped").Stop(ctx))
-	must(t, s.session("answered").SetContext(ctx, []window.Contribution{{Key: "page", Text: "The customer is at the door."}}))
-	queued := get(s.agent.Sessions().Open(ctx, "queued"))(t)
-	get(queued.Prompt(ctx, heddle.Prompt{Text: "Are you open?", IdempotencyKey: "queued"}))(t)
-	must(t, s.session("repeatable").Compact(ctx))
-	get(s.agent.Schedule().Add(ctx, restock("overdue", time.Now())))(t)
+	expect.Value(s.answer("answered", tool.Answer{Decision: tool.Approve}))(t)
+	expect.NoError(t, s.session("stopped").Stop(ctx))
+	expect.NoError(t, s.session("answered").SetContext(ctx, []window.Contribution{{Key: "page", Text: "The customer is at the door."}}))
+	queued := expect.Value(s.agent.Sessions().Open(ctx, "queued"))(t)
+	expect.Value(queued.Prompt(ctx, heddle.Prompt{Text: "Are you open?", IdempotencyKey: "queued"}))(t)
+	expect.NoError(t, s.session("repeatable").Compact(ctx))
+	expect.Value(s.agent.Schedule().Add(ctx, restock("overdue", time.Now())))(t)
 }
 
 func (s *shop) completes(result heddle.Result) heddle.Result {

@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -81,14 +82,14 @@ func openShop(t *testing.T, storage storage, adjust func(*heddle.Options)) *shop
 		},
 	}
 	adjust(&options)
-	s.clerk = get(heddle.New(options))(t)
+	s.clerk = expect.Value(heddle.New(options))(t)
 	options.ID, options.Plugins = "shop", []plugin.Plugin{
-		s.ledger(), todo.New(), goal.New(goal.Limits{}), get(memory.New(memory.Options{Index: s.index}))(t),
+		s.ledger(), todo.New(), goal.New(goal.Limits{}), expect.Value(memory.New(memory.Options{Index: s.index}))(t),
 		subagent.New(subagent.Child{Name: "clerk", Description: "Handles returns.", Agent: s.clerk}),
 	}
-	s.agent = get(heddle.New(options))(t)
+	s.agent = expect.Value(heddle.New(options))(t)
 	t.Cleanup(s.close)
-	must(t, s.agent.Ready(t.Context()))
+	expect.NoError(t, s.agent.Ready(t.Context()))
 	return s
 }
 
@@ -96,7 +97,7 @@ func (s *shop) close() {
 	ctx := context.Background()
 	err := errors.Join(s.agent.Close(ctx), s.clerk.Close(ctx))
 	s.server.Close()
-	must(s.t, errors.Join(err, s.server.Err()))
+	expect.NoError(s.t, errors.Join(err, s.server.Err()))
 }
 
 func (s *shop) tools() []tool.Tool {
@@ -152,26 +153,26 @@ func (s *shop) takeEffects() string {
 
 func (s *shop) session(id string) *heddle.Session {
 	s.t.Helper()
-	return get(s.agent.Sessions().Get(s.t.Context(), id))(s.t)
+	return expect.Value(s.agent.Sessions().Get(s.t.Context(), id))(s.t)
 }
 
 // run prompts a session, which it creates if need be, and waits for the run.
 func (s *shop) run(id string, prompt heddle.Prompt, replies ...apitest.Reply) heddle.Result {
 	s.t.Helper()
 	s.server.Enqueue(replies...)
-	session := get(s.agent.Sessions().Open(s.t.Context(), id))(s.t)
+	session := expect.Value(s.agent.Sessions().Open(s.t.Context(), id))(s.t)
 	return s.wait(session.Prompt(s.t.Context(), prompt))
 }
 
 // wait returns a run's result, whether it completed or not.
 func (s *shop) wait(run *heddle.Run, err error) heddle.Result {
 	s.t.Helper()
-	must(s.t, err)
+	expect.NoError(s.t, err)
 	ctx, cancel := context.WithTimeout(s.t.Context(), 2*time.Minute)
 	defer cancel()
 	result, err := run.Wait(ctx)
 	if result.Error == nil {
-		must(s.t, err)
+		expect.NoError(s.t, err)
 	}
 	return result
 }
@@ -179,8 +180,8 @@ func (s *shop) wait(run *heddle.Run, err error) heddle.Result {
 // answer answers the one wait of a session.
 func (s *shop) answer(id string, answer tool.Answer) (*heddle.Run, error) {
 	s.t.Helper()
-	pending := get(s.session(id).Info(s.t.Context()))(s.t).Pending
-	equal(s.t, "the number of waits in "+id, len(pending), 1)
+	pending := expect.Value(s.session(id).Info(s.t.Context()))(s.t).Pending
+	expect.Equal(s.t, len(pending), 1, "the number of waits in "+id)
 	return s.session(id).Answer(s.t.Context(), pending[0].ID, answer)
 }
 

@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 var writeFixtures = flag.Bool("write-fixtures", false, "keep what the scenario stores, as the fixtures of this release")
@@ -20,7 +22,7 @@ const expectedFile, exportFile = "expected.json", "export.jsonl"
 
 // Without -write-fixtures, this only shows that the next release can write its own.
 func TestWriteFixtures(t *testing.T) {
-	release := strings.TrimSpace(string(get(os.ReadFile("../../../cmd/heddle/VERSION"))(t)))
+	release := strings.TrimSpace(string(expect.Value(os.ReadFile("../../../cmd/heddle/VERSION"))(t)))
 	target, staged := filepath.Join(fixtures, release), t.TempDir()
 	if _, err := os.Stat(target); *writeFixtures && err == nil {
 		t.Fatalf("%s exists, and the fixtures of a release never change", target)
@@ -29,7 +31,7 @@ func TestWriteFixtures(t *testing.T) {
 	for name, open := range backends {
 		t.Run(name, func(t *testing.T) {
 			folder := filepath.Join(staged, name)
-			must(t, os.Mkdir(folder, 0o755))
+			expect.NoError(t, os.Mkdir(folder, 0o755))
 			for file, data := range record(t, open) {
 				refuseTracesOfThisMachine(t, file, data)
 				writeGzip(t, filepath.Join(folder, file), data)
@@ -38,8 +40,8 @@ func TestWriteFixtures(t *testing.T) {
 		})
 	}
 	if *writeFixtures {
-		equal(t, "the number of backends that were written", written, len(backends))
-		must(t, os.CopyFS(target, os.DirFS(staged)))
+		expect.Equal(t, written, len(backends), "the number of backends that were written")
+		expect.NoError(t, os.CopyFS(target, os.DirFS(staged)))
 	}
 }
 
@@ -48,9 +50,9 @@ func record(t *testing.T, open backend) map[string][]byte {
 	storage, dump := open(t, "")
 	fill(t, storage)
 	s := openShop(t, storage, withoutWorkers)
-	expected := get(json.MarshalIndent(s.observe(), "", " "))(t)
+	expected := expect.Value(json.MarshalIndent(s.observe(), "", " "))(t)
 	var export bytes.Buffer
-	must(t, s.session("answered").Export(t.Context(), &export))
+	expect.NoError(t, s.session("answered").Export(t.Context(), &export))
 	s.close()
 	files := dump()
 	files[expectedFile], files[exportFile] = expected, export.Bytes()
@@ -61,8 +63,8 @@ func refuseTracesOfThisMachine(t *testing.T, file string, data []byte) {
 	if !*writeFixtures {
 		return // a host may be named like any word of the scenario
 	}
-	traces := []string{os.TempDir() + "/", get(os.Getwd())(t), get(os.UserHomeDir())(t) + "/"}
-	if host := get(os.Hostname())(t); len(host) > 4 { // a shorter name turns up in hashes by chance
+	traces := []string{os.TempDir() + "/", expect.Value(os.Getwd())(t), expect.Value(os.UserHomeDir())(t) + "/"}
+	if host := expect.Value(os.Hostname())(t); len(host) > 4 { // a shorter name turns up in hashes by chance
 		traces = append(traces, host)
 	}
 	for _, trace := range traces {

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 var (
@@ -58,17 +59,17 @@ func TestTheCampaignCatchesCallsThatRunBeforeTheirCommit(t *testing.T) {
 func buildWith(t *testing.T, name, old, replacement string) string {
 	dir := t.TempDir()
 	original, err := filepath.Abs(filepath.Join("..", "..", "engine", name))
-	check(t, err)
+	expect.NoError(t, err)
 	source, err := os.ReadFile(original)
-	check(t, err)
+	expect.NoError(t, err)
 	if strings.Count(string(source), old) != 1 {
 		t.Fatalf("%s no longer has exactly one %q", name, old)
 	}
 	changed, overlay, binary := filepath.Join(dir, name), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "heddle")
-	check(t, os.WriteFile(changed, []byte(strings.Replace(string(source), old, replacement, 1)), 0o600))
+	expect.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), old, replacement, 1)), 0o600))
 	replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
-	check(t, err)
-	check(t, os.WriteFile(overlay, replace, 0o600))
+	expect.NoError(t, err)
+	expect.NoError(t, os.WriteFile(overlay, replace, 0o600))
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, "../../../cmd/heddle")
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
@@ -82,11 +83,4 @@ type tally map[string]int
 func (t tally) coversEverything() bool {
 	kinds := []string{"steering prompts", "approvals", "summaries", "unknown outcomes", "idempotent repeats"}
 	return !slices.ContainsFunc(kinds, func(kind string) bool { return t[kind] == 0 })
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/model"
 )
@@ -41,7 +42,7 @@ func newPayer(t *testing.T) *payer {
 	p.Write("agent.yaml", fmt.Sprintf(agentFile, server.URL))
 	p.Write("effect.sh", effectScript)
 	p.store = filepath.Join(p.Dir, "store")
-	check(t, os.Mkdir(p.store, 0o700))
+	expect.NoError(t, os.Mkdir(p.store, 0o700))
 	return p
 }
 
@@ -50,7 +51,7 @@ func (p *payer) mount(t *testing.T) {
 	if err := syscall.Mount("tmpfs", p.store, "tmpfs", 0, "size=2m,mode=0700"); err != nil {
 		testenv.Missing(t, "a small file system cannot be mounted: %v", err)
 	}
-	t.Cleanup(func() { check(t, syscall.Unmount(p.store, syscall.MNT_DETACH)) })
+	t.Cleanup(func() { expect.NoError(t, syscall.Unmount(p.store, syscall.MNT_DETACH)) })
 }
 
 func (p *payer) prompt(text string) bintest.Output {
@@ -73,7 +74,7 @@ func TestAFullDiskStopsTheRunBeforeItsEffectAndItResumesLater(t *testing.T) {
 	p.prompt("second").Expect(1, "journal.db", "full")
 	p.expectPayments(t, 1)
 
-	check(t, os.Remove(filler))
+	expect.NoError(t, os.Remove(filler))
 	result := bintest.JSON[heddle.Result](p.Run("resume", "-c", "agent.yaml", "-s", "s", "--json").Expect(0))
 	if want := `{"count":2,"log":["first","second"]}`; result.State.String() != want {
 		t.Errorf("state %s, want %s", result.State, want)
@@ -85,9 +86,9 @@ func TestAReadOnlyStoreRefusesThePrompt(t *testing.T) {
 	p := newPayer(t)
 	p.mount(t)
 	p.prompt("first").Expect(0)
-	check(t, syscall.Mount("", p.store, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
+	expect.NoError(t, syscall.Mount("", p.store, "", syscall.MS_REMOUNT|syscall.MS_RDONLY, ""))
 	p.prompt("refused").Expect(1, "journal.db", "read-only")
-	check(t, syscall.Mount("", p.store, "", syscall.MS_REMOUNT, ""))
+	expect.NoError(t, syscall.Mount("", p.store, "", syscall.MS_REMOUNT, ""))
 	p.prompt("second").Expect(0, `"second"`)
 	p.expectPayments(t, 2)
 }
@@ -97,14 +98,14 @@ func TestADamagedDatabaseIsNamedAndLeftAsItIs(t *testing.T) {
 	p.prompt("first").Expect(0)
 	path := filepath.Join(p.store, "journal.db")
 	whole, err := os.ReadFile(path)
-	check(t, err)
+	expect.NoError(t, err)
 	const page = 4096
 	for name, damaged := range map[string][]byte{
 		"header":    append(bytes.Repeat([]byte{0xAA}, 100), whole[100:]...),
 		"pages":     append(whole[:page:page], bytes.Repeat([]byte{0xAA}, len(whole)-page)...),
 		"truncated": whole[:len(whole)/2],
 	} {
-		check(t, os.WriteFile(path, damaged, 0o600))
+		expect.NoError(t, os.WriteFile(path, damaged, 0o600))
 		p.prompt("second").Expect(1, "journal.db", "damaged")
 		if after, err := os.ReadFile(path); err != nil || !bytes.Equal(after, damaged) {
 			t.Errorf("%s: the file was changed (%v)", name, err)

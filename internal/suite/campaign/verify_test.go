@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/store/sqlite"
@@ -34,10 +35,10 @@ func (a *audit) expect(holds bool, format string, args ...any) {
 func (w *world) verify(total tally) []string {
 	ctx := w.t.Context()
 	store, err := sqlite.Open(ctx, filepath.Join(w.project.Dir, "store", "journal.db"), sqlite.Options{})
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	defer store.Close()
 	agent, err := heddle.New(heddle.Options{ID: "campaign", Store: store})
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	defer agent.Close(ctx)
 
 	a := &audit{total: total, effects: map[string][]string{}, started: map[string]bool{}, approved: map[string]bool{}, ended: map[string]*heddle.Call{}}
@@ -51,7 +52,7 @@ func (w *world) verify(total tally) []string {
 	}
 	for _, u := range w.users {
 		session, err := agent.Sessions().Get(ctx, u.session)
-		check(w.t, err)
+		expect.NoError(w.t, err)
 		w.auditEvents(a, u, session)
 		w.auditState(a, session)
 	}
@@ -78,7 +79,7 @@ func (w *world) auditEvents(a *audit, u *user, session *heddle.Session) {
 	runsOf, completed, answered := map[string][]string{}, map[string]bool{}, map[string]bool{}
 	prompted, unanswered := map[string]bool{}, false
 	for e, err := range session.Timeline(w.t.Context(), 0) {
-		check(w.t, err)
+		expect.NoError(w.t, err)
 		a.total["events"]++
 		switch e.Type {
 		case heddle.EventInput:
@@ -125,7 +126,7 @@ func (w *world) auditEvents(a *audit, u *user, session *heddle.Session) {
 func (w *world) auditState(a *audit, session *heddle.Session) {
 	var succeeded []string
 	for message, err := range session.Messages(w.t.Context(), 0) {
-		check(w.t, err)
+		expect.NoError(w.t, err)
 		for _, part := range message.Parts {
 			if part.Kind == model.KindResult && !part.Result.IsError {
 				succeeded = append(succeeded, firstWord(part.Result.Text()))
@@ -135,7 +136,7 @@ func (w *world) auditState(a *audit, session *heddle.Session) {
 	issued := func(a, b string) int { return cmp.Or(len(a)-len(b), strings.Compare(a, b)) } // nonces count upwards
 	a.expect(slices.IsSortedFunc(succeeded, issued), "the results of %s are not in the order of the calls", session.ID())
 	info, err := session.Info(w.t.Context())
-	check(w.t, err)
+	expect.NoError(w.t, err)
 	a.expect(slices.Equal(state.Get[[]string](info.State, "log", nil), succeeded) && state.Get(info.State, "count", 0) == len(succeeded),
 		"the state of %s is not the fold of its %d results", session.ID(), len(succeeded))
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 )
 
@@ -143,8 +144,8 @@ func (w *world) finish() {
 	defer w.kill(server)
 	url := w.address(server)
 	for _, u := range w.users {
-		bintest.Eventually(w.t, u.session+" has no work left", func() bool {
-			check(w.t, u.act(w.t.Context(), url, false))
+		expect.Eventually(w.t, u.session+" has no work left", func() bool {
+			expect.NoError(w.t, u.act(w.t.Context(), url, false))
 			status, _ := u.send(w.t.Context(), http.MethodPost, url+"/"+u.session+"/archive", struct{}{}, &struct{}{})
 			return status/100 == 2
 		})
@@ -161,7 +162,7 @@ var listening = regexp.MustCompile(`(http://127\.0\.0\.1:\d+)\D`)
 
 func (w *world) address(server *bintest.Process) string {
 	var found []string
-	bintest.Eventually(w.t, "the server listens", func() bool {
+	expect.Eventually(w.t, "the server listens", func() bool {
 		found = listening.FindStringSubmatch(server.Stdout() + server.Stderr())
 		return found != nil
 	})

@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/llamatest"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/model"
@@ -181,7 +182,7 @@ func checkSummaryAndReadBack(t *testing.T, p trainedProject) {
 func checkResumeAfterKill(t *testing.T, p trainedProject) {
 	p.Write("hold", "")
 	first := p.Start("run", "-s", "s", "Call get_weather for Paris.")
-	bintest.Eventually(t, "the call", func() bool { return strings.HasSuffix(p.Read("calls"), "\n") })
+	expect.Eventually(t, "the call", func() bool { return strings.HasSuffix(p.Read("calls"), "\n") })
 	first.Kill()
 	if err := os.Remove(filepath.Join(p.Dir, "hold")); err != nil {
 		t.Fatal(err)

@@ -5,6 +5,7 @@ package upgrade_test
 import (
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 )
@@ -22,31 +23,31 @@ func keepsFormat(t *testing.T, store journal.Store) {
 	wantFormat := func() {
 		t.Helper()
 		var admitted journal.Head
-		check(t, errorOf(store.Submit(ctx, id, "", func(head journal.Head, _ []journal.Entry) ([]byte, error) {
+		expect.NoError(t, errorOf(store.Submit(ctx, id, "", func(head journal.Head, _ []journal.Entry) ([]byte, error) {
 			admitted = head
 			return nil, nil
 		})))
 		head, err := store.Head(ctx, id)
-		check(t, err)
+		expect.NoError(t, err)
 		withInbox, _, err := store.Inbox(ctx, id)
-		check(t, err)
+		expect.NoError(t, err)
 		listed, _, err := store.List(ctx, journal.Query{Agent: agentID, Limit: 1})
-		check(t, err)
+		expect.NoError(t, err)
 		for method, got := range map[string]journal.Head{"Submit": admitted, "Head": head, "Inbox": withInbox, "List": listed[0]} {
 			if got.Format != status.Format {
 				t.Errorf("%s gives format %d, want %d", method, got.Format, status.Format)
 			}
 		}
 	}
-	check(t, store.Create(ctx, journal.Head{ID: id, Status: status}, nil))
+	expect.NoError(t, store.Create(ctx, journal.Head{ID: id, Status: status}, nil))
 	wantFormat()
 
 	writer, err := store.Acquire(ctx, id)
-	check(t, err)
+	expect.NoError(t, err)
 	// The second commit differs from the first in nothing but its format.
 	for _, status.Format = range []int{3, 4} {
-		check(t, writer.Append(ctx, journal.Commit{Status: status}))
+		expect.NoError(t, writer.Append(ctx, journal.Commit{Status: status}))
 	}
 	wantFormat()
-	check(t, writer.Release())
+	expect.NoError(t, writer.Release())
 }

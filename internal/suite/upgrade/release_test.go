@@ -12,6 +12,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 )
 
@@ -28,7 +29,7 @@ func releasedBinary(t *testing.T) string {
 		testenv.Missing(t, "the history of this checkout lacks version 1.0, commit %s: %v", releaseCommit, err)
 	}
 	path, err := buildRelease()
-	check(t, err)
+	expect.NoError(t, err)
 	return path
 }
 

@@ -20,6 +20,7 @@ import (
 	"github.com/heddle/heddle/client"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
@@ -86,7 +87,7 @@ func newSite(t *testing.T, url string) *site {
 	t.Cleanup(func() {
 		cancel()
 		s.model.Close()
-		check(t, s.model.Err())
+		expect.NoError(t, s.model.Err())
 	})
 	session := "{backend: sqlite, path: sessions.db}"
 	if url != "" {
@@ -163,12 +164,12 @@ func (s *site) dial(process *bintest.Process) node {
 	s.Helper()
 	process.Await("http://127.0.0.1:")
 	var address []string
-	bintest.Eventually(s, "the server's address", func() bool {
+	expect.Eventually(s, "the server's address", func() bool {
 		address = listening.FindStringSubmatch(process.Stdout() + process.Stderr())
 		return address != nil
 	})
 	agent, err := client.Dial(s.ctx, address[1], client.Options{Token: token, RetryFor: -1})
-	check(s, err)
+	expect.NoError(s, err)
 	s.Cleanup(func() { _ = agent.Close() })
 	return node{process, agent}
 }
@@ -195,15 +196,15 @@ func openStore(t *testing.T, folder, url string) journal.Store {
 	} else {
 		store, err = postgres.Open(t.Context(), url, postgres.Options{})
 	}
-	check(t, err)
-	t.Cleanup(func() { check(t, store.Close()) })
+	expect.NoError(t, err)
+	t.Cleanup(func() { expect.NoError(t, store.Close()) })
 	return store
 }
 
 func (s *site) open(n node, id string) *client.Session {
 	s.Helper()
 	session, err := n.Sessions().Open(s.ctx, id)
-	check(s, err)
+	expect.NoError(s, err)
 	return session
 }
 
@@ -214,16 +215,16 @@ type receipt struct{ session, run, text string }
 func (s *site) send(n node, session, text string) receipt {
 	s.Helper()
 	run, err := s.open(n, session).Prompt(s.ctx, heddle.Prompt{Text: text, FollowUp: true})
-	check(s, err)
+	expect.NoError(s, err)
 	return receipt{session, run.ID(), text}
 }
 
 func (s *site) wait(n node, r receipt) heddle.Result {
 	s.Helper()
 	run, err := s.open(n, r.session).Run(s.ctx, r.run)
-	check(s, err)
+	expect.NoError(s, err)
 	result, err := run.Wait(s.ctx)
-	check(s, err)
+	expect.NoError(s, err)
 	return result
 }
 
@@ -243,7 +244,7 @@ func (s *site) effects() map[string]int {
 	for line := range strings.Lines(s.project.Read("effects")) {
 		var input struct{ Arguments struct{ Note string } }
 		if line != "\n" { // a call may be interrupted before it has its input
-			check(s, json.Unmarshal([]byte(line), &input))
+			expect.NoError(s, json.Unmarshal([]byte(line), &input))
 			counts[input.Arguments.Note]++
 		}
 	}
@@ -259,12 +260,5 @@ func (s *site) wantEffects(notes ...string) {
 	}
 	if got := s.effects(); !maps.Equal(got, want) {
 		s.Errorf("the effects are %v, want %v", got, want)
-	}
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
 	}
 }

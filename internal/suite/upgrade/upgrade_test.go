@@ -16,7 +16,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cluster"
-	"github.com/heddle/heddle/internal/testkit/bintest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
@@ -43,13 +43,13 @@ func TestOldProcessCanChangeNothing(t *testing.T) {
 		pending := s.wait(old, asked).Pending[0].ID
 		idle, waiting := s.open(old, "idle"), s.open(old, "waiting")
 		s.open(old, "archived")
-		check(s, old.Sessions().Archive(ctx, "archived"))
-		check(s, errorOf(goal.Of(old.Plugins(), "waiting").Set(ctx, "Keep going.", goal.Limits{})))
-		check(s, errorOf(goal.Of(old.Plugins(), "waiting").Pause(ctx)))
+		expect.NoError(s, old.Sessions().Archive(ctx, "archived"))
+		expect.NoError(s, errorOf(goal.Of(old.Plugins(), "waiting").Set(ctx, "Keep going.", goal.Limits{})))
+		expect.NoError(s, errorOf(goal.Of(old.Plugins(), "waiting").Pause(ctx)))
 		job := schedule.Spec{ID: "job", SessionID: "idle", Text: "later", Delay: schedule.Duration(time.Hour)}
-		check(s, errorOf(old.Schedule().Add(ctx, job)))
+		expect.NoError(s, errorOf(old.Schedule().Add(ctx, job)))
 		var export strings.Builder
-		check(s, idle.Export(ctx, &export))
+		expect.NoError(s, idle.Export(ctx, &export))
 
 		current := s.startNew()
 		job.ID = "another"
@@ -98,8 +98,8 @@ func TestOldProcessCanChangeNothing(t *testing.T) {
 		if jobs, err := current.Schedule().List(ctx, schedule.Query{}); err != nil || len(jobs) != 1 || jobs[0].State != schedule.Pending {
 			s.Errorf("the jobs are %+v, %v", jobs, err)
 		}
-		check(s, goal.Of(current.Plugins(), "waiting").Clear(ctx))
-		check(s, errorOf(s.open(current, "waiting").Answer(ctx, pending, approval)))
+		expect.NoError(s, goal.Of(current.Plugins(), "waiting").Clear(ctx))
+		expect.NoError(s, errorOf(s.open(current, "waiting").Answer(ctx, pending, approval)))
 		s.wantDone(current, asked, s.send(current, "idle", "second"))
 		s.wantEffects("first", "ask", "second")
 	})
@@ -110,10 +110,10 @@ func TestNewProcessTakesOverRuns(t *testing.T) {
 		old := s.startOld()
 		finishReply := s.holdNextReply("stale")
 		inRequest := s.send(old, "a", "fresh")
-		bintest.Eventually(s, "1.0 to ask the model", func() bool { return s.requestsOfOld() == 1 })
+		expect.Eventually(s, "1.0 to ask the model", func() bool { return s.requestsOfOld() == 1 })
 		s.project.Write("hold", "")
 		inCall := s.send(old, "b", "slow")
-		bintest.Eventually(s, "1.0 to start the call", func() bool { return strings.Contains(s.project.Read("effects"), "slow") })
+		expect.Eventually(s, "1.0 to start the call", func() bool { return strings.Contains(s.project.Read("effects"), "slow") })
 		queued := []receipt{s.send(old, "a", "after fresh"), s.send(old, "b", "after slow")}
 
 		current := s.startNew()
@@ -123,7 +123,7 @@ func TestNewProcessTakesOverRuns(t *testing.T) {
 			s.wantDone(current, inRequest, inCall)
 		}
 		finishReply()
-		check(s, os.Remove(filepath.Join(s.project.Dir, "hold")))
+		expect.NoError(s, os.Remove(filepath.Join(s.project.Dir, "hold")))
 		s.wantDone(current, append(queued, inRequest, inCall)...)
 
 		old.Signal(os.Interrupt)
@@ -162,7 +162,7 @@ func TestUpgradeUnderLoadLosesNothing(t *testing.T) {
 			})
 		}
 		s.Cleanup(senders.Wait)
-		bintest.Eventually(s, "1.0 to be busy", func() bool { return sent.Load() > 20 || s.Failed() })
+		expect.Eventually(s, "1.0 to be busy", func() bool { return sent.Load() > 20 || s.Failed() })
 		current := s.startNew()
 		upgraded.Store(true)
 		senders.Wait()
@@ -191,23 +191,23 @@ func TestOldProcessLeavesNewInputAlone(t *testing.T) {
 		old := s.startOld()
 		finishReply := s.holdNextReply("stale")
 		s.send(old, "s", "go")
-		bintest.Eventually(s, "1.0 to ask the model", func() bool { return s.requestsOfOld() == 1 })
+		expect.Eventually(s, "1.0 to ask the model", func() bool { return s.requestsOfOld() == 1 })
 
 		store, id := openStore(s.T, s.project.Dir, s.url), journal.ID{Agent: agentID, Session: "s"}
 		before, err := store.Head(s.ctx, id)
-		check(s, err)
+		expect.NoError(s, err)
 		if before.Format != 1 {
 			s.Errorf("a session of 1.0 has format %d", before.Format)
 		}
-		check(s, errorOf(store.Submit(s.ctx, id, "", newInput)))
+		expect.NoError(s, errorOf(store.Submit(s.ctx, id, "", newInput)))
 		finishReply()
-		bintest.Eventually(s, "1.0 to give up its lease", func() bool {
+		expect.Eventually(s, "1.0 to give up its lease", func() bool {
 			writer, err := store.Acquire(s.ctx, id)
 			return err == nil && writer.Release() == nil
 		})
 
 		after, entries, err := store.Inbox(s.ctx, id)
-		check(s, err)
+		expect.NoError(s, err)
 		if after.Seq != before.Seq || len(entries) != 1 {
 			s.Fatalf("1.0 appended %d records, and left %d of 1 entries", after.Seq-before.Seq, len(entries))
 		}
@@ -224,16 +224,16 @@ func TestOldNodeTakesNoHintAndNoLease(t *testing.T) {
 	store := openStore(s.T, s.project.Dir, s.url).(*postgres.Store)
 	const leasesTaken = `SELECT count(*) FROM heddle_leases_fence_seq WHERE is_called`
 	count := func(query string) (n int) {
-		check(s, store.Pool().QueryRow(s.ctx, query).Scan(&n))
+		expect.NoError(s, store.Pool().QueryRow(s.ctx, query).Scan(&n))
 		return n
 	}
 	node, err := cluster.New(s.ctx, store, cluster.Options{AgentID: agentID})
-	check(s, err)
-	check(s, node.DispatchSession(s.ctx, "marker", time.Time{}))
+	expect.NoError(s, err)
+	expect.NoError(s, node.DispatchSession(s.ctx, "marker", time.Time{}))
 
 	// The old node's sweep queues this session after the marker, so by then the node has had its chance at the marker.
-	check(s, errorOf(store.Submit(s.ctx, journal.ID{Agent: agentID, Session: "unattended"}, "", newInput)))
-	bintest.Eventually(t, "1.0 to try the session", func() bool {
+	expect.NoError(s, errorOf(store.Submit(s.ctx, journal.ID{Agent: agentID, Session: "unattended"}, "", newInput)))
+	expect.Eventually(t, "1.0 to try the session", func() bool {
 		return strings.Contains(old.Stderr(), refusal) || count(leasesTaken) != 0
 	})
 	if count(`SELECT count(*) FROM river_job WHERE args->>'id' = 'marker' AND state = 'available'`) != 1 {

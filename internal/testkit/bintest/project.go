@@ -10,6 +10,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 // patience is how long a test waits for anything, on however busy a machine.
@@ -125,7 +127,7 @@ func (p *Process) Stderr() string { return p.stderr.String() }
 // Await waits until either output holds text.
 func (p *Process) Await(text string) {
 	p.t.Helper()
-	Eventually(p.t, "the output "+text, func() bool {
+	expect.Eventually(p.t, "the output "+text, func() bool {
 		p.t.Helper()
 		exited := p.exited()
 		found := strings.Contains(p.Stdout(), text) || strings.Contains(p.Stderr(), text)
@@ -204,16 +206,6 @@ func JSON[T any](o Output) (value T) {
 		o.t.Fatalf("%v: %s", err, o)
 	}
 	return value
-}
-
-// Eventually waits until holds reports true, and ends the test if it never does.
-func Eventually(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 type buffer struct {

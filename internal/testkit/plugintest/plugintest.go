@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/model"
 )
@@ -20,7 +21,7 @@ const SessionID = "s1"
 func Agent(t testing.TB, opts heddle.Options) *heddle.Agent {
 	t.Helper()
 	agent, err := heddle.New(opts)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { Interrupt(agent) })
 	return agent
 }
@@ -36,7 +37,7 @@ func Interrupt(agent *heddle.Agent) {
 func Session(t testing.TB, agent *heddle.Agent) *heddle.Session {
 	t.Helper()
 	session, err := agent.Sessions().Open(t.Context(), SessionID)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return session
 }
 
@@ -44,7 +45,7 @@ func Session(t testing.TB, agent *heddle.Agent) *heddle.Session {
 func Start(t testing.TB, session *heddle.Session, text string) *heddle.Run {
 	t.Helper()
 	run, err := session.Prompt(t.Context(), heddle.Text(text))
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return run
 }
 
@@ -55,7 +56,7 @@ func Wait(t testing.TB, run *heddle.Run) heddle.Result {
 	defer cancel()
 	result, err := run.Wait(ctx)
 	if result.Error == nil {
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 	}
 	return result
 }
@@ -75,7 +76,7 @@ func AwaitIdle(t testing.TB, session *heddle.Session) {
 	t.Helper()
 	tooltest.Await(t, "an idle session", func() bool {
 		idle, err := session.Idle(t.Context())
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		return idle
 	})
 }

@@ -7,7 +7,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 )
 
@@ -32,7 +32,7 @@ func NewPuppet(t testing.TB, opts heddle.Options) Puppet {
 	})
 	opts.Model = obedient
 	agent := Agent(t, opts)
-	tooltest.Must(t, agent.Ready(t.Context()))
+	expect.NoError(t, agent.Ready(t.Context()))
 	return Puppet{t, obedient, agent, Session(t, agent)}
 }
 
@@ -40,7 +40,7 @@ func NewPuppet(t testing.TB, opts heddle.Options) Puppet {
 func (p Puppet) In(meta map[string]string) Puppet {
 	p.t.Helper()
 	session, err := p.Agent.Sessions().Create(p.t.Context(), heddle.SessionOptions{Meta: meta})
-	tooltest.Must(p.t, err)
+	expect.NoError(p.t, err)
 	p.Session = session
 	return p
 }

@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 )
@@ -50,11 +51,11 @@ func Fails(t testing.TB, under tool.Tool, call *tool.Call, want string) {
 func Folder(t testing.TB, files map[string]string) string {
 	t.Helper()
 	dir, err := filepath.EvalSymlinks(t.TempDir())
-	Must(t, err)
+	expect.NoError(t, err)
 	for name, content := range files {
 		path := filepath.Join(dir, name)
-		Must(t, os.MkdirAll(filepath.Dir(path), 0o755))
-		Must(t, os.WriteFile(path, []byte(content), 0o644))
+		expect.NoError(t, os.MkdirAll(filepath.Dir(path), 0o755))
+		expect.NoError(t, os.WriteFile(path, []byte(content), 0o644))
 	}
 	return dir
 }
@@ -63,14 +64,6 @@ func Folder(t testing.TB, files map[string]string) string {
 func Content(elem ...string) string {
 	data, _ := os.ReadFile(filepath.Join(elem...))
 	return string(data)
-}
-
-// Must ends the test on an error.
-func Must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // Await waits until a condition holds.

@@ -8,8 +8,8 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
 	pgstore "github.com/heddle/heddle/store/postgres"
 	"github.com/heddle/heddle/toolkit/memory"
 	"github.com/heddle/heddle/toolkit/memory/internal/indextest"
@@ -21,7 +21,7 @@ func TestMain(m *testing.M) { os.Exit(pgtest.Main(m)) }
 func storePool(t testing.TB, url string) *pgxpool.Pool {
 	t.Helper()
 	store, err := pgstore.Open(t.Context(), url, pgstore.Options{})
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { store.Close() })
 	return store.Pool()
 }
@@ -29,7 +29,7 @@ func storePool(t testing.TB, url string) *pgxpool.Pool {
 func open(t testing.TB, url string) *postgres.Index {
 	t.Helper()
 	index, err := postgres.Open(t.Context(), storePool(t, url))
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	return index
 }
 
@@ -51,7 +51,7 @@ func TestNodesStartTogether(t *testing.T) {
 	nodes.Wait()
 
 	_, err := pools[0].Exec(t.Context(), `INSERT INTO heddle_memory_format VALUES (99)`)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	if _, err := postgres.Open(t.Context(), pools[0]); err == nil || !strings.Contains(err.Error(), "format 99") {
 		t.Errorf("opening a newer format: %v", err)
 	}
@@ -60,12 +60,12 @@ func TestNodesStartTogether(t *testing.T) {
 func TestCallsOutlastARestart(t *testing.T) {
 	server := pgtest.Start(t)
 	index, space := open(t, server.Database(t)), memory.Space{Agent: "agent", Namespace: "project"}
-	tooltest.Must(t, index.Add(t.Context(), space, "before", "a fact"))
+	expect.NoError(t, index.Add(t.Context(), space, "before", "a fact"))
 	server.Stop()
 	added := make(chan error, 1)
 	go func() { added <- index.Add(t.Context(), space, "during", "a fact") }()
 	server.Restart(t)
-	tooltest.Must(t, <-added)
+	expect.NoError(t, <-added)
 	if items, err := index.Find(t.Context(), space, memory.Query{Text: "facts"}); len(items) != 2 {
 		t.Errorf("found %v, %v; want both", items, err)
 	}

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/tooltest"
 	"github.com/heddle/heddle/toolkit/memory"
 	"github.com/heddle/heddle/toolkit/memory/internal/fulltext"
@@ -25,7 +26,7 @@ var project = memory.Space{Agent: "agent", Namespace: "project"}
 func open(t testing.TB, path string) *sqlite.Index {
 	t.Helper()
 	index, err := sqlite.Open(t.Context(), path)
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	t.Cleanup(func() { index.Close() })
 	return index
 }
@@ -36,7 +37,7 @@ func TestFile(t *testing.T) {
 
 func TestInMemory(t *testing.T) {
 	index, err := sqlite.OpenInMemory(t.Context())
-	tooltest.Must(t, err)
+	expect.NoError(t, err)
 	defer index.Close()
 	indextest.Run(t, index)
 }
@@ -50,9 +51,9 @@ func TestProcessesShareAFile(t *testing.T) {
 	if path := os.Getenv("MEMORY_TEST_FILE"); path != "" {
 		index := open(t, path)
 		for i := range each {
-			tooltest.Must(t, index.Add(t.Context(), project, fmt.Sprint(os.Getpid(), "-", i), "We deployed in 北京"))
+			expect.NoError(t, index.Add(t.Context(), project, fmt.Sprint(os.Getpid(), "-", i), "We deployed in 北京"))
 		}
-		tooltest.Must(t, index.Erase(t.Context(), memory.Space{Agent: "other"}))
+		expect.NoError(t, index.Erase(t.Context(), memory.Space{Agent: "other"}))
 		return
 	}
 	path := filepath.Join(t.TempDir(), "memory.db")
@@ -81,9 +82,9 @@ func TestEraseLeavesNoTrace(t *testing.T) {
 	ann := memory.Space{Agent: "agent", Namespace: "user=annabel"}
 	for i := range 100 {
 		id := strconv.Itoa(i)
-		tooltest.Must(t, index.Add(t.Context(), ann, id, strings.Repeat("quokka 秘密 ", 1+i*7%400)))
-		tooltest.Must(t, index.Add(t.Context(), project, id, "wombat"))
-		tooltest.Must(t, index.Update(t.Context(), ann, strconv.Itoa(i/2), "quokka again"))
+		expect.NoError(t, index.Add(t.Context(), ann, id, strings.Repeat("quokka 秘密 ", 1+i*7%400)))
+		expect.NoError(t, index.Add(t.Context(), project, id, "wombat"))
+		expect.NoError(t, index.Update(t.Context(), ann, strconv.Itoa(i/2), "quokka again"))
 	}
 	onDisk := func(text string) bool {
 		files, _ := filepath.Glob(filepath.Join(dir, "*"))
@@ -101,7 +102,7 @@ func TestEraseLeavesNoTrace(t *testing.T) {
 			t.Fatalf("%q is not in the files to begin with", trace)
 		}
 	}
-	tooltest.Must(t, index.Erase(t.Context(), ann))
+	expect.NoError(t, index.Erase(t.Context(), ann))
 	for _, trace := range append(traces, "annabel") {
 		if onDisk(trace) {
 			t.Errorf("%q is still in the files", trace)
@@ -117,10 +118,10 @@ func TestFilesAreOwnerOnly(t *testing.T) {
 		t.Skip("Windows has no permission bits")
 	}
 	dir := filepath.Join(t.TempDir(), "state")
-	tooltest.Must(t, open(t, filepath.Join(dir, "memory.db")).Add(t.Context(), project, "a", "text"))
+	expect.NoError(t, open(t, filepath.Join(dir, "memory.db")).Add(t.Context(), project, "a", "text"))
 	for _, name := range []string{".", "memory.db", "memory.db-wal", "memory.db-shm"} {
 		info, err := os.Stat(filepath.Join(dir, name))
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		if info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has the mode %v", name, info.Mode())
 		}
@@ -132,10 +133,10 @@ func TestOpenLeavesOtherFilesAlone(t *testing.T) {
 	open(t, filepath.Join(dir, "newer.db")).Close()
 	for name, statement := range map[string]string{"newer.db": "PRAGMA user_version = 99", "other.db": "CREATE TABLE other (a)"} {
 		db, err := sql.Open("sqlite", filepath.Join(dir, name))
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		_, err = db.Exec(statement)
-		tooltest.Must(t, err)
-		tooltest.Must(t, db.Close())
+		expect.NoError(t, err)
+		expect.NoError(t, db.Close())
 	}
 	for name, want := range map[string]string{
 		"notes.txt": "not a database", "folder": "not a regular file", "newer.db": "upgrade Heddle", "other.db": "a file of its own",

@@ -8,9 +8,9 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cmd/heddle/internal/otelenv"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/otlptest"
 	"github.com/heddle/heddle/internal/testkit/plugintest"
-	"github.com/heddle/heddle/internal/testkit/tooltest"
 )
 
 // setEnv makes the settings, each NAME=value without "OTEL_", the only ones.
@@ -48,13 +48,13 @@ func TestExport(t *testing.T) {
 			collector := otlptest.New(t)
 			setEnv(t, strings.ReplaceAll(c.env, "URL", collector.URL))
 			instrument, shutdown, err := otelenv.Setup(t.Context())
-			tooltest.Must(t, err)
+			expect.NoError(t, err)
 			options := heddle.Options{Model: heddletest.Always(plugintest.Costing(10, heddletest.Say("secret")))}
 			instrument(&options)
 			agent := plugintest.Agent(t, options)
 			plugintest.Run(t, plugintest.Session(t, agent), "secret")
-			tooltest.Must(t, agent.Close(t.Context()))
-			tooltest.Must(t, shutdown(t.Context()))
+			expect.NoError(t, agent.Close(t.Context()))
+			expect.NoError(t, shutdown(t.Context()))
 			for wanted, texts := range map[bool][]string{true: c.has, false: c.lacks} {
 				for _, text := range texts {
 					if got := collector.Received(); strings.Contains(got, text) != wanted {
@@ -71,7 +71,7 @@ func TestNothingIsInstrumentedUnlessAsked(t *testing.T) {
 	for _, env := range []string{"", "SERVICE_NAME=shop", endpoint + " SDK_DISABLED=TRUE", endpoint + " TRACES_EXPORTER=none METRICS_EXPORTER=none"} {
 		setEnv(t, env)
 		instrument, shutdown, err := otelenv.Setup(t.Context())
-		tooltest.Must(t, err)
+		expect.NoError(t, err)
 		var options heddle.Options
 		if instrument(&options); options.ObserveRun != nil || options.ModelMiddleware != nil || shutdown(t.Context()) != nil {
 			t.Errorf("%q turned telemetry on", env)

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
@@ -54,7 +54,7 @@ func Benchmark(b *testing.B, index memory.Index) {
 		if i%5 == 0 {
 			word = unspaced
 		}
-		tooltest.Must(b, index.Add(b.Context(), space, strconv.Itoa(i), c.text(word, 10+c.IntN(30))))
+		expect.NoError(b, index.Add(b.Context(), space, strconv.Itoa(i), c.text(word, 10+c.IntN(30))))
 	}
 	for _, kind := range []struct {
 		name  string

@@ -10,7 +10,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/heddle/heddle/internal/testkit/tooltest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
@@ -39,14 +39,14 @@ func (f fixture) in(agent, namespace string) fixture {
 func (f fixture) add(pairs ...string) {
 	f.Helper()
 	for pair := range slices.Chunk(pairs, 2) {
-		tooltest.Must(f, f.index.Add(f.Context(), f.space, pair[0], pair[1]))
+		expect.NoError(f, f.index.Add(f.Context(), f.space, pair[0], pair[1]))
 	}
 }
 
 func (f fixture) find(query memory.Query) []memory.Item {
 	f.Helper()
 	items, err := f.index.Find(f.Context(), f.space, query)
-	tooltest.Must(f, err)
+	expect.NoError(f, err)
 	return items
 }
 
@@ -84,7 +84,7 @@ func lifecycle(f fixture) {
 	f.wantSearch("repeat")
 	before := f.find(memory.Query{ID: "a"})[0]
 
-	tooltest.Must(f, f.index.Update(f.Context(), f.space, "a", "The cat is black"))
+	expect.NoError(f, f.index.Update(f.Context(), f.space, "a", "The cat is black"))
 	after := f.find(memory.Query{ID: "a"})[0]
 	if before.Text != "The cat is grey" || after.Text != "The cat is black" || !after.CreatedAt.Equal(before.CreatedAt) || !after.UpdatedAt.After(before.UpdatedAt) {
 		f.Errorf("an update turned %+v into %+v", before, after)
@@ -93,7 +93,7 @@ func lifecycle(f fixture) {
 	f.wantSearch("grey")
 	f.wantSearch("black", "a")
 
-	tooltest.Must(f, f.index.Forget(f.Context(), f.space, "a"))
+	expect.NoError(f, f.index.Forget(f.Context(), f.space, "a"))
 	f.wantSearch("black")
 	f.wantMissing("a")
 	f.want(memory.Query{}, "b")
@@ -179,7 +179,7 @@ func erase(f fixture) {
 	for _, space := range append(others, f) {
 		space.add("a", "private matter")
 	}
-	tooltest.Must(f, f.index.Erase(f.Context(), f.space))
+	expect.NoError(f, f.index.Erase(f.Context(), f.space))
 	f.want(memory.Query{})
 	f.wantSearch("private")
 	for i, space := range append(others, f) {
