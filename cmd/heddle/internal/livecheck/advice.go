@@ -33,7 +33,8 @@ const (
 
 	adviceSchemaRefused   = "On Chat Completions, set model.extra_body: {response_format: null} and describe the JSON in the prompt. Replies are still checked."
 	adviceSchemaBarsCalls = "Set model.provider to llamacpp, vllm or ollama, which hold the schema back while the model calls tools."
-	adviceSchemaIgnored   = "Describe the JSON in the prompt too. A reply that does not match is asked for again."
+	adviceSchemaIgnored   = "Describe the JSON in the prompt too. A reply that does not match is asked for again. " +
+		"llama-server enforces a schema only with model.api_style: chat_completions."
 
 	adviceUsage = "Sizes are then estimates, so keep compaction.input_budget_tokens well below the model's window."
 	adviceCache = "For Claude or GPT behind a gateway, set model.cache_breakpoints: true. " +
