@@ -45,11 +45,11 @@ func TestLocalServersGetTheGrammarOnlyWhereItBarsNoCall(t *testing.T) {
 				req := pt.Hello()
 				req.Tools, req.ToolChoice, req.OutputSchema = test.tools, test.choice, []byte(`{"type":"object","required":["n"]}`)
 
-				var streamed string
+				var streamed strings.Builder
 				var sent model.Wire
 				var reply model.Message
 				for chunk, err := range m.Stream(t.Context(), req) {
-					if streamed += chunk.Text; err != nil {
+					if streamed.WriteString(chunk.Text); err != nil {
 						t.Fatal(err)
 					} else if chunk.Wire != nil {
 						sent = *chunk.Wire
@@ -57,8 +57,8 @@ func TestLocalServersGetTheGrammarOnlyWhereItBarsNoCall(t *testing.T) {
 						reply.Parts = chunk.Reply.Parts
 					}
 				}
-				if calls := slices.Collect(reply.Calls()); streamed != test.text || reply.Text() != test.text || len(calls) != len(test.free.Calls) {
-					t.Errorf("streamed %q, and the reply is %+v", streamed, reply)
+				if calls := slices.Collect(reply.Calls()); streamed.String() != test.text || reply.Text() != test.text || len(calls) != len(test.free.Calls) {
+					t.Errorf("streamed %q, and the reply is %+v", streamed.String(), reply)
 				}
 
 				var grammars []bool
