@@ -56,7 +56,7 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 		Before: p.Size, Model: author.Name(), Usage: job.Usage,
 	}
 	if err == nil {
-		done.After = calibration.AfterSummary().Size(p.Summary.Stays + tokens.Message(fold.UserMessage(done.Text)))
+		done.After = calibration.AfterSummary().Size(p.Summary.Remaining + tokens.Message(fold.UserMessage(done.Text)))
 		if done.After >= done.Before || done.After > p.Summary.Target {
 			err = fmt.Errorf("with the summary the request has %d tokens, and it must have under %d", done.After, min(done.Before, p.Summary.Target+1))
 		}

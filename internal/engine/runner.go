@@ -93,13 +93,13 @@ func (r *runner) admit(ctx context.Context, running []bool) (ready []readyCall) 
 			continue
 		}
 		serial, resource := r.orderOf(call)
-		if order.Free(serial, resource) && !running[call.Index] && !call.Waits() && len(ready) < free {
+		if order.CanStart(serial, resource) && !running[call.Index] && !call.Waits() && len(ready) < free {
 			if next := (readyCall{call, r.callMaker(call)}); r.decide(ctx, next) {
 				ready = append(ready, next)
 			}
 		}
 		if call.Ended == nil {
-			order.Hold(serial, resource)
+			order.Add(serial, resource)
 		}
 	}
 	return ready

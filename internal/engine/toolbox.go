@@ -103,9 +103,9 @@ func (b *toolbox) has(name string) bool { return b.callable[name] != nil || b.hi
 
 // mend corrects the slips in a call that have only one meaning.
 func (b *toolbox) mend(name, arguments string) (string, string) {
-	name = toolcall.MendName(name, b.has)
+	name = toolcall.RepairName(name, b.has)
 	if t := b.callable[name]; t != nil {
-		arguments = t.Schema.Mend(arguments)
+		arguments = t.Schema.Repair(arguments)
 	}
 	return name, arguments
 }

@@ -19,11 +19,11 @@ const (
 	minPreviewChars = 60
 )
 
-// Oversized previews the results, about to be message n, that are too long to
-// show, and then the largest ones until the batch takes a third of the budget.
+// Oversized returns the cuts for the results that will be message n. It shortens any
+// that is too long to show, then the largest until all fit a third of the budget.
 func Oversized(results *model.Message, n int, limits Limits, calibration fold.Calibration) []event.Cut {
 	fits := func(estimate int) bool { return calibration.Part(estimate) <= limits.Budget/3 }
-	if small(results, fits) {
+	if fitsByLength(results, fits) {
 		return nil
 	}
 	shown := make([]string, len(results.Parts)) // the previews so far
@@ -68,8 +68,8 @@ func Oversized(results *model.Message, n int, limits Limits, calibration fold.Ca
 	return cuts
 }
 
-// small spares the usual batch an estimate: no text has more tokens than bytes.
-func small(results *model.Message, fits func(estimate int) bool) bool {
+// fitsByLength is a fast check that avoids estimating: no text has more tokens than bytes.
+func fitsByLength(results *model.Message, fits func(estimate int) bool) bool {
 	length := 0
 	for _, part := range results.Parts {
 		if hasImage(part.Result) {

@@ -13,15 +13,15 @@ import (
 )
 
 const (
-	// pressurePercent is the share of the budget at which relief starts.
+	// pressurePercent is the share of the budget at which a request starts to be shrunk.
 	pressurePercent = 80
 
-	// settledPercent is the most that a trim may leave. Above it the cache would
-	// break again within a few steps, so the planner goes on to a summary.
-	settledPercent = 60
+	// trimTargetPercent is the share of the budget that a trim must reach. Above it,
+	// another trim would soon invalidate the prompt cache again, so a summary follows.
+	trimTargetPercent = 60
 )
 
-// PressureLine returns the size at which relief starts.
+// PressureLine returns the size at which a request starts to be shrunk.
 func PressureLine(budget int) int { return budget * pressurePercent / 100 }
 
 // Limits is a budget with its defaults filled in. Sizes are in tokens.
@@ -31,7 +31,7 @@ type Limits struct {
 	Trim, ReadBack               bool
 }
 
-// Input is a request before relief.
+// Input is a request before it is shrunk.
 type Input struct {
 	Limits
 	Window fold.Window
@@ -51,9 +51,9 @@ type Input struct {
 	Force string
 }
 
-// Plan is the relief for one request, in the order in which it applies.
+// Plan lists the ways to shrink one request, in the order in which they apply.
 type Plan struct {
-	// Before is the request's size without relief.
+	// Before is the request's original size.
 	Before int
 	Trim   *event.Trimmed
 	// Dropped lists the contributions that Snapshot leaves out.
@@ -67,12 +67,12 @@ type Plan struct {
 	Summary *Span
 }
 
-// Fit plans the least relief that brings a request under the pressure line. If
+// Fit plans the smallest change that brings a request under [PressureLine]. If
 // none does, the plan's size is above it, and perhaps above the budget.
 func Fit(in Input) Plan {
 	p := Plan{Tokens: in.Fixed}
 	p.Tokens.Summary, p.Tokens.History = in.Window.SummaryTokens, in.Window.Tokens
-	p.show(in.Contributions, in.Calibration)
+	p.setSnapshot(in.Contributions, in.Calibration)
 	p.Before = p.Size
 	line := PressureLine(in.Budget)
 	if p.Size < line && in.Force == "" {
@@ -91,17 +91,17 @@ func Fit(in Input) Plan {
 			break
 		}
 		p.Dropped = append(p.Dropped, dropped)
-		p.show(kept, in.Calibration)
+		p.setSnapshot(kept, in.Calibration)
 	}
 	why := reason
 	if in.Force == "" && p.Size < line {
-		if p.Trim == nil || p.Size <= in.Budget*settledPercent/100 {
+		if p.Trim == nil || p.Size <= in.Budget*trimTargetPercent/100 {
 			return p
 		}
 		why = "trimming left the request close to the pressure line"
 	}
 
-	// What a summary keeps stays verbatim, so only the cuts before it are made.
+	// The recent messages stay verbatim after a summary, so only older ones are cut.
 	recent, summarised := recentStart(in), p
 	cuts = slices.DeleteFunc(slices.Clone(cuts), func(c event.Cut) bool { return c.Message >= in.Window.Entries[recent].N })
 	in.Window = summarised.trim(in, cuts, reason)
@@ -112,7 +112,7 @@ func Fit(in Input) Plan {
 	return summarised
 }
 
-// trim makes the cuts the plan's only ones, and returns the window that they leave.
+// trim replaces the plan's cuts, and returns the window after them.
 func (p *Plan) trim(in Input, cuts []event.Cut, reason string) fold.Window {
 	trimmed := in.Window.Trimmed(cuts)
 	p.Tokens.History, p.Trim = trimmed.Tokens, nil

@@ -19,7 +19,7 @@ const (
 // minOlder is the least older history, in tokens, whose size may be why a request was refused.
 const minOlder = 1024
 
-// Trial is a changed history, with which to learn why a provider refuses the real one.
+// Trial is a modified history, sent to find out why a provider refuses the real one.
 type Trial struct {
 	Window fold.Window
 	// Cuts is what the trial withholds. Without any, it leaves out the older
@@ -27,17 +27,17 @@ type Trial struct {
 	Cuts []event.Cut
 }
 
-// Trials lists the changes that may mend a history that the provider refuses, the
-// least costly first. None touches the input of the current run, whose sender
-// should hear of the refusal. Text is withheld only when a run has been refused and
-// the next is refused too, and nothing is unless withhold is set.
+// Trials lists the changes that may fix a history that the provider refuses, the
+// smallest loss first. None changes the current run's input, whose sender should
+// get the error. Cuts are tried only if withhold is set, and cuts of text only
+// after two refused runs in a row.
 func Trials(session *fold.Session, withhold bool) (trials []Trial) {
 	entries, run := session.Window.Entries, session.Run.ID
 	unanswered := len(entries) // the index of the first entry after the last reply
 	for unanswered > 0 && entries[unanswered-1].Message.Role != model.RoleAssistant {
 		unanswered--
 	}
-	lastReply := max(unanswered-1, 0) // which no request that was accepted has held either
+	lastReply := max(unanswered-1, 0) // no accepted request has included this reply either
 	try := func(cuts []event.Cut) {
 		slices.SortStableFunc(cuts, func(a, b event.Cut) int { return cmp.Compare(a.Message, b.Message) })
 		if withhold && len(cuts) > 0 && !slices.ContainsFunc(trials, func(tried Trial) bool { return slices.Equal(tried.Cuts, cuts) }) {

@@ -13,8 +13,8 @@ import (
 
 const defaultPriority = 100
 
-// show makes the contributions the plan's snapshot, and sizes the request anew.
-func (p *Plan) show(contributions []window.Contribution, calibration fold.Calibration) {
+// setSnapshot renders the contributions as the plan's snapshot, and updates its size.
+func (p *Plan) setSnapshot(contributions []window.Contribution, calibration fold.Calibration) {
 	p.Snapshot, p.Tokens.Snapshot = render(contributions), 0
 	p.SnapshotTrusted = p.Snapshot != "" && !slices.ContainsFunc(contributions, func(c window.Contribution) bool {
 		return !c.Trusted && strings.TrimSpace(c.Text) != ""

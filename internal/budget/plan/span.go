@@ -9,7 +9,7 @@ import (
 	"github.com/heddle/heddle/model"
 )
 
-// framingTokens covers the words around a summary.
+// framingTokens is the size of the text that wraps a summary.
 const framingTokens = 80
 
 // Span is the history that a summary is to replace: the messages numbered
@@ -19,19 +19,19 @@ type Span struct {
 	Pinned []int
 	// Withdrawn lists the revealed tools that the kept history neither found nor calls.
 	Withdrawn []string
-	// Stays is the uncorrected estimate of the request afterwards, without the summary.
-	Stays int
-	// Target is the most that the request may then take, and Room the most that
-	// the summary's own text may, for the request to shrink and meet Target.
+	// Remaining is the uncorrected estimate of the request afterwards, without the summary.
+	Remaining int
+	// Target is the size limit of the request afterwards. Room is the limit of the
+	// summary's own text, such that the request shrinks and meets Target.
 	Target, Room int
 	Reason       string
 
 	keepsAll bool
 }
 
-// span chooses what to summarise, or returns nil if no summary would help a
-// request that is otherwise of size unaided. The recent entries start at that index.
-func span(in Input, now event.Tokens, recent, unaided int) *Span {
+// span chooses what to summarise, or returns nil if no summary would help. The size
+// without a summary is unsummarised, and recent is the index of the first recent entry.
+func span(in Input, now event.Tokens, recent, unsummarised int) *Span {
 	entries := in.Window.Entries
 	if len(entries) == 0 {
 		return nil
@@ -39,39 +39,39 @@ func span(in Input, now event.Tokens, recent, unaided int) *Span {
 	line, last := PressureLine(in.Budget), groupBefore(entries, len(entries))
 	framing := in.Calibration.Part(framingTokens)
 	full := in.Summary + in.Summary/8 + framing // estimates of the summary may run high
-	slack := in.Budget / 20                     // the least that is worth gaining
+	slack := in.Budget / 20                     // the smallest saving worth a summary
 
-	// As much stays verbatim as leaves room for a summary of full size.
+	// Keep as much verbatim as still leaves room for a full-size summary.
 	type choice struct{ keepFrom, earlierPrompts, limit int }
 	choices := []choice{
-		{recent, in.Summary, min(line, unaided)}, {last, in.Summary, line}, {last, 0, line},
+		{recent, in.Summary, min(line, unsummarised)}, {last, in.Summary, line}, {last, 0, line},
 		{last, in.Summary, in.Budget - slack}, {last, 0, in.Budget},
 	}
-	if unaided > in.Budget {
+	if unsummarised > in.Budget {
 		choices = append(choices, choice{len(entries), 0, in.Budget})
 	}
 	var s *Span
-	stays := 0
+	remaining := 0
 	for _, c := range choices {
 		s = cutAt(in, now, c.keepFrom, c.earlierPrompts)
-		if stays = in.Calibration.AfterSummary().Size(s.Stays); stays+full <= c.limit && !s.keepsAll {
+		if remaining = in.Calibration.AfterSummary().Size(s.Remaining); remaining+full <= c.limit && !s.keepsAll {
 			break
 		}
 	}
-	if s.Target = line; stays+full > line {
+	if s.Target = line; remaining+full > line {
 		s.Target = in.Budget
 	}
-	s.Room = min(in.Summary, min(unaided, s.Target)-stays-framing)
+	s.Room = min(in.Summary, min(unsummarised, s.Target)-remaining-framing)
 
-	// A request that could be sent as it is has a summary only if that is worth its price.
-	worth := full + slack
+	// A request that already fits the budget is summarised only if that saves enough.
+	minSaving := full + slack
 	switch {
-	case unaided > in.Budget:
-		worth = 0
+	case unsummarised > in.Budget:
+		minSaving = 0
 	case in.Force != "":
-		worth = 3 * framing
+		minSaving = 3 * framing
 	}
-	if s.keepsAll || s.Room <= 0 || unaided-stays < worth {
+	if s.keepsAll || s.Room <= 0 || unsummarised-remaining < minSaving {
 		return nil
 	}
 	return s
@@ -87,7 +87,7 @@ func cutAt(in Input, now event.Tokens, keepFrom, earlierPrompts int) *Span {
 	var history, tools int
 	s.Pinned, history = pin(in, entries[:keepFrom], earlierPrompts)
 	s.Withdrawn, tools = withdraw(in, entries[keepFrom:], s.Until)
-	s.Stays, s.keepsAll = now.Total()-now.Summary-history-tools, history == 0
+	s.Remaining, s.keepsAll = now.Total()-now.Summary-history-tools, history == 0
 	return s
 }
 

@@ -19,7 +19,7 @@ import (
 // markerChars is about the length of a gap marker. Text is cut only where that saves more.
 const markerChars = 80
 
-// Cuts shortens all that is old enough, oldest first. Made at once, they break the cache only once.
+// Cuts shortens every old call and result, oldest first. One batch invalidates the prompt cache only once.
 func Cuts(in Input) []event.Cut {
 	if !in.Trim {
 		return nil

@@ -7,6 +7,8 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
+
+	"github.com/heddle/heddle/internal/text/clip"
 )
 
 const (
@@ -47,7 +49,7 @@ func (q *query) find(text string) (snippet string, offset int, found bool) {
 		}
 	}
 	offset = max(0, q.charsBefore(text, at)-leadChars)
-	return firstChars(skipChars(text, offset), snippetChars), offset, true
+	return clip.Head(skipChars(text, offset), snippetChars), offset, true
 }
 
 func (q *query) fold(text string) string {
@@ -64,7 +66,7 @@ func (q *query) fold(text string) string {
 func (q *query) charsBefore(text string, n int) int {
 	count := 0
 	for step := 4096; step > 0 && text != ""; {
-		chunk := firstChars(text, step)
+		chunk := clip.Head(text, step)
 		if size := len(q.fold(chunk)); size > n {
 			step /= 8
 		} else {

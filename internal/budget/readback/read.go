@@ -10,6 +10,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 )
@@ -50,7 +51,7 @@ func (h History) read(ctx context.Context, call *tool.Call, in readArguments) (p
 	if in.Representation != "" && in.Representation != "text" && in.Representation != "raw" {
 		return page{}, fmt.Errorf("unknown representation %q: use text or raw", in.Representation)
 	}
-	p, err := h.whole(ctx, call.SessionID, strings.TrimSpace(in.Ref), in.Representation == "raw")
+	p, err := h.load(ctx, call.SessionID, strings.TrimSpace(in.Ref), in.Representation == "raw")
 	if err != nil {
 		return page{}, err
 	}
@@ -59,14 +60,14 @@ func (h History) read(ctx context.Context, call *tool.Call, in readArguments) (p
 		return page{}, fmt.Errorf("offset %d is past the end: %s has %d characters", in.Offset, p.Ref, p.TotalChars)
 	}
 	size := min(cmp.Or(in.Limit, defaultPageChars), maxPageChars, p.TotalChars-in.Offset)
-	p.Content = firstChars(skipChars(p.Content, in.Offset), size)
+	p.Content = clip.Head(skipChars(p.Content, in.Offset), size)
 	p.NextOffset = in.Offset + size
 	p.HasMore = p.NextOffset < p.TotalChars
 	return p, nil
 }
 
-// whole returns all that ref names as one page.
-func (h History) whole(ctx context.Context, sessionID, ref string, raw bool) (page, error) {
+// load returns all the content that ref names, as one page.
+func (h History) load(ctx context.Context, sessionID, ref string, raw bool) (page, error) {
 	numbers := refPattern.FindStringSubmatch(ref)
 	if numbers == nil {
 		return page{}, fmt.Errorf("%q is not a ref: use message:N or result:N:B", ref)

@@ -81,6 +81,3 @@ func skipChars(text string, n int) string {
 	}
 	return ""
 }
-
-// firstChars returns at most n characters of text.
-func firstChars(text string, n int) string { return text[:len(text)-len(skipChars(text, n))] }

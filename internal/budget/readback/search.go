@@ -87,7 +87,7 @@ func (s searcher) search(ctx context.Context, call *tool.Call, in searchArgument
 	return found, nil
 }
 
-// entry is what one ref offers to a search.
+// entry is the searchable text of one ref.
 type entry struct {
 	hit
 	text string
@@ -115,7 +115,7 @@ func entries(item Item) iter.Seq2[int, entry] {
 	}
 }
 
-// match looks in the text as it stands, and then in what its JSON escapes stand for.
+// match searches the text as it is, and then with its JSON escapes decoded.
 func (e entry) match(q *query) (hit, bool) {
 	snippet, offset, found := q.find(e.text)
 	if found && e.Role == model.RoleTool {

@@ -19,8 +19,8 @@ import (
 const (
 	// minBatchTokens is the least that a batch holds, however tight the budget.
 	minBatchTokens = 200
-	// partBudgets is how many budgets' worth of one part is summarised.
-	partBudgets = 8
+	// maxPartBudgets limits how much of one part is summarised, in multiples of the budget.
+	maxPartBudgets = 8
 	// digestChars is how much of each message a digest shows.
 	digestChars = 100
 )
@@ -31,7 +31,7 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	rest, soFar := strings.Join(j.lines(entries, j.bounded), "\n\n"), j.previous()
+	rest, soFar := strings.Join(j.lines(entries, j.truncate), "\n\n"), j.previous()
 	if j.Calibration.Part(tokens.Text(soFar)) > j.Limits.Budget/2 { // it was written under a larger budget
 		rest, soFar = opening+soFar+closing+rest, ""
 	}
@@ -59,10 +59,10 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 	return soFar, nil
 }
 
-// bounded keeps the start of a text too large for any request, such as a file
+// truncate keeps the start of a text too large for any request, such as a file
 // pasted by mistake, which could otherwise cost hundreds of batches.
-func (j *Job) bounded(text string) string {
-	fits := func(estimate int) bool { return estimate <= partBudgets*j.Limits.Budget }
+func (j *Job) truncate(text string) string {
+	fits := func(estimate int) bool { return estimate <= maxPartBudgets*j.Limits.Budget }
 	if fits(tokens.Text(text)) {
 		return text
 	}
@@ -70,7 +70,7 @@ func (j *Job) bounded(text string) string {
 	return fmt.Sprintf("%s\n[%d more characters are not shown here.]", head, utf8.RuneCountInString(text[len(head):]))
 }
 
-// span returns the entries that the summary stands for.
+// span returns the entries that the summary replaces.
 func (j *Job) span() []fold.Entry {
 	entries := j.Window.Entries
 	return entries[:sort.Search(len(entries), func(i int) bool { return entries[i].N >= j.Span.Until })]
@@ -143,7 +143,7 @@ func (j *Job) lines(entries []fold.Entry, show func(text string) string) (lines 
 	return lines
 }
 
-// longestHead returns as much of text as has an estimate that fits.
+// longestHead returns the longest prefix of text whose estimate fits.
 func longestHead(text string, fits func(estimate int) bool) string {
 	limit := min(len(text), 4096) // doubling it first keeps the cost to the size of the head
 	for limit < len(text) && fits(tokens.Text(text[:limit])) {

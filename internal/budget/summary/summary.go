@@ -1,4 +1,4 @@
-// Package summary writes the text that stands for a span of history.
+// Package summary writes the text that replaces a span of history.
 package summary
 
 import (
@@ -28,19 +28,19 @@ type Job struct {
 	Span        plan.Span
 	Limits      plan.Limits
 	Calibration fold.Calibration
-	// Last is the session's request without its history, of which Memory is the
-	// first message and FixedTokens the size.
+	// Last is the session's request without its history. Memory is its first message,
+	// and FixedTokens its size.
 	Last        model.Request
 	Memory      *model.Message
 	FixedTokens int
 	// Stored yields the session's messages as they were before any trim. Without
 	// it, batches are made of the window's text.
 	Stored func(ctx context.Context, from int) iter.Seq2[fold.Stored, error]
-	// Ask sends a request to the model that writes.
+	// Ask sends a request to the model that writes the summary.
 	Ask func(context.Context, *model.Request) (*model.Reply, error)
 
-	// Overflowed reports that the provider has just found a request too large. It
-	// may say so again in words that are not known.
+	// Overflowed reports that the provider has just found a request too large, so an
+	// unrecognised error is taken to mean the same.
 	Overflowed bool
 
 	// Usage is what the job has spent.
@@ -52,7 +52,7 @@ var (
 	errNoText     = errors.New("the summary is blank")
 )
 
-// Write returns the summary, with the words that tell the model what it is.
+// Write returns the summary, wrapped in text that tells the model what it is.
 func (j *Job) Write(ctx context.Context, route event.Route) (text string, err error) {
 	switch route {
 	case event.RouteDigest:
@@ -93,14 +93,14 @@ func (j *Job) instruction() string {
 	return fmt.Sprintf("%s Use at most %d words.", Instruction, max(j.Span.Room/3, 10))
 }
 
-// sent is the end of what the cached request holds: all that was last sent, and all that is replaced.
-func (j *Job) sent() int { return max(j.Window.Sent, j.Span.Until) }
+// cachedUntil is the message number at which the cached request ends. It covers the last request and the span.
+func (j *Job) cachedUntil() int { return max(j.Window.Sent, j.Span.Until) }
 
 // FitsOneRequest reports whether the last request, with the instruction, is within the budget.
 func (j *Job) FitsOneRequest() bool {
 	estimate := j.FixedTokens + j.Window.SummaryTokens + tokens.Message(fold.UserMessage(j.instruction()))
 	for _, entry := range j.Window.Entries {
-		if entry.N < j.sent() {
+		if entry.N < j.cachedUntil() {
 			estimate += entry.Tokens
 		}
 	}
@@ -113,7 +113,7 @@ func (j *Job) fromCache(ctx context.Context) (string, error) {
 	if req.OutputSchema = nil; req.ToolChoice != model.ToolChoiceNone {
 		req.ToolChoice = model.ToolChoiceAuto
 	}
-	j.Window.Fill(&req, j.Memory, j.sent())
+	j.Window.Fill(&req, j.Memory, j.cachedUntil())
 	req.Messages = append(req.Messages, fold.UserMessage(j.instruction()))
 	return j.ask(ctx, &req)
 }

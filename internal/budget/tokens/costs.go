@@ -38,7 +38,7 @@ const (
 
 const (
 	oneToken = 100
-	// A word that goes on for longWord letters after straying is several words
+	// A word that goes on for longWord letters after its firstMiss is several words
 	// run together. Each further letter costs at least longWordCost.
 	longWord     = 12
 	longWordCost = 30

@@ -8,7 +8,7 @@ import (
 )
 
 // Providers scale an image down and then charge by its area or by tiles. The
-// estimate is the dearer of the two.
+// estimate is the larger of the two.
 const (
 	pixelsPerToken = 750
 	maxEdge        = 1568

@@ -23,11 +23,11 @@ const (
 	classCount
 )
 
-// place is what the current piece holds so far.
-type place uint8
+// state describes what the current piece holds so far.
+type state uint8
 
 const (
-	outside place = iota
+	outside state = iota
 	oneSpace
 	spaces
 	oneTab
@@ -44,19 +44,19 @@ const (
 	lowerWord
 	foreignWord
 	ideographs
-	placeCount
+	stateCount
 
-	// placeLimit is a power of two, which makes an index cheap to bound.
-	placeLimit = 32
+	// stateLimit is a power of two, which makes an index cheap to bound.
+	stateLimit = 32
 )
 
-// move is the effect of one character.
-type move struct {
-	to    place
+// transition is the effect of one character.
+type transition struct {
+	to    state
 	event event
 	// keep is continues, or 0 if the character starts a piece.
 	keep int8
-	// cost is the event's when [onTrack].
+	// cost is the event's cost for the grade [inPrefix].
 	cost uint8
 }
 
@@ -65,23 +65,23 @@ const (
 	wide      = 128
 )
 
-// machine has a move for each ASCII character, and at wide for each class.
-type machine [placeLimit][256]move
+// machine has a transition for each ASCII character and, from index wide on, for each class.
+type machine [stateLimit][256]transition
 
 func (m *machine) build() {
-	for at := range placeCount {
+	for at := range stateCount {
 		for b := range byte(wide) {
-			m[at][b] = at.move(classOfASCII(b))
+			m[at][b] = at.transition(classOfASCII(b))
 		}
 		for c := range classCount {
-			m[at][wide+c] = at.move(c)
+			m[at][wide+c] = at.transition(c)
 		}
 	}
 }
 
-func (at place) move(c class) (m move) {
+func (at state) transition(c class) (m transition) {
 	m.to, m.event = at.next(c)
-	m.cost = uint8(max(costs[m.event][onTrack], 0))
+	m.cost = uint8(max(costs[m.event][inPrefix], 0))
 	takesSpace := (at == oneSpace || at == spaces) && (c == lower || c == upper || c == mark)
 	if takesSpace || m.event >= nextLetter {
 		m.keep = continues
@@ -110,7 +110,7 @@ func classOfASCII(b byte) class {
 	}
 }
 
-func (at place) next(c class) (place, event) {
+func (at state) next(c class) (state, event) {
 	switch c {
 	case lower:
 		return at.nextLower()
@@ -137,8 +137,8 @@ func (at place) next(c class) (place, event) {
 }
 
 // opening picks the event for a character that may take one space before it.
-// The first of several blanks has paid for one token, and now they make two.
-func (at place) opening(afterSpace, otherwise event) event {
+// Several blanks before it make two tokens, of which one is already counted.
+func (at state) opening(afterSpace, otherwise event) event {
 	switch at {
 	case oneSpace:
 		return afterSpace
@@ -149,7 +149,7 @@ func (at place) opening(afterSpace, otherwise event) event {
 	}
 }
 
-func (at place) nextLower() (place, event) {
+func (at state) nextLower() (state, event) {
 	switch at {
 	case oneCapital, capitals, lowerWord, oneMark, oneTab:
 		return lowerWord, nextLetter
@@ -160,7 +160,7 @@ func (at place) nextLower() (place, event) {
 	}
 }
 
-func (at place) nextUpper() (place, event) {
+func (at state) nextUpper() (state, event) {
 	switch at {
 	case oneCapital, capitals:
 		return capitals, nextCapital
@@ -171,7 +171,7 @@ func (at place) nextUpper() (place, event) {
 	}
 }
 
-func (at place) nextDigit() (place, event) {
+func (at state) nextDigit() (state, event) {
 	switch at {
 	case oneDigit:
 		return twoDigits, free
@@ -184,7 +184,7 @@ func (at place) nextDigit() (place, event) {
 	}
 }
 
-func (at place) nextMark() (place, event) {
+func (at state) nextMark() (state, event) {
 	switch at {
 	case oneMark, spacedMark:
 		return twoMarks, secondMark
@@ -201,7 +201,7 @@ func (at place) nextMark() (place, event) {
 	}
 }
 
-func (at place) nextBlank(c class) (place, event) {
+func (at state) nextBlank(c class) (state, event) {
 	afterSpace, afterTab := at == oneSpace || at == spaces, at == oneTab || at == tabs
 	switch {
 	case c == space && afterSpace:

@@ -12,9 +12,9 @@ type grade uint8
 
 // The grades of an ASCII character.
 const (
-	onTrack  grade = iota // some token begins with its piece so far
-	straying              // it is the first character for which none does
-	// Those after that go by how common their trigram is.
+	inPrefix  grade = iota // some token begins with its piece so far
+	firstMiss              // it is the first character for which none does
+	// Later characters are graded by how common their trigram is.
 	unknown
 	rare
 	usual
@@ -34,7 +34,7 @@ const (
 	// alphabet gives the codes in a trigram. Case is ignored, and 0 stands for anything else.
 	alphabet = " abcdefghijklmnopqrstuvwxyz!\"#$%&'()*+,-./:;<=>?@[\\]^_`{|}~"
 	codeBits = 6
-	// setBits sizes the hashed sets, which have some false members.
+	// setBits sizes the hashed sets, which have some false positives.
 	setBits = 20
 	// firstPaired is where known pairs begin: in the alphabets below it, nearly
 	// any two letters make a token.
@@ -43,7 +43,7 @@ const (
 
 // TestTablesMatchVocabulary writes both files.
 var (
-	// prefixSet holds the ways in which an ASCII token begins.
+	// prefixSet is the hashed set of the prefixes of ASCII tokens.
 	//go:embed o200k.bits
 	prefixSet string
 	// digest has lines of three fields: a grade, the characters before, and
@@ -53,16 +53,16 @@ var (
 )
 
 type vocabulary struct {
-	moves    machine
-	prefixes [1 << setBits / 8]byte
-	trigrams [1 << (3 * codeBits)]grade
+	transitions machine
+	prefixes    [1 << setBits / 8]byte
+	trigrams    [1 << (3 * codeBits)]grade
 	// pairs holds tokens of two wide characters, and those of one as if after 0.
 	pairs [1 << setBits / 8]byte
 }
 
 var loadVocabulary = sync.OnceValue(func() *vocabulary {
 	v := new(vocabulary)
-	v.moves.build()
+	v.transitions.build()
 	copy(v.prefixes[:], prefixSet)
 	for i := range v.trigrams {
 		v.trigrams[i] = unknown
@@ -127,7 +127,7 @@ func trigram(text string) uint32 {
 	return (uint32(codes[text[0]])<<codeBits|uint32(codes[text[1]]))<<codeBits | uint32(codes[text[2]])
 }
 
-// prefixHash stands for the ASCII text of a piece so far.
+// prefixHash is the hash of the ASCII text of a piece so far.
 type prefixHash uint32
 
 // add appends b to the piece, or starts a new one if keep is 0.

@@ -78,14 +78,14 @@ func buildTables(t *testing.T) (text, bits []byte) {
 // learnASCII records a token's prefixes and credits its trigrams. By Zipf's law,
 // a token is about as frequent as the inverse of its rank.
 func learnASCII(weights map[uint32]float64, bits []byte, token string, rank uint) {
-	var at place
+	var at state
 	var hash prefixHash
 	for i, b := range []byte(token) {
-		move := at.move(classOfASCII(b))
-		at, hash = move.to, hash.add(b, move.keep)
+		transition := at.transition(classOfASCII(b))
+		at, hash = transition.to, hash.add(b, transition.keep)
 		index, bit := hash.slot()
 		bits[index] |= 1 << bit
-		if i >= 2 && move.event >= nextLetter {
+		if i >= 2 && transition.event >= nextLetter {
 			weights[trigram(token[i-2:])] += 1 / float64(rank)
 		}
 	}

@@ -20,7 +20,7 @@ type CallStarted struct {
 type CallWaiting struct {
 	Call    int          `json:"call"`
 	Pending tool.Pending `json:"pending"`
-	// Suspended reports that the tool itself asked, and is to be entered again.
+	// Suspended reports that the tool itself asked to wait, and is called again with the answer.
 	Suspended bool `json:"suspended,omitzero"`
 }
 
@@ -37,12 +37,12 @@ type CallEnded struct {
 	Result model.ToolResult `json:"result"`
 	Raw    json.RawMessage  `json:"raw,omitzero"`
 	Writes []state.Write    `json:"writes,omitempty"`
-	// Guard is the runtime's write to the guard's cell for this call.
+	// Guard updates the count of this call's consecutive failures.
 	Guard *state.Write `json:"guard,omitzero"`
 	Usage model.Usage  `json:"usage,omitzero"`
 	// Unknown reports that the call started and may have taken effect.
 	Unknown bool `json:"unknown,omitzero"`
-	// Direct and Tripped end the run after the merge: with this result, or by the guard.
+	// Direct ends the run after the merge with this result. Tripped ends it because the call failed too often.
 	Direct  bool `json:"direct,omitzero"`
 	Tripped bool `json:"tripped,omitzero"`
 	// Revealed lists the deferred tools that the call found.

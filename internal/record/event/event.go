@@ -1,7 +1,7 @@
 // Package event is the stored format: what a session's journal and inbox hold.
 //
 // A record is one JSON object. Fields may be added, and none may change its
-// meaning. Events record outcomes, never recipes, so that folding them needs no
+// meaning. Events record results, not how to compute them, so folding them needs no
 // user code and gives the same result in every version.
 package event
 
@@ -77,7 +77,7 @@ type Config struct {
 type Action struct {
 	Kind  string   `json:"kind"`
 	Names []string `json:"names,omitempty"`
-	// Config is what the session has seen once the change is made.
+	// Config is the session's configuration after the change.
 	Config Config `json:"config"`
 }
 
@@ -100,7 +100,7 @@ type Origin string
 const (
 	FromPrompt     Origin = "prompt"
 	FromBackground Origin = "background"
-	// FromPlugin is a plugin's request to go on.
+	// FromPlugin is a plugin's request to continue the run.
 	FromPlugin Origin = "plugin"
 	// FromValidation says that the output did not match its schema.
 	FromValidation Origin = "validation"
@@ -130,7 +130,7 @@ type Discarded struct {
 // CodeInvalidRequest is the code of a run whose request the provider refused.
 const CodeInvalidRequest = "model_invalid_request"
 
-// Outcome is how a run stands when it waits or ends.
+// Outcome describes a run when it waits or ends.
 type Outcome struct {
 	Reason     string          `json:"reason,omitzero"`
 	Code       string          `json:"code,omitzero"`
@@ -150,5 +150,5 @@ type Outcome struct {
 // NewID returns a prefix followed by 100 random bits.
 func NewID(prefix string) string { return prefix + strings.ToLower(rand.Text()[:20]) }
 
-// Now is the present, at the precision that every store keeps.
+// Now returns the current time, at the precision that every store keeps.
 func Now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

@@ -8,7 +8,7 @@ import (
 	"github.com/heddle/heddle/model"
 )
 
-// Step is the manifest of one request, and what it cost. A [Reply] follows if the model answered.
+// Step records what one request held and cost. A [Reply] follows if the model answered.
 type Step struct {
 	Index int    `json:"index"`
 	Model string `json:"model"`
@@ -43,7 +43,7 @@ type Step struct {
 	Trusted bool `json:"trusted,omitzero"`
 	// Estimated reports that the provider gave no usage.
 	Estimated bool `json:"estimated,omitzero"`
-	// StopDetails is the provider's account of a refusal.
+	// StopDetails is the provider's explanation of a refusal.
 	StopDetails json.RawMessage `json:"stop_details,omitzero"`
 	// Warnings holds those that no earlier step of the run had.
 	Warnings []string `json:"warnings,omitempty"`

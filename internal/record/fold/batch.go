@@ -15,7 +15,7 @@ import (
 // Batch is the calls of one reply, in call order.
 type Batch []*Call
 
-// Call is how far one call has come.
+// Call is the progress of one tool call.
 type Call struct {
 	Index         int
 	ID, Name, Key string
@@ -25,14 +25,14 @@ type Call struct {
 	// Problem says why the call cannot run.
 	Problem string
 
-	// Started holds from a start until a result or a suspension.
+	// Started is true from the call's start until its result or suspension.
 	Started, Idempotent bool
 	Approved            bool
 	// Wait is the call's latest wait, which is open until Answer is set.
 	Wait   *event.CallWaiting `json:",omitzero"`
 	Answer *tool.Answer       `json:",omitzero"`
 	Ended  *event.CallEnded   `json:",omitzero"`
-	// Reentry is the last suspension that was answered. It outlasts a wait for approval.
+	// Reentry is the last suspension that was answered. A later wait for approval keeps it.
 	Reentry *event.Answered `json:",omitzero"`
 }
 
@@ -133,7 +133,7 @@ func (s *Session) applyToBatch(e *event.Event) error {
 	case e.Merged != nil && batch.Done() && e.Merged.Message == s.Messages:
 		return s.merge(e.Merged)
 	default:
-		return errOutOfPlace
+		return errUnexpectedEvent
 	}
 	return nil
 }

@@ -5,13 +5,13 @@ package fold
 type Calibration struct {
 	Model              string
 	Estimate, Reported int
-	// Count is the provider's last count, whether or not Reported follows it.
+	// Count is the provider's last count, even if it was ignored for Reported.
 	Count int
-	// Reasoning is the part of the present request that a provider may rightly leave out.
+	// Reasoning is the estimate of the request's reasoning, which a provider may leave out of its count.
 	Reasoning int `json:"-"`
 }
 
-// For returns the calibration if it was read from the model, and otherwise the zero one.
+// For returns the calibration if it was measured on that model, and otherwise the zero one.
 func (c Calibration) For(model string) Calibration {
 	if c.Model != model {
 		return Calibration{}
@@ -19,9 +19,9 @@ func (c Calibration) For(model string) Calibration {
 	return c
 }
 
-// read returns the calibration after a count. One that has not moved is a server's
-// placeholder: believed, a high one would call for a summary at every step.
-func (c Calibration) read(model string, estimate, count int) Calibration {
+// update returns the calibration after a new count. A count equal to the last is
+// ignored as a server's placeholder: a high one would trigger a summary at every step.
+func (c Calibration) update(model string, estimate, count int) Calibration {
 	next := Calibration{Model: model, Estimate: estimate, Reported: count, Count: count}
 	if count == c.For(model).Count {
 		next.Reported = estimate
@@ -29,10 +29,10 @@ func (c Calibration) read(model string, estimate, count int) Calibration {
 	return next
 }
 
-// AfterSummary returns the calibration for a history that has been replaced. A count far
-// from the estimate may be due to that history: to reasoning that the provider left
-// out, or to images that it prices highly. Charged to what stays, the latter would
-// bar every request, and with it the count that would set the calibration right.
+// AfterSummary returns the calibration to use once a summary has replaced the
+// history. It limits the correction, which may be due to that history (uncounted
+// reasoning, expensive images). Too high a correction would block every request,
+// so no new count could ever fix it.
 func (c Calibration) AfterSummary() Calibration {
 	if c.Reported < c.Estimate*3/4 {
 		return Calibration{}
@@ -52,18 +52,18 @@ func (c Calibration) Size(estimate int) int {
 	return c.Reported + c.Part(estimate-c.Estimate)
 }
 
-// Part returns what the provider would count for content that it has not seen.
-// That is never below the estimate: a low count may mean that it left something out.
+// Part returns what the provider would count for new content. It is never below
+// the estimate, since a low count may mean that the provider dropped input.
 func (c Calibration) Part(estimate int) int {
-	// A small request is mostly the provider's own framing, and says little of its tokenizer.
+	// A small request is mostly the provider's fixed overhead, so prior damps its ratio.
 	const prior = 1000
-	// A ratio above this one is not a tokenizer's, and so does not carry over to other content.
-	const dearest = 3
-	return int(float64(estimate) * min(max(1, float64(c.Reported+prior)/float64(c.Estimate+prior)), dearest))
+	// Tokenizers do not differ by more than this, so a higher ratio is not applied to new content.
+	const maxRatio = 3
+	return int(float64(estimate) * min(max(1, float64(c.Reported+prior)/float64(c.Estimate+prior)), maxRatio))
 }
 
-// Plausible reports whether a count can be that of a whole request with the
-// estimate. A server that truncates its input counts far less, or stops growing.
+// Plausible reports whether a reported count can cover the whole request. A server that
+// truncates its input reports far less than the estimate, or its counts stop growing.
 func (c Calibration) Plausible(estimate, reported int) bool {
 	least, grown := estimate-c.Reasoning, estimate-c.Estimate
 	stalled := c.Estimate > 0 && grown > 0 && reported-c.Reported <= grown/4 && reported < least*9/10

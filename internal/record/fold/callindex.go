@@ -1,10 +1,10 @@
 package fold
 
-// CallIndex finds the ids of a window's calls without going through it at each
-// step. It serves one session, and its zero value is ready to use.
+// CallIndex looks up call ids without scanning the window at each step. It serves
+// one session, and its zero value is ready to use.
 type CallIndex struct {
 	ids map[string]struct{}
-	// entries is how many it has read. Between two summaries they are only added to.
+	// entries counts the window entries indexed so far. Until the next summary, the window only grows.
 	entries, summaries int
 }
 

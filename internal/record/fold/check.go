@@ -33,8 +33,8 @@ func CheckParts(role model.Role, parts []model.Part) error {
 	return nil
 }
 
-// Check reports what would make providers refuse every request of a session
-// whose events came from outside.
+// Check reports damage in an imported session that would make providers refuse
+// every request.
 func (s *Session) Check() error {
 	var open []string // the ids of the calls in the message before
 	for _, entry := range s.Window.Entries {

@@ -12,7 +12,7 @@ import (
 	"github.com/heddle/heddle/model"
 )
 
-// Stored is a message as the journal keeps it, whatever the model now sees of it.
+// Stored is a message as the journal keeps it, before any trim or summary.
 type Stored struct {
 	N       int
 	Message *model.Message

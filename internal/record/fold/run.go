@@ -12,7 +12,7 @@ import (
 // Verdict is why a run needs no further step. It is empty while it needs one.
 type Verdict string
 
-// The verdicts. New input lifts the first two.
+// The verdicts. New input clears the first two.
 const (
 	Answered Verdict = "answered"
 	Returned Verdict = "returned"
@@ -38,7 +38,7 @@ type Run struct {
 	Conflicts              []string        `json:",omitzero"`
 	Failures               []state.Failure `json:",omitzero"`
 	Warnings               []string        `json:",omitzero"`
-	// StopDetails is the provider's account of why it refused the last step.
+	// StopDetails is the provider's explanation of why it refused the last step.
 	StopDetails json.RawMessage `json:",omitzero"`
 	// CallInText names the tool whose call the last reply wrote as text, and
 	// Reminded reports that the model has been told not to.
@@ -60,7 +60,7 @@ func (s *Session) RunID() string {
 	return s.Run.ID
 }
 
-// Outcome describes the run as it stands.
+// Outcome describes the run so far.
 func (s *Session) Outcome() *event.Outcome {
 	run := s.Run
 	return &event.Outcome{
@@ -87,7 +87,7 @@ func (s *Session) applyToRun(e *event.Event) error {
 			s.Overflow = nil
 		}
 	default:
-		return errOutOfPlace
+		return errUnexpectedEvent
 	}
 	return nil
 }
@@ -127,7 +127,7 @@ func (s *Session) step(step *event.Step) {
 	s.Model = step.Model
 	s.spend(step.Usage)
 	if step.Trusted {
-		s.Calibration = s.Calibration.read(step.Model, step.Tokens.Total(), step.Usage.InputTokens)
+		s.Calibration = s.Calibration.update(step.Model, step.Tokens.Total(), step.Usage.InputTokens)
 		if s.Overflow != nil && step.Usage.InputTokens > s.Overflow.Size {
 			s.Overflow = nil // the model's window has grown
 		}
@@ -156,7 +156,7 @@ func (s *Session) reply(reply *event.Reply) error {
 		run.Verdict = Answered
 	}
 	if run.Batch != nil && reply.Key == "" {
-		return errOutOfPlace
+		return errUnexpectedEvent
 	}
 	return nil
 }

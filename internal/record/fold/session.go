@@ -21,20 +21,20 @@ import (
 // window, not by the history.
 type Session struct {
 	Seq int64
-	// Format is the oldest whose readers understand the events so far.
+	// Format is the oldest format version that can read the events so far.
 	Format  int
 	Created event.Created
 	Config  event.Config
 	Title   string
 	Updated time.Time
 
-	// Messages, Steps and Summaries count those so far.
+	// Messages, Steps and Summaries are counts over the whole session.
 	Messages, Steps, Summaries int
 	Usage, CompactionUsage     model.Usage
 	// Model is the model of the last step.
 	Model string
 
-	// Run is the unfinished run, if any. LastRun, State and the keys of session scope stay after it ends.
+	// Run is the unfinished run, if any. LastRun, State and Lasting (session-scoped keys) outlive it.
 	Run     *Run `json:",omitzero"`
 	LastRun string
 	State   state.State
@@ -44,7 +44,7 @@ type Session struct {
 	Pushed []window.Contribution `json:",omitzero"`
 	// Revealed gives the message in which each deferred tool was found.
 	Revealed map[string]int `json:",omitzero"`
-	// Approved lists the fingerprints of the calls that are approved for good.
+	// Approved lists the fingerprints of the calls that are approved for the whole session.
 	Approved []string `json:",omitzero"`
 	// Blobs lists the hashes of the latest blobs that are stored.
 	Blobs []string `json:",omitzero"`
@@ -59,14 +59,14 @@ type Session struct {
 
 const (
 	titleChars = 80
-	knownBlobs = 64
+	maxBlobs   = 64
 )
 
-var errOutOfPlace = errors.New("it does not fit the events before it")
+var errUnexpectedEvent = errors.New("it does not fit the events before it")
 
 // Apply folds the next event. After an error the session must not be used.
 func (s *Session) Apply(e *event.Event) error {
-	err := errOutOfPlace
+	err := errUnexpectedEvent
 	if e.Seq == s.Seq+1 && (e.Created != nil) == (e.Seq == 1) {
 		err = s.apply(e)
 	}
@@ -99,7 +99,7 @@ func (s *Session) apply(e *event.Event) error {
 		s.Run, s.LastRun, s.State = &Run{ID: e.Run}, e.Run, e.RunStarted.State
 		s.Lasting = e.RunStarted.Lasting
 	case s.Run == nil || e.Run != s.Run.ID:
-		return errOutOfPlace
+		return errUnexpectedEvent
 	case s.Run.Batch != nil:
 		return s.applyToBatch(e)
 	default:
@@ -131,7 +131,7 @@ func (s *Session) spend(usage model.Usage) {
 
 func (s *Session) rememberBlob(hash string) {
 	if hash != "" && !slices.Contains(s.Blobs, hash) {
-		s.Blobs = append(s.Blobs[max(0, len(s.Blobs)+1-knownBlobs):], hash)
+		s.Blobs = append(s.Blobs[max(0, len(s.Blobs)+1-maxBlobs):], hash)
 	}
 }
 

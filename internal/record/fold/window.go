@@ -11,7 +11,7 @@ import (
 
 // Window is the history as the model sees it.
 type Window struct {
-	// Summary stands for the messages that are no longer in Entries.
+	// Summary replaces the messages that are no longer in Entries.
 	Summary       *model.Message `json:",omitzero"`
 	SummaryTokens int
 	// From is the number of the first message after the summary. Entries before it are pinned.
@@ -40,7 +40,7 @@ type Entry struct {
 	SnapshotTrusted bool   `json:",omitzero"`
 	// Cut lists the parts that are trimmed, and so never change again.
 	Cut []int `json:",omitzero"`
-	// Refused lists those of them whose originals the provider refused.
+	// Refused lists the parts in Cut whose originals the provider refused.
 	Refused []int `json:",omitzero"`
 	// Whole gives the length of each result that was too long to show, by part.
 	Whole map[int]int `json:",omitzero"`
@@ -89,7 +89,7 @@ func (w *Window) Preview(cuts []event.Cut) error {
 	last := &w.Entries[len(w.Entries)-1]
 	whole := last.Message.Parts
 	if slices.ContainsFunc(cuts, func(c event.Cut) bool { return c.Message != last.N }) || w.cut(cuts) != nil {
-		return errOutOfPlace
+		return errUnexpectedEvent
 	}
 	last.Cut, last.Whole = nil, map[int]int{}
 	for _, cut := range cuts {
@@ -98,12 +98,12 @@ func (w *Window) Preview(cuts []event.Cut) error {
 	return nil
 }
 
-// cut replaces messages, since requests in flight and providers' caches share them.
+// cut edits copies of the messages, since requests in flight and providers' caches share them.
 func (w *Window) cut(cuts []event.Cut) error {
 	for _, cut := range cuts {
 		at, found := slices.BinarySearchFunc(w.Entries, cut.Message, func(e Entry, n int) int { return e.N - n })
 		if !found || cut.Part < 0 || cut.Part >= len(w.Entries[at].Message.Parts) {
-			return errOutOfPlace
+			return errUnexpectedEvent
 		}
 		entry := &w.Entries[at]
 		parts := slices.Clone(entry.Message.Parts)

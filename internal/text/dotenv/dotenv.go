@@ -31,7 +31,7 @@ var (
 
 // Load returns the variables of the file at path, or nil if there is no file.
 // An error gives the path and the line but quotes nothing, not even a name:
-// what looks like one may be a line of a key.
+// what looks like a name may be one line of a secret key.
 func Load(path string) (map[string]string, error) {
 	if info, err := os.Stat(path); errors.Is(err, fs.ErrNotExist) || err == nil && info.IsDir() {
 		return nil, nil // a folder named .env is a Python environment

@@ -21,9 +21,9 @@ type format struct {
 }
 
 var formats = [...]format{
-	{"image/png", startsWith("\x89PNG\r\n\x1a\n"), holds("IEND")},
-	{"image/jpeg", startsWith("\xff\xd8\xff"), holds("\xff\xd9")},
-	{"image/gif", startsWith("GIF8"), holds("\x00;")},
+	{"image/png", startsWith("\x89PNG\r\n\x1a\n"), contains("IEND")},
+	{"image/jpeg", startsWith("\xff\xd8\xff"), contains("\xff\xd9")},
+	{"image/gif", startsWith("GIF8"), contains("\x00;")},
 	{
 		"image/webp",
 		func(data []byte) bool {
@@ -37,14 +37,14 @@ func startsWith(signature string) func([]byte) bool {
 	return func(data []byte) bool { return bytes.HasPrefix(data, []byte(signature)) }
 }
 
-// holds looks for an end mark anywhere, since cameras and editors put data after it.
-func holds(end string) func([]byte) bool {
+// contains looks for an end mark anywhere, since cameras and editors put data after it.
+func contains(end string) func([]byte) bool {
 	return func(data []byte) bool { return bytes.Contains(data, []byte(end)) }
 }
 
-// Accept returns a copy of an image as a part, or says why it is none. PNG, JPEG,
+// Accept returns a copy of an image as a part, or says why it is invalid. PNG, JPEG,
 // GIF and WebP data gets its true type, since providers refuse one that is
-// mislabelled. Any other type of image is taken at its word.
+// mislabelled. Any other type of image keeps its declared type.
 func Accept(image model.Image) (model.Part, error) {
 	if len(image.Data) == 0 {
 		return model.Part{}, errors.New("it has no data")

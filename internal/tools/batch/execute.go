@@ -16,7 +16,7 @@ import (
 const (
 	retries    = 2
 	retryDelay = 100 * time.Millisecond
-	// grace is how long a cancelled tool has to return before it is left behind.
+	// grace is how long a cancelled tool has to return before it is abandoned.
 	grace = 2 * time.Second
 )
 
@@ -39,8 +39,8 @@ type Outcome struct {
 	Result tool.Result
 	Writes []state.Write
 	Err    error
-	// Interrupted reports that Err is the reason why the job was cancelled, so
-	// that nobody knows how far it got.
+	// Interrupted reports that the job was cancelled, with Err as the cause, so it may
+	// or may not have taken effect.
 	Interrupted bool
 }
 
@@ -50,7 +50,7 @@ func Start(ctx context.Context, job Job, done func(Outcome)) {
 	ctx, cancel := context.WithTimeoutCause(ctx, job.Timeout, ErrTimeout)
 	var once sync.Once
 	returned := make(chan struct{})
-	disarm := context.AfterFunc(ctx, func() {
+	stopWatching := context.AfterFunc(ctx, func() {
 		select {
 		case <-returned:
 		case <-time.After(grace):
@@ -60,7 +60,7 @@ func Start(ctx context.Context, job Job, done func(Outcome)) {
 	go func() {
 		outcome := Outcome{Err: errors.New("the tool exited without a result")} // after runtime.Goexit
 		defer func() {
-			disarm()
+			stopWatching()
 			close(returned)
 			cancel()
 			once.Do(func() { done(outcome) })

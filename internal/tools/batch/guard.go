@@ -2,26 +2,26 @@ package batch
 
 import "github.com/heddle/heddle/state"
 
-// The failures of one call at which the model is warned, and the run stopped.
+// How many consecutive failures of one call warn the model, and how many stop the run.
 const (
 	WarnAt = 3
 	StopAt = 4
 )
 
-// Guard counts a call's outcome against the state before its batch. It returns
-// how often the same call has now failed in a row, and the write to the call's
-// own cell, if that changes. The fingerprint is computed only when needed.
+// Guard counts a call's outcome against the state before its batch. It returns how
+// often the same call has now failed in a row, and the write that stores this
+// count, if it changed. The fingerprint is computed only when needed.
 func Guard(before state.State, name string, fingerprint func() string, failed bool) (int, *state.Write) {
-	cells := state.Get[map[string]map[string]int](before, state.KeyToolGuard, nil)[name]
-	if !failed && len(cells) == 0 {
+	counts := state.Get[map[string]map[string]int](before, state.KeyToolGuard, nil)[name]
+	if !failed && len(counts) == 0 {
 		return 0, nil
 	}
-	cell, failures := fingerprint(), 0
+	key, failures := fingerprint(), 0
 	if failed {
-		failures = cells[cell] + 1
+		failures = counts[key] + 1
 	}
-	if failures == cells[cell] {
+	if failures == counts[key] {
 		return 0, nil
 	}
-	return failures, new(state.Put(state.KeyToolGuard, map[string]map[string]int{name: {cell: failures}}))
+	return failures, new(state.Put(state.KeyToolGuard, map[string]map[string]int{name: {key: failures}}))
 }

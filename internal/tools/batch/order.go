@@ -7,13 +7,13 @@ type Order struct {
 	resources        map[string]bool
 }
 
-// Free reports whether a call is free of the calls held so far.
-func (o *Order) Free(serial bool, resource string) bool {
+// CanStart reports whether a call conflicts with none of the calls added so far.
+func (o *Order) CanStart(serial bool, resource string) bool {
 	return !o.serial && (!serial || !o.occupied) && !o.resources[resource]
 }
 
-// Hold adds a call that is not finished.
-func (o *Order) Hold(serial bool, resource string) {
+// Add records a call that is not finished.
+func (o *Order) Add(serial bool, resource string) {
 	o.occupied, o.serial = true, o.serial || serial
 	if resource != "" {
 		if o.resources == nil {

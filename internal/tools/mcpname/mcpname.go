@@ -25,8 +25,8 @@ func Tool(server, name string) string {
 	return notInName.ReplaceAllString(join(server, name), "_")
 }
 
-// Servers returns what stands for each server in its tools' names: its own name, or
-// that and a hash if an earlier server's tools would be named alike.
+// Servers returns the label of each server in its tools' names: its own name, plus
+// a hash if an earlier server would have the same prefix.
 func Servers(names []string) []string {
 	labels, taken := make([]string, len(names)), map[string]bool{}
 	for i, name := range names {
@@ -53,8 +53,8 @@ func Tools(server string, names []string) []string {
 	return named
 }
 
-// Verbatim reports whether a model that is offered the tool under that name reads
-// the server's and the tool's own names in it, whatever its provider.
+// Verbatim reports whether named holds the server's and the tool's names
+// unchanged, and every provider accepts it as it is.
 func Verbatim(named, server, name string) bool {
 	return named == join(server, name) && portable.MatchString(named)
 }

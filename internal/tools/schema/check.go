@@ -6,7 +6,7 @@ import (
 	"strconv"
 )
 
-// checker finds where a value fails a schema, which the validator does not say. It leads
+// checker finds where a value fails a schema, which the validator does not say. It matches
 // each part of the value to its schemas, and asks the validator about one keyword at a time.
 type checker struct {
 	links    links
@@ -197,9 +197,9 @@ func (c *checker) checkRequired(s, v *node) (problems []problem) {
 
 // expectation says in brief what s takes, or nothing.
 func (c *checker) expectation(s *node) string {
-	// No schema lists this value, and it is of no type but number.
-	stranger := &node{kind: kindNumber, text: "0.123456789"}
-	if problems := c.check(s, stranger); len(problems) == 1 && problems[0].expected != nil {
+	// Probe with a number that is in no enum and is not an integer.
+	probe := &node{kind: kindNumber, text: "0.123456789"}
+	if problems := c.check(s, probe); len(problems) == 1 && problems[0].expected != nil {
 		return list(problems[0].expected, "or")
 	}
 	if types := s.get("type").strings(); slices.Contains(types, "number") {

@@ -30,7 +30,7 @@ func Decode[T any](data []byte) (T, error) {
 	if trimZeroFractions(tree) {
 		return Decode[T]([]byte(tree.String()))
 	}
-	// The same rules again, for an error that says where it is.
+	// Decode again with json/v2 under the same rules, since its error has a location.
 	located := jsonv2.Unmarshal(data, new(T), jsonv1.DefaultOptionsV1(), jsonv1.ReportErrorsWithLegacySemantics(false))
 	failure, ok := errors.AsType[*jsonv2.SemanticError](located)
 	if !ok || failure.GoType == nil || tree.at(failure.JSONPointer) == nil {
@@ -101,7 +101,7 @@ func explainDecoding(failure *jsonv2.SemanticError, got *node) problem {
 	}
 }
 
-// expectedFor says what a Go type takes, in so far as it explains why got did not do.
+// expectedFor describes what a Go type accepts, in enough detail to explain why got failed.
 func expectedFor(t reflect.Type, got *node) string {
 	switch zero := reflect.Zero(t); {
 	case zero.CanInt():

@@ -107,7 +107,7 @@ func mergeDefinitions(s *node) {
 // The old drafts ignore the constraints beside a $ref.
 func leaveOldDraft(root *node) {
 	root.remove("$schema")
-	kept := slices.Concat(holdsNote, []string{"$ref", "$defs", "definitions", "examples"})
+	kept := slices.Concat(holdsAnnotation, []string{"$ref", "$defs", "definitions", "examples"})
 	walk(root, func(s *node) {
 		if s != root && s.get("$ref") != nil {
 			s.members = slices.DeleteFunc(s.members, func(m member) bool {

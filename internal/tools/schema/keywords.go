@@ -19,19 +19,19 @@ var (
 		"minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength",
 		"minItems", "maxItems", "minContains", "maxContains", "minProperties", "maxProperties",
 	}
-	holdsFlag  = []string{"uniqueItems", "deprecated", "readOnly", "writeOnly", "nullable"}
-	holdsNote  = []string{"title", "description", "format", "$comment"}
-	holdsOther = []string{"type", "enum", "required", "dependentRequired", "pattern", "examples", "$schema", "$id", "$ref"}
+	holdsFlag       = []string{"uniqueItems", "deprecated", "readOnly", "writeOnly", "nullable"}
+	holdsAnnotation = []string{"title", "description", "format", "$comment"}
+	holdsOther      = []string{"type", "enum", "required", "dependentRequired", "pattern", "examples", "$schema", "$id", "$ref"}
 
 	// keywords leaves out const and default, which hold any value.
-	keywords = slices.Concat(holdsSchema, holdsSchemaList, holdsSchemaMap, holdsNumber, holdsFlag, holdsNote, holdsOther)
+	keywords = slices.Concat(holdsSchema, holdsSchemaList, holdsSchemaMap, holdsNumber, holdsFlag, holdsAnnotation, holdsOther)
 )
 
 var typeNames = []string{"array", "boolean", "integer", "null", "number", "object", "string"}
 
 var escapeToken = strings.NewReplacer("~", "~0", "/", "~1")
 
-// subschemas yields what stands in the place of a schema directly under s, with its JSON Pointer from s.
+// subschemas yields the direct subschemas of s, valid or not, each with its JSON Pointer from s.
 func subschemas(s *node) iter.Seq2[string, *node] {
 	return func(yield func(string, *node) bool) {
 		for _, m := range s.fields() {
@@ -58,7 +58,7 @@ func subschemas(s *node) iter.Seq2[string, *node] {
 	}
 }
 
-// walk visits s, and then every schema that the visit leaves under it.
+// walk visits s and then its subschemas, so visit may change them.
 func walk(s *node, visit func(*node)) {
 	visit(s)
 	for _, child := range subschemas(s) {

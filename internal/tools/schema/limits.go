@@ -12,7 +12,7 @@ import (
 // keywordValidators holds the validators of schemas that have a single keyword, by their JSON.
 type keywordValidators map[string]*jsonschema.Resolved
 
-// accept reports whether the validator takes v as far as one keyword goes. The keyword must hold no schema.
+// accept reports whether v satisfies one keyword, which must hold no schema.
 func (k keywordValidators) accept(v *node, keyword member) bool {
 	source := newObject(keyword).String()
 	validator, known := k[source]
@@ -27,7 +27,7 @@ func (k keywordValidators) accept(v *node, keyword member) bool {
 	return validator == nil || err == nil && validator.Validate(value) == nil
 }
 
-// limitWords words the keywords that limit a value. A limit on its size has a unit.
+// limitWords has the error wording for the keywords that limit a value. A size limit has a unit.
 var limitWords = map[string]struct{ must, unit string }{
 	"minimum":          {must: "be at least"},
 	"maximum":          {must: "be at most"},

@@ -33,8 +33,8 @@ type problem struct {
 
 func problemf(format string, args ...any) problem { return problem{text: fmt.Sprintf(format, args...)} }
 
-// rulesOut reports a problem that shows a value not to be meant for an
-// alternative: it is the wrong value, or has the wrong tag in a member.
+// rulesOut reports whether the value was clearly not meant for this alternative:
+// it has the wrong type or constant, or the wrong discriminator in a member.
 func (p problem) rulesOut() bool {
 	isTag := len(p.expected) == 1 && !p.wrongType && strings.LastIndexAny(p.path, ".[") == 0
 	return p.expected != nil && (p.path == "" || isTag)
@@ -51,7 +51,7 @@ func (p problem) predicate() string {
 	}
 }
 
-// sentence words the problem, with a name for the value that was checked.
+// sentence describes the problem. The checked value itself is called whole.
 func (p problem) sentence(whole string) string {
 	if p.path == "" {
 		return whole + " " + p.predicate()
@@ -134,7 +134,7 @@ var typeWords = map[string]string{
 	"number": "a number", "object": "an object", "string": "a string",
 }
 
-// describe names a value that came.
+// describe names a received value in an error message.
 func describe(v *node) string {
 	switch v.kind {
 	case kindObject, kindArray:
@@ -174,7 +174,7 @@ func count(n int, unit string) string {
 	return strconv.Itoa(n) + " " + unit
 }
 
-// explainSyntax words the error of data that could not be read.
+// explainSyntax explains why data could not be parsed.
 func explainSyntax(data []byte, err error) error {
 	if tree, parseErr := parse(data); parseErr == nil {
 		if problems := checkRange(tree); problems != nil {

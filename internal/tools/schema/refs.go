@@ -127,7 +127,7 @@ func (l links) update(root *node) {
 // checkLoops refuses a reference that comes back to itself without going into
 // a member or an item, since the validator would follow it for ever.
 func (l links) checkLoops() error {
-	onPath := map[*node]bool{} // false once a schema is known to be sound
+	onPath := map[*node]bool{} // false once a schema is known to have no loop
 	var loops func(s *node) bool
 	loops = func(s *node) bool {
 		if open, seen := onPath[s]; seen || s == nil {

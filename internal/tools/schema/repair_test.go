@@ -71,8 +71,8 @@ func TestCheckTakesOldFormsAndRefusesSlips(t *testing.T) {
 	}
 }
 
-func TestAdoptDropsABrokenPattern(t *testing.T) {
-	got, err := Adopt([]byte(`{"type":"dict","properties":{"a":{"pattern":"*.txt"},"b":{"pattern":"[^]"},"c":{"pattern":"c"}}}`))
+func TestNormalizeDropsABrokenPattern(t *testing.T) {
+	got, err := Normalize([]byte(`{"type":"dict","properties":{"a":{"pattern":"*.txt"},"b":{"pattern":"[^]"},"c":{"pattern":"c"}}}`))
 	if want := `{"type":"object","properties":{"a":{},"b":{},"c":{"pattern":"c"}}}`; string(got) != want {
 		t.Errorf("got %s, %v", got, err)
 	}
@@ -124,8 +124,8 @@ func FuzzCompile(f *testing.F) {
 		// A stored schema is compiled again.
 		mustCompile(t, string(s.JSON))
 		valid := strings.HasPrefix(arguments, "{") && s.Validate([]byte(arguments)) == nil
-		if mended := s.Mend(arguments); valid && mended != arguments {
-			t.Errorf("valid arguments became %s", mended)
+		if repaired := s.Repair(arguments); valid && repaired != arguments {
+			t.Errorf("valid arguments became %s", repaired)
 		}
 	})
 }

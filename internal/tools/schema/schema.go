@@ -1,5 +1,5 @@
 // Package schema derives JSON Schemas from Go types, repairs those that others
-// wrote, validates JSON against them, and mends the arguments of tool calls.
+// wrote, validates JSON against them, and repairs the arguments of tool calls.
 package schema
 
 import (
@@ -21,22 +21,22 @@ type Schema struct {
 	JSON json.RawMessage
 
 	// resolved decides whether a value is valid. It stops at the first problem and
-	// does not say where that is, so root and links serve to explain and to mend.
+	// does not say where that is, so root and links serve to explain and to repair.
 	resolved *jsonschema.Resolved
 	root     *node
 	links    links
 }
 
-// Compile reads a schema, and repairs the forms of older drafts and the slips
+// Compile reads a schema, and repairs the forms of older drafts and the mistakes
 // that do not obscure its meaning. It fetches nothing: a remote reference is an error.
 func Compile(source json.RawMessage) (*Schema, error) {
-	return compile(source, repairWithout(isForeign))
+	return compile(source, repairWithout(usesUnsupportedSyntax))
 }
 
-// Adopt returns the repaired form of a schema whose server checks the arguments
-// itself. Unlike [Compile], it also drops a pattern that is broken.
-func Adopt(source json.RawMessage) (json.RawMessage, error) {
-	s, err := compile(source, repairWithout(cannotRun))
+// Normalize returns the repaired form of a schema whose server checks the
+// arguments itself. Unlike [Compile], it also drops a pattern that is broken.
+func Normalize(source json.RawMessage) (json.RawMessage, error) {
+	s, err := compile(source, repairWithout(isInvalidPattern))
 	if err != nil {
 		return nil, err
 	}
@@ -45,13 +45,13 @@ func Adopt(source json.RawMessage) (json.RawMessage, error) {
 
 func repairWithout(unwanted func(pattern string) bool) func(root *node) {
 	return func(root *node) {
-		adoptComponents(root)
-		repairSlips(root)
+		moveComponents(root)
+		repairMistakes(root)
 		dropPatterns(root, unwanted)
 	}
 }
 
-// Check reports what [Compile] would, and also the slips that make a schema
+// Check reports what [Compile] would, and also the mistakes that make a schema
 // unreadable as written. It is for a schema whose author is there to correct it.
 func Check(source json.RawMessage) error {
 	_, err := compile(source, func(*node) {})

@@ -64,9 +64,9 @@ func endsInProse(text string) bool {
 	return strings.LastIndexAny(text, ">}]") != len(text)-1
 }
 
-// afterAnnouncement returns text from the first line that starts with a call's
-// markup. Markup after a colon or in a code block is taken for an example.
-func afterAnnouncement(text string) string {
+// afterPreamble returns text from the first line that starts with a call's markup.
+// Markup after a colon or in a code block is taken for an example.
+func afterPreamble(text string) string {
 	at := 0
 	for line := range strings.Lines(text) {
 		if (line[0] == '<' || line[0] == '[') && (openers.MatchString(line) || nameInTag.MatchString(line)) {

@@ -12,17 +12,17 @@ import (
 const maxName = 1024
 
 var (
-	// marker matches a control token or a tag, with the words that harmony puts after its own.
+	// marker matches a control token or a tag, and the words that follow one in OpenAI's Harmony format.
 	marker = regexp.MustCompile(`<\|channel\|>\s*(?:commentary|analysis|final)?(?:\s*json\b)?|<\|constrain\|>\s*\w*|<\|start\|>assistant|` +
 		`<function=|</?[^<>\s]*>|\[[A-Z_]+\]|[\s"'` + "`" + `>]+`)
 	namespace = regexp.MustCompile(`^(?:to=|call:|(?:functions?|tools?|default_api)[.:/])`)
 	suffix    = regexp.MustCompile(`(?::\d+|\(\)?|\{\}|[:=?]|\.?commentary)$`)
 )
 
-// MendName returns the known tool that name stands for, once control tokens,
+// RepairName returns the known tool that name stands for, once control tokens,
 // quotes, a namespace such as "functions." and an index such as ":0" are taken
 // off. It returns name itself if that is known, or if not exactly one tool is meant.
-func MendName(name string, known func(string) bool) string {
+func RepairName(name string, known func(string) bool) string {
 	if known(name) || len(name) > maxName {
 		return name
 	}
@@ -31,7 +31,7 @@ func MendName(name string, known func(string) bool) string {
 		if word == "" {
 			continue
 		}
-		tools := readings(word, known)
+		tools := candidates(word, known)
 		if len(tools) != 1 || meant != "" && meant != tools[0] {
 			return name
 		}
@@ -43,8 +43,8 @@ func MendName(name string, known func(string) bool) string {
 	return meant
 }
 
-// readings returns the known tools that a word may stand for.
-func readings(word string, known func(string) bool) (tools []string) {
+// candidates returns the known tools that a word may stand for.
+func candidates(word string, known func(string) bool) (tools []string) {
 	if known(word) {
 		return []string{word}
 	}

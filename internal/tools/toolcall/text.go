@@ -20,10 +20,10 @@ func InText(text string, known func(string) bool) (name string, ok bool) {
 	body := unfence(text)
 	names := slices.Concat(jsonCalls(body), pythonCalls(body), markupCalls(body))
 	if names == nil {
-		names = markupCalls(afterAnnouncement(text))
+		names = markupCalls(afterPreamble(text))
 	}
 	for _, name := range names {
-		if name = MendName(name, known); known(name) {
+		if name = RepairName(name, known); known(name) {
 			return name, true
 		}
 	}

@@ -18,12 +18,12 @@ var garbled = map[string]string{
 	"do not book": "", "<|call|>": "", "": "",
 }
 
-func TestMendName(t *testing.T) {
+func TestRepairName(t *testing.T) {
 	for name, want := range garbled {
 		if want == "" {
 			want = name
 		}
-		if got := MendName(name, known); got != want {
+		if got := RepairName(name, known); got != want {
 			t.Errorf("%q became %q, want %q", name, got, want)
 		}
 	}
@@ -80,12 +80,12 @@ func TestInText(t *testing.T) {
 	}
 }
 
-func FuzzMendName(f *testing.F) {
+func FuzzRepairName(f *testing.F) {
 	for name := range garbled {
 		f.Add(name)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		if got := MendName(name, known); got != name && (known(name) || !known(got)) {
+		if got := RepairName(name, known); got != name && (known(name) || !known(got)) {
 			t.Errorf("it became %q", got)
 		}
 	})

@@ -59,7 +59,7 @@ func startsWord(letters []rune, i int) bool {
 
 func isSeparator(r rune) bool { return !unicode.In(r, unicode.Letter, unicode.Number, unicode.Mark) }
 
-// unspaced includes Hangul, whose words carry their particles.
+// unspaced reports a script without spaces between words. Hangul counts, since particles attach to its words.
 func unspaced(r rune) bool {
 	return r == 'ー' || unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai)
 }

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	perQuery    = 5
-	maxQueries  = 10
-	aboutLength = 160
+	perQuery         = 5
+	maxQueries       = 10
+	descriptionChars = 160
 )
 
 type arguments struct {
@@ -29,7 +29,7 @@ func Tool(candidates []model.Tool) tool.Tool {
 			for _, query := range in.Queries[:min(len(in.Queries), maxQueries)] {
 				for _, found := range Rank(query, candidates, perQuery) {
 					if !slices.Contains(names, found.Name) {
-						names, lines = append(names, found.Name), append(lines, found.Name+": "+clip.Line(found.Description, aboutLength))
+						names, lines = append(names, found.Name), append(lines, found.Name+": "+clip.Line(found.Description, descriptionChars))
 					}
 				}
 			}

@@ -18,7 +18,7 @@ const Name = "tool_search"
 const (
 	nameWeight        = 3
 	descriptionWeight = 1
-	// partialShare of that goes to a term that only resembles one there.
+	// partialShare is the fraction of that weight for a partial match.
 	partialShare = 0.4
 	prefixLength = 4
 )
@@ -29,7 +29,7 @@ func Rank(query string, tools []model.Tool, limit int) []model.Tool {
 	candidates := make([]candidate, len(tools))
 	for i, tool := range tools {
 		candidates[i] = candidate{
-			tool: tool, named: naming(query, tool.Name),
+			tool: tool, named: nameMatch(query, tool.Name),
 			name: terms(tool.Name), description: terms(tool.Description),
 		}
 	}
@@ -55,12 +55,12 @@ type candidate struct {
 	score             float64
 }
 
-// addScores credits the candidates that have the term: the fewer, the more.
+// addScores credits the candidates that have the term. A rarer term scores higher.
 func addScores(candidates []candidate, term string) {
 	weights := make([]float64, len(candidates))
 	matches := 0.0
 	for i, c := range candidates {
-		weights[i] = nameWeight*presence(term, c.name) + descriptionWeight*presence(term, c.description)
+		weights[i] = nameWeight*matchScore(term, c.name) + descriptionWeight*matchScore(term, c.description)
 		if weights[i] > 0 {
 			matches++
 		}
@@ -71,8 +71,8 @@ func addScores(candidates []candidate, term string) {
 	}
 }
 
-// presence is at most 1, and slightly higher among fewer terms.
-func presence(term string, among []string) float64 {
+// matchScore says how well a term matches a list: at most 1, and slightly higher in a shorter list.
+func matchScore(term string, among []string) float64 {
 	share := 0.0
 	if slices.Contains(among, term) {
 		share = 1
@@ -91,8 +91,8 @@ func resembles(term, other string) bool {
 	return min(len(term), len(other)) >= prefixLength && (strings.HasPrefix(other, term) || strings.HasPrefix(term, other))
 }
 
-// naming grades how exactly the query names a tool, with 0 for not at all.
-func naming(query, name string) int {
+// nameMatch grades how exactly the query names a tool, with 0 for not at all.
+func nameMatch(query, name string) int {
 	query = strings.TrimSpace(query)
 	short := name
 	if i := strings.LastIndex(name, "__"); i >= 0 && i+2 < len(name) {

@@ -27,10 +27,10 @@ var wrapped = []string{
 	birch + "<｜tool▁call▁end｜>", "<|message|>" + birch, birch + "}",
 }
 
-func TestMendUnwraps(t *testing.T) {
+func TestRepairUnwraps(t *testing.T) {
 	for _, s := range []*Schema{nil, mustCompile(t, booking)} {
 		for _, arguments := range wrapped {
-			if got := s.Mend(arguments); got != birch {
+			if got := s.Repair(arguments); got != birch {
 				t.Errorf("%s became %s", arguments, got)
 			}
 		}
@@ -52,16 +52,16 @@ var loose = map[string]string{
 	`{"nights":"2","pets":"maybe"}`:                                                `{"nights":2,"pets":"maybe"}`,
 }
 
-func TestMendConverts(t *testing.T) {
+func TestRepairConverts(t *testing.T) {
 	s := mustCompile(t, booking)
 	for arguments, want := range loose {
-		if got := s.Mend(arguments); got != want {
+		if got := s.Repair(arguments); got != want {
 			t.Errorf("%s\n got %s\nwant %s", arguments, got, want)
 		}
 	}
 }
 
-func TestMendLeavesAlone(t *testing.T) {
+func TestRepairLeavesAlone(t *testing.T) {
 	s := mustCompile(t, booking)
 	for _, arguments := range []string{
 		` { "room" : "\u0042<|call|>", "nights": 3.0 } `, `{"room":"{\"a\":1}"}`, // valid
@@ -72,13 +72,13 @@ func TestMendLeavesAlone(t *testing.T) {
 		`{"nights":1,"nights":null}`, `{"either":{"a":"1","b":"2"}}`, `[` + birch + `,` + birch + `]`,
 		`{}` + strings.Repeat(`{"a":`, 5000) + `1` + strings.Repeat(`}`, 5000),
 	} {
-		if got := s.Mend(arguments); got != arguments {
+		if got := s.Repair(arguments); got != arguments {
 			t.Errorf("%.80s became %.80s", arguments, got)
 		}
 	}
 }
 
-func FuzzMend(f *testing.F) {
+func FuzzRepair(f *testing.F) {
 	for _, arguments := range wrapped {
 		f.Add(arguments)
 	}
@@ -87,12 +87,12 @@ func FuzzMend(f *testing.F) {
 	}
 	s := mustCompile(f, booking)
 	f.Fuzz(func(t *testing.T, arguments string) {
-		mended := s.Mend(arguments)
-		if mended != arguments && (s.Validate([]byte(arguments)) == nil || !json.Valid([]byte(mended))) {
-			t.Errorf("it became %s", mended)
+		repaired := s.Repair(arguments)
+		if repaired != arguments && (s.Validate([]byte(arguments)) == nil || !json.Valid([]byte(repaired))) {
+			t.Errorf("it became %s", repaired)
 		}
-		if again := s.Mend(mended); again != mended {
-			t.Errorf("%s became %s", mended, again)
+		if again := s.Repair(repaired); again != repaired {
+			t.Errorf("%s became %s", repaired, again)
 		}
 		if err := s.Validate([]byte(arguments)); err != nil && strings.HasSuffix(err.Error(), report(nil)) {
 			t.Errorf("the validator's refusal is not explained")
@@ -103,9 +103,9 @@ func FuzzMend(f *testing.F) {
 func BenchmarkValidArguments(b *testing.B) {
 	s := mustCompile(b, booking)
 	const arguments = `{"room":"Birch","nights":3,"guests":[{"name":"a"}]}`
-	b.Run("Mend", func(b *testing.B) {
+	b.Run("Repair", func(b *testing.B) {
 		for b.Loop() {
-			s.Mend(arguments)
+			s.Repair(arguments)
 		}
 	})
 	b.Run("Validate", func(b *testing.B) {

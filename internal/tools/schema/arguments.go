@@ -9,11 +9,11 @@ import (
 	"github.com/heddle/heddle/internal/text/jsonx"
 )
 
-// Mend returns a call's arguments with the faults put right that leave only one
-// meaning. Valid arguments come back as they are, and so do those that are cut
-// short or ambiguous. The result may have other faults, which [Schema.Validate]
-// then names. A nil Schema takes any object.
-func (s *Schema) Mend(arguments string) string {
+// Repair fixes the faults in a call's arguments that have only one possible
+// meaning. Arguments that are valid, truncated or ambiguous are returned
+// unchanged. The result may have other faults, which [Schema.Validate] then names.
+// A nil Schema takes any object.
+func (s *Schema) Repair(arguments string) string {
 	if s.accepts(arguments) {
 		return arguments
 	}
@@ -33,9 +33,9 @@ func (s *Schema) Mend(arguments string) string {
 	if s == nil {
 		return object
 	}
-	m := mender{checker: s.newChecker(), mended: map[pair]*node{}}
-	if mended := m.mend(s.root, value); mended != value {
-		return mended.String()
+	m := coercer{checker: s.newChecker(), coerced: map[pair]*node{}}
+	if coerced := m.coerce(s.root, value); coerced != value {
+		return coerced.String()
 	}
 	return object
 }
@@ -49,47 +49,47 @@ func (s *Schema) accepts(arguments string) bool {
 	return err == nil && s.resolved.Validate(value) == nil && jsonx.IsObject(data)
 }
 
-// mender converts the parts of a value that are loosely typed. It changes no
-// node: each method returns its argument, or a new node that shares the sound parts.
-type mender struct {
+// coercer converts the parts of a value that are loosely typed. It changes no node:
+// each method returns its argument, or a new node that shares the valid parts.
+type coercer struct {
 	*checker
-	mended map[pair]*node
+	coerced map[pair]*node
 }
 
-func (m mender) mend(s, v *node) *node {
+func (m coercer) coerce(s, v *node) *node {
 	if m.fits(s, v) {
 		return v
 	}
-	if m.mended[pair{s, v}] == nil {
-		m.mended[pair{s, v}] = m.mendUnfit(s, v)
+	if m.coerced[pair{s, v}] == nil {
+		m.coerced[pair{s, v}] = m.coerceInvalid(s, v)
 	}
-	return m.mended[pair{s, v}]
+	return m.coerced[pair{s, v}]
 }
 
-func (m mender) mendUnfit(s, v *node) *node {
+func (m coercer) coerceInvalid(s, v *node) *node {
 	switch v.kind {
 	case kindString:
-		return m.mendString(s, v)
+		return m.coerceString(s, v)
 	case kindArray:
-		v = m.mendItems(s, v)
+		v = m.coerceItems(s, v)
 	case kindObject:
-		v = m.mendMembers(s, v)
+		v = m.coerceMembers(s, v)
 	default:
 		return v
 	}
 	for _, other := range m.conjuncts(s, v) {
-		v = m.mend(other, v)
+		v = m.coerce(other, v)
 	}
 	return m.choose(s.get("oneOf").elements(), m.choose(s.get("anyOf").elements(), v))
 }
 
-// mendString replaces a string, where none is taken, by the value that it spells.
-func (m mender) mendString(s, v *node) *node {
+// coerceString replaces a string that the schema refuses by the JSON value that it contains.
+func (m coercer) coerceString(s, v *node) *node {
 	inner := unquote(v)
 	if inner == nil || !slices.ContainsFunc(m.check(s, v), isMismatch) {
 		return v
 	}
-	inner = m.mend(s, inner)
+	inner = m.coerce(s, inner)
 	// A value of the right type is kept even if it is out of bounds, so that the error is about the bounds.
 	if m.fits(s, inner) || m.hasWrongType(s, v) && !m.hasWrongType(s, inner) {
 		return inner
@@ -100,11 +100,11 @@ func (m mender) mendString(s, v *node) *node {
 // isMismatch reports that a value as a whole is not of the types, or among the values, that would do.
 func isMismatch(p problem) bool { return p.path == "" && p.expected != nil }
 
-func (m mender) hasWrongType(s, v *node) bool {
+func (m coercer) hasWrongType(s, v *node) bool {
 	return slices.ContainsFunc(m.check(s, v), func(p problem) bool { return isMismatch(p) && p.wrongType })
 }
 
-// unquote returns the value, other than a string, that a string spells in JSON, or nil.
+// unquote parses a string's content as JSON. It returns nil if that fails or gives another string.
 func unquote(v *node) *node {
 	if !v.is(kindString) {
 		return nil
@@ -126,10 +126,10 @@ func unquote(v *node) *node {
 	return inner
 }
 
-func (m mender) mendItems(s, v *node) *node {
+func (m coercer) coerceItems(s, v *node) *node {
 	items := make([]*node, len(v.items))
 	for i, item := range v.items {
-		items[i] = m.mend(itemSchema(s, i), item)
+		items[i] = m.coerce(itemSchema(s, i), item)
 	}
 	if slices.Equal(items, v.items) {
 		return v
@@ -137,7 +137,7 @@ func (m mender) mendItems(s, v *node) *node {
 	return newArray(items...)
 }
 
-func (m mender) mendMembers(s, v *node) *node {
+func (m coercer) coerceMembers(s, v *node) *node {
 	members := make([]member, 0, len(v.members))
 	for _, field := range v.members {
 		if m.meansAbsent(s, field) {
@@ -148,7 +148,7 @@ func (m mender) mendMembers(s, v *node) *node {
 			schemas = []*node{otherMembers(s)}
 		}
 		for _, schema := range schemas {
-			field.value = m.mend(schema, field.value)
+			field.value = m.coerce(schema, field.value)
 		}
 		members = append(members, field)
 	}
@@ -159,22 +159,22 @@ func (m mender) mendMembers(s, v *node) *node {
 }
 
 // meansAbsent reports a null for an optional property that takes none.
-func (m mender) meansAbsent(s *node, field member) bool {
+func (m coercer) meansAbsent(s *node, field member) bool {
 	return field.value.is(kindNull) && !m.fits(s.get("properties").get(field.name), field.value) &&
 		!slices.Contains(s.get("required").strings(), field.name)
 }
 
-// choose mends v for the alternatives that it can be made to fit, if they agree on the result.
-func (m mender) choose(alternatives []*node, v *node) *node {
+// choose coerces v for each alternative that it can be made to fit, if they agree on the result.
+func (m coercer) choose(alternatives []*node, v *node) *node {
 	var results []*node
 	for _, alternative := range alternatives {
-		mended := m.mend(alternative, v)
+		coerced := m.coerce(alternative, v)
 		switch {
-		case !m.fits(alternative, mended):
-		case mended == v:
+		case !m.fits(alternative, coerced):
+		case coerced == v:
 			return v
-		case !isAmong(mended, results):
-			results = append(results, mended)
+		case !isAmong(coerced, results):
+			results = append(results, coerced)
 		}
 	}
 	if len(results) != 1 {

@@ -2,8 +2,8 @@ package event
 
 import "github.com/heddle/heddle/model"
 
-// Cut replaces, in what the model sees, a result's content, a call's
-// arguments, or a text or an image.
+// Cut replaces a part of a message in the model's view of the history: a result's
+// content, a call's arguments, a text or an image.
 type Cut struct {
 	Message int    `json:"message"`
 	Part    int    `json:"part"`
@@ -14,7 +14,7 @@ type Cut struct {
 	Said bool `json:"said,omitzero"`
 	// Opaque removes the part's opaque data instead, and leaves the rest.
 	Opaque bool `json:"opaque,omitzero"`
-	// Refused reports that the provider refused the original, which no summary may send it again.
+	// Refused reports that the provider refused the original, so summary requests leave it out too.
 	Refused bool `json:"refused,omitzero"`
 }
 
@@ -29,7 +29,7 @@ type Trimmed struct {
 // Route is a way to make a summary.
 type Route string
 
-// The routes, from the cheapest to the surest.
+// The routes, from the cheapest to the most reliable.
 const (
 	RouteCached  Route = "cached"
 	RouteBatches Route = "batches"
@@ -58,20 +58,20 @@ type Compacted struct {
 // Aborted is a summary that failed.
 type Aborted struct {
 	Error string `json:"error"`
-	// Interrupted reports that the run was stopped, which is no fault of the route.
+	// Interrupted reports that the run was stopped, which does not count as a failed summary.
 	Interrupted bool        `json:"interrupted,omitzero"`
 	Usage       model.Usage `json:"usage,omitzero"`
 }
 
-// Overflowed is a request that the provider found too large, and what that taught.
+// Overflowed records a request that the provider found too large, and the limit inferred from it.
 type Overflowed struct {
 	Model string `json:"model"`
 	Error string `json:"error"`
 	// Estimate is the request's uncorrected estimate, and Size what it is now taken to be.
 	Estimate int `json:"estimate"`
 	Size     int `json:"size"`
-	// Ceiling stands in for Budget while the model and the budget stay the same.
-	// One that was Guessed lasts for the run only.
+	// Ceiling replaces Budget while the model and the budget stay the same. If it is
+	// Guessed, it lasts for the run only.
 	Ceiling int  `json:"ceiling"`
 	Budget  int  `json:"budget"`
 	Guessed bool `json:"guessed,omitzero"`

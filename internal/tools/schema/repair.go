@@ -7,13 +7,13 @@ import (
 	"strings"
 )
 
-// repairSlips rewrites what no draft allows, if it can mean only one thing.
-// It leaves the rest for the validator to refuse.
-func repairSlips(s *node) {
+// repairMistakes rewrites invalid forms that have only one possible meaning. It
+// leaves the rest for the validator to refuse.
+func repairMistakes(s *node) {
 	if !s.is(kindObject) {
 		return
 	}
-	s.members = slices.DeleteFunc(s.members, saysNothing)
+	s.members = slices.DeleteFunc(s.members, isEmptyKeyword)
 	for _, m := range s.members {
 		repairKeyword(m.name, m.value)
 	}
@@ -22,12 +22,12 @@ func repairSlips(s *node) {
 	repairValues(s)
 	for _, child := range subschemas(s) {
 		repairShorthand(child)
-		repairSlips(child)
+		repairMistakes(child)
 	}
 }
 
-// adoptComponents makes definitions of the schemas that came along from an OpenAPI document.
-func adoptComponents(root *node) {
+// moveComponents moves the schemas under an OpenAPI "components" to $defs.
+func moveComponents(root *node) {
 	schemas := root.get("components").get("schemas")
 	if schemas.is(kindObject) && root.get("$defs") == nil {
 		root.remove("components")
@@ -35,13 +35,13 @@ func adoptComponents(root *node) {
 	}
 }
 
-// saysNothing reports a keyword with an empty value of the wrong kind. Go
+// isEmptyKeyword reports a keyword with an empty value of the wrong kind. Go
 // writes null for an empty list, PHP [] for an empty map, and Lua {} for both.
-func saysNothing(m member) bool {
+func isEmptyKeyword(m member) bool {
 	switch {
 	case m.value.is(kindNull):
 		return slices.Contains(keywords, m.name)
-	case slices.Contains(holdsNote, m.name):
+	case slices.Contains(holdsAnnotation, m.name):
 		return !m.value.is(kindString)
 	case slices.Contains(holdsSchemaList, m.name):
 		return m.value.isEmpty()
@@ -63,7 +63,7 @@ func repairKeyword(name string, value *node) {
 	}
 }
 
-// repairShorthand makes a schema of what stands for one, such as a type's name.
+// repairShorthand expands a shorthand, such as a bare type name, into a schema.
 func repairShorthand(s *node) {
 	switch inner := unquote(s); {
 	case s.is(kindNull), s.isEmpty():
@@ -256,13 +256,13 @@ func dropPatterns(s *node, unwanted func(string) bool) (loosened bool) {
 	return loosened || under != nil
 }
 
-func cannotRun(pattern string) bool {
+func isInvalidPattern(pattern string) bool {
 	_, err := syntax.Parse(pattern, syntax.Perl)
 	return err != nil
 }
 
-// isForeign tells a pattern with a feature that Go lacks, such as a lookahead, from a sound or a broken one.
-func isForeign(pattern string) bool {
+// usesUnsupportedSyntax reports a pattern that fails only for a feature that Go lacks, such as a lookahead.
+func usesUnsupportedSyntax(pattern string) bool {
 	_, err := syntax.Parse(pattern, syntax.Perl)
 	failure, failed := errors.AsType[*syntax.Error](err)
 	return failed && slices.Contains([]syntax.ErrorCode{

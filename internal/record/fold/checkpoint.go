@@ -12,13 +12,13 @@ import (
 // checkpoint of another version is ignored.
 const checkpointVersion = 7
 
-// checkpoint is a stored fold. The store calls it a snapshot.
+// checkpoint is a stored fold, kept in [journal.Commit.Snapshot].
 type checkpoint struct {
 	Version int
 	Session *Session
 }
 
-// Checkpoint encodes the session, to spare [Load] the events so far.
+// Checkpoint encodes the session, so that [Load] can skip the events so far.
 func (s *Session) Checkpoint() ([]byte, error) {
 	return jsonx.Marshal(checkpoint{checkpointVersion, s})
 }
