@@ -58,7 +58,7 @@ func parametersOf(remote *sdk.Tool) (json.RawMessage, error) {
 	if string(source) == "null" || string(source) == "[]" { // PHP writes an empty map as []
 		return nil, nil
 	}
-	repaired, err := schema.Adopt(source)
+	repaired, err := schema.Normalize(source)
 	if err != nil {
 		return nil, err
 	}

@@ -40,7 +40,7 @@ func Start(ctx context.Context, agent *heddle.Agent, in *Input) (iter.Seq2[Event
 		s := newStream(in, func(e Event) bool { return yield(e, nil) })
 		s.send(Event{Type: "RUN_STARTED", ThreadID: in.ThreadID, RunID: in.RunID, ProtocolVersion: "1.0"})
 		err := r.follow(ctx, s)
-		if s.withdraw(); err == nil {
+		if s.discardDraft(); err == nil {
 			s.finish()
 		} else if !s.gone {
 			yield(Event{}, err)
@@ -117,12 +117,12 @@ func (r *request) submit(ctx context.Context, answers map[string]tool.Answer) er
 	return nil
 }
 
-// answers returns the request's answers to the open waits, by id. It passes
-// over an interrupt that has been answered, and refuses one that never was.
-func (r *request) answers(ctx context.Context, movedOn bool) (map[string]tool.Answer, error) {
+// answers returns the request's answers to the open waits, by id. It ignores an
+// interrupt that is already answered, and refuses an unknown one.
+func (r *request) answers(ctx context.Context, hasPrompt bool) (map[string]tool.Answer, error) {
 	answers := map[string]tool.Answer{}
 	for _, wait := range r.before.Pending {
-		answer, err := r.answerTo(wait, movedOn)
+		answer, err := r.answerTo(wait, hasPrompt)
 		if err != nil {
 			return nil, err
 		}
@@ -132,7 +132,7 @@ func (r *request) answers(ctx context.Context, movedOn bool) (map[string]tool.An
 	}
 	for _, entry := range r.Resume {
 		if _, open := answers[entry.InterruptID]; !open {
-			// An empty answer ends no wait, so this only asks what became of it.
+			// An empty answer ends no wait, so this only checks the wait's status.
 			if _, err := r.session.Answer(ctx, entry.InterruptID, tool.Answer{}); !errors.Is(err, heddle.ErrAnswered) {
 				return nil, err
 			}
@@ -142,7 +142,7 @@ func (r *request) answers(ctx context.Context, movedOn bool) (map[string]tool.An
 }
 
 // follow streams the run from its start, which gives the state and the message
-// ids, and keeps quiet about what the client already has.
+// ids, and skips what the client already has.
 func (r *request) follow(ctx context.Context, s *stream) error {
 	if r.continues {
 		s.known = r.before.Seq
@@ -196,8 +196,8 @@ func (r *request) restore(ctx context.Context, s *stream) error {
 }
 
 // splice continues the client's messages with the stored ones, from the last that
-// both have. What comes before stays the client's, since a client orders a
-// snapshot by the ids that it knows.
+// both have. Earlier ones stay as the client sent them, since a client orders a
+// MESSAGES_SNAPSHOT by the ids that it knows.
 func splice(held, stored []message) []message {
 	positions := make(map[string]int, len(held))
 	for i, m := range held {
@@ -208,5 +208,5 @@ func splice(held, stored []message) []message {
 			return append(held[:at], stored[i:]...)
 		}
 	}
-	return append(slices.DeleteFunc(held, func(m message) bool { return !m.instructs() }), stored...)
+	return append(slices.DeleteFunc(held, func(m message) bool { return !m.isInstruction() }), stored...)
 }

@@ -19,7 +19,7 @@ func (in *Input) contributions() (all []window.Contribution) {
 		all = append(all, window.Contribution{Key: fmt.Sprint(keyPrefix, len(all)+1), Text: text})
 	}
 	for _, m := range in.Messages {
-		if m.instructs() {
+		if m.isInstruction() {
 			text, _, _ := m.read()
 			add(text)
 		}
@@ -30,7 +30,7 @@ func (in *Input) contributions() (all []window.Contribution) {
 	return all
 }
 
-// pushContext replaces the client's part of the pushed context, and returns what takes that back.
+// pushContext replaces the client's part of the pushed context, and returns a function that undoes it.
 func (r *request) pushContext(ctx context.Context) (undo func() error, err error) {
 	old, err := pushed(ctx, r.session, r.before.Seq)
 	if err != nil {

@@ -26,7 +26,7 @@ type Input struct {
 	Resume   []resumeEntry   `json:"resume"`
 }
 
-// Decode reads a request from well-formed JSON. It passes over fields that it does not know.
+// Decode reads a request from well-formed JSON. It ignores unknown fields.
 func Decode(data []byte) (*Input, error) {
 	in := new(Input)
 	err := json.Unmarshal(data, in)
@@ -80,7 +80,7 @@ func (m message) MarshalJSON() ([]byte, error) {
 	return json.Marshal(messageFields(m))
 }
 
-func (m message) instructs() bool { return m.Role == roleSystem || m.Role == roleDeveloper }
+func (m message) isInstruction() bool { return m.Role == roleSystem || m.Role == roleDeveloper }
 
 type toolCall struct {
 	ID       string   `json:"id"`
@@ -142,7 +142,7 @@ func (m message) read() (text string, images []model.Image, err error) {
 	return strings.Join(texts, "\n\n"), images, nil
 }
 
-// image returns the part as an image in a message with that role, or says why it is none.
+// image returns the part as an image in a message with that role, or says why it cannot be used.
 func (p part) image(role string) (model.Image, error) {
 	mediaType := p.Source.MimeType
 	header, isDataURL := strings.CutPrefix(p.Source.Value, "data:")
@@ -203,7 +203,7 @@ func quote(text string) json.RawMessage {
 	return quoted
 }
 
-func (in *Input) holds(id string) bool {
+func (in *Input) hasMessage(id string) bool {
 	return slices.ContainsFunc(in.Messages, func(m message) bool { return m.ID == id })
 }
 

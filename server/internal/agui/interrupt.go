@@ -85,9 +85,9 @@ func (r resumeEntry) answer(kind tool.WaitKind) (tool.Answer, error) {
 	return tool.Answer{Decision: tool.Approve, Arguments: a.EditedArgs}, nil
 }
 
-// answerTo returns the request's answer to a wait, or nil. With movedOn, a call
-// that the client was given to run and has left without a result is rejected.
-func (in *Input) answerTo(wait tool.Pending, movedOn bool) (*tool.Answer, error) {
+// answerTo returns the request's answer to a wait, or nil. If the request has a new
+// prompt, a call that the client was to run and has given no result for is rejected.
+func (in *Input) answerTo(wait tool.Pending, hasPrompt bool) (*tool.Answer, error) {
 	for _, entry := range in.Resume {
 		if entry.InterruptID == wait.ID {
 			answer, err := entry.answer(wait.Kind)
@@ -102,7 +102,7 @@ func (in *Input) answerTo(wait tool.Pending, movedOn bool) (*tool.Answer, error)
 			text, _, err := m.read()
 			return &tool.Answer{Result: quote(text), Error: m.Error}, err
 		}
-		if movedOn && slices.ContainsFunc(m.ToolCalls, func(c toolCall) bool { return c.ID == wait.CallID }) {
+		if hasPrompt && slices.ContainsFunc(m.ToolCalls, func(c toolCall) bool { return c.ID == wait.CallID }) {
 			return &tool.Answer{Decision: tool.Reject, Error: "the user went on without its result"}, nil
 		}
 	}

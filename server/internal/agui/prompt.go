@@ -41,7 +41,7 @@ func (in *Input) turn() (t turn, err error) {
 	return t, nil
 }
 
-// prompt joins the turn's messages into one prompt, for a session with so many messages stored.
+// prompt joins the turn's messages into one prompt. The session has stored messages so far.
 func (in *Input) prompt(ctx context.Context, t turn, session *heddle.Session, stored int) (heddle.Prompt, error) {
 	last := len(t.fresh) - 1
 	prompt := heddle.Prompt{
@@ -49,7 +49,7 @@ func (in *Input) prompt(ctx context.Context, t turn, session *heddle.Session, st
 		IdempotencyKey: fmt.Sprintf("ag-ui:%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", in.RunID, t.fresh[last].ID))),
 	}
 	if stored == 0 {
-		prompt.Background = retell(t.earlier)
+		prompt.Background = transcript(t.earlier)
 	}
 	// After a run that failed with no reply, the client's list still ends with that run's messages.
 	known, err := unanswered(ctx, session, stored, last)
@@ -88,8 +88,8 @@ func unanswered(ctx context.Context, session *heddle.Session, stored, limit int)
 	return text.String(), nil
 }
 
-// retell writes out a conversation that began before the session did.
-func retell(messages []message) string {
+// transcript renders, as text, a conversation that began before the session did.
+func transcript(messages []message) string {
 	var lines []string
 	for _, m := range messages {
 		if m.Role != roleUser && m.Role != roleAssistant && m.Role != roleTool {

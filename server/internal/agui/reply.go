@@ -17,8 +17,8 @@ type draft struct {
 	isReasoning bool
 }
 
-// begin takes back what a client kept of this reply when it lost its connection.
-func (s *stream) begin(id string) {
+// dropPartial removes the part of this reply that a client kept from a lost connection.
+func (s *stream) dropPartial(id string) {
 	if s.draft.textID != "" || s.draft.reasoningID != "" {
 		return
 	}
@@ -31,7 +31,7 @@ func (s *stream) begin(id string) {
 
 func (s *stream) sendText(id, text string) {
 	if s.draft.textID == "" {
-		s.begin(id)
+		s.dropPartial(id)
 		s.closeReasoning()
 		s.draft.textID = id
 		s.send(Event{Type: "TEXT_MESSAGE_START", MessageID: id, Role: roleAssistant})
@@ -42,9 +42,9 @@ func (s *stream) sendText(id, text string) {
 
 func (s *stream) sendReasoning(id, text string) {
 	if s.draft.reasoningID == "" {
-		s.begin(id)
-		// A client keeps reasoning that a snapshot leaves out, so its id is never used again.
-		for attempt := s.withdrawn; s.draft.reasoningID == "" || s.in.holds(s.draft.reasoningID); attempt++ {
+		s.dropPartial(id)
+		// A client keeps reasoning that MESSAGES_SNAPSHOT leaves out, so its id is never used again.
+		for attempt := s.discarded; s.draft.reasoningID == "" || s.in.hasMessage(s.draft.reasoningID); attempt++ {
 			s.draft.reasoningID = fmt.Sprintf("%s-reasoning-%d", id, attempt)
 		}
 	}
@@ -73,11 +73,11 @@ func (s *stream) closeDraft() {
 	s.draft = draft{}
 }
 
-// withdraw takes the draft back. The protocol has no event for that but a snapshot without it.
-func (s *stream) withdraw() {
+// discardDraft removes the draft. The protocol can do that only with a MESSAGES_SNAPSHOT that lacks it.
+func (s *stream) discardDraft() {
 	if s.draft.textID != "" || s.draft.reasoningID != "" {
 		s.closeDraft()
-		s.withdrawn++
+		s.discarded++
 		s.sendMessages()
 	}
 }
@@ -85,10 +85,10 @@ func (s *stream) withdraw() {
 // sendReply completes the draft from the stored reply, and sends its calls.
 func (s *stream) sendReply(id string, reply *heddle.Message) {
 	if reply == nil {
-		s.withdraw()
+		s.discardDraft()
 		return
 	}
-	s.begin(id)
+	s.dropPartial(id)
 	if rest, agrees := strings.CutPrefix(reasoningOf(reply), string(s.draft.reasoning)); agrees && rest != "" {
 		s.sendReasoning(id, rest)
 	}

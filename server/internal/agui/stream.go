@@ -16,7 +16,7 @@ type stream struct {
 	yield func(Event) bool
 	// gone reports that the client has stopped reading.
 	gone bool
-	// seq is that of the last stored event. The client has those up to known.
+	// seq is the sequence number of the last stored event. The client already has the events up to known.
 	seq, known int64
 
 	// replyIsNext is set between a step and its stored reply, whose text is
@@ -35,8 +35,8 @@ type stream struct {
 	// messages is the conversation as the client has it, without the draft.
 	messages []message
 	draft    draft
-	// withdrawn counts the drafts that were taken back.
-	withdrawn int
+	// discarded counts the drafts that were discarded.
+	discarded int
 }
 
 func newStream(in *Input, yield func(Event) bool) *stream {
@@ -51,7 +51,7 @@ func (s *stream) sendMessages() {
 
 func (s *stream) translate(e heddle.Event) error {
 	if e.Seq != 0 {
-		if err := s.fold(e); err != nil || e.Seq <= s.known {
+		if err := s.track(e); err != nil || e.Seq <= s.known {
 			return err
 		}
 	} else if s.seq < s.known || s.replyIsNext && e.Type == heddle.EventText {
@@ -67,7 +67,7 @@ func (s *stream) translate(e heddle.Event) error {
 	case heddle.EventReasoning:
 		s.sendReasoning(s.replyID(s.replies+1), e.Text)
 	case heddle.EventReset:
-		s.withdraw()
+		s.discardDraft()
 	case heddle.EventStep:
 		s.count(e.Step)
 	case heddle.EventReply:
@@ -78,8 +78,8 @@ func (s *stream) translate(e heddle.Event) error {
 	return nil
 }
 
-// fold keeps what later events depend on, whether or not this one is sent.
-func (s *stream) fold(e heddle.Event) (err error) {
+// track records what later events depend on, whether or not this one is sent.
+func (s *stream) track(e heddle.Event) (err error) {
 	s.seq, s.replyIsNext = e.Seq, e.Type == heddle.EventStep
 	switch e.Type {
 	case heddle.EventRunStarted:

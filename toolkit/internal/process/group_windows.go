@@ -17,5 +17,5 @@ func kill(leader *os.Process) {
 	}
 }
 
-// killRest can do nothing: a tree is found through its leader, whose id may be reused.
+// killRest does nothing on Windows, where a tree is found by its leader's id, which may have been reused.
 func killRest(*os.Process) {}

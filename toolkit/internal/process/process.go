@@ -19,7 +19,7 @@ const grace = 2 * time.Second
 type Options struct {
 	// Stdout also takes standard error if Stderr is nil.
 	Stdout, Stderr io.Writer
-	// KeepBackground spares the rest of the process group when the child ends by itself.
+	// KeepBackground leaves the rest of the process group running when the child ends by itself.
 	KeepBackground bool
 	// Stop, if set, asks the child to end. It is killed if it does not.
 	Stop func()
@@ -72,7 +72,7 @@ func Run(ctx context.Context, cmd *exec.Cmd, options Options) error {
 	}
 }
 
-// pipes are ours, not os/exec's, so that the child's end shows before theirs.
+// pipes replaces os/exec's own, so that Wait returns when the child ends even if its children keep them open.
 type pipes struct {
 	readers, writers []*os.File
 	copying          sync.WaitGroup

@@ -23,7 +23,7 @@ type Options struct {
 	Session *heddle.Session
 	// User is recorded as who answered a wait.
 	User string
-	// Style suits where remarks go.
+	// Style is the style of everything but the model's replies.
 	Style terminal.Style
 	// Observe, if set, gets each event before it is shown.
 	Observe func(heddle.Event)
@@ -32,18 +32,18 @@ type Options struct {
 // ErrInterrupted ends a chat that the user left with Ctrl-C.
 var ErrInterrupted = errors.New("interrupted")
 
-// errLeft ends a chat in the ordinary way.
-var errLeft = errors.New("the user left")
+// errExit ends a chat without an error.
+var errExit = errors.New("the user left")
 
-// settleInterval is how often a session whose run has ended is asked whether another follows.
-const settleInterval = 20 * time.Millisecond
+// idleCheckInterval is how often the chat checks, after a run, whether another follows.
+const idleCheckInterval = 20 * time.Millisecond
 
 // conversation is the chat apart from its screen. One goroutine runs it.
 type conversation struct {
 	Options
 	printer *display.Printer
-	// patient holds back each line until the session needs one, as a script expects.
-	patient bool
+	// scripted is set without a terminal. Each line is then read only when the session needs one.
+	scripted bool
 	// showStatus is told, after each change, what the session is doing.
 	showStatus func(status)
 	// echo shows a command or an answer that the user has entered.
@@ -51,11 +51,11 @@ type conversation struct {
 
 	// seen is the sequence number of the latest event.
 	seen int64
-	// running holds from a run's start to its end. Settling then holds until it is
-	// clear that no queued prompt and no goal starts another.
-	running, settling bool
-	interrupted       bool
-	activity          string
+	// running is true from a run's start to its end. Then mayContinue is true until it
+	// is clear that no queued prompt and no goal starts another.
+	running, mayContinue bool
+	interrupted          bool
+	activity             string
 	// waits are those still to answer. The first has been shown.
 	waits    []tool.Pending
 	answered map[string]bool
@@ -77,7 +77,7 @@ type status struct {
 	queued string
 }
 
-// controls are how the user reaches a conversation.
+// controls carries the user's input to a conversation.
 type controls struct {
 	// lines is closed at the end of input.
 	lines      <-chan string
@@ -89,19 +89,19 @@ func (c *conversation) run(ctx context.Context, in controls) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer c.printer.Flush()
-	err := c.join(ctx)
+	err := c.attach(ctx)
 	events, failed := c.follow(ctx)
 	for err == nil {
-		if c.patient && c.interrupted && !c.running {
+		if c.scripted && c.interrupted && !c.running {
 			return ErrInterrupted
 		}
 		c.showStatus(c.status())
-		lines, settle := in.lines, (<-chan time.Time)(nil)
-		if c.patient && c.busy() && len(c.waits) == 0 {
+		lines, checkIdle := in.lines, (<-chan time.Time)(nil)
+		if c.scripted && c.busy() && len(c.waits) == 0 {
 			lines = nil
 		}
-		if c.settling {
-			settle = time.After(settleInterval)
+		if c.mayContinue {
+			checkIdle = time.After(idleCheckInterval)
 		}
 		select {
 		case event := <-events:
@@ -110,15 +110,15 @@ func (c *conversation) run(ctx context.Context, in controls) error {
 			if !more {
 				return nil
 			}
-			err = c.take(ctx, line)
+			err = c.handleLine(ctx, line)
 		case <-in.interrupts:
-			if !c.running || c.interrupted && c.patient {
+			if !c.running || c.interrupted && c.scripted {
 				return ErrInterrupted
 			}
 			c.interrupted = true
 			err = c.stop(ctx, "")
-		case <-settle:
-			err = c.settle(ctx)
+		case <-checkIdle:
+			err = c.checkIdle(ctx)
 		case result := <-c.compacted:
 			c.endCompact(result)
 		case err = <-failed:
@@ -126,25 +126,25 @@ func (c *conversation) run(ctx context.Context, in controls) error {
 			err = ctx.Err()
 		}
 	}
-	if errors.Is(err, errLeft) {
+	if errors.Is(err, errExit) {
 		return nil
 	}
 	return err
 }
 
-// join takes up the session where it stands.
-func (c *conversation) join(ctx context.Context) error {
+// attach loads the session's current status, and resumes an unfinished run.
+func (c *conversation) attach(ctx context.Context) error {
 	info, err := c.Session.Info(ctx)
 	if err != nil {
 		return err
 	}
 	c.seen, c.answered = info.Seq, map[string]bool{}
-	if !c.patient {
+	if !c.scripted {
 		if err := c.recap(ctx); err != nil {
 			return err
 		}
 	}
-	c.running, c.settling = info.Phase != heddle.PhaseTerminal, info.Phase == heddle.PhaseTerminal && info.RunID != ""
+	c.running, c.mayContinue = info.Phase != heddle.PhaseTerminal, info.Phase == heddle.PhaseTerminal && info.RunID != ""
 	if info.Phase == heddle.PhaseWaiting {
 		c.last = heddle.Result{Phase: info.Phase}
 		c.setWaits(info.Pending)
@@ -193,7 +193,7 @@ func (c *conversation) follow(ctx context.Context) (<-chan heddle.Event, <-chan 
 	return events, failed
 }
 
-func (c *conversation) busy() bool { return c.running || c.settling || c.compacted != nil }
+func (c *conversation) busy() bool { return c.running || c.mayContinue || c.compacted != nil }
 
 func (c *conversation) status() (now status) {
 	switch {
@@ -223,7 +223,7 @@ func (c *conversation) show(e heddle.Event) {
 	case heddle.EventDiscarded:
 		c.queued = nil
 	case heddle.EventRunStarted:
-		c.running, c.settling = true, false
+		c.running, c.mayContinue = true, false
 	case heddle.EventReasoning:
 		c.activity = "thinking"
 	case heddle.EventCompactionStarted:
@@ -239,12 +239,12 @@ func (c *conversation) show(e heddle.Event) {
 		c.last = *e.Result
 		c.setWaits(e.Result.Pending)
 	case heddle.EventRunEnded:
-		c.last, c.waits, c.running, c.settling = *e.Result, nil, false, true
+		c.last, c.waits, c.running, c.mayContinue = *e.Result, nil, false, true
 	}
 	c.printer.Replay(e)
 }
 
-func (c *conversation) settle(ctx context.Context) error {
+func (c *conversation) checkIdle(ctx context.Context) error {
 	if GoalIsActive(ctx, c.Agent, c.Session.ID()) {
 		return nil
 	}
@@ -253,12 +253,12 @@ func (c *conversation) settle(ctx context.Context) error {
 		return err
 	}
 	info, err := c.Session.Info(ctx)
-	c.settling = info.Seq > c.seen
+	c.mayContinue = info.Seq > c.seen
 	return err
 }
 
-// take acts on a line. A mistake in it is shown, and ends nothing.
-func (c *conversation) take(ctx context.Context, line string) (err error) {
+// handleLine acts on a line of input. It prints errors instead of ending the chat.
+func (c *conversation) handleLine(ctx context.Context, line string) (err error) {
 	trimmed := strings.TrimSpace(line)
 	if trimmed == "" {
 		return nil
@@ -273,7 +273,7 @@ func (c *conversation) take(ctx context.Context, line string) (err error) {
 	default:
 		err = c.prompt(ctx, line)
 	}
-	if err != nil && !errors.Is(err, errLeft) {
+	if err != nil && !errors.Is(err, errExit) {
 		c.printer.Aside(c.Style.Yellow("! " + terminal.Safe(err.Error())))
 		return nil
 	}
@@ -287,6 +287,6 @@ func (c *conversation) prompt(ctx context.Context, text string) error {
 	if c.running {
 		c.queued = append(c.queued, clip.Clean(text))
 	}
-	c.running, c.settling = true, false
+	c.running, c.mayContinue = true, false
 	return nil
 }

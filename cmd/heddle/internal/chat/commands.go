@@ -63,7 +63,7 @@ func (c *conversation) command(ctx context.Context, line string) error {
 	return all[i].run(c, ctx, arguments)
 }
 
-// say shows a command's answer.
+// say prints a command's output.
 func (c *conversation) say(text string) {
 	for line := range strings.SplitSeq(strings.TrimRight(terminal.Safe(text), "\n"), "\n") {
 		c.printer.Aside("  " + line)
@@ -77,7 +77,7 @@ func (c *conversation) help(context.Context, string) error {
 			c.say(fmt.Sprintf("%9s %s %s", "", command.name, command.arguments))
 		}
 	}
-	if !c.patient {
+	if !c.scripted {
 		c.printer.Aside("")
 		c.say("Enter sends, and steers a run that is under way. Alt-Enter or Ctrl-J adds a line.\n" +
 			"Up and Down go through the history, and Tab completes a command.\n" +
@@ -123,7 +123,7 @@ func (c *conversation) compact(ctx context.Context, _ string) error {
 	return nil
 }
 
-// compactNow returns an error only where no event tells what came of it.
+// compactNow compacts the session. It returns an error only if no event reports the outcome.
 func compactNow(ctx context.Context, session *heddle.Session, after int64) error {
 	failure := session.Compact(ctx)
 	for event, err := range session.Timeline(ctx, after) {
@@ -135,7 +135,7 @@ func compactNow(ctx context.Context, session *heddle.Session, after int64) error
 }
 
 func (c *conversation) endCompact(err error) {
-	c.compacted, c.settling = nil, !c.running
+	c.compacted, c.mayContinue = nil, !c.running
 	if err != nil {
 		c.printer.Warn(err.Error())
 	}
@@ -174,4 +174,4 @@ func (c *conversation) stop(ctx context.Context, _ string) error {
 	return c.Session.Stop(ctx)
 }
 
-func (c *conversation) exit(context.Context, string) error { return errLeft }
+func (c *conversation) exit(context.Context, string) error { return errExit }

@@ -25,7 +25,7 @@ type (
 // editorRows is the most rows that the input takes before it scrolls.
 const editorRows = 8
 
-// editor is the foot of the screen: the reply's last row, the input and a status line.
+// editor is the bottom of the screen: the reply's last row, the input and a status line.
 type editor struct {
 	input      textarea.Model
 	style      terminal.Style
@@ -39,10 +39,10 @@ type editor struct {
 	// prints changes the view by a space after each print above it: a print moves
 	// the cursor, and only a changed view is drawn again.
 	prints int
-	// ticks turns the spinner, and ticking holds while a tick is due.
+	// ticks advances the spinner, and ticking is true while a tick is scheduled.
 	ticks   int
 	ticking bool
-	// warned holds after a Ctrl-C that had nothing to stop or to clear.
+	// warned is true after a Ctrl-C that had nothing to stop or to clear.
 	warned  bool
 	leaving bool
 }

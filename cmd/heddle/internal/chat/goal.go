@@ -54,7 +54,7 @@ func (c *conversation) goal(ctx context.Context, arguments string) error {
 		return err
 	default:
 		c.say(current.String())
-		c.settling = !c.running
+		c.mayContinue = !c.running
 	}
 	return nil
 }

@@ -11,7 +11,7 @@ import (
 const maxHistory = 1000
 
 // history holds what the user has entered, oldest first. Its file has one quoted
-// entry a line. The chat works without the file, so its errors are passed over.
+// entry a line. The chat works without the file, so its errors are ignored.
 type history struct {
 	path    string
 	entries []string

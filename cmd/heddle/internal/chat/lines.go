@@ -30,7 +30,7 @@ func Lines(ctx context.Context, opts Options, in io.Reader, printer *display.Pri
 			}
 		}
 	}()
-	c := &conversation{Options: opts, printer: printer, patient: true, showStatus: func(status) {}, echo: func(string) {}}
+	c := &conversation{Options: opts, printer: printer, scripted: true, showStatus: func(status) {}, echo: func(string) {}}
 	err := c.run(ctx, controls{lines, interrupts})
 	return c.last, err
 }

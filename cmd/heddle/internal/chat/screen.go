@@ -31,7 +31,7 @@ type Screen struct {
 	DivertLog func(io.Writer)
 }
 
-// Terminal chats with a line editor at the foot of the screen. All else is
+// Terminal chats with a line editor at the bottom of the screen. All else is
 // printed above it, and stays in the terminal's scrollback.
 func Terminal(ctx context.Context, opts Options, screen Screen) error {
 	ctx, cancel := context.WithCancel(ctx)
@@ -115,7 +115,7 @@ type logWriter struct{ *scrollback }
 
 func (w logWriter) Write(data []byte) (int, error) {
 	rows := strings.Split(ansi.Wrap(strings.TrimSuffix(expandTabs(data), "\n"), w.columns(), ""), "\n")
-	// Rows that go together keep their colour, but more than fit above the editor cannot.
+	// Print a few rows at a time: one print keeps its colour, but must fit above the editor.
 	for some := range slices.Chunk(rows, 4) {
 		w.print(strings.Join(some, "\n"))
 	}

@@ -24,7 +24,7 @@ func (c *conversation) setWaits(waits []tool.Pending) {
 		return
 	}
 	c.printer.Wait(c.waits[0])
-	if c.patient && c.waits[0].Kind == tool.WaitApproval {
+	if c.scripted && c.waits[0].Kind == tool.WaitApproval {
 		c.printer.Note(approvalHint)
 	}
 }

@@ -42,7 +42,7 @@ type Options struct {
 	Logger *slog.Logger
 	// Pace is the pause after each word that the model says.
 	Pace time.Duration
-	// Showcase equips the agent for [Demo.PlayShowcase], in place of the tour.
+	// Showcase sets the agent up for [Demo.PlayShowcase], in place of the tour.
 	Showcase bool
 }
 

@@ -13,8 +13,8 @@ import (
 	"github.com/heddle/heddle/provider/openai"
 )
 
-// simulation is the script dressed as a provider. Its requests are encoded as
-// Chat Completions, though never sent, and its usage is that of an ideal prefix cache.
+// simulation makes the script look like a provider. Its requests are encoded as Chat
+// Completions, though never sent, and its usage is that of an ideal prefix cache.
 type simulation struct {
 	script
 	encoder *openai.Model
@@ -65,7 +65,7 @@ type prefix struct {
 	messages []*model.Message
 }
 
-// usageOf counts a request, and as cached whatever start it shares with the session's last.
+// usageOf counts a request's tokens. The prefix shared with the session's last request counts as cached.
 func usageOf(req *model.Request) (usage model.Usage) {
 	last, matches := model.Recall[prefix](req.Memo), true
 	count := func(size int, same bool) {

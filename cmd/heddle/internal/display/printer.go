@@ -71,7 +71,7 @@ func (p *Printer) logEvent(e heddle.Event) {
 	case heddle.EventCallEnded:
 		p.showResult(e.Call)
 	case heddle.EventAnswered:
-		p.expect(e.Pending, e.Answer)
+		p.rememberArguments(e.Pending, e.Answer)
 	case heddle.EventMerged:
 		p.showMerge(e)
 	case heddle.EventDiscarded:
@@ -89,7 +89,7 @@ func (p *Printer) logEvent(e heddle.Event) {
 	}
 }
 
-// Replay is Show for a reader who was not there: it adds inputs, answers and failures.
+// Replay is like Show, and also prints inputs, answers and failures.
 func (p *Printer) Replay(e heddle.Event) {
 	p.Show(e)
 	switch {
@@ -143,7 +143,7 @@ func (p *Printer) Line(text string) {
 	fmt.Fprintln(p.log, text)
 }
 
-// Aside is like Line, but a reply that is streaming goes on after it.
+// Aside is like Line, but does not end a reply that is streaming.
 func (p *Printer) Aside(text string) { fmt.Fprintln(p.log, text) }
 
 // Note logs a remark.
@@ -174,8 +174,8 @@ func (p *Printer) showReply(reply *heddle.Message) {
 	p.replies.show(text)
 }
 
-// expect notes the arguments of a call whose reply an earlier process showed.
-func (p *Printer) expect(pending *tool.Pending, answer *tool.Answer) {
+// rememberArguments records the arguments of a call whose reply an earlier process showed.
+func (p *Printer) rememberArguments(pending *tool.Pending, answer *tool.Answer) {
 	if pending.RelayedID != "" { // its arguments are those of a sub-agent's call
 		return
 	}
@@ -194,7 +194,7 @@ func (p *Printer) showStart(start *heddle.Call) {
 	p.calls[start.ID] = known
 }
 
-// label names a call. Parallel calls of one tool end in any order, so it tells them apart.
+// label names a call. It adds the arguments if the tool has parallel calls, which end in any order.
 func (p *Printer) label(call *heddle.Call) string {
 	name := terminal.Line(call.Name, lineChars)
 	for id, sibling := range p.calls {

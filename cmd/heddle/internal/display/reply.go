@@ -7,8 +7,8 @@ import (
 	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 )
 
-// replyWriter streams replies to a writer that cannot take anything back. When
-// a reply starts again with the same words, they are not written twice.
+// replyWriter streams replies to a writer that cannot erase. When a retried reply
+// starts with the same words, they are not written twice.
 type replyWriter struct {
 	to io.Writer
 	// draft is the current attempt at the reply, and shown what was written of any attempt.
@@ -30,7 +30,7 @@ func (w *replyWriter) extend(delta string) (draft string, agrees bool) {
 	return draft, true
 }
 
-// show writes what text adds to the part of it that is shown.
+// show writes the part of text that is not yet shown.
 func (w *replyWriter) show(text string) {
 	if len(text) > w.shown.Len() {
 		rest := text[w.shown.Len():]

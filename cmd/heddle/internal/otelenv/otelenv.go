@@ -83,7 +83,7 @@ func protocolOf(signal string) (protocol, error) {
 	case exporter != "" && exporter != "otlp":
 		return off, fmt.Errorf("OTEL_%s_EXPORTER is %q: use otlp or none", signal, exporter)
 	}
-	// An exporter would pass over a bad endpoint, and send to its default one.
+	// An exporter would ignore a bad endpoint, and send to its default one.
 	if u, err := url.Parse(endpoint); endpoint != "" && (err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https") {
 		return off, fmt.Errorf("%s must be a URL that starts with http:// or https://", name)
 	}

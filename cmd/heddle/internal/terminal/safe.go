@@ -13,24 +13,24 @@ import (
 	"github.com/heddle/heddle/internal/text/clip"
 )
 
-// steers reports whether a terminal would act on r instead of showing it: C0
+// isControl reports whether a terminal would act on r instead of showing it: C0
 // and C1 controls, and the bidirectional embeddings, overrides and isolates.
-func steers(r rune) bool {
+func isControl(r rune) bool {
 	if r == '\n' || r == '\t' {
 		return false
 	}
 	return unicode.IsControl(r) || '\u202a' <= r && r <= '\u202e' || '\u2066' <= r && r <= '\u2069'
 }
 
-// Safe spells out each character that would steer a terminal, as in \x1b, so
-// that nothing acts and nothing is hidden. It keeps line feeds and tabs, and drops
-// the carriage return of a line end. The pieces of a stream can be passed one by one.
+// Safe escapes each control character, as in \x1b, so that text cannot command the
+// terminal or hide anything. It keeps line feeds and tabs, and drops the carriage
+// return of a line end. The pieces of a stream can be passed one by one.
 func Safe(text string) string {
 	var out strings.Builder
 	out.Grow(len(text))
 	for i, r := range text {
 		switch {
-		case !steers(r):
+		case !isControl(r):
 			out.WriteRune(r)
 		case r == '\r' && (i+1 == len(text) || text[i+1] == '\n'):
 		case r <= unicode.MaxASCII:
@@ -45,15 +45,14 @@ func Safe(text string) string {
 // Line returns the first n characters of text, safe and on one line.
 func Line(text string, n int) string { return Safe(clip.Line(text, n)) }
 
-// SafeJSON returns JSON of the same value in which every character that would
-// steer a terminal is escaped.
+// SafeJSON returns equivalent JSON in which every control character is escaped.
 func SafeJSON(data []byte) []byte {
 	var out bytes.Buffer
 	out.Grow(len(data))
 	for _, r := range string(data) {
 		switch {
 		case r == '\r': // white space, since a string cannot hold it bare
-		case steers(r):
+		case isControl(r):
 			fmt.Fprintf(&out, `\u%04x`, r)
 		default:
 			out.WriteRune(r)

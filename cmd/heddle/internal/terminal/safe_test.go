@@ -31,7 +31,7 @@ func FuzzOutputIsSafeAndJSONKeepsItsValue(f *testing.F) {
 			t.Fatal(err)
 		}
 		for _, shown := range []string{Safe(text), Line(text, 20), line.String()} {
-			if strings.ContainsFunc(shown, steers) || !utf8.ValidString(shown) {
+			if strings.ContainsFunc(shown, isControl) || !utf8.ValidString(shown) {
 				t.Errorf("%q is not safe", shown)
 			}
 		}
