@@ -192,13 +192,13 @@ func TestAStepWithOneCallTakesTwoCommits(t *testing.T) {
 	expect.Equal(t, store.appends.Load(), 1+2*10+1)
 }
 
-// spoiledSnapshots is a store whose snapshots read as something else.
-type spoiledSnapshots struct {
+// corruptCheckpoints is a store whose checkpoints read as something else.
+type corruptCheckpoints struct {
 	journal.Store
 	as []byte
 }
 
-func (s spoiledSnapshots) Snapshot(context.Context, journal.ID) ([]byte, error) { return s.as, nil }
+func (s corruptCheckpoints) Snapshot(context.Context, journal.ID) ([]byte, error) { return s.as, nil }
 
 func TestSnapshotsAndIndexesEqualAFullFold(t *testing.T) {
 	big := simple("big", func(_ context.Context, call *tool.Call) (string, error) {
@@ -228,7 +228,7 @@ func TestSnapshotsAndIndexesEqualAFullFold(t *testing.T) {
 	expect.NoError(t, err)
 	expect.Equal(t, from > 0, true)
 	for _, spoiled := range []string{"", "{", `{"Version":999,"Session":{"Seq":3}}`} {
-		full, from, err := fold.Load(h.ctx, spoiledSnapshots{store, []byte(spoiled)}, id)
+		full, from, err := fold.Load(h.ctx, corruptCheckpoints{store, []byte(spoiled)}, id)
 		expect.NoError(t, err)
 		expect.Equal(t, from, 0)
 		expect.Equal(t, toJSON(t, quick), toJSON(t, full))

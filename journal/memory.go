@@ -32,14 +32,14 @@ type memory struct {
 }
 
 type session struct {
-	head     Head
-	position listing.Position
-	records  [][]byte
-	keys     map[string]int64
-	inbox    []Entry
-	snapshot []byte
-	writer   *memoryWriter
-	items    map[*Item]struct{}
+	head       Head
+	position   listing.Position
+	records    [][]byte
+	keys       map[string]int64
+	inbox      []Entry
+	checkpoint []byte
+	writer     *memoryWriter
+	items      map[*Item]struct{}
 }
 
 func (s *session) add(records []Record) {
@@ -190,9 +190,9 @@ func (m *memory) Find(ctx context.Context, id ID, key string) (seq int64, err er
 	return seq, err
 }
 
-func (m *memory) Snapshot(ctx context.Context, id ID) (snapshot []byte, err error) {
-	err = m.view(ctx, id, func(s *session) { snapshot = s.snapshot })
-	return snapshot, err
+func (m *memory) Snapshot(ctx context.Context, id ID) (checkpoint []byte, err error) {
+	err = m.view(ctx, id, func(s *session) { checkpoint = s.checkpoint })
+	return checkpoint, err
 }
 
 func (m *memory) Submit(ctx context.Context, id ID, key string, admit func(Head, []Entry) ([]byte, error)) (Receipt, error) {
@@ -297,7 +297,7 @@ func (w *memoryWriter) apply(commit Commit) (Notice, error) {
 	s.head.Status = commit.Status
 	s.inbox = slices.DeleteFunc(s.inbox, func(entry Entry) bool { return slices.Contains(commit.Consume, entry.N) })
 	if len(commit.Snapshot) > 0 {
-		s.snapshot = commit.Snapshot
+		s.checkpoint = commit.Snapshot
 	}
 	w.store.updateBusyIndex(s)
 	return s.notice(), nil

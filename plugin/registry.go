@@ -73,7 +73,7 @@ func (r *Registry) Get(name string) (Plugin, error) {
 	return e.clone(), nil
 }
 
-// Status returns a plugin's snapshot.
+// Status returns a plugin's current status.
 func (r *Registry) Status(name string) (Snapshot, error) {
 	_, status, err := r.lookup(name)
 	return status, err
@@ -83,11 +83,11 @@ func (r *Registry) Status(name string) (Snapshot, error) {
 func (r *Registry) Snapshots() []Snapshot {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	snapshots := make([]Snapshot, len(r.entries))
+	statuses := make([]Snapshot, len(r.entries))
 	for i, e := range r.entries {
-		snapshots[i] = e.status
+		statuses[i] = e.status
 	}
-	return snapshots
+	return statuses
 }
 
 // List describes every plugin, in registration order.

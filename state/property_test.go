@@ -60,31 +60,31 @@ func runCall(view state.State, actions []action) (writes intents) {
 	return writes
 }
 
-// Calls run in any order on one snapshot, and whatever has finished may be
+// Calls run in any order on one state, and whatever has finished may be
 // applied at any time, yet the batch ends as if folded one call after another.
 func TestOutcomeIsTheSameForEveryOrderOfCompletion(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		var snapshot state.State
+		var before state.State
 		for _, batch := range rapid.SliceOfN(batches, 1, 3).Draw(t, "batches") {
 			var order []int
 			var inOrder [][]state.Write
-			want := snapshot
+			want := before
 			for i, actions := range batch {
-				order, inOrder = append(order, i), append(inOrder, runCall(snapshot, actions))
+				order, inOrder = append(order, i), append(inOrder, runCall(before, actions))
 				want = state.Apply(want, inOrder[i:], slots).State
 			}
-			first := state.Apply(snapshot, inOrder, slots)
+			first := state.Apply(before, inOrder, slots)
 
 			var got state.Outcome
 			finished := make([][]state.Write, len(batch))
 			for _, i := range rapid.Permutation(order).Draw(t, "completion") {
-				finished[i] = runCall(snapshot, batch[i])
-				got = state.Apply(snapshot, finished, slots)
+				finished[i] = runCall(before, batch[i])
+				got = state.Apply(before, finished, slots)
 			}
 			if !got.State.Equal(want) || !reflect.DeepEqual(got, first) {
 				t.Fatalf("got %+v\nwant %+v\nwith the state %s", got, first, want)
 			}
-			snapshot = got.State
+			before = got.State
 		}
 	})
 }

@@ -1,7 +1,7 @@
 // Package tool defines the tools that a model can call.
 //
 // [New] makes one from a typed Go function. The calls in one reply run in
-// parallel on one snapshot of the state, and whatever goes wrong with a call
+// parallel on the same immutable state, and whatever goes wrong with a call
 // becomes an error result that the model reads: the run goes on.
 package tool
 

@@ -156,13 +156,13 @@ func (r *checkReport) String() string {
 
 // pluginProblems waits for the plugins to start, and describes those that cannot do all their work.
 func pluginProblems(ctx context.Context, agent *heddle.Agent) (problems []string) {
-	_ = agent.Ready(ctx) // the snapshots tell what failed
-	for _, snapshot := range agent.Plugins().Snapshots() {
-		if snapshot.State == plugin.StateError {
-			problems = append(problems, fmt.Sprintf("The plugin %s failed to start: %s", snapshot.Name, snapshot.LastError))
-		} else if availability, err := agent.Plugins().Availability(ctx, snapshot.Name); err == nil {
+	_ = agent.Ready(ctx) // the statuses tell what failed
+	for _, status := range agent.Plugins().Snapshots() {
+		if status.State == plugin.StateError {
+			problems = append(problems, fmt.Sprintf("The plugin %s failed to start: %s", status.Name, status.LastError))
+		} else if availability, err := agent.Plugins().Availability(ctx, status.Name); err == nil {
 			for _, reason := range availability.Reasons {
-				problems = append(problems, fmt.Sprintf("The plugin %s reports: %s", snapshot.Name, reason))
+				problems = append(problems, fmt.Sprintf("The plugin %s reports: %s", status.Name, reason))
 			}
 		}
 	}

@@ -115,7 +115,7 @@ type Price struct {
 // Lookup returns what is known of a model at a provider, which is named as in
 // agent.yaml. The caller may change the result.
 //
-// It recognises dated snapshots and the spellings of clouds and gateways, such
+// It recognises dated releases and the spellings of clouds and gateways, such
 // as "us.anthropic.claude-haiku-4-5-20251001-v1:0". A model that is newer than
 // the catalog is taken to refuse what the latest of its family refuses.
 func Lookup(provider, name string) Facts {

@@ -23,7 +23,7 @@ func plainName(name string) string {
 	return strings.NewReplacer(".", "-", "@", "-", "_", "-", "gpt-35", "gpt-3-5").Replace(name)
 }
 
-// release matches the end of a plain name that tells a snapshot from its alias.
+// release matches the end of a plain name that tells a dated release from its alias.
 var release = sync.OnceValue(func() *regexp.Regexp {
 	return regexp.MustCompile(`(-v2)?-(20\d\d-?\d\d-?\d\d|00\d|latest)$`)
 })

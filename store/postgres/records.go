@@ -39,8 +39,8 @@ func (s *Store) Find(ctx context.Context, id journal.ID, key string) (seq int64,
 }
 
 // Snapshot implements [journal.Store].
-func (s *Store) Snapshot(ctx context.Context, id journal.ID) (snapshot []byte, err error) {
+func (s *Store) Snapshot(ctx context.Context, id journal.ID) (checkpoint []byte, err error) {
 	err = s.lookUp(ctx, `SELECT (SELECT data FROM heddle_snapshots WHERE serial = s.serial)`+fromSession, idArgs(id),
-		func(row pgx.Row) error { return row.Scan(&snapshot) })
-	return snapshot, err
+		func(row pgx.Row) error { return row.Scan(&checkpoint) })
+	return checkpoint, err
 }

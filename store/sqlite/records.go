@@ -86,16 +86,16 @@ func (s *Store) Find(ctx context.Context, id journal.ID, key string) (seq int64,
 
 // Snapshot implements [journal.Store]. One that fails its checksum counts as
 // absent, since the records can replace it.
-func (s *Store) Snapshot(ctx context.Context, id journal.ID) (snapshot []byte, err error) {
+func (s *Store) Snapshot(ctx context.Context, id journal.ID) (checkpoint []byte, err error) {
 	err = s.readSession(ctx, id, func(c *conn, session state) error {
 		records, err := collect(c, scanRecord, `SELECT 0, checksum, data FROM snapshots WHERE serial = ?`, session.serial)
 		if len(records) > 0 {
-			snapshot = records[0].Data
+			checkpoint = records[0].Data
 		}
 		if errors.Is(err, errRecord) {
 			return nil
 		}
 		return err
 	})
-	return snapshot, err
+	return checkpoint, err
 }

@@ -64,8 +64,8 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 		if err == nil {
 			err = c.addRecords(w.serial, before.seq, commit.Records)
 		}
-		if snapshot := commit.Snapshot; err == nil && len(snapshot) > 0 {
-			err = c.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?)`, w.serial, checksum(snapshot), snapshot)
+		if checkpoint := commit.Snapshot; err == nil && len(checkpoint) > 0 {
+			err = c.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?)`, w.serial, checksum(checkpoint), checkpoint)
 		}
 		return err
 	})

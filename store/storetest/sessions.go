@@ -185,7 +185,7 @@ func deleteErasesTheFamily(f *fixture) {
 	equal(f, "new head", f.head(root), idle("root"))
 	same(f, "new records", f.read(root, 0, 10))
 	equal(f, "old key", f.find(root, "key"), 0)
-	equal(f, "old snapshot", f.snapshot(root), nil)
+	equal(f, "old snapshot", f.checkpoint(root), nil)
 	fresh := f.acquire(root)
 	f.fails("old writer", old.Append(f.ctx, commit(journal.Idle, record(1))), journal.ErrFenced)
 	f.must(old.Release())

@@ -177,11 +177,11 @@ func (f *fixture) find(id journal.ID, key string) int64 {
 	return seq
 }
 
-func (f *fixture) snapshot(id journal.ID) []byte {
+func (f *fixture) checkpoint(id journal.ID) []byte {
 	f.Helper()
-	snapshot, err := f.peer.Snapshot(f.ctx, id)
+	checkpoint, err := f.peer.Snapshot(f.ctx, id)
 	f.must(err)
-	return snapshot
+	return checkpoint
 }
 
 // unread returns the numbers of the entries in an inbox.

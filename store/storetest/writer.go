@@ -16,7 +16,7 @@ var writerChecks = []check{
 	{"ReadRanges", readRanges},
 	{"BytesAreOpaque", bytesAreOpaque},
 	{"FindGivesTheLast", findGivesTheLast},
-	{"StatusAndSnapshot", statusAndSnapshot},
+	{"StatusAndSnapshot", statusAndCheckpoint},
 	{"Lease", lease},
 	{"AcquireHasOneWinner", acquireHasOneWinner},
 	{"RefusedCommitChangesNothing", refusedCommit},
@@ -53,7 +53,7 @@ func bytesAreOpaque(f *fixture) {
 	f.apply(id, c)
 	got, err := f.peer.Read(f.ctx, id, 0, 10)
 	f.must(err)
-	equal(f, "snapshot intact", bytes.Equal(f.snapshot(id), c.Snapshot), true)
+	equal(f, "snapshot intact", bytes.Equal(f.checkpoint(id), c.Snapshot), true)
 	equal(f, "odd key", f.find(id, odd), 2)
 	equal(f, "start of the odd key", f.find(id, "a"), 0)
 	equal(f, "long key", f.find(id, longKey), 3)
@@ -73,17 +73,17 @@ func findGivesTheLast(f *fixture) {
 	}
 }
 
-func statusAndSnapshot(f *fixture) {
+func statusAndCheckpoint(f *fixture) {
 	id := f.create(idle("s"))
-	equal(f, "first snapshot", f.snapshot(id), nil)
+	equal(f, "first snapshot", f.checkpoint(id), nil)
 	status := journal.Status{Phase: journal.Waiting, Run: "r", Title: odd, UpdatedAt: epoch, WakeAt: epoch.Add(time.Microsecond)}
 	f.apply(id, journal.Commit{Status: status, Snapshot: []byte("one")})
 	equal(f, "status", f.head(id).Status, status)
 	f.apply(id, commit(journal.Idle))
 	equal(f, "head with its status replaced", f.head(id), idle("s"))
-	equal(f, "kept snapshot", string(f.snapshot(id)), "one")
+	equal(f, "kept snapshot", string(f.checkpoint(id)), "one")
 	f.apply(id, journal.Commit{Snapshot: []byte("two")})
-	equal(f, "replaced snapshot", string(f.snapshot(id)), "two")
+	equal(f, "replaced snapshot", string(f.checkpoint(id)), "two")
 }
 
 func lease(f *fixture) {
@@ -145,7 +145,7 @@ func refusedCommit(f *fixture) {
 	same(f, "records", f.read(id, 0, 10), record(1))
 	same(f, "inbox", f.unread(id), 1)
 	equal(f, "key", f.find(id, "key"), 0)
-	equal(f, "snapshot", f.snapshot(id), nil)
+	equal(f, "snapshot", f.checkpoint(id), nil)
 	f.must(w.Append(f.ctx, commit(journal.Idle, record(2))))
 }
 
