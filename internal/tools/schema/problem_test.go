@@ -25,7 +25,7 @@ func TestValidateExplains(t *testing.T) {
 		{booking, `[]`, `the value must be an object, but got an array`},
 		{booking, `{"price":1e999}`, `price is too large a number: 1e999`},
 		{booking, `{"room":"Bir`, `not valid JSON: it ends before it is complete`},
-		{booking, `{} x`, `not valid JSON: unexpected text after the value`},
+		{booking, `{} x`, `not valid JSON: more follows the value that ends at offset 2`},
 		{booking, `{room:1}`, `not valid JSON: invalid character 'r' at start of value, after 1 byte`},
 		{closed, `{"c":1}`, `a is required, but missing (an integer); b is required, but missing ("x" or "y"); c is not a known field (known: "a" and "b")`},
 		{`{"maxLength":1,"pattern":"^a"}`, `"éé"`, `the value must have at most 1 character, but has 2; the value must match the pattern ^a, but got the string "éé"`},
