@@ -22,7 +22,7 @@ func StartTrained(t testing.TB, options Options) *Server {
 	t.Helper()
 	folder := os.Getenv("HEDDLE_TEST_MODEL")
 	if folder == "" {
-		t.Skip("HEDDLE_TEST_MODEL does not name a download of huggingface.co/HuggingFaceTB/SmolLM2-135M-Instruct")
+		t.Skip("HEDDLE_TEST_MODEL does not name a download of HuggingFaceTB/SmolLM2-135M-Instruct")
 	}
 	quantize := testenv.Program(t, "llama-quantize")
 	converted, err := convert(folder, trainedTemplate)
