@@ -126,6 +126,33 @@ func TestCredentialsAreAskedBeforeEachAttempt(t *testing.T) {
 	pt.Contains(t, pt.Fail(t, m, req, model.FailureAuth).Message, "[redacted] is wrong", "!is not set")
 }
 
+func TestTokensAreKeptOutOfEveryError(t *testing.T) {
+	const token = "secret/token"
+	credentials := authorizeFunc(func(req *http.Request, _ cloud.Audience) error {
+		req.Header.Set("X-Amz-Security-Token", token)
+		req.Header.Set("X-Cost-Code", "a") // It is too short to be a secret.
+		return nil
+	})
+	for name, test := range map[string]struct {
+		status int
+		body   string
+	}{
+		"a refusal":        {http.StatusForbidden, `{"message":"bad secret/token"}`},
+		"JSON that is cut": {http.StatusForbidden, `{"message":"bad secret\/token`},
+		"an event":         {http.StatusOK, `data: {"type":"error","error":{"type":"authentication_error","message":"bad secret/token"}}` + "\n\n"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+				w.WriteHeader(test.status)
+				_, _ = fmt.Fprint(w, test.body)
+			}))
+			defer server.Close()
+			m := atCloud(cloud.Bedrock, "m", server.URL, cloud.Options{Region: "r", Credentials: credentials})
+			pt.Contains(t, pt.Fail(t, m, pt.Hello(), model.FailureAuth).Message, "bad [redacted]", "!secret")
+		})
+	}
+}
+
 func TestCredentialsFollowNoRedirect(t *testing.T) {
 	target := pt.Server(t)
 	redirect := httptest.NewServer(http.RedirectHandler(target.URL+"/messages", http.StatusTemporaryRedirect))

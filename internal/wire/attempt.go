@@ -23,6 +23,7 @@ func (c *Client) attempt(ctx context.Context, key string, first *body, draft *Dr
 	for body, continuations := first, 0; ; continuations++ {
 		if failure := c.exchange(ctx, key, body, decoder, draft); failure != nil {
 			failure.RequestID = cmp.Or(requestID(draft.header), shortName(failure.RequestID))
+			hide(failure, draft.tokens)
 			return nil, failure
 		}
 		next := draft.Continuation

@@ -1,9 +1,7 @@
 package wire
 
 import (
-	"bytes"
 	"cmp"
-	"io"
 	"net/http"
 	"slices"
 	"strings"
@@ -41,8 +39,8 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 	}
 	a.worked.Store(true)
 	response, err := a.next.RoundTrip(req)
-	if err == nil && response.StatusCode/100 != 2 {
-		response.Body = redacted(response.Body, req.Header)
+	if err == nil {
+		response.Request = req // It tells which tokens to keep out of an error.
 	}
 	return response, err
 }
@@ -51,21 +49,4 @@ func (a *authorizer) RoundTrip(req *http.Request) (*http.Response, error) {
 func oneLine(text string) string {
 	words := slices.DeleteFunc(strings.Fields(text), func(word string) bool { return strings.HasPrefix(word, "----") })
 	return strings.Join(words, " ")
-}
-
-// redacted returns a refusal without the request's tokens. AWS quotes the
-// session token when a signature does not match.
-func redacted(body io.ReadCloser, sent http.Header) io.ReadCloser {
-	defer body.Close()
-	// It reads on past the part that is shown, so that no token is cut in two there.
-	data, _ := io.ReadAll(io.LimitReader(body, 2*maxErrorBytes)) // The status is enough to go on.
-	for name := range sent {
-		value := sent.Get(name)
-		if secret := value[strings.LastIndexByte(value, ' ')+1:]; secret != "" && namesSecret(name) {
-			for _, form := range []string{secret, strings.ReplaceAll(secret, "/", `\/`)} {
-				data = bytes.ReplaceAll(data, []byte(form), []byte("[redacted]"))
-			}
-		}
-	}
-	return io.NopCloser(bytes.NewReader(data))
 }

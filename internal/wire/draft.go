@@ -29,6 +29,8 @@ type Draft struct {
 
 	// header is that of the latest response.
 	header http.Header
+	// tokens are what a cloud's credentials added to the request. AWS quotes one when a signature does not match.
+	tokens []string
 	// opening is the first block of text, where think tags are looked for.
 	opening *Block
 	tags    thinkSplitter

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -12,16 +13,8 @@ const maxMessageBytes = 2000
 
 // redact makes a failure fit to show: it names the provider and holds no secret.
 func (c *Client) redact(failure *model.Error, key string) *model.Error {
-	const shortestSecret = 6 // Anything shorter is a placeholder, and would match ordinary words.
 	failure.Provider = c.api.Provider
-	for _, secret := range append(c.secrets(), key) {
-		if len(secret) >= shortestSecret && strings.Contains(failure.Message, secret) {
-			failure.Message, failure.Err = strings.ReplaceAll(failure.Message, secret, "[redacted]"), nil
-		}
-		if len(secret) >= shortestSecret && strings.Contains(failure.RequestID, secret) {
-			failure.RequestID = ""
-		}
-	}
+	hide(failure, append(c.secrets(), key))
 	if len(failure.Message) > maxMessageBytes {
 		failure.Message = strings.ToValidUTF8(failure.Message[:maxMessageBytes], "") + "…"
 	}
@@ -29,6 +22,24 @@ func (c *Client) redact(failure *model.Error, key string) *model.Error {
 		failure.Message += " (" + c.options.APIKeyEnv + " is not set)"
 	}
 	return failure
+}
+
+// hide removes secrets from a failure, also as JSON may spell them.
+func hide(failure *model.Error, secrets []string) {
+	const shortestSecret = 6 // Anything shorter is a placeholder, and would match ordinary words.
+	for _, secret := range secrets {
+		if len(secret) < shortestSecret {
+			continue
+		}
+		for _, form := range []string{secret, strings.ReplaceAll(secret, "/", `\/`)} {
+			if strings.Contains(failure.Message, form) {
+				failure.Message, failure.Err = strings.ReplaceAll(failure.Message, form, "[redacted]"), nil
+			}
+		}
+		if strings.Contains(failure.RequestID, secret) {
+			failure.RequestID = ""
+		}
+	}
 }
 
 // secrets lists the credentials that came in the base URL or in headers.
@@ -40,8 +51,13 @@ func (c *Client) secrets() []string {
 			secrets = append(secrets, values[0], url.QueryEscape(values[0]))
 		}
 	}
-	for name, value := range c.options.Headers {
-		if namesSecret(name) {
+	return append(secrets, headerSecrets(c.header)...)
+}
+
+// headerSecrets lists the keys and tokens in headers, without a scheme such as "Bearer".
+func headerSecrets(header http.Header) (secrets []string) {
+	for name := range header {
+		if value := header.Get(name); namesSecret(name) {
 			secrets = append(secrets, value[strings.LastIndexByte(value, ' ')+1:])
 		}
 	}

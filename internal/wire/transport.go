@@ -54,6 +54,9 @@ func (c *Client) exchange(ctx context.Context, key string, body *body, decoder D
 	}
 	defer response.Body.Close()
 	watched.source, draft.header = response.Body, response.Header
+	if c.api.Authorize != nil {
+		draft.tokens = headerSecrets(response.Request.Header)
+	}
 	if response.StatusCode/100 != 2 {
 		return refusal(response, watched)
 	}
