@@ -138,11 +138,11 @@ func asksForResponses(err error) bool {
 }
 
 // mayLackResponses reports whether the failure could be that of a server, or a
-// key, that has only Chat Completions.
+// key, that has only Chat Completions. A gateway may report a missing route as any 5xx.
 func mayLackResponses(err error) bool {
 	failure, ok := errors.AsType[*model.Error](err)
 	return ok && (notFound(err) || failure.Failure == model.FailureInvalid || failure.Failure == model.FailureAuth ||
-		failure.Status == http.StatusInternalServerError)
+		failure.Status >= http.StatusInternalServerError)
 }
 
 func notFound(err error) bool {

@@ -61,6 +61,7 @@ func helloWithATool() *model.Request {
 func TestResponsesIsChosenWhereChatWouldFail(t *testing.T) {
 	effort := func(level string) map[string]any { return map[string]any{"reasoning_effort": level} }
 	chatOnly := map[string]apitest.Reply{"responses": apitest.Error(http.StatusNotFound, "no such route")}
+	badGateway := map[string]apitest.Reply{"responses": apitest.Error(http.StatusBadGateway, "no upstream")}
 	pointsOn := map[string]apitest.Reply{"completions": apitest.Error(http.StatusBadRequest,
 		"Function tools with reasoning_effort are not supported for gpt-6.2-sol in /v1/chat/completions. To use function tools, use /v1/responses.")}
 	for name, test := range map[string]struct {
@@ -75,6 +76,7 @@ func TestResponsesIsChosenWhereChatWouldFail(t *testing.T) {
 		"another model":             {openai.Options{Model: "qwen3"}, nil, "completions completions"},
 		"an alias of a current GPT": {openai.Options{Model: "smart"}, pointsOn, "completions responses responses"},
 		"a server with only Chat":   {openai.Options{Model: "gpt-5.4", ExtraBody: effort("high")}, chatOnly, "responses completions completions"},
+		"a gateway with only Chat":  {openai.Options{Model: "gpt-5.4", ExtraBody: effort("high"), MaxRetries: -1}, badGateway, "responses completions completions"},
 		"a deployment at Azure":     {openai.Options{Preset: "azure", Model: "prod"}, nil, "responses responses"},
 		"another model at Azure":    {openai.Options{Preset: "azure", Model: "DeepSeek-V4"}, chatOnly, "responses completions completions"},
 	} {
