@@ -50,10 +50,21 @@ func TestSpellingsOfOneModelHaveItsTraits(t *testing.T) {
 }
 
 func TestOtherModelsHaveNoTraits(t *testing.T) {
-	for _, model := range []string{"openai ", "openai my-deployment", "groq openai/gpt-oss-120b", "openai olmo-3", "vllm Qwen3.5-27B-Claude-4.6-Opus-Distilled"} {
+	for _, model := range []string{
+		"openai ", "openai my-deployment", "groq openai/gpt-oss-120b", "openai olmo-3", "vllm gpt-5",
+		"openai Qwen3.5-27B-Claude-4.6-Opus", "openai qwen3-gpt-5-distill", "openai gemma-gemini-3-pro-GGUF",
+	} {
 		provider, name, _ := strings.Cut(model, " ")
 		if got := traits(provider, name); !reflect.DeepEqual(got, catalog.Facts{}) {
 			t.Errorf("%s has %+v", model, got)
+		}
+	}
+}
+
+func TestTheNumberOfAnAliasIsNoVersion(t *testing.T) {
+	for numbered, plain := range map[string]string{"gpt-prod-2": "gpt-prod", "claude-team-1": "claude-team", "gemini-eu-1-5": "gemini-eu"} {
+		if got, want := catalog.Lookup("azure", numbered), catalog.Lookup("azure", plain); !reflect.DeepEqual(got, want) {
+			t.Errorf("%s has %+v, but %s has %+v", numbered, got, plain, want)
 		}
 	}
 }

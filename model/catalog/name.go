@@ -43,6 +43,18 @@ type version int
 // newest is the version of a name such as "gemini-flash-latest".
 const newest version = math.MaxInt
 
+// firstLateVersion is the first major version that a maker has put after another
+// word, as in "claude-opus-4". A lower number there, as in "gpt-prod-2", is the owner's.
+const firstLateVersion = 4
+
+// marksOpenWeights reports whether the word shows a model that anyone can run. Its
+// name may have the family that it learned from: "qwen3-27b-claude-opus-distilled".
+func marksOpenWeights(word string) bool {
+	size, billions := strings.CutSuffix(word, "b")
+	_, err := strconv.Atoi(size)
+	return billions && err == nil || slices.Contains([]string{"oss", "gguf", "distill", "distilled"}, word)
+}
+
 // parseName finds the family in a plain name, the version, and the words after the family's.
 func parseName(name string) (Family, version, []string) {
 	words := strings.Split(name, "-")
@@ -50,15 +62,18 @@ func parseName(name string) (Family, version, []string) {
 		return GPT, 0, append(words[1:], oSeries)
 	}
 	start := slices.IndexFunc(words, func(word string) bool { return slices.Contains([]Family{Claude, Gemini, GPT}, Family(word)) })
-	if start < 0 || slices.Contains(words, "oss") {
+	if start < 0 || slices.ContainsFunc(words, marksOpenWeights) {
 		return "", 0, nil
 	}
 	family, words := Family(words[start]), words[start+1:]
 	for i, word := range words {
-		if major := versionNumber(strings.TrimSuffix(word, "o")); major > 0 {
-			if i+1 < len(words) {
-				return family, 100*major + versionNumber(words[i+1]), words
-			}
+		switch major := versionNumber(strings.TrimSuffix(word, "o")); {
+		case major == 0:
+		case i > 0 && major < firstLateVersion:
+			return family, 0, words
+		case i+1 < len(words):
+			return family, 100*major + versionNumber(words[i+1]), words
+		default:
 			return family, 100 * major, words
 		}
 	}
