@@ -142,8 +142,12 @@ func counted(step heddle.Step) string {
 	if !isCounted(step) {
 		return "nothing"
 	}
-	return fmt.Sprintf("%s in, %s of them cached, and %s out",
+	text := fmt.Sprintf("%s in, %s of them cached, and %s out",
 		display.Count(usage.InputTokens, "token"), display.Number(usage.CachedTokens), display.Number(usage.OutputTokens))
+	if usage.ReasoningTokens > 0 {
+		text += ", " + display.Number(usage.ReasoningTokens) + " of them reasoning"
+	}
+	return text
 }
 
 // tokenLines lists the parts of a request that are not empty, in the order in which they are sent.

@@ -93,3 +93,10 @@ func TestALongSessionFitsARealServersSmallWindow(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainCountsReasoningWhereThereIsSome(t *testing.T) {
+	for reasoning, want := range map[int]string{0: "and 8 out", 5: "and 8 out, 5 of them reasoning"} {
+		got := counted(heddle.Step{Usage: model.Usage{InputTokens: 9, OutputTokens: 8, ReasoningTokens: reasoning}})
+		expect.Equal(t, got, "9 tokens in, 0 of them cached, "+want, "the sentence")
+	}
+}
