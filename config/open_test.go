@@ -21,11 +21,12 @@ import (
 )
 
 func TestTemplateLoadsWithAndWithoutItsComments(t *testing.T) {
+	starter := starterFile(t) // Its path is relative, and project changes the folder.
 	project(t, map[string]string{"mcp.json": `{"mcpServers": {}}`, "reviewer.yaml": minimal, "skills/.keep": ""})
-	expect.Equal(t, open(t, load(t, starterFile(t), config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant", "id")
+	expect.Equal(t, open(t, load(t, starter, config.Overrides{}), config.OpenOptions{}).Agent.ID(), "assistant", "id")
 
 	setting := regexp.MustCompile(`(?m)^( *)# ( *(?:- )?[a-z_]+:(?: |$))`)
-	text := setting.ReplaceAllString(strings.Replace(starterFile(t), "model: openai/gpt-6.2-sol", "", 1), "$1$2")
+	text := setting.ReplaceAllString(strings.Replace(starter, "model: openai/gpt-6.2-sol", "", 1), "$1$2")
 	expect.Equal(t, load(t, text, config.Overrides{}).ModelName(), "openai/my-model", "model")
 }
 

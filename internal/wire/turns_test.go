@@ -7,8 +7,8 @@ import (
 
 func TestAReleasedBufferIsNotLarge(t *testing.T) {
 	text := strings.Repeat("a", 4<<20)
-	b := new(Buffer).Raw(text)
-	if b.release(); cap(b.data) >= len(text) {
+	new(Buffer).Raw(text).release()
+	if b := buffers.Get().(*Buffer); cap(b.data) >= len(text) {
 		t.Errorf("the pool holds %d bytes", cap(b.data))
 	}
 }
