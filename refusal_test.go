@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"image"
 	"image/png"
 	"io"
@@ -208,20 +209,69 @@ func TestAnOverflowThatIsNotNamedLeadsToASummary(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			answer := summarising(say(filler("answer", 900)))
-			m := heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
-				if sizeOf(req) > 5000 {
-					return tooLarge(ctx, req)
-				}
-				return answer(ctx, req)
-			})
-			h := start(t, heddle.Options{Model: m})
+			h := start(t, heddle.Options{Model: taking(5000, say(filler("answer", 900)), tooLarge)})
 			for range 14 {
 				h.complete("a question")
 			}
 			expect.Equal(t, h.reliefs()[:2], []string{"overflow", "summary"})
 			expect.Equal(t, h.events(heddle.EventTrimmed, heddle.EventCompactionFailed), nil)
 		})
+	}
+}
+
+// taking answers requests up to a size, and gives tooLarge to the rest.
+func taking(size int, answer, tooLarge heddletest.Turn) *heddletest.Model {
+	answer = summarising(answer)
+	return heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+		if sizeOf(req) > size {
+			return tooLarge(ctx, req)
+		}
+		return answer(ctx, req)
+	})
+}
+
+func TestResultsThatOverflowUnnamedDoNotEndTheRun(t *testing.T) {
+	for name, tooLarge := range map[string]heddletest.Turn{"unknown words": heddletest.Fail(errRefused), "an empty reply": reply()} {
+		for _, sizes := range [][]int{{6000}, {1500, 1500, 1500, 1500}} {
+			t.Run(fmt.Sprint(name, sizes), func(t *testing.T) {
+				var turns []heddletest.Turn
+				for i, size := range sizes {
+					turns = append(turns, reply(emitting(fmt.Sprint("result", i), size)))
+				}
+				h := start(t, heddle.Options{Tools: []tool.Tool{emit}, Model: taking(5000, inTurn(append(turns, say("done"))...), tooLarge)})
+				expect.Equal(t, h.complete("go").Text, "done")
+				expect.Equal(t, h.reliefs()[0], "overflow")
+			})
+		}
+	}
+}
+
+func TestAPromptThatOverflowsUnnamedFailsOneRunWithoutWithholding(t *testing.T) {
+	h := start(t, heddle.Options{Model: taking(5000, say("done"), heddletest.Fail(errRefused)), Budget: window.Budget{DisableWithholding: true}})
+	ended(t, h.ask(filler("pasted", 6000)), heddle.StopFailed, "model_invalid_request")
+	expect.Equal(t, h.complete("shorter").Text, "done")
+}
+
+var errInternal = &model.Error{Provider: "test", Failure: model.FailureUnavailable, Status: http.StatusInternalServerError}
+
+func TestAnOverflowGivenAsAnInternalErrorFailsOneRun(t *testing.T) {
+	h := start(t, heddle.Options{Model: taking(5000, say(filler("answer", 2000)), heddletest.Fail(errInternal))})
+	for range 3 {
+		h.complete("a question")
+	}
+	ended(t, h.ask("a question"), heddle.StopFailed, "model_unavailable")
+	h.complete("a question")
+	expect.Equal(t, h.reliefs(), []string{"overflow", "summary"})
+}
+
+func TestAnOutageIsNotTakenForAnOverflow(t *testing.T) {
+	for failures := 1; failures <= 6; failures++ {
+		long := say(filler("long", 2000))
+		turns := slices.Concat([]heddletest.Turn{long, long}, slices.Repeat([]heddletest.Turn{heddletest.Fail(errInternal)}, failures))
+		h := start(t, heddle.Options{Model: heddletest.Always(inTurn(append(turns, say("done"))...))})
+		for h.ask("a question").Text != "done" {
+		}
+		expect.Equal(t, h.reliefs(), nil)
 	}
 }
 

@@ -106,10 +106,21 @@ func TestACallThatRepeatsWithTheSameResultGetsAWarning(t *testing.T) {
 }
 
 func TestAnEmptyReplyAfterResultsIsAFinish(t *testing.T) {
-	h := start(t, heddle.Options{Tools: []tool.Tool{emit}, Model: heddletest.NewModel(reply(emitting("result", 2000)), reply(), say("next"))})
-	expect.Equal(t, h.complete("go").Text, "")
-	expect.Equal(t, h.complete("more").Text, "next")
-	expect.Equal(t, h.reliefs(), nil)
+	counted := func(_ context.Context, req *model.Request) (*model.Reply, error) {
+		return &model.Reply{Usage: model.Usage{InputTokens: sizeOf(req)}}, nil
+	}
+	for name, turns := range map[string][]heddletest.Turn{
+		"the input is counted":           {reply(emitting("result", 2000)), counted},
+		"the history is short":           {reply(emitting("result", 20)), reply()},
+		"a shorter request gets no more": {reply(emitting("result", 2000)), reply(), reply()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			h := start(t, heddle.Options{Tools: []tool.Tool{emit}, Model: heddletest.NewModel(append(turns, say("next"))...)})
+			expect.Equal(t, h.complete("go").Text, "")
+			expect.Equal(t, h.complete("more").Text, "next")
+			expect.Equal(t, h.reliefs(), nil)
+		})
+	}
 }
 
 func TestAStepKeepsWhatTheServerReported(t *testing.T) {

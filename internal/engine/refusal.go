@@ -3,7 +3,6 @@ package engine
 import (
 	"cmp"
 	"context"
-	"math"
 	"net/http"
 	"strings"
 
@@ -34,11 +33,8 @@ func (s *sender) streamStep(ctx context.Context, req *model.Request, fitted *pla
 		return reply, err
 	}
 	for _, trial := range trials {
-		changed := *req
-		changed.Expired = nil
-		trial.Window.Fill(&changed, s.builder.prefix.memoryMessage, math.MaxInt)
 		var wire *model.Wire // readers see nothing of a trial, since its reply may not be used
-		reply, err := s.engine.stream(ctx, s.view.model, &changed, func(chunk model.Chunk) { wire = cmp.Or(chunk.Wire, wire) })
+		reply, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, trial), func(chunk model.Chunk) { wire = cmp.Or(chunk.Wire, wire) })
 		if mayBlameHistory(err) {
 			continue
 		} else if err != nil {
@@ -48,7 +44,7 @@ func (s *sender) streamStep(ctx context.Context, req *model.Request, fitted *pla
 			return reply, err
 		}
 		if trial.Cuts == nil {
-			return nil, &model.Error{Failure: model.FailureOverflow, Message: "it refused the request, and took a shorter one: " + refusal.Error()}
+			return nil, hiddenOverflow(refusal)
 		}
 		onChunk(model.Chunk{Wire: wire})
 		s.withhold(trial, refusal, fitted)

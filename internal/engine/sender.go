@@ -71,7 +71,7 @@ func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error 
 		arrived  []string
 	)
 	s.publisher.StartDraft(s.fold.Run.ID, s.fold.Seq)
-	reply, err := s.streamStep(ctx, &req, &fitted, func(chunk model.Chunk) {
+	onChunk := func(chunk model.Chunk) {
 		wire = cmp.Or(chunk.Wire, wire)
 		if chunk.Warning != "" {
 			warnings = append(warnings, chunk.Warning)
@@ -83,10 +83,18 @@ func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error 
 		arrived = append(arrived, chunk.Text)
 		s.publisher.ExtendDraft(chunk.Reasoning, true)
 		s.publisher.ExtendDraft(chunk.Text, false)
-	})
+	}
+	reply, err := s.streamStep(ctx, &req, &fitted, onChunk)
 	afterResults := len(req.Messages) > 0 && req.Messages[len(req.Messages)-1].Role == model.RoleTool
-	if !shrunk && fitted.Tokens.History > minCeiling && isEmpty(reply, err, afterResults) {
-		err = &model.Error{Failure: model.FailureOverflow, Message: "the reply is empty, as it is from some servers when a request is too large"}
+	switch {
+	case shrunk:
+	case fitted.Tokens.History > minCeiling && isEmpty(reply, err, afterResults):
+		err = hiddenOverflow(nil)
+	case s.mayHideOverflow(reply, err) && s.answersShorter(ctx, &req):
+		onChunk(model.Chunk{Reset: true})
+		if reply, err = s.streamStep(ctx, &req, &fitted, onChunk); s.mayHideOverflow(reply, err) {
+			err = hiddenOverflow(err)
+		}
 	}
 	if err != nil && (overflowIn(err) != nil || ctx.Err() != nil && !tool.EndsRun(context.Cause(ctx))) {
 		return modelError(err) // the same step is asked again, now or on resuming
@@ -114,21 +122,6 @@ func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error 
 	}
 	s.journal.add(event.Event{Reply: stored})
 	return nil
-}
-
-// isEmpty reports whether the model wrote nothing and gave no reason. After
-// tool results it may have nothing to add, and reasoning may use up its output limit.
-func isEmpty(reply *model.Reply, err error, afterResults bool) bool {
-	switch {
-	case err != nil:
-		return errors.Is(err, model.ErrEmptyReply)
-	case len(reply.Parts) > 0 || reply.Finish == model.FinishRefused:
-		return false
-	case reply.Finish == model.FinishLength:
-		return reply.Usage.OutputTokens <= 1
-	default:
-		return !afterResults
-	}
 }
 
 // stream sends one request through the middleware, and returns its reply.

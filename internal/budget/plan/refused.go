@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 )
 
@@ -14,6 +15,7 @@ const (
 	refusedImage = "[An image is left out, because the provider refused a request that held it.]"
 	refusedText  = "[This is left out, because the provider refused a request that held it.]"
 	olderLeftOut = "[The earlier messages are left out.]"
+	restLeftOut  = "\n[The rest is left out.]"
 )
 
 // minOlder is the least older history, in tokens, whose size may be why a request was refused.
@@ -22,8 +24,8 @@ const minOlder = 1024
 // Trial is a modified history, sent to find out why a provider refuses the real one.
 type Trial struct {
 	Window fold.Window
-	// Cuts is what the trial withholds. Without any, it leaves out the older
-	// history, to learn whether a summary would help.
+	// Cuts is what the trial withholds. Without any, it only makes the
+	// history shorter, to learn whether a summary would help.
 	Cuts []event.Cut
 }
 
@@ -33,10 +35,7 @@ type Trial struct {
 // after two refused runs in a row.
 func Trials(session *fold.Session, withhold bool) (trials []Trial) {
 	entries, run := session.Window.Entries, session.Run.ID
-	unanswered := len(entries) // the index of the first entry after the last reply
-	for unanswered > 0 && entries[unanswered-1].Message.Role != model.RoleAssistant {
-		unanswered--
-	}
+	unanswered := firstUnanswered(entries)
 	lastReply := max(unanswered-1, 0) // no accepted request has included this reply either
 	try := func(cuts []event.Cut) {
 		slices.SortStableFunc(cuts, func(a, b event.Cut) int { return cmp.Compare(a.Message, b.Message) })
@@ -60,13 +59,65 @@ func Trials(session *fold.Session, withhold bool) (trials []Trial) {
 	if estimate(entries[:lastReply]) >= minOlder {
 		trials = append(trials, Trial{Window: session.Window.Summarised(&event.Compacted{Text: olderLeftOut, Until: entries[lastReply].N})})
 	}
-	if first := slices.IndexFunc(entries, func(e fold.Entry) bool { return e.Run == run }); session.Refused && first > unanswered {
+	if session.Refused && FollowsUnanswered(session) {
 		signatures := cutsOf(entries, withoutOpaque)
 		try(signatures)
 		try(cutsOf(entries[unanswered:], withoutContent))
 		try(slices.Concat(cutsOf(entries[:lastReply], withoutImages), signatures, cutsOf(entries[lastReply:], withoutContent)))
 	}
+	if trial, ok := Shortened(session); ok && 2*estimate(entries[unanswered:]) > session.Window.Tokens && len(shortenUnanswered(session)) > 0 {
+		trials = append(trials, trial)
+	}
 	return trials
+}
+
+// Shortened returns the trial that leaves out the older history, and all but the start of
+// what came after the last reply. It reports whether that is enough to make a difference.
+func Shortened(session *fold.Session) (Trial, bool) {
+	short := session.Window.Trimmed(shortenUnanswered(session))
+	if lastReply := firstUnanswered(short.Entries) - 1; lastReply > 0 && estimate(short.Entries[:lastReply]) >= minOlder {
+		short = short.Summarised(&event.Compacted{Text: olderLeftOut, Until: short.Entries[lastReply].N})
+	}
+	return Trial{Window: short}, session.Window.Tokens-short.Tokens >= minOlder
+}
+
+// shortenUnanswered cuts the long texts since the last reply, except for the
+// current run's prompts and for messages that have been trimmed already.
+func shortenUnanswered(session *fold.Session) (cuts []event.Cut) {
+	const kept = 500
+	entries := session.Window.Entries
+	for _, entry := range entries[firstUnanswered(entries):] {
+		if len(entry.Cut) > 0 {
+			continue
+		}
+		for index, part := range entry.Message.Parts {
+			text := part.Text
+			if part.Result != nil {
+				text = part.Result.Text()
+			} else if entry.Run == session.Run.ID {
+				continue
+			}
+			if head := clip.Head(text, kept); len(head) < len(text) {
+				cuts = append(cuts, event.Cut{Message: entry.N, Part: index, Text: head + restLeftOut, Said: part.Result == nil})
+			}
+		}
+	}
+	return cuts
+}
+
+// FollowsUnanswered reports whether an earlier run's input is still without a reply.
+func FollowsUnanswered(session *fold.Session) bool {
+	entries := session.Window.Entries
+	return slices.IndexFunc(entries, func(e fold.Entry) bool { return e.Run == session.Run.ID }) > firstUnanswered(entries)
+}
+
+// firstUnanswered returns the index of the first entry after the last reply.
+func firstUnanswered(entries []fold.Entry) int {
+	i := len(entries)
+	for i > 0 && entries[i-1].Message.Role != model.RoleAssistant {
+		i--
+	}
+	return i
 }
 
 func withoutImages(part model.Part) (event.Cut, bool) {
