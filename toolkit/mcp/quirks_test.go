@@ -109,6 +109,8 @@ func TestStructuredContentIsSentOnce(t *testing.T) {
 		{[]string{"42"}, `{"result":"42"}`, ""},
 		{[]string{"Birch", `{"a":1}`}, `{"result":["Birch",{"a":1}]}`, ""},
 		{[]string{"Done."}, `{}`, ""},
+		{[]string{"Posted."}, `{"id":9007199254740993}`, `{"id":9007199254740993}`},
+		{[]string{`{"id": 9007199254740993}`}, `{"id":9007199254740993}`, ""},
 	} {
 		var content []map[string]string
 		for _, text := range test.texts {

@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"regexp"
 	"strings"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
@@ -29,7 +30,9 @@ func repair(message []byte) []byte {
 	case result["tools"] != nil && !decodes[sdk.ListToolsResult](envelope["result"]):
 		result = repairList(result)
 	case (result["content"] != nil || result["structuredContent"] != nil) && !decodes[sdk.CallToolResult](envelope["result"]):
-		result = repairResult(result)
+		result = keepDigits(repairResult(result))
+	case longInteger.Match(result["structuredContent"]):
+		result = keepDigits(result)
 	default:
 		return message
 	}
@@ -60,6 +63,19 @@ func repairResult(result object) object {
 		result["isError"] = encode(true)
 	}
 	return without(result, func(member object) bool { return !decodes[sdk.CallToolResult](encode(member)) })
+}
+
+// longInteger matches an integer that the SDK may round, since it decodes numbers as floats.
+var longInteger = regexp.MustCompile(`(?:^|[:,\[])\s*-?\d{16}`)
+
+// keepDigits repeats structured content as text if it has a long integer, such as an id, and no text gives it yet.
+func keepDigits(result object) object {
+	var decoded sdk.CallToolResult
+	if structured := result["structuredContent"]; longInteger.Match(structured) &&
+		jsonx.Unmarshal(encode(result), &decoded) == nil && !shownBy(decoded.Content).has(decoded.StructuredContent) {
+		result["content"] = encode(append(elements(result["content"]), textContent(string(structured))))
+	}
+	return result
 }
 
 // repairPart returns what can be read of a part, or else a note in its place.
