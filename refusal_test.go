@@ -190,6 +190,21 @@ func TestAnyNumberOfUnrelatedRefusalsCostsNothing(t *testing.T) {
 	}
 }
 
+func TestAPromptBesideTheRefusedOneIsKept(t *testing.T) {
+	const instruction = "Never touch production."
+	for _, prompts := range [][]string{{instruction, "barred"}, {"barred", instruction}} {
+		h := start(t, heddle.Options{Model: heddletest.Always(heddletest.Fail(errRefused))})
+		for _, prompt := range prompts {
+			ended(t, h.ask(prompt), heddle.StopFailed, "model_invalid_request")
+		}
+		m := heddletest.Always(refusing(t, "barred", say("done")))
+		h.session.SetModel(m)
+		h.complete("Go on.")
+		h.complete("Deploy it.")
+		expect.Contains(t, shownText(lastOf(m.Requests())), instruction, "left out")
+	}
+}
+
 func TestWithholdingCanBeTurnedOff(t *testing.T) {
 	m := heddletest.Always(refusing(t, "barred", say("done")))
 	h := start(t, heddle.Options{Model: m, Budget: window.Budget{DisableWithholding: true}})
@@ -246,10 +261,20 @@ func TestResultsThatOverflowUnnamedDoNotEndTheRun(t *testing.T) {
 	}
 }
 
-func TestAPromptThatOverflowsUnnamedFailsOneRunWithoutWithholding(t *testing.T) {
-	h := start(t, heddle.Options{Model: taking(5000, say("done"), heddletest.Fail(errRefused)), Budget: window.Budget{DisableWithholding: true}})
-	ended(t, h.ask(filler("pasted", 6000)), heddle.StopFailed, "model_invalid_request")
-	expect.Equal(t, h.complete("shorter").Text, "done")
+func TestAPromptThatOverflowsUnnamedIsSummarised(t *testing.T) {
+	for _, disable := range []bool{false, true} {
+		h := start(t, heddle.Options{Model: taking(5000, say("done"), heddletest.Fail(errRefused)), Budget: window.Budget{DisableWithholding: disable}})
+		ended(t, h.ask(filler("pasted", 6000)), heddle.StopFailed, "model_invalid_request")
+		h.complete("shorter")
+		expect.Equal(t, h.reliefs(), []string{"overflow", "summary"})
+	}
+}
+
+func TestALongTextThatIsRefusedForItsWordsIsNoOverflow(t *testing.T) {
+	h := start(t, heddle.Options{Model: heddletest.Always(refusing(t, "barred", say("done")))})
+	ended(t, h.ask(filler("pasted", 3000)+" barred"), heddle.StopFailed, "model_invalid_request")
+	h.complete("something else")
+	expect.Equal(t, slices.Contains(h.reliefs(), "overflow"), false)
 }
 
 var errInternal = &model.Error{Provider: "test", Failure: model.FailureUnavailable, Status: http.StatusInternalServerError}

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle/internal/budget/plan"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/model"
 )
 
@@ -50,15 +51,15 @@ func (s *sender) answersShorter(ctx context.Context, req *model.Request) bool {
 	if !ok {
 		return false
 	}
-	reply, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, trial), func(model.Chunk) {})
+	reply, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, &trial.Window), func(model.Chunk) {})
 	return err == nil && len(reply.Parts) > 0
 }
 
 // trialRequest returns a request with a trial's history in place of its own.
-func (s *sender) trialRequest(req *model.Request, trial plan.Trial) *model.Request {
+func (s *sender) trialRequest(req *model.Request, history *fold.Window) *model.Request {
 	changed := *req
 	changed.Expired = nil
-	trial.Window.Fill(&changed, s.builder.prefix.memoryMessage, math.MaxInt)
+	history.Fill(&changed, s.builder.prefix.memoryMessage, math.MaxInt)
 	return &changed
 }
 

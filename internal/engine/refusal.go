@@ -34,7 +34,7 @@ func (s *sender) streamStep(ctx context.Context, req *model.Request, fitted *pla
 	}
 	for _, trial := range trials {
 		var wire *model.Wire // readers see nothing of a trial, since its reply may not be used
-		reply, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, trial), func(chunk model.Chunk) { wire = cmp.Or(chunk.Wire, wire) })
+		reply, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, &trial.Window), func(chunk model.Chunk) { wire = cmp.Or(chunk.Wire, wire) })
 		if mayBlameHistory(err) {
 			continue
 		} else if err != nil {
@@ -42,6 +42,13 @@ func (s *sender) streamStep(ctx context.Context, req *model.Request, fitted *pla
 		}
 		if reply, err := resend(); !mayBlameHistory(err) {
 			return reply, err
+		}
+		if trial.Control != nil {
+			if _, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, trial.Control), func(model.Chunk) {}); err == nil {
+				continue
+			} else if !mayBlameHistory(err) {
+				return nil, err
+			}
 		}
 		if trial.Cuts == nil {
 			return nil, hiddenOverflow(refusal)

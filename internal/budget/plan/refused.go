@@ -21,12 +21,18 @@ const (
 // minOlder is the least older history, in tokens, whose size may be why a request was refused.
 const minOlder = 1024
 
+// longText is the length beyond which a trial shortens a text.
+const longText = 500
+
 // Trial is a modified history, sent to find out why a provider refuses the real one.
 type Trial struct {
 	Window fold.Window
 	// Cuts is what the trial withholds. Without any, it only makes the
 	// history shorter, to learn whether a summary would help.
 	Cuts []event.Cut
+	// Control, if set, is a history of the real size with filler in place of the texts that
+	// the trial shortens. If the provider takes it, their words are to blame and not their size.
+	Control *fold.Window
 }
 
 // Trials lists the changes that may fix a history that the provider refuses, the
@@ -40,7 +46,7 @@ func Trials(session *fold.Session, withhold bool) (trials []Trial) {
 	try := func(cuts []event.Cut) {
 		slices.SortStableFunc(cuts, func(a, b event.Cut) int { return cmp.Compare(a.Message, b.Message) })
 		if withhold && len(cuts) > 0 && !slices.ContainsFunc(trials, func(tried Trial) bool { return slices.Equal(tried.Cuts, cuts) }) {
-			trials = append(trials, Trial{session.Window.Trimmed(cuts), cuts})
+			trials = append(trials, Trial{Window: session.Window.Trimmed(cuts), Cuts: cuts})
 		}
 	}
 	cutsOf := func(entries []fold.Entry, suspect func(model.Part) (event.Cut, bool)) (cuts []event.Cut) {
@@ -59,14 +65,22 @@ func Trials(session *fold.Session, withhold bool) (trials []Trial) {
 	if estimate(entries[:lastReply]) >= minOlder {
 		trials = append(trials, Trial{Window: session.Window.Summarised(&event.Compacted{Text: olderLeftOut, Until: entries[lastReply].N})})
 	}
+	if trial, ok := Shortened(session); ok && 2*estimate(entries[unanswered:]) > session.Window.Tokens {
+		if cuts := replaceLongTexts(session, filler); len(cuts) > 0 {
+			trial.Control = new(session.Window.Trimmed(cuts))
+			trials = append(trials, trial)
+		}
+	}
 	if session.Refused && FollowsUnanswered(session) {
 		signatures := cutsOf(entries, withoutOpaque)
 		try(signatures)
-		try(cutsOf(entries[unanswered:], withoutContent))
+		// Of several runs without a reply, the first and the last are the likeliest to be at fault alone.
+		pending := slices.DeleteFunc(slices.Clone(entries[unanswered:]), func(e fold.Entry) bool { return e.Run == run })
+		for _, suspect := range []string{pending[len(pending)-1].Run, pending[0].Run} {
+			try(cutsOf(slices.DeleteFunc(slices.Clone(pending), func(e fold.Entry) bool { return e.Run != suspect }), withoutContent))
+		}
+		try(cutsOf(pending, withoutContent))
 		try(slices.Concat(cutsOf(entries[:lastReply], withoutImages), signatures, cutsOf(entries[lastReply:], withoutContent)))
-	}
-	if trial, ok := Shortened(session); ok && 2*estimate(entries[unanswered:]) > session.Window.Tokens && len(shortenUnanswered(session)) > 0 {
-		trials = append(trials, trial)
 	}
 	return trials
 }
@@ -74,17 +88,22 @@ func Trials(session *fold.Session, withhold bool) (trials []Trial) {
 // Shortened returns the trial that leaves out the older history, and all but the start of
 // what came after the last reply. It reports whether that is enough to make a difference.
 func Shortened(session *fold.Session) (Trial, bool) {
-	short := session.Window.Trimmed(shortenUnanswered(session))
+	short := session.Window.Trimmed(replaceLongTexts(session, func(text string) string { return clip.Head(text, longText) + restLeftOut }))
 	if lastReply := firstUnanswered(short.Entries) - 1; lastReply > 0 && estimate(short.Entries[:lastReply]) >= minOlder {
 		short = short.Summarised(&event.Compacted{Text: olderLeftOut, Until: short.Entries[lastReply].N})
 	}
 	return Trial{Window: short}, session.Window.Tokens-short.Tokens >= minOlder
 }
 
-// shortenUnanswered cuts the long texts since the last reply, except for the
+// filler returns harmless text that is at least as long as text.
+func filler(text string) string {
+	const words = "one of the "
+	return strings.Repeat(words, len(text)/len(words)+1)
+}
+
+// replaceLongTexts replaces the long texts since the last reply, except for the
 // current run's prompts and for messages that have been trimmed already.
-func shortenUnanswered(session *fold.Session) (cuts []event.Cut) {
-	const kept = 500
+func replaceLongTexts(session *fold.Session, replace func(string) string) (cuts []event.Cut) {
 	entries := session.Window.Entries
 	for _, entry := range entries[firstUnanswered(entries):] {
 		if len(entry.Cut) > 0 {
@@ -97,8 +116,8 @@ func shortenUnanswered(session *fold.Session) (cuts []event.Cut) {
 			} else if entry.Run == session.Run.ID {
 				continue
 			}
-			if head := clip.Head(text, kept); len(head) < len(text) {
-				cuts = append(cuts, event.Cut{Message: entry.N, Part: index, Text: head + restLeftOut, Said: part.Result == nil})
+			if len(text) > longText {
+				cuts = append(cuts, event.Cut{Message: entry.N, Part: index, Text: replace(text), Said: part.Result == nil})
 			}
 		}
 	}
