@@ -5,9 +5,9 @@ import (
 	"database/sql"
 	"errors"
 	"net/url"
-	"path/filepath"
-	"strings"
 	"time"
+
+	"github.com/heddle/heddle/internal/storage/sqlitefile"
 )
 
 // lockTimeout is how long a call waits for another process to unlock the file.
@@ -30,8 +30,7 @@ func openDB(path, mode string, options Options) (*sql.DB, error) {
 			"journal_size_limit(16777216)",
 		},
 	}
-	name := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/"), RawQuery: settings.Encode()}
-	return sql.Open("sqlite", name.String())
+	return sql.Open("sqlite", sqlitefile.URL(path, settings.Encode()))
 }
 
 // retryLocked repeats try for as long as another process has the file locked.
@@ -85,16 +84,21 @@ func (c *conn) prepare(query string) (*sql.Stmt, error) {
 }
 
 func (c *conn) exec(query string, args ...any) error {
-	_, err := c.result(query, args...)
+	_, err := c.affect(query, args...)
 	return err
 }
 
-func (c *conn) result(query string, args ...any) (sql.Result, error) {
+// affect runs a statement and returns how many rows it changed.
+func (c *conn) affect(query string, args ...any) (rows int64, err error) {
 	statement, err := c.prepare(query)
 	if err != nil {
-		return nil, err
+		return 0, err
 	}
-	return statement.Exec(args...)
+	result, err := statement.Exec(args...)
+	if err != nil {
+		return 0, err
+	}
+	return result.RowsAffected()
 }
 
 // rollback ends the transaction, unless SQLite already has after an error.

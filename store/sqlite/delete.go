@@ -3,6 +3,7 @@ package sqlite
 import (
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/heddle/heddle/journal"
 )
@@ -29,10 +30,8 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 		if family, err = c.family(root.serial); err != nil {
 			return err
 		}
-		for _, m := range family {
-			if m.running {
-				return refusal{journal.ErrRunning}
-			}
+		if slices.ContainsFunc(family, func(m member) bool { return m.running }) {
+			return refusal{journal.ErrRunning}
 		}
 		for _, m := range family {
 			if err := c.erase(m); err != nil {

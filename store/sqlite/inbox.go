@@ -51,11 +51,7 @@ func (c *conn) consume(session state, numbers []int64) (unread int64, err error)
 		if n < 1 || n > session.inbox {
 			continue
 		}
-		result, err := c.result(`DELETE FROM entries WHERE address = ?`, address(session.serial, n))
-		if err != nil {
-			return 0, err
-		}
-		removed, err := result.RowsAffected()
+		removed, err := c.affect(`DELETE FROM entries WHERE address = ?`, address(session.serial, n))
 		if err != nil {
 			return 0, err
 		}

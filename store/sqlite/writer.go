@@ -90,13 +90,9 @@ func (w *writer) advance(c *conn, commit journal.Commit) (bool, error) {
 	if status.UpdatedAt = commit.Status.UpdatedAt; status != commit.Status {
 		return false, nil
 	}
-	result, err := c.result(`UPDATE sessions_v2 SET seq = seq + ?, updated = ?, changes = changes + 1
+	updated, err := c.affect(`UPDATE sessions_v2 SET seq = seq + ?, updated = ?, changes = changes + 1
 		WHERE serial = ? AND seq = ? AND inbox = ? AND NOT archived`,
 		len(commit.Records), micros(status.UpdatedAt), w.serial, last.seq, last.inbox)
-	if err != nil {
-		return false, err
-	}
-	updated, err := result.RowsAffected()
 	return updated == 1, err
 }
 

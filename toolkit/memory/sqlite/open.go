@@ -8,17 +8,14 @@ import (
 	_ "embed"
 	"errors"
 	"fmt"
-	"io/fs"
-	"net/url"
-	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"time"
 
 	"modernc.org/sqlite"
 	codes "modernc.org/sqlite/lib"
 
+	"github.com/heddle/heddle/internal/storage/sqlitefile"
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
@@ -53,43 +50,18 @@ var _ memory.Index = (*Index)(nil)
 func Open(ctx context.Context, path string) (*Index, error) {
 	absolute, err := filepath.Abs(path)
 	if err == nil {
-		err = create(absolute)
+		err = sqlitefile.Create(absolute)
 	}
 	if err != nil {
 		return nil, fmt.Errorf("memory index %s: %w", path, err)
 	}
-	source := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(absolute), "/"), RawQuery: settings}
-	return open(ctx, path, source.String(), connections)
+	return open(ctx, path, sqlitefile.URL(absolute, settings), connections)
 }
 
 // OpenInMemory returns an empty index that lasts until it is closed.
 func OpenInMemory(ctx context.Context) (*Index, error) {
 	// Each connection would have a database of its own.
 	return open(ctx, "in memory", "file::memory:?_pragma=temp_store(MEMORY)&"+settings, 1)
-}
-
-// creating keeps a new file from being opened until its creator has closed it:
-// closing any descriptor drops all of a process's SQLite locks on a file.
-var creating sync.Mutex
-
-// create sets the permissions, which SQLite also gives the files that it adds.
-func create(path string) error {
-	creating.Lock()
-	defer creating.Unlock()
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	switch info, err := os.Stat(path); {
-	case err == nil && !info.Mode().IsRegular():
-		return errors.New("the path is not a regular file")
-	case !errors.Is(err, fs.ErrNotExist):
-		return err
-	}
-	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE, 0o600)
-	if err != nil {
-		return err
-	}
-	return file.Close()
 }
 
 func open(ctx context.Context, name, source string, connections int) (*Index, error) {
