@@ -6,6 +6,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -33,16 +34,16 @@ func submitAndConsume(f *fixture) {
 
 	c := commit(journal.Active)
 	c.Consume = []int64{2, 2, 0, -1, 9, 1<<32 + 1}
-	f.must(w.Append(f.ctx, c))
+	expect.NoError(f, w.Append(f.ctx, c))
 	head, entries, err := f.peer.Inbox(f.ctx, id)
-	f.must(err)
+	expect.NoError(f, err)
 	equal(f, "head", normal(head), f.head(id))
 	equal(f, "last entry", head.Inbox, 3)
 	same(f, "entries", entries, entry(1, odd, odd), entry(3, "", "three"))
 
 	// Settling needs entries to have been seen, not consumed.
 	c.Consume, c.Settle, c.Seen = []int64{3}, true, 3
-	f.must(w.Append(f.ctx, c))
+	expect.NoError(f, w.Append(f.ctx, c))
 	equal(f, "number after a consumed one", f.submit(id, "", "").Entry.N, 4)
 	same(f, "inbox", f.unread(id), 1, 4)
 	same(f, "entries returned earlier", entries, entry(1, odd, odd), entry(3, "", "three"))
@@ -55,7 +56,7 @@ func submitDeduplicates(f *fixture) {
 		receipt, err := f.peer.Submit(f.ctx, id, "key", func(journal.Head, []journal.Entry) ([]byte, error) {
 			return nil, errors.New("a duplicate was put to admit")
 		})
-		f.must(err)
+		expect.NoError(f, err)
 		return receipt
 	}
 	f.submit(id, "key", "first")
@@ -97,7 +98,7 @@ func admitMayPanic(f *fixture) {
 func admitIsSerial(f *fixture) {
 	const senders = 16
 	id := f.create(idle("s"))
-	f.must(errors.Join(race(senders, func(i int) error {
+	expect.NoError(f, errors.Join(race(senders, func(i int) error {
 		_, err := f.either(i).Submit(f.ctx, id, "", func(head journal.Head, entries []journal.Entry) ([]byte, error) {
 			return fmt.Append(nil, head.Inbox, len(entries)), nil
 		})
@@ -108,7 +109,7 @@ func admitIsSerial(f *fixture) {
 		want = append(want, entry(n+1, "", fmt.Sprint(n, n)))
 	}
 	_, entries, err := f.peer.Inbox(f.ctx, id)
-	f.must(err)
+	expect.NoError(f, err)
 	same(f, "entries", entries, want...)
 }
 
@@ -149,10 +150,10 @@ func settleMissesNoEntry(f *fixture) {
 	for n := range int64(20) {
 		start := commit(journal.Active)
 		start.Consume = []int64{n}
-		f.must(w.Append(f.ctx, start))
+		expect.NoError(f, w.Append(f.ctx, start))
 		var found journal.Phase
 		var settled error
-		f.must(errors.Join(race(3, func(i int) error {
+		expect.NoError(f, errors.Join(race(3, func(i int) error {
 			switch (int64(i) + n) % 3 {
 			case 0:
 				settled = w.Append(f.ctx, journal.Commit{Status: journal.Status{Phase: journal.Idle}, Settle: true, Seen: n})
@@ -169,7 +170,7 @@ func settleMissesNoEntry(f *fixture) {
 			return err
 		})...))
 		if found == journal.Idle {
-			f.must(settled)
+			expect.NoError(f, settled)
 		} else {
 			f.fails("settling after a sender saw the run active", settled, journal.ErrUnread)
 		}

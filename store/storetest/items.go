@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -24,8 +25,7 @@ func (f *fixture) put(item journal.Item) journal.Item {
 	if item.Value == nil {
 		item.Value = []byte("value")
 	}
-	version, err := f.store.PutItem(f.ctx, item)
-	f.must(err)
+	version := expect.Value(f.store.PutItem(f.ctx, item))(f)
 	if version <= item.Version {
 		f.Errorf("version went from %d to %d", item.Version, version)
 	}
@@ -36,8 +36,7 @@ func (f *fixture) put(item journal.Item) journal.Item {
 func (f *fixture) items(query journal.ItemQuery) []journal.Item {
 	f.Helper()
 	query.Agent, query.Space = agent, space
-	items, err := f.peer.Items(f.ctx, query)
-	f.must(err)
+	items := expect.Value(f.peer.Items(f.ctx, query))(f)
 	for i := range items {
 		items[i].Due = items[i].Due.UTC()
 	}
@@ -70,8 +69,7 @@ func itemVersions(f *fixture) {
 	second.Value = nil
 	for _, version := range []int64{second.Version, 0} {
 		second.Version = version
-		version, err := f.store.PutItem(f.ctx, second)
-		f.must(err)
+		version := expect.Value(f.store.PutItem(f.ctx, second))(f)
 		equal(f, "version of a deleted item", version, 0)
 	}
 	same(f, "after deletion", f.items(journal.ItemQuery{}))
@@ -100,8 +98,7 @@ func itemQueries(f *fixture) {
 	}
 	for _, other := range []journal.Item{{Agent: "other", Space: space}, {Agent: agent, Space: odd}} {
 		other.Key, other.Value, other.Due = "a", []byte("x"), epoch
-		_, err := f.store.PutItem(f.ctx, other)
-		f.must(err)
+		expect.Value(f.store.PutItem(f.ctx, other))(f)
 	}
 	for query, want := range map[journal.ItemQuery][]string{
 		{}:                                  all,
@@ -132,9 +129,9 @@ func itemChangesOwner(f *fixture) {
 	item := f.put(journal.Item{Key: "key", Owner: from.Session})
 	item.Owner = to.Session
 	f.put(item)
-	f.must(f.store.Delete(f.ctx, from, false))
+	expect.NoError(f, f.store.Delete(f.ctx, from, false))
 	same(f, "after its old owner's deletion", f.keys(journal.ItemQuery{}), "key")
-	f.must(f.store.Delete(f.ctx, to, false))
+	expect.NoError(f, f.store.Delete(f.ctx, to, false))
 	same(f, "after its owner's deletion", f.keys(journal.ItemQuery{}))
 }
 
@@ -148,7 +145,7 @@ func itemRacesDeletion(f *fixture) {
 			_, err := f.store.PutItem(f.ctx, journal.Item{Agent: agent, Space: space, Key: "key", Owner: "s", Value: []byte("x")})
 			return err
 		})
-		f.must(errs[round%2])
+		expect.NoError(f, errs[round%2])
 		if err := errs[1-round%2]; err != nil {
 			f.fails("PutItem", err, journal.ErrNotFound)
 		}

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -17,7 +18,7 @@ var listChecks = []check{
 func (f *fixture) page(query journal.Query) (sessions []string, next string) {
 	f.Helper()
 	heads, next, err := f.peer.List(f.ctx, query)
-	f.must(err)
+	expect.NoError(f, err)
 	for _, head := range heads {
 		equal(f, "listed head", normal(head), f.head(head.ID))
 		sessions = append(sessions, head.ID.Session)
@@ -55,7 +56,7 @@ func listPages(f *fixture) {
 	first, next := f.page(journal.Query{Agent: agent, Limit: 2})
 	same(f, "first page", first, "b", "d")
 	f.create(idle("new"))
-	f.must(f.store.Delete(f.ctx, named("d"), false))
+	expect.NoError(f, f.store.Delete(f.ctx, named("d"), false))
 	f.apply(named("c"), journal.Commit{Status: journal.Status{Phase: journal.Idle, UpdatedAt: epoch.Add(time.Hour)}})
 	rest, next := f.page(journal.Query{Agent: agent, Limit: 3, Cursor: next})
 	same(f, "last page", rest, "a", "c", "imported")
@@ -72,7 +73,7 @@ func listFilters(f *fixture) {
 	add("beta", "100% of ALPHA", journal.Active, map[string]string{"user": "ada", "empty": ""})
 	add("gamma", "订单 a_b", journal.Waiting, map[string]string{"user": "adam", odd: odd})
 	add("old alpha", "", journal.Idle, nil)
-	f.must(f.store.SetArchived(f.ctx, named("old alpha"), true))
+	expect.NoError(f, f.store.SetArchived(f.ctx, named("old alpha"), true))
 
 	type meta = map[string]string
 	for name, c := range map[string]struct {

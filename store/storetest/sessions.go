@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -113,7 +114,7 @@ func archive(f *fixture) {
 	id := f.create(idle("s"), record(1))
 	w := f.acquire(id)
 	for range 2 {
-		f.must(f.peer.SetArchived(f.ctx, id, true))
+		expect.NoError(f, f.peer.SetArchived(f.ctx, id, true))
 	}
 	equal(f, "archived", f.head(id).Archived, true)
 	same(f, "records", f.read(id, 0, 10), record(1))
@@ -122,9 +123,9 @@ func archive(f *fixture) {
 	f.fails("Append", w.Append(f.ctx, commit(journal.Idle, record(2))), journal.ErrArchived)
 	f.fails("Create", f.store.Create(f.ctx, idle("s"), nil), journal.ErrExists)
 
-	f.must(f.peer.SetArchived(f.ctx, id, false))
-	f.must(w.Append(f.ctx, commit(journal.Active, record(2))))
-	f.must(f.peer.SetArchived(f.ctx, id, false))
+	expect.NoError(f, f.peer.SetArchived(f.ctx, id, false))
+	expect.NoError(f, w.Append(f.ctx, commit(journal.Active, record(2))))
+	expect.NoError(f, f.peer.SetArchived(f.ctx, id, false))
 	equal(f, "first entry", f.submit(id, "", "x").Entry.N, 1)
 }
 
@@ -145,8 +146,8 @@ func runningBlocks(f *fixture) {
 		end := commit(journal.Idle)
 		end.Consume = f.unread(id)
 		f.apply(id, end)
-		f.must(f.peer.SetArchived(f.ctx, id, true))
-		f.must(f.peer.Delete(f.ctx, parent, false))
+		expect.NoError(f, f.peer.SetArchived(f.ctx, id, true))
+		expect.NoError(f, f.peer.Delete(f.ctx, parent, false))
 	}
 }
 
@@ -171,7 +172,7 @@ func deleteErasesTheFamily(f *fixture) {
 	}
 	old := f.acquire(root)
 
-	f.must(f.peer.Delete(f.ctx, root, false))
+	expect.NoError(f, f.peer.Delete(f.ctx, root, false))
 	for id, want := range map[journal.ID]bool{top: true, sibling: true, root: false, child: false, grandchild: false} {
 		equal(f, id.Session+" exists", f.exists(id), want)
 	}
@@ -188,23 +189,23 @@ func deleteErasesTheFamily(f *fixture) {
 	equal(f, "old snapshot", f.checkpoint(root), nil)
 	fresh := f.acquire(root)
 	f.fails("old writer", old.Append(f.ctx, commit(journal.Idle, record(1))), journal.ErrFenced)
-	f.must(old.Release())
-	f.must(fresh.Append(f.ctx, commit(journal.Idle, record(1))))
+	expect.NoError(f, old.Release())
+	expect.NoError(f, fresh.Append(f.ctx, commit(journal.Idle, record(1))))
 }
 
 func deleteArchivedOnly(f *fixture) {
 	id := f.create(idle("s"))
 	child := f.create(childOf(id, "child"))
 	f.fails("Delete", f.store.Delete(f.ctx, id, true), journal.ErrNotFound)
-	f.must(f.store.SetArchived(f.ctx, id, true))
-	f.must(f.store.Delete(f.ctx, id, true))
+	expect.NoError(f, f.store.SetArchived(f.ctx, id, true))
+	expect.NoError(f, f.store.Delete(f.ctx, id, true))
 	equal(f, "any left", f.exists(id) || f.exists(child), false)
 }
 
 func deleteRing(f *fixture) {
 	a := f.create(childOf(named("b"), "a"))
 	b := f.create(childOf(a, "b"))
-	f.must(f.store.Delete(f.ctx, a, false))
+	expect.NoError(f, f.store.Delete(f.ctx, a, false))
 	equal(f, "any left", f.exists(a) || f.exists(b), false)
 }
 

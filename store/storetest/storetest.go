@@ -11,9 +11,11 @@ import (
 	"fmt"
 	"reflect"
 	"slices"
+	"sync"
 	"testing"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -76,13 +78,6 @@ func (f *fixture) either(i int) journal.Store {
 	return []journal.Store{f.store, f.peer}[i%2]
 }
 
-func (f *fixture) must(err error) {
-	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
 func (f *fixture) fails(what string, err, want error) {
 	f.Helper()
 	if !errors.Is(err, want) {
@@ -107,15 +102,14 @@ func same[T any](f *fixture, what string, got []T, want ...T) {
 
 func (f *fixture) create(head journal.Head, records ...journal.Record) journal.ID {
 	f.Helper()
-	f.must(f.store.Create(f.ctx, head, records))
+	expect.NoError(f, f.store.Create(f.ctx, head, records))
 	return head.ID
 }
 
 func (f *fixture) acquire(id journal.ID) journal.Writer {
 	f.Helper()
-	w, err := f.store.Acquire(f.ctx, id)
-	f.must(err)
-	f.Cleanup(func() { f.must(w.Release()) })
+	w := expect.Value(f.store.Acquire(f.ctx, id))(f)
+	f.Cleanup(func() { expect.NoError(f, w.Release()) })
 	return w
 }
 
@@ -123,15 +117,13 @@ func (f *fixture) acquire(id journal.ID) journal.Writer {
 func (f *fixture) apply(id journal.ID, c journal.Commit) {
 	f.Helper()
 	w := f.acquire(id)
-	f.must(w.Append(f.ctx, c))
-	f.must(w.Release())
+	expect.NoError(f, w.Append(f.ctx, c))
+	expect.NoError(f, w.Release())
 }
 
 func (f *fixture) submit(id journal.ID, key, data string) journal.Receipt {
 	f.Helper()
-	receipt, err := f.store.Submit(f.ctx, id, key, admitting(data))
-	f.must(err)
-	return receipt
+	return expect.Value(f.store.Submit(f.ctx, id, key, admitting(data)))(f)
 }
 
 func normal(head journal.Head) journal.Head {
@@ -144,8 +136,7 @@ func normal(head journal.Head) journal.Head {
 
 func (f *fixture) head(id journal.ID) journal.Head {
 	f.Helper()
-	head, err := f.peer.Head(f.ctx, id)
-	f.must(err)
+	head := expect.Value(f.peer.Head(f.ctx, id))(f)
 	return normal(head)
 }
 
@@ -153,7 +144,7 @@ func (f *fixture) exists(id journal.ID) bool {
 	f.Helper()
 	_, err := f.peer.Head(f.ctx, id)
 	if !errors.Is(err, journal.ErrNotFound) {
-		f.must(err)
+		expect.NoError(f, err)
 	}
 	return err == nil
 }
@@ -161,8 +152,7 @@ func (f *fixture) exists(id journal.ID) bool {
 // read returns records without their keys.
 func (f *fixture) read(id journal.ID, after int64, limit int) []journal.Record {
 	f.Helper()
-	stored, err := f.peer.Read(f.ctx, id, after, limit)
-	f.must(err)
+	stored := expect.Value(f.peer.Read(f.ctx, id, after, limit))(f)
 	var records []journal.Record
 	for _, r := range stored {
 		records = append(records, journal.Record{Seq: r.Seq, Data: append([]byte(nil), r.Data...)})
@@ -172,23 +162,19 @@ func (f *fixture) read(id journal.ID, after int64, limit int) []journal.Record {
 
 func (f *fixture) find(id journal.ID, key string) int64 {
 	f.Helper()
-	seq, err := f.peer.Find(f.ctx, id, key)
-	f.must(err)
-	return seq
+	return expect.Value(f.peer.Find(f.ctx, id, key))(f)
 }
 
 func (f *fixture) checkpoint(id journal.ID) []byte {
 	f.Helper()
-	checkpoint, err := f.peer.Snapshot(f.ctx, id)
-	f.must(err)
-	return checkpoint
+	return expect.Value(f.peer.Snapshot(f.ctx, id))(f)
 }
 
 // unread returns the numbers of the entries in an inbox.
 func (f *fixture) unread(id journal.ID) (numbers []int64) {
 	f.Helper()
 	_, entries, err := f.peer.Inbox(f.ctx, id)
-	f.must(err)
+	expect.NoError(f, err)
 	for _, entry := range entries {
 		numbers = append(numbers, entry.N)
 	}
@@ -197,18 +183,16 @@ func (f *fixture) unread(id journal.ID) (numbers []int64) {
 
 // race runs n calls at once and returns their errors.
 func race(n int, call func(i int) error) []error {
-	errs, start, done := make([]error, n), make(chan struct{}), make(chan struct{})
+	errs, start := make([]error, n), make(chan struct{})
+	var calls sync.WaitGroup
 	for i := range n {
-		go func() {
+		calls.Go(func() {
 			<-start
 			errs[i] = call(i)
-			done <- struct{}{}
-		}()
+		})
 	}
 	close(start)
-	for range n {
-		<-done
-	}
+	calls.Wait()
 	return errs
 }
 

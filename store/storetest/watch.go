@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -73,7 +74,7 @@ func watchReports(f *fixture) {
 		n.await(journal.Notice{Seq: 2, Inbox: 1, Phase: journal.Active, Run: odd})
 		f.apply(id, commit(journal.Idle))
 		n.await(journal.Notice{Seq: 2, Inbox: 1, Phase: journal.Idle})
-		f.must(f.store.Delete(f.ctx, id, false))
+		expect.NoError(f, f.store.Delete(f.ctx, id, false))
 		n.await(journal.Notice{Deleted: true})
 		child.await(journal.Notice{Deleted: true})
 		for _, notice := range child.received() {
@@ -96,7 +97,7 @@ func watchBurst(f *fixture) {
 		}
 		return err
 	}) {
-		f.must(err)
+		expect.NoError(f, err)
 	}
 	for _, n := range watchers {
 		n.await(journal.Notice{Seq: 15, Inbox: 15, Phase: journal.Idle})
@@ -146,8 +147,7 @@ func broadcast(f *fixture) {
 		return texts
 	}
 	same(f, "messages", live(far), sent...)
-	_, err := f.peer.Submit(f.ctx, id, "", admitting("x"))
-	f.must(err)
+	expect.Value(f.peer.Submit(f.ctx, id, "", admitting("x")))(f)
 	near.await(journal.Notice{Inbox: 1, Phase: journal.Idle})
 	same(f, "messages on the sender's own store", live(near))
 }

@@ -9,6 +9,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -51,8 +52,7 @@ func bytesAreOpaque(f *fixture) {
 		journal.Record{Seq: 3, Data: want[2], Keys: []string{longKey}})
 	c.Snapshot = noise(1<<20 + 1)
 	f.apply(id, c)
-	got, err := f.peer.Read(f.ctx, id, 0, 10)
-	f.must(err)
+	got := expect.Value(f.peer.Read(f.ctx, id, 0, 10))(f)
 	equal(f, "snapshot intact", bytes.Equal(f.checkpoint(id), c.Snapshot), true)
 	equal(f, "odd key", f.find(id, odd), 2)
 	equal(f, "start of the odd key", f.find(id, "a"), 0)
@@ -97,19 +97,18 @@ func lease(f *fixture) {
 	ctx, cancel := context.WithCancel(f.ctx)
 	first, err := f.peer.Acquire(ctx, id)
 	cancel()
-	f.must(err)
+	expect.NoError(f, err)
 	held("after the writer's context ended")
-	f.must(first.Append(f.ctx, commit(journal.Active, record(1))))
-	f.must(first.Release())
+	expect.NoError(f, first.Append(f.ctx, commit(journal.Active, record(1))))
+	expect.NoError(f, first.Release())
 	f.fails("Append after Release", first.Append(f.ctx, commit(journal.Idle, record(2))), journal.ErrFenced)
 
-	second, err := f.peer.Acquire(f.ctx, id)
-	f.must(err)
-	f.must(first.Release())
+	second := expect.Value(f.peer.Acquire(f.ctx, id))(f)
+	expect.NoError(f, first.Release())
 	held("after an old writer's second Release")
 	f.fails("Append by an old writer", first.Append(f.ctx, commit(journal.Idle)), journal.ErrFenced)
-	f.must(second.Append(f.ctx, commit(journal.Idle, record(2))))
-	f.must(second.Release())
+	expect.NoError(f, second.Append(f.ctx, commit(journal.Idle, record(2))))
+	expect.NoError(f, second.Release())
 	f.apply(id, commit(journal.Idle, record(3)))
 }
 
@@ -146,7 +145,7 @@ func refusedCommit(f *fixture) {
 	same(f, "inbox", f.unread(id), 1)
 	equal(f, "key", f.find(id, "key"), 0)
 	equal(f, "snapshot", f.checkpoint(id), nil)
-	f.must(w.Append(f.ctx, commit(journal.Idle, record(2))))
+	expect.NoError(f, w.Append(f.ctx, commit(journal.Idle, record(2))))
 }
 
 // Refused commits of some sessions do not disturb the others, and readers see only whole commits.
@@ -155,7 +154,7 @@ func concurrentSessions(f *fixture) {
 	for i := range sessions {
 		f.create(idle(fmt.Sprint(i)))
 	}
-	f.must(errors.Join(race(sessions, func(i int) error {
+	expect.NoError(f, errors.Join(race(sessions, func(i int) error {
 		w, err := f.either(i).Acquire(f.ctx, named(fmt.Sprint(i)))
 		if err != nil {
 			return err
@@ -190,7 +189,7 @@ func cancelledAppend(f *fixture) {
 	for i := range sessions {
 		writers = append(writers, f.acquire(f.create(idle(fmt.Sprint(i)))))
 	}
-	f.must(errors.Join(race(sessions, func(i int) error {
+	expect.NoError(f, errors.Join(race(sessions, func(i int) error {
 		for try := range 30 {
 			ctx, cancel := context.WithTimeout(f.ctx, time.Duration(try*try)*5*time.Microsecond)
 			err := writers[i].Append(ctx, commit(journal.Active, record(acknowledged[i]+1)))
