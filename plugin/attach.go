@@ -2,6 +2,7 @@ package plugin
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -13,7 +14,7 @@ import (
 // are internal, and no release promises to keep them.
 func Attach(agent pluginhost.Agent, initial []Plugin) (*Registry, *Host, pluginhost.Control, error) {
 	if agent.Settings == nil {
-		agent.Settings = storedSettings{agent.Store, agent.ID}
+		agent.Settings = storedSettings{Data[json.RawMessage]{store: agent.Store, agent: agent.ID, space: "settings"}}
 	}
 	r := &Registry{agent: agent, ready: make(chan struct{}), drained: make(chan struct{}), live: map[*entry]struct{}{}}
 	if err := r.admitInitial(initial); err != nil {

@@ -4,8 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-
-	"github.com/heddle/heddle/journal"
 )
 
 // Settings is where plugins load and save their settings: one JSON value for
@@ -43,20 +41,13 @@ func (h *Host) SaveSettings(ctx context.Context, settings any) error {
 }
 
 // storedSettings keeps settings in the journal.
-type storedSettings struct {
-	store journal.Store
-	agent string
-}
-
-func (s storedSettings) data() Data[json.RawMessage] {
-	return Data[json.RawMessage]{store: s.store, agent: s.agent, space: "settings"}
-}
+type storedSettings struct{ data Data[json.RawMessage] }
 
 func (s storedSettings) Load(ctx context.Context, plugin string) (json.RawMessage, error) {
-	settings, _, err := s.data().Get(ctx, "plugin/"+plugin)
+	settings, _, err := s.data.Get(ctx, "plugin/"+plugin)
 	return settings, err
 }
 
 func (s storedSettings) Save(ctx context.Context, plugin string, settings json.RawMessage) error {
-	return s.data().Put(ctx, "plugin/"+plugin, settings)
+	return s.data.Put(ctx, "plugin/"+plugin, settings)
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/storage/watch"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -84,10 +85,7 @@ func (s *Scheduler) announce(ctx context.Context, id string, at time.Time) {
 		s.report(ctx, "cannot queue a firing", err, "job", id)
 		return
 	}
-	select {
-	case s.wake <- struct{}{}:
-	default:
-	}
+	watch.Signal(s.wake)
 }
 
 // report logs an error that nobody waits for, unless it comes of shutting down.

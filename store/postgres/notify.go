@@ -16,14 +16,6 @@ const (
 	maxBatch   = 256
 )
 
-// outbox holds the messages for other stores. They are sent after their commits,
-// because a transaction that calls NOTIFY takes a server-wide lock to commit.
-// If a message is lost, the next sweep finds the change.
-type outbox struct {
-	channel  string
-	messages chan string
-}
-
 // message is a notification's payload. Its strings travel as bytes, since they need not be UTF-8.
 type message struct {
 	// Token starts with the sender's instance. It also keeps PostgreSQL from merging equal payloads.
@@ -41,7 +33,7 @@ type message struct {
 // Broadcast implements [journal.Broadcaster].
 func (s *Store) Broadcast(id journal.ID, data []byte) {
 	// Live text may fill only half of the outbox, to leave room for notices.
-	if len(data) > 0 && len(s.outbox.messages) < outboxSize/2 {
+	if len(data) > 0 && len(s.outbox) < outboxSize/2 {
 		s.post(id, journal.Notice{Live: data})
 	}
 }
@@ -62,7 +54,7 @@ func (s *Store) post(id journal.ID, notice journal.Notice) {
 		return
 	}
 	select {
-	case s.outbox.messages <- string(payload):
+	case s.outbox <- string(payload):
 	default:
 	}
 }
@@ -82,13 +74,13 @@ func (s *Store) send() {
 	for closing := false; !closing; {
 		var batch []string
 		select {
-		case first := <-s.outbox.messages:
+		case first := <-s.outbox:
 			batch = append(batch, first)
 		case <-s.life.Done():
 			closing = true
 		}
-		for len(batch) < maxBatch && len(s.outbox.messages) > 0 {
-			batch = append(batch, <-s.outbox.messages)
+		for len(batch) < maxBatch && len(s.outbox) > 0 {
+			batch = append(batch, <-s.outbox)
 		}
 		if len(batch) == 0 {
 			return
@@ -96,7 +88,7 @@ func (s *Store) send() {
 		ctx, cancel := context.WithTimeout(context.Background(), 5*time.Second)
 		// The listener logs a lost server. Notifications need not be durable.
 		_, _ = s.reserved.Exec(ctx, `SELECT pg_notify($1, payload), set_config('synchronous_commit', 'off', true)
-			FROM unnest($2::text[]) AS payload`, s.outbox.channel, batch)
+			FROM unnest($2::text[]) AS payload`, s.channel, batch)
 		cancel()
 	}
 }

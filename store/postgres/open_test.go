@@ -59,7 +59,7 @@ func TestSchemasHoldSeparateStores(t *testing.T) {
 	staging := open(t, url+"&search_path=staging")
 	createSession(t, s, "s")
 	createSession(t, staging, "s")
-	if s.outbox.channel == staging.outbox.channel {
+	if s.channel == staging.channel {
 		t.Error("the stores share a channel")
 	}
 }

@@ -56,7 +56,11 @@ type Store struct {
 
 	leases  leases
 	watcher watcher
-	outbox  outbox
+	// outbox holds the messages for other stores. They are sent on channel after their
+	// commits, because a transaction that calls NOTIFY takes a server-wide lock to commit.
+	// If a message is lost, the next sweep finds the change.
+	outbox  chan string
+	channel string
 
 	// life ends when Close is called.
 	life       context.Context
@@ -88,7 +92,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 		logger:   cmp.Or(options.Logger, slog.Default()),
 		retryFor: 30 * time.Second,
 		leases:   leases{held: map[int64]int64{}},
-		outbox:   outbox{messages: make(chan string, outboxSize)},
+		outbox:   make(chan string, outboxSize),
 	}
 	rand.Read(s.instance[:])
 	s.life, s.end = context.WithCancel(context.Background())
@@ -111,7 +115,7 @@ func (s *Store) open(ctx context.Context, config *pgxpool.Config) (err error) {
 		return err
 	}
 	// Channels belong to the whole database, whose other schemas may hold other stores.
-	if err := s.pool.QueryRow(ctx, `SELECT 'heddle_' || 'heddle_sessions'::regclass::oid`).Scan(&s.outbox.channel); err != nil {
+	if err := s.pool.QueryRow(ctx, `SELECT 'heddle_' || 'heddle_sessions'::regclass::oid`).Scan(&s.channel); err != nil {
 		return err
 	}
 	listener, err := s.subscribe(ctx)

@@ -57,7 +57,7 @@ func (s *Store) subscribe(ctx context.Context) (*pgx.Conn, error) {
 		return nil, err
 	}
 	conn := pooled.Hijack()
-	if _, err := conn.Exec(ctx, `LISTEN `+s.outbox.channel); err != nil {
+	if _, err := conn.Exec(ctx, `LISTEN `+s.channel); err != nil {
 		hangUp(conn)
 		return nil, err
 	}

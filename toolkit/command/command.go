@@ -26,6 +26,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/internal/process"
@@ -93,7 +94,7 @@ type input struct {
 	State     map[string]json.RawMessage `json:"state"`
 }
 
-func (p program) encodeInput(call *tool.Call) (*bytes.Buffer, error) {
+func (p program) encodeInput(call *tool.Call) ([]byte, error) {
 	values := maps.Collect(p.initial.All())
 	maps.Insert(values, call.State.Shown().All())
 	in := input{call.SessionID, call.ID, call.Key, call.Meta, call.Arguments, values}
@@ -103,10 +104,8 @@ func (p program) encodeInput(call *tool.Call) (*bytes.Buffer, error) {
 	if len(in.Arguments) == 0 {
 		in.Arguments = json.RawMessage("{}")
 	}
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	return &line, encoder.Encode(in)
+	line, err := jsonx.MarshalPlain(in)
+	return append(line, '\n'), err
 }
 
 func (p program) run(ctx context.Context, call *tool.Call) (tool.Result, error) {
@@ -115,7 +114,7 @@ func (p program) run(ctx context.Context, call *tool.Call) (tool.Result, error) 
 		return tool.Result{}, fmt.Errorf("invalid arguments: %w", err)
 	}
 	cmd := exec.Command(p.argv[0], p.argv[1:]...)
-	cmd.Dir, cmd.Stdin = p.dir, stdin
+	cmd.Dir, cmd.Stdin = p.dir, bytes.NewReader(stdin)
 	cmd.Env = cmd.Environ()
 	for name, value := range call.Env {
 		cmd.Env = append(cmd.Env, name+"="+value)
