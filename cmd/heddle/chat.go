@@ -37,8 +37,8 @@ func (a *app) chat(ctx context.Context, host *host, session *heddle.Session) err
 	if info, err := session.Info(ctx); err != nil {
 		return err
 	} else if info.Archived {
-		return &failure{heddle.CodeArchived, fmt.Sprintf("session %q is archived; bring it back with %s",
-			info.ID, a.commandLine("sessions", "unarchive", info.ID)), exitUsage}
+		return api.Errorf(heddle.CodeArchived, "session %q is archived; bring it back with %s",
+			info.ID, a.commandLine("sessions", "unarchive", info.ID))
 	}
 	chatting, interrupts, release := splitSignals(ctx)
 	defer release()

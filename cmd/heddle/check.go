@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/budget/tokens"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
@@ -63,7 +64,7 @@ unless --live is given.`,
 				Tools: []toolCost{}, Warnings: append([]string{}, file.Warnings()...),
 			}
 			if err := file.CheckModel(); err != nil && live {
-				return &failure{codeMissingKey, err.Error(), exitUsage}
+				return api.Errorf(codeMissingKey, "%v", err)
 			} else if err != nil {
 				report.Warnings = append(report.Warnings, fmt.Sprintf("The model cannot answer yet: %v.", err))
 			}

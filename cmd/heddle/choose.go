@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/api"
 )
 
 func (a *app) sessionFlag(cmd *cobra.Command, usage string) {
@@ -70,7 +71,7 @@ func (a *app) findSession(ctx context.Context, host *host, id string) (*heddle.S
 	default:
 		session, err := sessions.Get(ctx, id)
 		if errors.Is(err, heddle.ErrNotFound) {
-			return nil, &failure{heddle.CodeNotFound, err.Error() + "; see " + a.commandLine("sessions", "list"), exitUsage}
+			return nil, api.Errorf(heddle.CodeNotFound, "%v; see %s", err, a.commandLine("sessions", "list"))
 		}
 		return session, err
 	}
@@ -95,7 +96,7 @@ func latestSession(ctx context.Context, sessions *heddle.Sessions, meta map[stri
 		}
 	}
 	if latest.ID == "" {
-		return nil, &failure{heddle.CodeNotFound, "there is no session to continue", exitUsage}
+		return nil, api.Errorf(heddle.CodeNotFound, "there is no session to continue")
 	}
 	return sessions.Get(ctx, latest.ID)
 }

@@ -31,45 +31,35 @@ const (
 	codeMissingKey              = heddle.Code("model_" + model.FailureMissingKey)
 )
 
-// failure is an error as the user sees it.
-type failure struct {
-	Code    heddle.Code `json:"code"`
-	Message string      `json:"message"`
-	exit    int
-}
-
-func (f *failure) Error() string { return f.Message }
-
 // exitCode ends a command that has already said all that it had to.
 type exitCode int
 
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 func usagef(format string, args ...any) error {
-	return &failure{codeUsage, fmt.Errorf(format, args...).Error(), exitUsage}
+	return api.Errorf(codeUsage, "%v", fmt.Errorf(format, args...))
 }
 
-func configFailure(err error) error { return &failure{codeConfig, err.Error(), exitUsage} }
+func configFailure(err error) error { return api.Errorf(codeConfig, "%v", err) }
 
-func classify(err error) *failure {
-	if known, ok := errors.AsType[*failure](err); ok {
-		return &failure{known.Code, err.Error(), known.exit}
-	}
+func codeOf(err error) heddle.Code {
 	if _, ok := errors.AsType[*config.Error](err); ok {
-		return &failure{codeConfig, err.Error(), exitUsage}
+		return codeConfig
 	}
-	if refusal, ok := errors.AsType[*heddle.Error](err); ok {
-		return &failure{refusal.Code, err.Error(), exitOf(refusal.Code)}
+	if coded, ok := errors.AsType[*heddle.Error](err); ok {
+		return coded.Code
 	}
-	return &failure{codeFailed, err.Error(), exitFailed}
+	return codeFailed
 }
 
 // exitOf tells a mistake in the command or the configuration from any other end.
 func exitOf(code heddle.Code) int {
 	switch code {
 	case heddle.CodeInvalid, heddle.CodeNotFound, heddle.CodeExists, heddle.CodeArchived,
-		heddle.CodeAnswered, heddle.CodeNoModel, codeMissingKey:
+		heddle.CodeAnswered, heddle.CodeNoModel, codeMissingKey, codeUsage, codeConfig, codeUntrusted:
 		return exitUsage
+	case codeInterrupted:
+		return exitInterrupted
 	default:
 		return exitFailed
 	}
@@ -83,18 +73,18 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 	if code, ok := errors.AsType[exitCode](err); ok {
 		return int(code)
 	}
-	f := classify(err)
+	f := &heddle.Error{Code: codeOf(err), Message: err.Error()}
 	a.complain(f.Message)
-	var value any = map[string]*failure{"error": f}
+	var value any = map[string]*heddle.Error{"error": f}
 	if a.events {
 		value = map[string]any{"type": "error", "error": f}
 	} else if cmd.Annotations[printsResult] != "" {
-		value = api.ResultOf(emptyResult(a.session, &heddle.Error{Code: f.Code, Message: f.Message}))
+		value = api.ResultOf(emptyResult(a.session, f))
 	}
 	if a.json || a.events {
 		_ = terminal.WriteJSON(a.stdout, value) // the exit code already says that it failed
 	}
-	return f.exit
+	return exitOf(f.Code)
 }
 
 func (a *app) complain(message string) {

@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/api"
 )
 
 // defaultConfig is the file that is looked for in the current folder.
@@ -22,7 +23,7 @@ type host struct {
 // checkModel fails before anything is stored if the model lacks its key.
 func (h *host) checkModel() error {
 	if err := h.file.CheckModel(); err != nil {
-		return &failure{codeMissingKey, err.Error(), exitUsage}
+		return api.Errorf(codeMissingKey, "%v", err)
 	}
 	return nil
 }

@@ -110,7 +110,7 @@ func forget(ctx context.Context, index memory.Index, space memory.Space, ids []s
 			return err
 		}
 		if len(found) == 0 || found[0].ID != id {
-			return &failure{heddle.CodeNotFound, fmt.Sprintf("there is no memory %q; nothing was forgotten", id), exitUsage}
+			return api.Errorf(heddle.CodeNotFound, "there is no memory %q; nothing was forgotten", id)
 		}
 	}
 	for _, id := range ids {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -10,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -130,6 +130,5 @@ func (v verdict) check(info heddle.SessionInfo) error {
 	if len(open) > 0 {
 		waits = "it waits for " + strings.Join(open, ", ")
 	}
-	message := fmt.Sprintf("session %q has no open wait %q (%s); no answer was sent", info.ID, v.id, waits)
-	return &failure{heddle.CodeNotFound, message, exitUsage}
+	return api.Errorf(heddle.CodeNotFound, "session %q has no open wait %q (%s); no answer was sent", info.ID, v.id, waits)
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cmd/heddle/internal/chat"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/toolkit/goal"
 )
 
@@ -40,7 +41,7 @@ func (f *follower) nextRound(ctx context.Context, session *heddle.Session, last 
 		case <-ctx.Done():
 		}
 		f.host.closeSoon(context.WithoutCancel(ctx))
-		return nil, &failure{codeInterrupted, "interrupted between two rounds of the goal", exitInterrupted}
+		return nil, api.Errorf(codeInterrupted, "interrupted between two rounds of the goal")
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/cmd/heddle/internal/trust"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/api"
 )
 
 func (a *app) trustCommand() *cobra.Command {
@@ -83,6 +84,6 @@ func (a *app) requireTrust() error {
 			return setTrust(folder, true)
 		}
 	}
-	return &failure{codeUntrusted, fmt.Sprintf(
-		`%s is not a trusted folder, and its agent.yaml can run programs: read the file, then run "heddle trust" or pass -c agent.yaml`, folder), exitUsage}
+	return api.Errorf(codeUntrusted,
+		`%s is not a trusted folder, and its agent.yaml can run programs: read the file, then run "heddle trust" or pass -c agent.yaml`, folder)
 }
