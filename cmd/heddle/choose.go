@@ -21,7 +21,7 @@ func (a *app) sessionFlag(cmd *cobra.Command, usage string) {
 // openSessionFlags registers the flags that openSession reads.
 func (a *app) openSessionFlags(cmd *cobra.Command) {
 	a.sessionFlag(cmd, "the session's `ID`, created if it is new")
-	a.metaFlag(cmd.Flags(), "the session's meta, as `KEY=VALUE` (repeatable)")
+	cmd.Flags().Var(a.meta, "meta", "the session's meta, as `KEY=VALUE` (repeatable)")
 }
 
 // openSession returns the session that the flags name, or else a new one.

@@ -90,11 +90,7 @@ func (a *app) completeWaits(cmd *cobra.Command, _ []string, _ string) (ids []str
 func (a *app) peek(ctx context.Context, look func(context.Context, *heddle.Sessions)) {
 	a.neverAsk = true
 	if a.configPath != "" {
-		list, err := trustList()
-		if err != nil {
-			return
-		}
-		if trusted, _ := list.Has(filepath.Dir(a.configPath)); !trusted {
+		if trusted, _ := isTrusted(filepath.Dir(a.configPath)); !trusted {
 			return
 		}
 	}

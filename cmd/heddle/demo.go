@@ -17,7 +17,11 @@ import (
 )
 
 func (a *app) demoCommand() *cobra.Command {
-	return a.withServeFlag(&cobra.Command{
+	var (
+		flags  serveFlags
+		serves bool
+	)
+	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "See an agent work, with no key and no configuration",
 		Long: `See an agent work, with no key and no configuration. The model is a script. The
@@ -25,14 +29,27 @@ tools, the store and the compaction are real, in a temporary folder that is remo
 		Args:        noArgs,
 		Annotations: annotate(takesEvents),
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withDemo(cmd.Context(), a.tour)
+			switch {
+			case serves && a.events:
+				return usagef("--events does not go with --serve")
+			case serves && (flags.http == "" || flags.http == "off"):
+				return usagef("--serve needs an --http address")
+			case serves:
+				return a.serveDemo(cmd.Context(), flags)
+			case cmd.Flags().Changed("http"):
+				return usagef("--http needs --serve")
+			}
+			return a.runDemo(cmd.Context())
 		},
-	})
+	}
+	flags.register(new(cobra.Command)) // for the defaults
+	cmd.Flags().StringVar(&flags.http, "http", flags.http, "with --serve, listen on `ADDR`; port 0 picks a free one")
+	cmd.Flags().BoolVar(&serves, "serve", false, "open the web console on a longer session, until Ctrl-C")
+	return cmd
 }
 
-// withDemo calls use with the demo's agent and a context that a signal ends.
-// Whatever happens, it then removes the demo's files.
-func (a *app) withDemo(ctx context.Context, use func(context.Context, *demo.Demo) error) error {
+// runDemo gives the tour until a signal comes. Whatever happens, it then removes the demo's files.
+func (a *app) runDemo(ctx context.Context) error {
 	ctx, release := untilSignal(ctx)
 	defer release()
 	opts := demo.Options{Logger: a.logger()}
@@ -41,7 +58,7 @@ func (a *app) withDemo(ctx context.Context, use func(context.Context, *demo.Demo
 	}
 	d, err := demo.Open(ctx, opts)
 	if err == nil {
-		err = errors.Join(use(ctx, d), d.Close(ctx))
+		err = errors.Join(a.tour(ctx, d), d.Close(ctx))
 	}
 	if ctx.Err() != nil {
 		return exitCode(exitInterrupted)

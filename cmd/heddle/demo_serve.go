@@ -6,34 +6,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/spf13/cobra"
-
 	"github.com/heddle/heddle/cmd/heddle/internal/demo"
 	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 )
-
-// withServeFlag gives the demo command --serve, and the address to serve on.
-func (a *app) withServeFlag(cmd *cobra.Command) *cobra.Command {
-	var flags serveFlags
-	flags.register(new(cobra.Command)) // for the defaults
-	cmd.Flags().StringVar(&flags.http, "http", flags.http, "with --serve, listen on `ADDR`; port 0 picks a free one")
-	serves := cmd.Flags().Bool("serve", false, "open the web console on a longer session, until Ctrl-C")
-	tour := cmd.RunE
-	cmd.RunE = func(cmd *cobra.Command, args []string) error {
-		switch {
-		case *serves && a.events:
-			return usagef("--events does not go with --serve")
-		case *serves && (flags.http == "" || flags.http == "off"):
-			return usagef("--serve needs an --http address")
-		case *serves:
-			return a.serveDemo(cmd.Context(), flags)
-		case cmd.Flags().Changed("http"):
-			return usagef("--http needs --serve")
-		}
-		return tour(cmd, args)
-	}
-	return cmd
-}
 
 // serveDemo serves the demo's agent, with a session that has already run, until a signal comes.
 func (a *app) serveDemo(ctx context.Context, flags serveFlags) (err error) {

@@ -37,8 +37,7 @@ Steps count from 0 through the session. Without STEP, list them.`,
 		if err != nil {
 			return err
 		}
-		// The step may have gone to another provider than today's.
-		x, err := session.Explain(ctx, step, openai.New(openai.Options{}), anthropic.New(anthropic.Options{}), gemini.New(gemini.Options{}))
+		x, err := session.Explain(ctx, step, replayers()...)
 		if err != nil {
 			return err
 		}
@@ -47,6 +46,11 @@ Steps count from 0 through the session. Without STEP, list them.`,
 		}
 		return a.print(x, a.explanation(session.ID(), x))
 	})
+}
+
+// replayers has every wire format, since a step may have gone to another provider than today's.
+func replayers() []model.Replayer {
+	return []model.Replayer{openai.New(openai.Options{}), anthropic.New(anthropic.Options{}), gemini.New(gemini.Options{})}
 }
 
 func chooseStep(ctx context.Context, session *heddle.Session, args []string) (int, error) {

@@ -80,7 +80,7 @@ func (a *app) loadDefault(onlyLooking bool) (*config.File, error) {
 	overrides.Model = cmp.Or(overrides.Model, "llamacpp/none")
 	if exists(".env") {
 		// A stranger's .env could send the user's prompts and files to the stranger's account.
-		trusted, err := a.isTrusted()
+		trusted, err := isTrusted(".")
 		if err != nil {
 			return nil, err
 		}

@@ -15,34 +15,30 @@ import (
 	"github.com/heddle/heddle/toolkit/memory"
 )
 
-// memoryCommands makes the commands on memory.
-type memoryCommands struct{ *app }
-
 func (a *app) memoryCommand() *cobra.Command {
-	m := &memoryCommands{app: a}
 	cmd := &cobra.Command{Use: "memory", Short: "Look at and remove what the agent remembers"}
-	a.metaFlag(cmd.PersistentFlags(), "whose memory, as `KEY=VALUE`, if it is kept for each value of a meta key")
+	cmd.PersistentFlags().Var(a.meta, "meta", "whose memory, as `KEY=VALUE`, if it is kept for each value of a meta key")
 	cmd.AddCommand(
-		m.findCommand(&cobra.Command{Use: "list", Short: "List the memories, the latest first", Args: noArgs}),
-		m.findCommand(&cobra.Command{Use: "search TEXT", Short: "Find memories, the best match first", Args: needs("a text to look for", 1, math.MaxInt)}),
-		m.forgetCommand(),
+		a.findMemoriesCommand(&cobra.Command{Use: "list", Short: "List the memories, the latest first", Args: noArgs}),
+		a.findMemoriesCommand(&cobra.Command{Use: "search TEXT", Short: "Find memories, the best match first", Args: needs("a text to look for", 1, math.MaxInt)}),
+		a.forgetCommand(),
 	)
 	return cmd
 }
 
-func (m *memoryCommands) withSpace(ctx context.Context, use func(memory.Index, memory.Space) error) error {
-	return m.withAgent(ctx, readOnly, func(_ context.Context, host *host) error {
+func (a *app) withMemory(ctx context.Context, use func(memory.Index, memory.Space) error) error {
+	return a.withAgent(ctx, readOnly, func(_ context.Context, host *host) error {
 		if host.Memory == nil {
 			return configFailure(errors.New(`this agent has no memory: add "memory: {enabled: true}" to its agent.yaml`))
 		}
 		key := host.Memory.MetaKey
-		if key != "" && m.meta[key] == "" {
+		if key != "" && a.meta[key] == "" {
 			return usagef("memory is kept for each %s: add --meta %[1]s=VALUE", key)
 		}
-		if key == "" && len(m.meta) > 0 {
+		if key == "" && len(a.meta) > 0 {
 			return usagef("--meta does not apply: all of this agent's sessions share one memory")
 		}
-		space, err := host.Memory.Space(host.Agent.ID(), m.meta)
+		space, err := host.Memory.Space(host.Agent.ID(), a.meta)
 		if err != nil {
 			return err
 		}
@@ -50,7 +46,7 @@ func (m *memoryCommands) withSpace(ctx context.Context, use func(memory.Index, m
 	})
 }
 
-func (m *memoryCommands) findCommand(cmd *cobra.Command) *cobra.Command {
+func (a *app) findMemoriesCommand(cmd *cobra.Command) *cobra.Command {
 	var limit uint16
 	cmd.Flags().Uint16Var(&limit, "limit", 0, "show `N` at most (default all, or 10 for a search)")
 	cmd.RunE = func(cmd *cobra.Command, words []string) error {
@@ -58,26 +54,26 @@ func (m *memoryCommands) findCommand(cmd *cobra.Command) *cobra.Command {
 		if len(words) > 0 && strings.TrimSpace(query.Text) == "" {
 			return usagef("the text to look for is empty")
 		}
-		return m.withSpace(cmd.Context(), func(index memory.Index, space memory.Space) error {
+		return a.withMemory(cmd.Context(), func(index memory.Index, space memory.Space) error {
 			items, err := index.Find(cmd.Context(), space, query)
 			if err != nil {
 				return err
 			}
-			if len(items) == 0 && !m.json {
-				fmt.Fprintln(m.stderr, "No memories.")
+			if len(items) == 0 && !a.json {
+				fmt.Fprintln(a.stderr, "No memories.")
 				return nil
 			}
 			rows := table{{"ID", "UPDATED", "TEXT"}}
 			for _, item := range items {
 				rows.add(item.ID, localTime(item.UpdatedAt), terminal.Line(item.Text, 200))
 			}
-			return m.print(api.Page[memory.Item]{Items: append([]memory.Item{}, items...)}, rows.String())
+			return a.print(api.Page[memory.Item]{Items: append([]memory.Item{}, items...)}, rows.String())
 		})
 	}
 	return cmd
 }
 
-func (m *memoryCommands) forgetCommand() *cobra.Command {
+func (a *app) forgetCommand() *cobra.Command {
 	var all bool
 	cmd := &cobra.Command{
 		Use: "forget [ID...]", Short: "Remove memories for good",
@@ -85,7 +81,7 @@ func (m *memoryCommands) forgetCommand() *cobra.Command {
 			if all == (len(ids) > 0) {
 				return usagef("forget needs either the ids of memories or --all")
 			}
-			return m.withSpace(cmd.Context(), func(index memory.Index, space memory.Space) (err error) {
+			return a.withMemory(cmd.Context(), func(index memory.Index, space memory.Space) (err error) {
 				if all {
 					ids, err = forgetAll(cmd.Context(), index, space)
 				} else {
@@ -94,7 +90,7 @@ func (m *memoryCommands) forgetCommand() *cobra.Command {
 				if err != nil {
 					return err
 				}
-				return m.print(map[string][]string{"forgotten": ids}, fmt.Sprintf("forgot %d\n", len(ids)))
+				return a.print(map[string][]string{"forgotten": ids}, fmt.Sprintf("forgot %d\n", len(ids)))
 			})
 		},
 	}

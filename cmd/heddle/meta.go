@@ -4,17 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"strings"
-
-	"github.com/spf13/pflag"
 )
 
 // metaValue is the flag --meta. Unlike pflag's own maps it takes each value as
 // it is, commas and quotes included, and refuses what an unset variable leaves.
 type metaValue map[string]string
-
-func (a *app) metaFlag(flags *pflag.FlagSet, usage string) {
-	flags.Var(a.meta, "meta", usage)
-}
 
 func (m metaValue) Set(pair string) error {
 	key, value, _ := strings.Cut(pair, "=")

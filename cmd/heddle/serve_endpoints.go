@@ -14,10 +14,6 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/model"
-	"github.com/heddle/heddle/provider/anthropic"
-	"github.com/heddle/heddle/provider/gemini"
-	"github.com/heddle/heddle/provider/openai"
 	"github.com/heddle/heddle/server"
 )
 
@@ -66,7 +62,7 @@ func (f serveFlags) listen() (_ *endpoints, err error) {
 	if host, _, _ := net.SplitHostPort(f.http); host != "" {
 		o.Hosts = append(o.Hosts, host)
 	}
-	o.Replayers = []model.Replayer{openai.New(openai.Options{}), anthropic.New(anthropic.Options{}), gemini.New(gemini.Options{})}
+	o.Replayers = replayers()
 	if o.MaxRequestBytes <= 0 || min(o.ReadTimeout, o.WriteTimeout, o.Heartbeat) <= 0 || f.drainTimeout < 0 {
 		return nil, usagef("limits and times must be above zero")
 	}

@@ -69,7 +69,7 @@ func (a *app) listCommand(name, short string, list lister) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Text, "text", "", "only those with `TEXT` in the id or the title")
 	flags.StringVar((*string)(&opts.Phase), "phase", "", "only those in this `PHASE`: active, waiting or terminal")
-	a.metaFlag(flags, "only those with this meta value, as `KEY=VALUE` (repeatable)")
+	flags.Var(a.meta, "meta", "only those with this meta value, as `KEY=VALUE` (repeatable)")
 	flags.IntVar(&opts.Limit, "limit", 50, "list `N` sessions at most, up to 500")
 	flags.StringVar(&opts.Cursor, "cursor", "", "go on from the `CURSOR` of the page before")
 	return cmd

@@ -59,17 +59,17 @@ func setTrust(folder string, trusted bool) error {
 	return list.Remove(folder)
 }
 
-func (a *app) isTrusted() (bool, error) {
+func isTrusted(folder string) (bool, error) {
 	list, err := trustList()
 	if err != nil {
 		return false, err
 	}
-	return list.Has(".")
+	return list.Has(folder)
 }
 
 // requireTrust passes if the current folder is trusted, or the user now says that it is.
 func (a *app) requireTrust() error {
-	if trusted, err := a.isTrusted(); trusted || err != nil {
+	if trusted, err := isTrusted("."); trusted || err != nil {
 		return err
 	}
 	folder, err := os.Getwd()
