@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/server/internal/console"
 )
 
 const healthPath = "/healthz"
@@ -70,15 +71,11 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
 	case allowed != nil:
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
 		return api.Errorf(api.CodeMethod, "this route takes %s, not %.20s", strings.Join(allowed, ", "), r.Method)
-	case guarded:
-		return noRoute(r)
+	case !guarded && console.Serve(w, r): // which needs no token
+		return nil
 	default:
-		return s.serveConsole(w, r)
+		return api.Errorf(api.CodeUnknownOperation, "there is no route %.200q: /openapi.json lists them", r.URL.Path)
 	}
-}
-
-func noRoute(r *http.Request) error {
-	return api.Errorf(api.CodeUnknownOperation, "there is no route %.200q: /openapi.json lists them", r.URL.Path)
 }
 
 func (r route) match(segments []string) (values map[string]string, matches bool) {

@@ -4,11 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"math"
 	"net"
 	"reflect"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -16,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/server/internal/service"
 )
@@ -125,7 +124,7 @@ type caller struct {
 func (c caller) Assign(context.Context, string) jrpc2.Handler { return c.answer }
 
 func (c caller) answer(ctx context.Context, req *jrpc2.Request) (any, error) {
-	out, err := c.call(ctx, req)
+	out, err := safely.Get(c.log, "a JSON-RPC call", func() (any, error) { return c.call(ctx, req) })
 	var data json.RawMessage
 	if err == nil {
 		data, err = jsonx.Marshal(out)
@@ -137,12 +136,7 @@ func (c caller) answer(ctx context.Context, req *jrpc2.Request) (any, error) {
 	return data, nil
 }
 
-func (c caller) call(ctx context.Context, req *jrpc2.Request) (_ any, err error) {
-	defer func() { // as net/http does
-		if cause := recover(); cause != nil {
-			err = fmt.Errorf("panic: %v\n%s", cause, debug.Stack())
-		}
-	}()
+func (c caller) call(ctx context.Context, req *jrpc2.Request) (any, error) {
 	if req.Method() == api.MethodAuth {
 		return nil, api.Errorf(heddle.CodeInvalid, "the connection is already authenticated")
 	}
