@@ -30,6 +30,9 @@ type Session struct {
 	SessionID string `json:"session_id" path:"id"`
 }
 
+// Target returns the id of the session, also of parameters that embed a Session.
+func (s Session) Target() string { return s.SessionID }
+
 // Run names a run.
 type Run struct {
 	Session

@@ -21,11 +21,7 @@ func (s service) state(ctx context.Context, in api.Session) (state.State, error)
 	return info.State, err
 }
 
-func (s service) explain(ctx context.Context, in api.StepParams) (heddle.Explanation, error) {
-	session, err := s.sessions.Get(ctx, in.SessionID)
-	if err != nil {
-		return heddle.Explanation{}, err
-	}
+func (s service) explain(ctx context.Context, session *heddle.Session, in api.StepParams) (heddle.Explanation, error) {
 	return session.Explain(ctx, in.Step, s.replayers...)
 }
 

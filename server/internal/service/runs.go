@@ -7,30 +7,23 @@ import (
 	"github.com/heddle/heddle/internal/api"
 )
 
-func (s service) prompt(ctx context.Context, in api.PromptParams) (api.Started, error) {
-	return s.start(ctx, in.Session, in.Wait, func(session *heddle.Session) (*heddle.Run, error) {
-		return session.Prompt(ctx, in.Local())
-	})
+func prompt(ctx context.Context, session *heddle.Session, in api.PromptParams) (api.Started, error) {
+	run, err := session.Prompt(ctx, in.Local())
+	return started(ctx, in.Session, in.Wait, run, err)
 }
 
-func (s service) answer(ctx context.Context, in api.AnswerParams) (api.Started, error) {
-	return s.start(ctx, in.Session, in.Wait, func(session *heddle.Session) (*heddle.Run, error) {
-		return session.Answer(ctx, in.PendingID, in.Local())
-	})
+func answer(ctx context.Context, session *heddle.Session, in api.AnswerParams) (api.Started, error) {
+	run, err := session.Answer(ctx, in.PendingID, in.Local())
+	return started(ctx, in.Session, in.Wait, run, err)
 }
 
-func (s service) resume(ctx context.Context, in api.ResumeParams) (api.Started, error) {
-	return s.start(ctx, in.Session, in.Wait, func(session *heddle.Session) (*heddle.Run, error) {
-		return session.Resume(ctx)
-	})
+func resume(ctx context.Context, session *heddle.Session, in api.ResumeParams) (api.Started, error) {
+	run, err := session.Resume(ctx)
+	return started(ctx, in.Session, in.Wait, run, err)
 }
 
-func (s service) start(ctx context.Context, in api.Session, wait bool, begin func(*heddle.Session) (*heddle.Run, error)) (api.Started, error) {
-	session, err := s.sessions.Get(ctx, in.SessionID)
-	if err != nil {
-		return api.Started{}, err
-	}
-	run, err := begin(session)
+// started names the run that a call gave, or waits for its result.
+func started(ctx context.Context, in api.Session, wait bool, run *heddle.Run, err error) (api.Started, error) {
 	if err != nil {
 		return api.Started{}, err
 	}
@@ -50,22 +43,16 @@ func await(ctx context.Context, run *heddle.Run) (api.Result, error) {
 	return api.ResultOf(result), err
 }
 
-func (s service) control(do func(*heddle.Session, context.Context) error) func(context.Context, api.Session) (api.None, error) {
-	return func(ctx context.Context, in api.Session) (api.None, error) {
-		session, err := s.sessions.Get(ctx, in.SessionID)
-		if err == nil {
-			err = do(session, ctx)
-		}
-		return api.None{}, err
-	}
+func stop(ctx context.Context, session *heddle.Session, _ api.Session) (api.None, error) {
+	return api.None{}, session.Stop(ctx)
 }
 
-func (s service) setContext(ctx context.Context, in api.ContextParams) (api.None, error) {
-	session, err := s.sessions.Get(ctx, in.SessionID)
-	if err == nil {
-		err = session.SetContext(ctx, in.Local())
-	}
-	return api.None{}, err
+func compact(ctx context.Context, session *heddle.Session, _ api.Session) (api.None, error) {
+	return api.None{}, session.Compact(ctx)
+}
+
+func setContext(ctx context.Context, session *heddle.Session, in api.ContextParams) (api.None, error) {
+	return api.None{}, session.SetContext(ctx, in.Local())
 }
 
 func (s service) run(ctx context.Context, in api.Run) (*heddle.Run, error) {

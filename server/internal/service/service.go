@@ -39,24 +39,24 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		call(api.ListSessions, list(s.sessions.List)),
 		call(api.GetSession, s.info),
 		call(api.DeleteSession, s.delete),
-		call(api.Fork, s.fork),
-		call(api.Export, s.export),
+		onSession(s, api.Fork, fork),
+		onSession(s, api.Export, export),
 		call(api.Import, s.importSession),
-		call(api.Archive, s.archive),
-		call(api.Unarchive, s.unarchive),
+		call(api.Archive, s.move(s.sessions.Archive)),
+		call(api.Unarchive, s.move(s.sessions.Unarchive)),
 		call(api.ListArchive, list(s.sessions.Archived)),
 		call(api.CleanArchive, s.cleanArchive),
 
-		call(api.SendPrompt, s.prompt),
-		call(api.SendAnswer, s.answer),
-		call(api.Resume, s.resume),
-		call(api.Stop, s.control((*heddle.Session).Stop)),
-		call(api.Compact, s.control((*heddle.Session).Compact)),
-		call(api.SetContext, s.setContext),
+		onSession(s, api.SendPrompt, prompt),
+		onSession(s, api.SendAnswer, answer),
+		onSession(s, api.Resume, resume),
+		onSession(s, api.Stop, stop),
+		onSession(s, api.Compact, compact),
+		onSession(s, api.SetContext, setContext),
 		call(api.GetState, s.state),
 		call(api.Messages, s.messages),
 		call(api.Steps, s.steps),
-		call(api.Explain, s.explain),
+		onSession(s, api.Explain, s.explain),
 		call(api.Timeline, s.timeline),
 		follow(api.Events, s.events),
 		call(api.GetRun, s.result),
@@ -77,6 +77,17 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		call(api.CancelJob, s.cancelJob),
 		call(api.DeleteJob, s.deleteJob),
 	}
+}
+
+// onSession is [call] for an operation on the session that its parameters name.
+func onSession[In interface{ Target() string }, Out any](s service, op api.Op[In, Out], do func(context.Context, *heddle.Session, In) (Out, error)) Operation {
+	return call(op, func(ctx context.Context, in In) (out Out, err error) {
+		session, err := s.sessions.Get(ctx, in.Target())
+		if err != nil {
+			return out, err
+		}
+		return do(ctx, session, in)
+	})
 }
 
 func call[In, Out any](op api.Op[In, Out], do func(context.Context, In) (Out, error)) Operation {

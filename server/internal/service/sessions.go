@@ -35,20 +35,14 @@ func (s service) delete(ctx context.Context, in api.Session) (api.None, error) {
 	return api.None{}, s.sessions.Delete(ctx, in.SessionID)
 }
 
-func (s service) fork(ctx context.Context, in api.ForkParams) (heddle.SessionInfo, error) {
-	session, err := s.sessions.Get(ctx, in.SessionID)
-	if err == nil {
-		session, err = session.Fork(ctx, heddle.ForkOptions(in.ForkOptions))
-	}
-	return infoOf(ctx, session, err)
+func fork(ctx context.Context, session *heddle.Session, in api.ForkParams) (heddle.SessionInfo, error) {
+	copied, err := session.Fork(ctx, heddle.ForkOptions(in.ForkOptions))
+	return infoOf(ctx, copied, err)
 }
 
-func (s service) export(ctx context.Context, in api.Session) (api.Lines, error) {
+func export(ctx context.Context, session *heddle.Session, _ api.Session) (api.Lines, error) {
 	var lines strings.Builder
-	session, err := s.sessions.Get(ctx, in.SessionID)
-	if err == nil {
-		err = session.Export(ctx, &lines)
-	}
+	err := session.Export(ctx, &lines)
 	return api.Lines(lines.String()), err
 }
 
@@ -57,18 +51,14 @@ func (s service) importSession(ctx context.Context, in api.ImportParams) (heddle
 	return infoOf(ctx, session, err)
 }
 
-func (s service) archive(ctx context.Context, in api.Session) (heddle.SessionInfo, error) {
-	if err := s.sessions.Archive(ctx, in.SessionID); err != nil {
-		return heddle.SessionInfo{}, err
+// move puts a session into the archive or takes it out, and then describes it.
+func (s service) move(do func(context.Context, string) error) func(context.Context, api.Session) (heddle.SessionInfo, error) {
+	return func(ctx context.Context, in api.Session) (heddle.SessionInfo, error) {
+		if err := do(ctx, in.SessionID); err != nil {
+			return heddle.SessionInfo{}, err
+		}
+		return s.info(ctx, in)
 	}
-	return s.info(ctx, in)
-}
-
-func (s service) unarchive(ctx context.Context, in api.Session) (heddle.SessionInfo, error) {
-	if err := s.sessions.Unarchive(ctx, in.SessionID); err != nil {
-		return heddle.SessionInfo{}, err
-	}
-	return s.info(ctx, in)
 }
 
 func (s service) cleanArchive(ctx context.Context, _ api.None) (api.Cleaned, error) {
