@@ -6,11 +6,13 @@ import (
 	"strings"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -116,6 +118,47 @@ func TestASessionFromANewerVersionIsLeftAlone(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestDeletingAParentDoesNotEraseANewerChild(t *testing.T) {
+	h := start(t, heddle.Options{Store: openSQLite(t, t.TempDir())})
+	sessions := h.agent.Sessions()
+	expect.NoError(t, sessions.Delete(h.ctx, "s"))
+	expect.NoError(t, errorOf(sessions.Open(h.ctx, "parent")))
+	expect.NoError(t, errorOf(sessions.Create(h.ctx, heddle.SessionOptions{ID: "s", Parent: heddle.SessionRef{AgentID: "default", SessionID: "parent"}})))
+	h.appendNewer(`{"signalled":{}}`)
+	before := h.stored()
+
+	expect.Equal(t, errors.Is(sessions.Delete(h.ctx, "parent"), heddle.ErrUpgradeRequired), true)
+	expect.NoError(t, sessions.Archive(h.ctx, "parent"))
+	removed, err := sessions.CleanArchive(h.ctx)
+	expect.NoError(t, err)
+	expect.Equal(t, removed, []string{})
+	expect.Equal(t, h.stored(), before)
+}
+
+func TestAScheduledPromptWaitsForAVersionThatCanDeliverIt(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, heddle.Options{Model: heddletest.Always(say("hello"))})
+		job, err := h.agent.Schedule().Add(h.ctx, schedule.Spec{SessionID: "s", Text: "remind me", At: time.Now().Add(time.Second)})
+		expect.NoError(t, err)
+		h.queue(`{"signal":{"name":"paid"}}`)
+		time.Sleep(2 * time.Second)
+
+		lease, err := h.opts.Store.Acquire(h.ctx, sessionS) // a newer version takes its entry
+		expect.NoError(t, err)
+		head, entries, err := h.opts.Store.Inbox(h.ctx, sessionS)
+		expect.NoError(t, err)
+		expect.Equal(t, len(entries), 1)
+		expect.NoError(t, lease.Append(h.ctx, journal.Commit{Consume: []int64{entries[0].N}, Status: head.Status}))
+		expect.NoError(t, lease.Release())
+		time.Sleep(5 * time.Minute)
+
+		job, err = h.agent.Schedule().Get(h.ctx, job.ID)
+		expect.NoError(t, err)
+		expect.Equal(t, job.State, schedule.Succeeded)
+		expect.Equal(t, len(h.events(heddle.EventInput)), 1)
+	})
 }
 
 func errorOf[T any](_ T, err error) error { return err }

@@ -51,7 +51,9 @@ type Node struct {
 	agentID string
 	store   *postgres.Store
 	log     *slog.Logger
-	client  *river.Client[pgx.Tx]
+	// quietLog holds back repeats.
+	quietLog *slog.Logger
+	client   *river.Client[pgx.Tx]
 	// runs and firings name the agent's queues.
 	runs, firings string
 	// sweep is queueUnattended, except in tests of what gets done without it.
@@ -86,8 +88,8 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 	}
 	n.runs, n.firings = queueName("runs", n.agentID), queueName("firings", n.agentID)
 	n.sweep = n.queueUnattended
-	riverLog := quieten(n.log)
-	if err := migrate(ctx, store.Pool(), riverLog); err != nil {
+	n.quietLog = quieten(n.log)
+	if err := migrate(ctx, store.Pool(), n.quietLog); err != nil {
 		return nil, fmt.Errorf("cluster: set up the queue's tables: %w", err)
 	}
 	workers := river.NewWorkers()
@@ -99,7 +101,7 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 			n.firings: {MaxWorkers: firingWorkers},
 		},
 		Workers:           workers,
-		Logger:            riverLog,
+		Logger:            n.quietLog,
 		FetchCooldown:     river.FetchCooldownMin,
 		FetchPollInterval: pollInterval,
 		JobTimeout:        -1,

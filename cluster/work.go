@@ -35,6 +35,10 @@ func (n *Node) work(ctx context.Context, job *river.Job[hint]) error {
 	if err == nil {
 		return nil
 	}
+	if errors.Is(err, heddle.ErrUpgradeRequired) { // the sweep brings it back for as long as it is undone
+		n.quietLog.Warn("cluster: work is left to a newer node", subject, id, "error", err)
+		return nil
+	}
 	if errors.Is(err, heddle.ErrClosed) || n.open.Err() != nil {
 		n.shut() // if only the agent was closed, the hint would keep coming back here
 		err = n.dispatch(ctx, job.Queue, id, job.Args.At)

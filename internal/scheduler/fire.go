@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/schedule"
 )
@@ -81,6 +82,9 @@ func (s *Scheduler) updateClaimed(ctx context.Context, claimed record, change fu
 // the firing is left to another attempt.
 func (s *Scheduler) attempt(ctx context.Context, claimed record) error {
 	interrupted, runErr := s.runLeased(ctx, claimed)
+	if claimed.SessionID != "" && errors.Is(runErr, event.ErrNewer) { // a newer process can take it when the claim runs out
+		return fmt.Errorf("job %q is put off: %w", claimed.ID, runErr)
+	}
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.Lease)
 	defer cancel()

@@ -1,10 +1,12 @@
 package postgres
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/jackc/pgx/v5"
 
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -12,6 +14,7 @@ import (
 type member struct {
 	id                journal.ID
 	serial            int64
+	format            int
 	archived, running bool
 }
 
@@ -21,7 +24,7 @@ const lockFamily = `WITH RECURSIVE family AS (
 		SELECT child.serial, child.agent, child.session FROM family JOIN heddle_sessions AS child
 		ON parent_agent = family.agent AND parent_session = family.session AND parent_session <> ''
 	)
-	SELECT agent, session, serial, archived, running FROM heddle_sessions
+	SELECT agent, session, serial, format, archived, running FROM heddle_sessions
 	WHERE serial = ANY (ARRAY(SELECT serial FROM family)) ORDER BY serial FOR UPDATE`
 
 // Delete implements [journal.Store]. The rows are gone at once, but PostgreSQL
@@ -31,17 +34,19 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 	err := s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		rows, _ := conn.Query(ctx, lockFamily, idArgs(id)...) // the rows hold any error
 		family, err = pgx.CollectRows(rows, func(row pgx.CollectableRow) (m member, err error) {
-			err = row.Scan(unquoted{&m.id.Agent}, unquoted{&m.id.Session}, &m.serial, &m.archived, &m.running)
+			err = row.Scan(unquoted{&m.id.Agent}, unquoted{&m.id.Session}, &m.serial, &m.format, &m.archived, &m.running)
 			return m, err
 		})
 		if err != nil {
 			return err
 		}
 		var found, running bool
+		var newer error
 		var erase pgx.Batch
 		for _, m := range family {
 			found = found || m.id == id && (m.archived || !archivedOnly)
 			running = running || m.running
+			newer = cmp.Or(newer, event.CheckFormat(m.format))
 			erase.Queue(`DELETE FROM heddle_items WHERE agent = $1 AND owner = $2 AND owner <> ''`, idArgs(m.id)...)
 			for _, table := range []string{"records", "keys", "snapshots", "leases", "sessions"} {
 				erase.Queue(`DELETE FROM heddle_`+table+` WHERE serial = $1`, m.serial)
@@ -50,6 +55,8 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 		switch {
 		case !found:
 			return refusal{journal.ErrNotFound}
+		case newer != nil:
+			return refusal{newer}
 		case running:
 			return refusal{journal.ErrRunning}
 		}

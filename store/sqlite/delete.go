@@ -3,8 +3,8 @@ package sqlite
 import (
 	"context"
 	"fmt"
-	"slices"
 
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -12,6 +12,7 @@ import (
 type member struct {
 	id      journal.ID
 	serial  int64
+	format  int
 	running bool
 }
 
@@ -30,8 +31,13 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 		if family, err = c.family(root.serial); err != nil {
 			return err
 		}
-		if slices.ContainsFunc(family, func(m member) bool { return m.running }) {
-			return refusal{journal.ErrRunning}
+		for _, m := range family {
+			if err := event.CheckFormat(m.format); err != nil {
+				return refusal{err}
+			}
+			if m.running {
+				return refusal{journal.ErrRunning}
+			}
 		}
 		for _, m := range family {
 			if err := c.erase(m); err != nil {
@@ -54,12 +60,12 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 
 func (c *conn) family(root int64) ([]member, error) {
 	return collect(c, func(row scanner) (m member, err error) {
-		err = row.Scan(&m.id.Agent, &m.id.Session, &m.serial, &m.running)
+		err = row.Scan(&m.id.Agent, &m.id.Session, &m.serial, &m.format, &m.running)
 		return m, err
-	}, `WITH RECURSIVE family (agent, session, serial, running) AS (
-			SELECT agent, session, serial, `+running+` FROM sessions_v2 WHERE serial = ?
+	}, `WITH RECURSIVE family (agent, session, serial, format, running) AS (
+			SELECT agent, session, serial, format, `+running+` FROM sessions_v2 WHERE serial = ?
 			UNION
-			SELECT child.agent, child.session, child.serial, `+running+` FROM family JOIN sessions_v2 AS child
+			SELECT child.agent, child.session, child.serial, child.format, `+running+` FROM family JOIN sessions_v2 AS child
 			ON parent_agent = family.agent AND parent_session = family.session AND parent_session <> ''
 		) SELECT * FROM family`, root)
 }
