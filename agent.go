@@ -122,8 +122,8 @@ func (a *Agent) Recover(ctx context.Context) error {
 // If the parent session was not given that tool, the call is denied.
 //
 // Adopt is not stored, so every process calls it. A child that is resumed without
-// it waits a minute for it at each call, and the call is then denied. While another
-// open agent with this one's id has adopted child, the error is [ErrInvalid].
+// it waits a minute for it at each call, and the call is then denied. If another agent
+// with this one's id has adopted child, the error is [ErrInvalid] until that has closed.
 func (a *Agent) Adopt(child *Agent) error {
 	if err := a.live.Adopt(child.live); err != nil {
 		return errorf(CodeInvalid, "%w", err)

@@ -9,7 +9,8 @@
 //   - the runner runs the reply's tool calls.
 //
 // Input arrives through the mailbox. All of them run on the caller's goroutine,
-// and take no locks. What outlives a call of Work is the [Host]'s business.
+// and share no memory with other sessions but the [Engine]. What outlives a call
+// of Work is the [Host]'s business.
 package engine
 
 import (

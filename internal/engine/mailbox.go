@@ -86,6 +86,9 @@ func (m *mailbox) take(match func(event.Entry) bool) (entries []event.Entry) {
 func (m *mailbox) cancelOnStop(ctx context.Context, run string, cancel context.CancelCauseFunc) (done func()) {
 	m.run, m.cancel = run, cancel
 	m.detectStop(m.Inbox)
+	if m.stale.Load() { // the last run's listener may have taken the signal
+		watch.Signal(m.listen)
+	}
 	var listener sync.WaitGroup
 	listener.Go(func() { m.listenForStop(ctx) })
 	return func() {

@@ -32,6 +32,8 @@ type entry struct {
 	id      string
 	holders int
 	idleAt  *list.Element
+	// borrowers counts the holders that judge a child's call with the setup.
+	borrowers int
 
 	// state is nil while someone has taken it.
 	state *engine.State
@@ -51,7 +53,10 @@ func identityOf(createdAt time.Time, created *event.Created) identity {
 	return identity{createdAt.UnixMicro(), created.CacheKey}
 }
 
-func (i identity) differsFrom(known identity) bool { return i != identity{} && i != known }
+// differsFrom reports whether both are known, and are not the same.
+func (i identity) differsFrom(other identity) bool {
+	return i != other && i != identity{} && other != identity{}
+}
 
 func newCache(maxIdle int) *cache {
 	return &cache{maxIdle: maxIdle, entries: map[string]*entry{}, pinned: map[string]pinnedModel{}}
@@ -77,7 +82,7 @@ func (c *cache) release(e *entry) {
 	c.mu.Lock()
 	switch e.holders--; {
 	case e.holders > 0:
-	case c.entries[e.id] != e: // it was removed, and may have been set up since
+	case c.entries[e.id] != e: // it was removed, and may have been borrowed or set up since
 		dropped = e.setup
 	default:
 		if e.idleAt = c.idle.PushBack(e); c.idle.Len() > c.maxIdle {
@@ -105,12 +110,15 @@ func (c *cache) removeAll() {
 	}
 }
 
-// unlink takes an entry out of the cache and returns its setup. The caller holds c.mu.
+// unlink takes an entry out of the cache, and returns the setup to tear down. One
+// that is borrowed is left for the last release. The caller holds c.mu.
 func (c *cache) unlink(e *entry) *engine.Setup {
 	if c.entries[e.id] == e {
 		delete(c.entries, e.id)
 	}
-	c.leaveIdleList(e)
+	if c.leaveIdleList(e); e.borrowers > 0 {
+		return nil
+	}
 	return e.setup
 }
 
@@ -126,8 +134,10 @@ func (c *cache) leaveIdleList(e *entry) {
 func (c *cache) claim(e *entry, known identity) *entry {
 	for {
 		c.mu.Lock()
-		if c.pinned[e.id].identity.differsFrom(known) {
+		if pinned, found := c.pinned[e.id]; pinned.identity.differsFrom(known) {
 			delete(c.pinned, e.id)
+		} else if found {
+			c.pinned[e.id] = pinnedModel{pinned.model, known}
 		}
 		usable := c.entries[e.id] == e && !e.identity.differsFrom(known)
 		if usable {
@@ -160,14 +170,30 @@ func (c *cache) putState(e *entry, state *engine.State, fromWriter bool) {
 	}
 }
 
-// setupOf returns the entry's setup, if it was made for the session with the given identity.
-func (c *cache) setupOf(e *entry, known identity) *engine.Setup {
+// setupOf returns the entry's setup, or nil.
+func (c *cache) setupOf(e *entry) *engine.Setup {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if e.identity != known {
-		return nil
-	}
 	return e.setup
+}
+
+// borrow returns a session's setup, or nil. Until done is called, it is not torn down.
+func (c *cache) borrow(id string, known identity) (_ *engine.Setup, done func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	e := c.entries[id]
+	if e == nil || e.identity != known || e.setup == nil {
+		return nil, nil
+	}
+	e.holders++
+	e.borrowers++
+	c.leaveIdleList(e)
+	return e.setup, func() {
+		c.mu.Lock()
+		e.borrowers--
+		c.mu.Unlock()
+		c.release(e)
+	}
 }
 
 // putSetup keeps a setup, unless the entry has one already, and returns the one that it has.

@@ -46,18 +46,18 @@ func (h *host) Prepare(ctx context.Context, state *engine.State) (*engine.Setup,
 	e, cache := h.sessions.engine, h.sessions.cache
 	known := identityOf(state.CreatedAt, &state.Fold.Created)
 	h.entry = cache.claim(h.entry, known)
-	setup := cache.setupOf(h.entry, known)
+	setup := cache.setupOf(h.entry)
 	if err := context.Cause(ctx); err != nil {
 		return setup, err
 	}
-	session, done := cache.hookSession(h.entry)
+	session, done := hookSession(h.entry.id, cache.modelSetter(h.entry))
 	defer done()
 	if setup == nil {
 		made, err := e.SetUp(ctx, session, state.Fold.Created.Instruction)
 		if err != nil {
 			return nil, engine.Errorf(engine.CodeHook, "SetupSession: %w", err)
 		}
-		h.removeOnDeletion(made)
+		h.removeOnDeletion(made, known)
 		if setup = cache.putSetup(h.entry, made); setup != made { // a writer that lost its lease was as quick
 			made.Close()
 		}
@@ -71,15 +71,20 @@ func (h *host) Prepare(ctx context.Context, state *engine.State) (*engine.Setup,
 }
 
 // removeOnDeletion has a setup torn down also when the session is deleted with its parent, or by another process.
-func (h *host) removeOnDeletion(setup *engine.Setup) {
-	teardown, entry, e := setup.Teardown, h.entry, h.sessions.engine
+func (h *host) removeOnDeletion(setup *engine.Setup, known identity) {
+	teardown, entry, s := setup.Teardown, h.entry, h.sessions
 	if teardown == nil {
 		return
 	}
-	cache := h.sessions.cache
-	unwatch := e.Store.Watch(e.ID(entry.id), func(n journal.Notice) {
+	removeIfGone := func() { // a late notice may be about an earlier session with this id
+		stored, err := s.readIdentity(s.engine.Lifetime.Context, entry.id)
+		if errors.Is(err, journal.ErrNotFound) || stored.differsFrom(known) {
+			s.cache.remove(entry)
+		}
+	}
+	unwatch := s.engine.Store.Watch(s.engine.ID(entry.id), func(n journal.Notice) {
 		if n.Deleted {
-			go cache.remove(entry) // the store's callback must not block
+			go removeIfGone() // the store's callback must not block
 		}
 	})
 	setup.Teardown = func() {
@@ -88,7 +93,9 @@ func (h *host) removeOnDeletion(setup *engine.Setup) {
 	}
 }
 
-func (h *host) Model() model.Model { return h.sessions.cache.modelOf(h.entry, h.sessions.engine.Model) }
+func (h *host) Model() model.Model {
+	return h.sessions.cache.modelOf(h.entry, identity{}, h.sessions.engine.Model)
+}
 
 func (h *host) AskParents(ctx context.Context, parent journal.ID, call *tool.Call) (tool.Permission, error) {
 	return h.sessions.askParent(ctx, parent, call, maxAncestors)

@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
@@ -39,7 +40,7 @@ func (p *parents) get(agent string) *Sessions {
 }
 
 // Adopt lets child's sessions have parents among s. It refuses if another agent
-// with this one's id has adopted child and is still open, since calls would then
+// with this one's id has adopted child and is not yet drained, since calls would then
 // be judged by the wrong parent.
 func (s *Sessions) Adopt(child *Sessions) error {
 	id := s.engine.AgentID
@@ -49,7 +50,7 @@ func (s *Sessions) Adopt(child *Sessions) error {
 	p := &child.parents
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if other := p.byID[id]; other != nil && other != s && !other.engine.Lifetime.IsClosing() {
+	if other := p.byID[id]; other != nil && other != s && !other.engine.Lifetime.IsDrained() {
 		return fmt.Errorf("another agent with the id %q has adopted agent %q: close that one first, or give each parent its own id", id, child.engine.AgentID)
 	}
 	if p.byID == nil {
@@ -132,12 +133,10 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call
 // borrowSetup returns a session's setup, until done is called. If the session
 // has none in this process, one is made for that long.
 func (s *Sessions) borrowSetup(ctx context.Context, head journal.Head, created *event.Created) (_ *engine.Setup, done func(), err error) {
-	entry := s.cache.hold(head.ID.Session)
-	if setup := s.cache.setupOf(entry, identityOf(head.CreatedAt, created)); setup != nil {
-		return setup, func() { s.cache.release(entry) }, nil
+	if setup, done := s.cache.borrow(head.ID.Session, identityOf(head.CreatedAt, created)); setup != nil {
+		return setup, done, nil
 	}
-	defer s.cache.release(entry)
-	session, returned := s.cache.hookSession(entry)
+	session, returned := hookSession(head.ID.Session, func(model.Model) {}) // the hook runs again before the session works
 	defer returned()
 	setup, err := s.engine.SetUp(ctx, session, created.Instruction)
 	return setup, setup.Close, err
