@@ -62,7 +62,8 @@ func (s *Session) Answer(ctx context.Context, pendingID string, answer tool.Answ
 	return run, nil
 }
 
-var errNothingToStop = errors.New("nothing to stop")
+// errNothingToSend is how an admit function says that the inbox needs no entry.
+var errNothingToSend = errors.New("nothing to send")
 
 // Stop cancels the session's current run, wherever it is running, and does
 // nothing if there is none. It returns once the request is stored. Text that
@@ -75,11 +76,11 @@ func (s *Session) stop(ctx context.Context, choose func(journal.Head, event.Inbo
 	_, err := s.submit(ctx, "", func(head journal.Head, in event.Inbox) (*event.Entry, error) {
 		run := choose(head, in)
 		if run == "" {
-			return nil, errNothingToStop
+			return nil, errNothingToSend
 		}
 		return &event.Entry{Run: run, Stop: true}, nil
 	})
-	if errors.Is(err, errNothingToStop) || errors.Is(err, ErrArchived) {
+	if errors.Is(err, errNothingToSend) || errors.Is(err, ErrArchived) {
 		return nil
 	}
 	return err

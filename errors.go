@@ -1,8 +1,11 @@
 package heddle
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
@@ -45,8 +48,8 @@ const (
 	CodeOverBudget    Code = "over_budget"
 	CodeCompaction    Code = "compaction_failed"
 	CodeHook          Code = "hook_failed"
-	// CodeStore means that the journal could not be written. The run has not
-	// ended: it can be resumed once the store works again.
+	// CodeStore means that the store has failed. A run has not ended for that: it
+	// goes on by itself once the store works again.
 	CodeStore Code = "store_failed"
 )
 
@@ -88,13 +91,38 @@ func (e *Error) Unwrap() error {
 	return e.cause
 }
 
+// TryLater marks err as a failure that will pass. If a hook, a context source, a policy or
+// middleware returns it, the run is parked, and goes on from the same place: after
+// the given pause or, if that is zero, with backoff. It fails with err only after
+// [Limits.OutageWait] or, without that, an hour. From a tool, or from middleware that has
+// called its tool, this holds only if the tool is idempotent.
+func TryLater(err error, after time.Duration) error {
+	return &engine.Later{Err: cmp.Or(err, errors.New("try again later")), After: after}
+}
+
 func errorf(code Code, format string, args ...any) *Error {
 	err := fmt.Errorf(format, args...)
 	return &Error{Code: code, Message: err.Error(), cause: errors.Unwrap(err)}
 }
 
 // sessionError gives an internal error its public form, which names the session.
-func sessionError(id string, err error) error {
+// An error that has no other meaning is a failure of the store.
+func sessionError(id string, err error) error { return storeError(refusal(id, err)) }
+
+// storeError gives [CodeStore] to an error of a call that only the store can have failed.
+func storeError(err error) error {
+	_, coded := errors.AsType[*Error](err)
+	for _, known := range [...]error{context.Canceled, context.DeadlineExceeded, journal.ErrLeased, journal.ErrFenced, event.ErrDamaged} {
+		coded = coded || errors.Is(err, known)
+	}
+	if err == nil || coded {
+		return err
+	}
+	return errorf(CodeStore, "%w", err)
+}
+
+// refusal gives the refusals among internal errors their public form.
+func refusal(id string, err error) error {
 	coded := func(code Code, format string) error {
 		return &Error{Code: code, Message: fmt.Sprintf(format, id), cause: err}
 	}

@@ -34,6 +34,11 @@ const (
 	EventRunWaiting  EventType = "run_waiting"  // Result
 	EventRunEnded    EventType = "run_ended"    // Result
 
+	EventRetrying   EventType = "retrying"    // Delay: the provider repeats a request
+	EventRunParked  EventType = "run_parked"  // Delay: the run waits for a failure to pass
+	EventRunRetried EventType = "run_retried" // a run that had failed goes on
+	EventCallUndone EventType = "call_undone" // Call: it did not start after all, and will be tried again
+
 	EventTrimmed             EventType = "trimmed"              // Relief
 	EventOverflowed          EventType = "overflowed"           // Relief
 	EventCompactionStarted   EventType = "compaction_started"   // Relief
@@ -73,7 +78,19 @@ type Event struct {
 	Contributions []window.Contribution `json:"contributions,omitempty"`
 	Relief        *Relief               `json:"relief,omitzero"`
 	Result        *Result               `json:"result,omitzero"`
+	Delay         *Delay                `json:"delay,omitzero"`
 }
+
+// Delay is a failure that may pass, and the time of the next attempt.
+type Delay struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+	// Attempt counts the failures in a row.
+	Attempt int       `json:"attempt"`
+	Until   time.Time `json:"until"`
+}
+
+func delayOf(d *event.Delay) *Delay { return &Delay{Code(d.Code), d.Message, d.Attempt, d.Until} }
 
 // Call is a tool call starting or ending. Its arguments are in the reply that made it.
 type Call struct {
@@ -175,6 +192,14 @@ func project(session string, e *event.Event) Event {
 		if len(e.Merged.Cuts) > 0 {
 			out.Relief = &Relief{Stage: StagePreview, Reason: "new results were too large to show whole", Items: plan.Refs(e.Merged.Cuts)}
 		}
+	case e.Retrying != nil:
+		out.Type, out.Delay = EventRetrying, delayOf(e.Retrying)
+	case e.Postponed != nil:
+		out.Type, out.Delay = EventRunParked, delayOf(&e.Postponed.Delay)
+	case e.Reopened != nil:
+		out.Type = EventRunRetried
+	case e.CallUndone != nil:
+		out.Type, out.Call = EventCallUndone, &Call{ID: e.CallUndone.ID, Name: e.CallUndone.Name}
 	case e.Parked != nil:
 		out.Type, out.Result = EventRunWaiting, new(resultOf(session, e.Run, PhaseWaiting, e.Parked))
 	case e.Ended != nil:

@@ -44,12 +44,14 @@ type SessionSummary struct {
 	Title string            `json:"title"`
 	Meta  map[string]string `json:"meta,omitempty"`
 	// Phase is that of the latest run, or terminal if there is none.
-	Phase     Phase      `json:"phase"`
-	RunID     string     `json:"run_id,omitzero"`
-	Parent    SessionRef `json:"parent,omitzero"`
-	Archived  bool       `json:"archived"`
-	CreatedAt time.Time  `json:"created_at"`
-	UpdatedAt time.Time  `json:"updated_at"`
+	Phase Phase  `json:"phase"`
+	RunID string `json:"run_id,omitzero"`
+	// ParkedUntil is set while an active run is parked. It is not tried again before then.
+	ParkedUntil time.Time  `json:"parked_until,omitzero"`
+	Parent      SessionRef `json:"parent,omitzero"`
+	Archived    bool       `json:"archived"`
+	CreatedAt   time.Time  `json:"created_at"`
+	UpdatedAt   time.Time  `json:"updated_at"`
 	// Seq is the number of the last event.
 	Seq int64 `json:"seq"`
 }
@@ -91,15 +93,18 @@ func (s *Sessions) page(ctx context.Context, opts ListOptions, archived bool) (S
 	for i, head := range heads {
 		page.Items[i] = summaryOf(head)
 	}
-	return page, err
+	return page, storeError(err)
 }
 
 func summaryOf(head journal.Head) SessionSummary {
 	if head.UpdatedAt.Before(head.CreatedAt) { // a fork's events are older than the fork
 		head.UpdatedAt = head.CreatedAt
 	}
+	if head.Phase != journal.Active {
+		head.WakeAt = time.Time{}
+	}
 	return SessionSummary{
-		ID: head.ID.Session, Title: head.Title, Meta: maps.Clone(head.Meta), Phase: phaseOf(head.Phase), RunID: head.Run,
+		ID: head.ID.Session, Title: head.Title, Meta: maps.Clone(head.Meta), Phase: phaseOf(head.Phase), RunID: head.Run, ParkedUntil: head.WakeAt,
 		Parent: SessionRef{head.Parent.Agent, head.Parent.Session}, Archived: head.Archived,
 		CreatedAt: head.CreatedAt, UpdatedAt: head.UpdatedAt, Seq: head.Seq,
 	}
@@ -112,7 +117,7 @@ func (a *Agent) heads(ctx context.Context, query journal.Query) iter.Seq2[journa
 		for {
 			heads, next, err := a.store.List(ctx, query)
 			if err != nil {
-				yield(journal.Head{}, err)
+				yield(journal.Head{}, storeError(err))
 				return
 			}
 			for _, head := range heads {

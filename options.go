@@ -23,6 +23,9 @@ import (
 type Options struct {
 	// ID separates the agent's sessions and jobs from others in the same store. The default is "default".
 	ID string
+	// AppVersion names this deploy of the application, such as "1.10" or "2026-03-01". Runs of
+	// digits compare as numbers. An older process leaves a newer one's work alone, for [Limits.HandOffWait].
+	AppVersion string
 	// Path is the project's folder. Its .env file, if any, overlays Env.
 	Path string
 	// Workspace is the folder that context sources are told of. The default is Path.
@@ -127,6 +130,15 @@ type Limits struct {
 	ResultBytes int
 	// IdleSessions is how many sessions stay in memory after their work. The default is 128.
 	IdleSessions int
+	// OutageWait parks a run whose retries are spent on an outage or a rate limit, and
+	// tries it again for up to so long. By default such a run fails.
+	OutageWait time.Duration
+	// HandOffWait is how long work is left to other processes by one that is older, or
+	// lacks its tool or action. It applies with an AppVersion or a Dispatcher. The default is five minutes.
+	HandOffWait time.Duration
+	// Workers is how many sessions this process works on at once, children aside. The default,
+	// and the most, is as many as its limit of file descriptors allows.
+	Workers int
 }
 
 // Dispatcher is a queue that spreads work over processes. Package cluster has one.
@@ -157,14 +169,18 @@ func (o Options) withDefaults() Options {
 	l.Steps, l.ParallelCalls = cmp.Or(l.Steps, 100), cmp.Or(l.ParallelCalls, 8)
 	l.ToolTimeout, l.ResultBytes = cmp.Or(l.ToolTimeout, 2*time.Minute), cmp.Or(l.ResultBytes, 64<<20)
 	l.QueuedPrompts, l.IdleSessions = cmp.Or(l.QueuedPrompts, 256), cmp.Or(l.IdleSessions, 128)
+	l.HandOffWait = cmp.Or(l.HandOffWait, 5*time.Minute)
 	return o
 }
 
 func (o Options) check() error {
 	problems := []error{checkID("agent", o.ID), engine.CheckBudget(o.Budget)}
+	if o.AppVersion != "" && checkID("", o.AppVersion) != nil {
+		problems = append(problems, errors.New("the app version must have at most 128 printable characters"))
+	}
 	l := o.Limits
-	if min(l.Steps, l.Tokens, l.ParallelCalls, l.QueuedPrompts, l.ResultBytes, l.IdleSessions) < 0 ||
-		min(l.RunTimeout, l.ToolTimeout, l.WaitTimeout) < 0 {
+	if min(l.Steps, l.Tokens, l.ParallelCalls, l.QueuedPrompts, l.ResultBytes, l.IdleSessions, l.Workers) < 0 ||
+		min(l.RunTimeout, l.ToolTimeout, l.WaitTimeout, l.OutageWait, l.HandOffWait) < 0 {
 		problems = append(problems, errors.New("a limit is negative"))
 	}
 	if _, err := o.Sections.Render(o.Instruction); err != nil {

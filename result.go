@@ -63,6 +63,8 @@ type Result struct {
 	// Usage includes that of tools, and leaves out CompactionUsage.
 	Usage           model.Usage `json:"usage"`
 	CompactionUsage model.Usage `json:"compaction_usage,omitzero"`
+	// Parked says why an active run is parked, if it is.
+	Parked *Delay `json:"parked,omitzero"`
 	// Error is set if the run ended for any reason but completion. Otherwise it is a
 	// nil pointer, which is not a nil error.
 	Error *Error `json:"error,omitzero"`

@@ -2,6 +2,7 @@ package heddle
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"slices"
 	"sync/atomic"
@@ -28,7 +29,7 @@ func (s *Session) Run(ctx context.Context, id string) (*Run, error) {
 	if err != nil {
 		return nil, err
 	}
-	if in.HasPrompt(id) && head.Run != id {
+	if in.IsQueued(id) && (head.Run != id || head.Phase == journal.Idle) {
 		return &Run{session: s, id: id, after: head.Seq}, nil
 	}
 	start, err := s.agent.store.Find(ctx, s.id, event.StartKey(clip.Head(clip.Clean(id), maxKeyBytes/4)))
@@ -54,7 +55,41 @@ func (r *Run) Stop(ctx context.Context) error {
 	})
 }
 
-// Wait returns when the run has ended or waits for an answer. If it ended
+// Retry goes on with a run that has failed, under the same id, with no new message and
+// no call repeated. It returns the handle to wait on. Only a session's last run can
+// be retried. A run that is parked is tried at once. Any other gives [ErrInvalid] or [ErrRunning].
+func (r *Run) Retry(ctx context.Context) (*Run, error) {
+	s := r.session
+	if s.agent.isClosing() {
+		return nil, ErrClosed
+	}
+	var failed bool
+	if err := s.inspect(ctx, func(_ journal.Head, f *fold.Session) { failed = f.CanRetry(r.id) }); err != nil {
+		return nil, err
+	}
+	retried := &Run{session: s, id: r.id}
+	_, err := s.submit(ctx, "", func(head journal.Head, in event.Inbox) (*event.Entry, error) {
+		retried.after = head.Seq
+		switch {
+		case in.HasRetry(r.id):
+			return nil, errNothingToSend
+		case head.Run == r.id && head.Phase == journal.Active && !head.WakeAt.IsZero():
+		case in.IsUnfinished(head, r.id):
+			return nil, errorf(CodeRunning, "run %s has not ended", r.id)
+		case head.Run != r.id || in.NextRun() != "":
+			return nil, errorf(CodeInvalid, "run %s cannot be retried, since a later run follows it", r.id)
+		case !failed:
+			return nil, errorf(CodeInvalid, "run %s cannot be retried: only one that failed after its prompt was accepted can", r.id)
+		}
+		return &event.Entry{Format: 2, Run: r.id, Retry: true}, nil
+	})
+	if err != nil && !errors.Is(err, errNothingToSend) {
+		return nil, err
+	}
+	return retried, nil
+}
+
+// Wait returns when the run has ended or waits for an answer, and not while it is parked. If it ended
 // without completing, the error is the result's own. A follow-up that is queued
 // behind a waiting run gets that run's result. Ending ctx does not stop the run.
 func (r *Run) Wait(ctx context.Context) (Result, error) {
@@ -82,14 +117,17 @@ func (r *Run) await(ctx context.Context) (*event.Event, error) {
 func (r *Run) Result(ctx context.Context) (Result, error) {
 	settled, err := r.settled(ctx)
 	if err == nil && (settled == nil || settled.Run != r.id) {
-		var outcome *event.Outcome
+		var active *Result
 		err = r.session.inspect(ctx, func(_ journal.Head, f *fold.Session) {
 			if f.Run != nil && f.Run.ID == r.id {
-				outcome = f.Outcome()
+				active = new(resultOf(r.session.ID(), r.id, PhaseActive, f.Outcome()))
+				if f.Run.Parked {
+					active.Parked = delayOf(&f.Run.Postponed.Delay)
+				}
 			}
 		})
-		if outcome != nil {
-			return resultOf(r.session.ID(), r.id, PhaseActive, outcome), nil
+		if active != nil {
+			return *active, nil
 		}
 		if err == nil { // it is queued, or has ended meanwhile
 			settled, err = r.settled(ctx)

@@ -75,7 +75,9 @@ func jobError(err error) error {
 		return errorf(CodeNotFound, "%w", err)
 	case errors.Is(err, journal.ErrExists):
 		return errorf(CodeExists, "%w", err)
-	default:
+	case errors.Is(err, schedule.ErrFinished):
 		return err
+	default:
+		return storeError(err)
 	}
 }

@@ -28,7 +28,7 @@ func AgentFrom(ctx context.Context) *Agent {
 // engineOptions gives the engine its part of the options, and hooks that take its own types.
 func (a *Agent) engineOptions(o Options) engine.Options {
 	own := engine.Options{
-		AgentID: o.ID, Workspace: o.Workspace, Store: o.Store, Logger: o.Logger,
+		AgentID: o.ID, AppVersion: o.AppVersion, Dispatched: o.Dispatcher != nil, Workspace: o.Workspace, Store: o.Store, Logger: o.Logger,
 		Model: o.Model, ModelMiddleware: o.ModelMiddleware, ToolChoice: o.ToolChoice, OutputSchema: o.OutputSchema,
 		Sections: o.Sections, Sources: o.Sources, Budget: o.Budget,
 		Tools: o.Tools, ToolMiddleware: o.ToolMiddleware, Policy: o.Policy, StrictArguments: o.StrictArguments,

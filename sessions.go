@@ -171,7 +171,7 @@ func (s *Sessions) CleanArchive(ctx context.Context) ([]string, error) {
 		case err == nil:
 			removed = append(removed, head.ID.Session)
 		case !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrRunning) && !errors.Is(err, event.ErrNewer):
-			return removed, err
+			return removed, storeError(err)
 		}
 	}
 	return removed, nil

@@ -35,7 +35,7 @@ func (s *Session) Fork(ctx context.Context, opts ForkOptions) (*Session, error) 
 
 // Export writes the session's journal and inbox as JSON Lines, for [Sessions.Import].
 func (s *Session) Export(ctx context.Context, to io.Writer) error {
-	return s.describe(transfer.Export(ctx, s.agent.store, s.id, to))
+	return refusal(s.ID(), transfer.Export(ctx, s.agent.store, s.id, to)) // the writer may have failed
 }
 
 // Import stores an exported session under id or, if that is empty, its own. It
@@ -44,7 +44,7 @@ func (s *Session) Export(ctx context.Context, to io.Writer) error {
 func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Session, error) {
 	header, events, err := transfer.Read(from)
 	if err != nil {
-		return nil, sessionError(id, err)
+		return nil, refusal(id, err)
 	}
 	a := s.agent
 	session, err := a.createCopy(ctx, cmp.Or(id, header.ID), journal.Head{Parent: header.Parent, CreatedAt: header.Created, Archived: header.Archived}, events)
@@ -52,7 +52,7 @@ func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Sess
 		queued := header.Inbox[i]
 		_, err = a.store.Submit(ctx, session.id, queued.Key, func(journal.Head, []journal.Entry) ([]byte, error) { return queued.Entry, nil })
 	}
-	return session, err
+	return session, storeError(err)
 }
 
 func (a *Agent) createCopy(ctx context.Context, id string, head journal.Head, events []*event.Event) (*Session, error) {

@@ -190,7 +190,8 @@ type Status struct {
 	// Title is the start of the first prompt.
 	Title     string
 	UpdatedAt time.Time
-	// WakeAt is when a waiting run must be looked at again, or zero.
+	// WakeAt is when a run must be looked at again, or zero. An active run that
+	// has one is parked: it needs no writer until then, unless input comes.
 	WakeAt time.Time
 	// Format is the oldest stored format whose readers understand the session.
 	// The runtime sets it at Create and in every commit. A store written for

@@ -33,6 +33,8 @@ var ErrEmptyReply = errors.New("the reply was empty")
 type Error struct {
 	Provider string
 	Failure  Failure
+	// Endpoint is the server's host and base path. Runs that wait for one endpoint share a probe.
+	Endpoint string
 	// Status is the HTTP status, or 0 if there was none.
 	Status  int
 	Message string

@@ -8,6 +8,7 @@ import (
 	"context"
 	"encoding/json"
 	"iter"
+	"time"
 )
 
 // Model answers requests. It must be safe for concurrent use.
@@ -38,8 +39,18 @@ type Chunk struct {
 	// Warning tells the operator how the request was changed so that the server
 	// would take it, such as which tool was left out.
 	Warning string
+	// Retry reports a failed attempt that the provider is about to repeat.
+	Retry *Retry
 	// Reply is the complete answer.
 	Reply *Reply
+}
+
+// Retry is a failed attempt at a request, and the pause before the next.
+type Retry struct {
+	// Attempt counts the failures so far.
+	Attempt int
+	Delay   time.Duration
+	Err     *Error
 }
 
 // Reply is a model's complete answer.

@@ -24,6 +24,8 @@ type Request struct {
 	OutputSchema json.RawMessage
 	// MaxTokens overrides the provider's output limit if it is positive.
 	MaxTokens int
+	// NoRetries asks for a single attempt, as a probe of an endpoint that was down.
+	NoRetries bool
 	// CacheKey is the same for all requests of a session.
 	CacheKey string
 

@@ -29,6 +29,7 @@ func (r *runner) decide(ctx context.Context, next readyCall) (runs bool) {
 	switch {
 	case call.Problem != "":
 		r.refuse(call, call.Problem)
+	case t == nil && (!call.Started || call.Idempotent) && !r.view.tools.has(call.Name) && !isAnswered(call) && r.leaveForLater(r.missingTool(call.Name)):
 	case call.Started && (!call.Idempotent || t == nil || !t.Idempotent):
 		r.endUnknown(call, "The process ended while the call was running.", true)
 	case r.useAnswer(ctx, call):
@@ -40,16 +41,19 @@ func (r *runner) decide(ctx context.Context, next readyCall) (runs bool) {
 	return false
 }
 
+// isAnswered reports whether a call's answer is its result, so that it needs no tool.
+func isAnswered(call *fold.Call) bool {
+	return call.Answer != nil && !call.Suspended() && (call.Answer.Decision == tool.Reject || call.Wait.Pending.Kind == tool.WaitExternal)
+}
+
 // useAnswer ends a call whose answer is its result: a rejection, or the outcome of an external tool.
 func (r *runner) useAnswer(ctx context.Context, call *fold.Call) (ended bool) {
 	answer := call.Answer
 	switch {
-	case answer == nil || call.Suspended():
+	case !isAnswered(call):
 		return false
 	case answer.Decision == tool.Reject:
 		r.refuse(call, "The call was rejected: "+cmp.Or(answer.Error, "no reason was given"))
-	case call.Wait.Pending.Kind != tool.WaitExternal:
-		return false
 	case answer.Error != "":
 		r.end(ctx, call, batch.Outcome{Err: errors.New(answer.Error)})
 	default:
@@ -66,7 +70,7 @@ func (r *runner) authorize(ctx context.Context, call *fold.Call, view *tool.Call
 	}
 	permission, err := tool.Strictest(r.engine.PolicyWith(t.Policy), r.askParents)(ctx, view)
 	switch {
-	case ctx.Err() != nil: // an interrupted policy has not answered
+	case ctx.Err() != nil, r.leaveForLater(err): // the policy has not answered
 	case err != nil:
 		r.refuse(call, "The call was denied: "+err.Error())
 	case permission == tool.Deny:

@@ -136,7 +136,7 @@ func (b *builder) request() model.Request {
 		CacheKey: b.fold.Created.CacheKey, Env: b.view.Env, Memo: &b.prefix.memo,
 	}
 	// A choice that demands a call would never let the run end.
-	if choice, run := b.engine.ToolChoice, b.fold.Run; choice == model.ToolChoiceNone || run != nil && run.Steps == 0 {
+	if choice, run := b.engine.ToolChoice, b.fold.Run; choice == model.ToolChoiceNone || run != nil && run.Replies == 0 {
 		req.ToolChoice = choice
 	}
 	return req
@@ -146,7 +146,7 @@ func (b *builder) request() model.Request {
 func (b *builder) manifest(req *model.Request, fitted plan.Plan, wire *model.Wire) *event.Step {
 	p := b.prefix
 	step := &event.Step{
-		Index: b.fold.Steps, Model: b.view.model.Name(),
+		Index: b.fold.Steps, Model: b.view.model.Name(), AppVersion: b.engine.AppVersion,
 		System: p.system.Blob, Memory: p.memory.Blob, Schema: p.schema.Blob, Tools: b.view.tools.blob,
 		Snapshot: event.NewBlob(req.Snapshot), Messages: [2]int{b.fold.Window.From, b.fold.Messages}, ToolChoice: req.ToolChoice,
 		Tokens: fitted.Tokens, Size: fitted.Size, Budget: b.limits().Budget, Dropped: fitted.Dropped, SnapshotTrusted: req.SnapshotTrusted,

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 
 	"github.com/heddle/heddle/internal/budget/plan"
 	"github.com/heddle/heddle/internal/budget/summary"
@@ -38,7 +39,7 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 		route = event.RouteBatches
 	}
 	job.Ask = func(ctx context.Context, req *model.Request) (*model.Reply, error) {
-		return b.engine.stream(ctx, author, req, func(model.Chunk) {})
+		return b.stream(ctx, author, req, func(model.Chunk) {})
 	}
 	b.journal.add(event.Event{Compacting: &event.Compacting{Route: route, Reason: p.Summary.Reason, Before: p.Size}})
 	if err := b.journal.commit(ctx); err != nil {
@@ -64,9 +65,17 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 	if err != nil {
 		// The run's time limit counts as a failure, since the same summary would reach it again.
 		interrupted := ctx.Err() != nil && !errors.Is(context.Cause(ctx), tool.ErrTimeLimit)
+		interrupted = interrupted || isNotAboutTheRequest(err)
 		b.journal.add(event.Event{Aborted: &event.Aborted{Error: clip.Clean(err.Error()), Interrupted: interrupted, Usage: job.Usage}})
 		return Errorf(codeCompaction, "the compaction failed: %w", err)
 	}
 	b.journal.add(event.Event{Compacted: done})
 	return nil
+}
+
+// isNotAboutTheRequest reports a failure that says nothing of whether the model can write the summary.
+func isNotAboutTheRequest(err error) bool {
+	return isLater(err) || len(outages(err)) > 0 || slices.ContainsFunc(modelFailures(err), func(failure *model.Error) bool {
+		return failure.Failure == model.FailureQuota || failure.Failure == model.FailureAuth || failure.Failure == model.FailureMissingKey
+	})
 }

@@ -33,6 +33,7 @@ import (
 // without a comment are those of heddle.Options, with the defaults filled in.
 type Options struct {
 	AgentID, Workspace string
+	AppVersion         string
 	Store              journal.Store
 	Logger             *slog.Logger
 
@@ -56,6 +57,9 @@ type Options struct {
 	PrepareSession func(context.Context, HookSession) error
 	ObserveRun     func(ctx context.Context, session, run string, resumed bool) (_ context.Context, done func(journal.Phase, *event.Outcome))
 
+	// Dispatched reports that a queue hands out the work, so that no other process stands by for it.
+	Dispatched bool
+
 	// ErrClosed and ErrTimeLimit are the causes with which a step's context is
 	// cancelled. Users' code sees them, so they have the public error type.
 	ErrClosed, ErrTimeLimit error
@@ -66,6 +70,8 @@ type Limits struct {
 	Steps, Tokens                                           int
 	RunTimeout, ToolTimeout, WaitTimeout                    time.Duration
 	ParallelCalls, QueuedPrompts, ResultBytes, IdleSessions int
+	OutageWait, HandOffWait                                 time.Duration
+	Workers                                                 int
 }
 
 // Engine is what all of an agent's sessions share.
@@ -106,6 +112,8 @@ type Host interface {
 type Publisher interface {
 	// Commit calls store and, if that succeeds, keeps the events for readers.
 	Commit(events []*event.Event, store func() error) error
+	// StoreFailed reports that commits fail and are being tried again or, with nil, that one has succeeded.
+	StoreFailed(err error)
 	// StartDraft begins an attempt at the reply that will follow event number after.
 	StartDraft(run string, after int64)
 	// ExtendDraft adds text or reasoning to the attempt.

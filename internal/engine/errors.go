@@ -29,6 +29,7 @@ const (
 	codeContext       = "context_error"
 	codeOverBudget    = "over_budget"
 	codeCompaction    = "compaction_failed"
+	codeToolMissing   = "tool_missing"
 )
 
 // ErrNoModel is the error of a session that has no model to ask.

@@ -10,8 +10,8 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
-// finish commits why the run's steps stopped: its end, a wait, or an interruption
-// that leaves it to be resumed. It returns [journal.ErrUnread] if input came first.
+// finish commits why the run's steps stopped: its end, a wait, a failure that may pass, or an
+// interruption that leaves it to be resumed. It returns [journal.ErrUnread] if input came first.
 func (r *run) finish(ctx context.Context, cause error) error {
 	if errors.Is(cause, errComplete) {
 		cause = nil
@@ -27,9 +27,11 @@ func (r *run) finish(ctx context.Context, cause error) error {
 		return errors.Join(r.journal.commit(ctx), cause)
 	case errors.Is(cause, errWaiting):
 		return r.commitOutcome(ctx, &event.Event{Parked: r.fold.Outcome()})
-	default:
-		return r.end(ctx, cause)
 	}
+	if postponed := r.postponement(cause); postponed != nil {
+		return r.park(ctx, postponed)
+	}
+	return r.end(ctx, cause)
 }
 
 // end gives each open call a result, empties the inbox of the run's input, and ends the run.

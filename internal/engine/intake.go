@@ -36,7 +36,7 @@ func (in *intake) takeAll(ctx context.Context) error {
 		} else {
 			in.recordChanges(math.MaxInt)
 		}
-		if err := in.takePrompt(ctx, entry); err != nil && (ctx.Err() != nil || run.Prompts == 0) {
+		if err := in.takePrompt(ctx, entry, true); err != nil && (run.Prompts == 0 || in.inbox.FirstPrompt(run.ID).N == entry.N) {
 			return err
 		}
 	}
@@ -60,7 +60,7 @@ func (in *intake) takeLastPrompts(ctx context.Context) error {
 	ctx, done := withGrace(ctx, hookGrace)
 	defer done()
 	for in.inbox.HasPrompt(run) && ctx.Err() == nil {
-		_ = in.takePrompt(ctx, in.inbox.FirstPrompt(run)) // a rejection is in the journal
+		_ = in.takePrompt(ctx, in.inbox.FirstPrompt(run), false) // a rejection is in the journal
 	}
 	if cause := context.Cause(ctx); !tool.EndsRun(cause) {
 		return cause
@@ -91,14 +91,15 @@ func (in *intake) recordChanges(upTo int) {
 }
 
 // takePrompt adds a prompt to the history as the plugins leave it, or discards it
-// and says why. If ctx interrupts the plugins, the prompt stays in the inbox.
-func (in *intake) takePrompt(ctx context.Context, entry event.Entry) error {
+// and says why. If ctx interrupts the plugins, or they ask for later and the run can
+// be parked, the prompt stays in the inbox.
+func (in *intake) takePrompt(ctx context.Context, entry event.Entry, mayPark bool) error {
 	prompt := entry.Prompt
 	input, err := plugin.RunInput.Run(in.view.plugins.Bind(ctx), in.engine.Registry, plugin.Input{
 		SessionID: in.id.Session, RunID: entry.Run, Meta: in.fold.Created.Meta, Parts: prompt.Parts,
 	})
-	if err != nil && ctx.Err() != nil {
-		return err
+	if err != nil && (ctx.Err() != nil || mayPark && isLater(err) && in.postponement(err) != nil) {
+		return Errorf(CodeHook, "%w", err)
 	}
 	in.inbox.take(func(e event.Entry) bool { return e.N == entry.N })
 	if err == nil {

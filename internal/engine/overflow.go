@@ -31,12 +31,14 @@ func isEmpty(reply *model.Reply, err error, afterResults bool) bool {
 
 // mayHideOverflow reports an outcome that most often has another cause, so that only
 // a trial can tell. One is an empty reply for which the server counted no input, as if
-// it had not read the request. The other is an internal error in a second run in a row.
+// it had not read the request. The other is an internal error in a second run in a
+// row, or in a run that was parked twice.
 func (s *sender) mayHideOverflow(reply *model.Reply, err error) bool {
 	if err == nil {
 		return len(reply.Parts) == 0 && reply.Finish != model.FinishRefused && reply.Usage.InputTokens == 0
 	}
-	return slices.ContainsFunc(modelFailures(err), isInternalError) && plan.FollowsUnanswered(s.fold)
+	parked := s.fold.Run.Postponed
+	return slices.ContainsFunc(modelFailures(err), isInternalError) && (plan.FollowsUnanswered(s.fold) || parked != nil && parked.Attempt == 2)
 }
 
 // isInternalError reports a fault that the server itself admits, by its status or in its stream.
@@ -51,7 +53,7 @@ func (s *sender) answersShorter(ctx context.Context, req *model.Request) bool {
 	if !ok {
 		return false
 	}
-	reply, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, &trial.Window), func(model.Chunk) {})
+	reply, err := s.stream(ctx, s.view.model, s.trialRequest(req, &trial.Window), func(model.Chunk) {})
 	return err == nil && len(reply.Parts) > 0
 }
 

@@ -17,7 +17,7 @@ import (
 // The history is blamed only if the unchanged request is refused again, a changed
 // one is accepted, and the unchanged one is then refused once more.
 func (s *sender) streamStep(ctx context.Context, req *model.Request, fitted *plan.Plan, onChunk func(model.Chunk)) (*model.Reply, error) {
-	reply, refusal := s.engine.stream(ctx, s.view.model, req, onChunk)
+	reply, refusal := s.stream(ctx, s.view.model, req, onChunk)
 	if !mayBlameHistory(refusal) {
 		return reply, refusal
 	}
@@ -27,14 +27,14 @@ func (s *sender) streamStep(ctx context.Context, req *model.Request, fitted *pla
 	}
 	resend := func() (*model.Reply, error) {
 		onChunk(model.Chunk{Reset: true})
-		return s.engine.stream(ctx, s.view.model, req, onChunk)
+		return s.stream(ctx, s.view.model, req, onChunk)
 	}
 	if reply, err := resend(); !mayBlameHistory(err) {
 		return reply, err
 	}
 	for _, trial := range trials {
 		var wire *model.Wire // readers see nothing of a trial, since its reply may not be used
-		reply, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, &trial.Window), func(chunk model.Chunk) { wire = cmp.Or(chunk.Wire, wire) })
+		reply, err := s.stream(ctx, s.view.model, s.trialRequest(req, &trial.Window), func(chunk model.Chunk) { wire = cmp.Or(chunk.Wire, wire) })
 		if mayBlameHistory(err) {
 			continue
 		} else if err != nil {
@@ -44,7 +44,7 @@ func (s *sender) streamStep(ctx context.Context, req *model.Request, fitted *pla
 			return reply, err
 		}
 		if trial.Control != nil {
-			if _, err := s.engine.stream(ctx, s.view.model, s.trialRequest(req, trial.Control), func(model.Chunk) {}); err == nil {
+			if _, err := s.stream(ctx, s.view.model, s.trialRequest(req, trial.Control), func(model.Chunk) {}); err == nil {
 				continue
 			} else if !mayBlameHistory(err) {
 				return nil, err

@@ -66,7 +66,10 @@ func (s *sender) acceptReply(reply *model.Reply) *event.Reply {
 			call.Name, written = s.view.tools.mend(call.Name, written)
 		}
 		var problem string
-		if call.Arguments, problem = acceptArguments(written, stored.Finish); problem != "" {
+		if call.Arguments, problem = acceptArguments(written, stored.Finish); problem == "" && !s.view.tools.has(call.Name) {
+			problem = s.view.tools.missing(call.Name) // so that no later process takes it for a tool that it lacks
+		}
+		if problem != "" {
 			if stored.Problems == nil {
 				stored.Problems = map[int]string{}
 			}

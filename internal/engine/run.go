@@ -29,6 +29,8 @@ type run struct {
 	pluginsReady bool
 	// output is the checked output of a run that is complete.
 	output json.RawMessage
+	// collected is what the sources gave for a step that has not been answered.
+	collected *event.Collected
 	// phase and outcome are what finish has committed, if it has.
 	phase   journal.Phase
 	outcome *event.Outcome
@@ -36,7 +38,8 @@ type run struct {
 
 // run starts or resumes a run. It is the loop over steps. A run that resumes, after
 // a wait, a crash or a move to another node, enters as any other: the fold says what is due.
-func (l *loop) run(ctx context.Context, id string) error {
+// If failure is not nil, the run only ends with that.
+func (l *loop) run(ctx context.Context, id string, failure error) error {
 	r := &run{loop: l}
 	ctx, report := l.observe(ctx, id)
 	defer func() { report(r.phase, r.outcome) }()
@@ -51,7 +54,10 @@ func (l *loop) run(ctx context.Context, id string) error {
 		return err
 	}
 
-	err := r.prepare(ctx)
+	err := failure
+	if err == nil {
+		err = r.prepare(ctx)
+	}
 	for {
 		if err == nil {
 			if err = r.step(ctx); err == nil {
@@ -88,12 +94,7 @@ func (r *run) step(ctx context.Context) error {
 		return err
 	}
 	if current.Batch == nil {
-		r.intake.recordModel()
-		contributions, err := r.builder.collect(ctx)
-		if err != nil {
-			return err
-		}
-		if err := r.sender.ask(ctx, contributions, len(r.inbox.take(isCompact)) > 0); err != nil || current.Batch == nil {
+		if err := r.askModel(ctx); err != nil || current.Batch == nil {
 			return err
 		}
 	}
@@ -104,8 +105,27 @@ func (r *run) step(ctx context.Context) error {
 	return r.journal.commitAndRead(ctx)
 }
 
+// askModel makes the step's request. The sources are asked once for it, however often the run is parked.
+func (r *run) askModel(ctx context.Context) error {
+	r.intake.recordModel()
+	if p := r.fold.Run.Postponed; p != nil && p.Collected != nil {
+		r.collected = p.Collected
+	} else {
+		contributions, err := r.builder.collect(ctx)
+		if err != nil {
+			return err
+		}
+		r.collected = event.Collect(contributions)
+	}
+	err := r.sender.ask(ctx, r.collected.Restore(), len(r.inbox.take(isCompact)) > 0)
+	if err == nil {
+		r.collected = nil
+	}
+	return err
+}
+
 // open waits for the plugins, which decide what slots and hooks there are, and
-// records the start of a run that is new. An error is an interruption.
+// records the start of a run that is new or is retried. An error is an interruption.
 func (r *run) open(ctx context.Context, id string) error {
 	patient, done := withGrace(ctx, hookGrace)
 	defer done()
@@ -115,8 +135,17 @@ func (r *run) open(ctx context.Context, id string) error {
 	}
 	r.pluginsReady = err == nil
 	r.view.update(r.engine, r.host)
-	if r.fold.Run == nil {
+	retries := r.inbox.take(func(e event.Entry) bool { return e.Retry && e.Run == id })
+	switch {
+	case r.fold.Run != nil:
+	case len(retries) > 0 && r.fold.CanRetry(id):
+		r.journal.add(event.Event{Run: id, Reopened: &event.Reopened{AppVersion: r.engine.AppVersion}})
+	default:
 		r.journal.add(event.Event{Run: id, RunStarted: r.inheritedState()})
+	}
+	r.probing = ""
+	if current := r.fold.Run; current != nil && current.Parked {
+		r.probing = current.Postponed.Endpoint
 	}
 	return nil
 }
@@ -150,5 +179,5 @@ func (r *run) inheritedState() *event.RunStarted {
 		}
 	}
 	carried, _ := state.New(values) // they came from a state
-	return &event.RunStarted{State: carried, Lasting: slices.Sorted(maps.Keys(scopes))}
+	return &event.RunStarted{State: carried, Lasting: slices.Sorted(maps.Keys(scopes)), AppVersion: r.engine.AppVersion}
 }

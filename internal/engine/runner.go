@@ -23,6 +23,8 @@ type runner struct {
 	host      Host
 	parent    journal.ID
 	cancelRun context.CancelCauseFunc
+	// halt is set once a call has to be left for later. No further call starts.
+	halt error
 }
 
 // readyCall is a call that may run. newCall makes what its tool sees of it.
@@ -43,11 +45,10 @@ func (r *runner) runCalls(ctx context.Context) (err error) {
 	calls := r.fold.Run.Batch
 	finished := make(chan finishedCall, len(calls))
 	running := make([]bool, len(calls))
-	// closed is set once a call has to be left for the next process.
-	var closed error
+	r.halt = nil
 	for {
 		var ready []readyCall
-		if ctx.Err() == nil && closed == nil {
+		if ctx.Err() == nil && r.halt == nil {
 			r.takeAnswers()
 			ready = r.admit(ctx, running)
 		}
@@ -63,16 +64,12 @@ func (r *runner) runCalls(ctx context.Context) (err error) {
 			batch.Start(ctx, r.job(call), func(outcome batch.Outcome) { finished <- finishedCall{call.Call, outcome} })
 		}
 		if !slices.Contains(running, true) {
-			return cmp.Or(err, context.Cause(ctx), closed, errWaiting)
+			return cmp.Or(err, context.Cause(ctx), r.halt, errWaiting)
 		}
 		select {
 		case done := <-finished:
 			running[done.call.Index] = false
-			if done.call.Idempotent && errors.Is(done.Err, r.engine.ErrClosed) && r.engine.Lifetime.IsClosing() {
-				closed = r.engine.ErrClosed // what it depends on, such as a sub-agent, closed first
-			} else {
-				r.record(ctx, done.call, done.Outcome)
-			}
+			r.record(ctx, done.call, done.Outcome)
 		case <-r.inbox.grown:
 			_ = r.journal.readInbox(ctx) // the next commit reports a failure
 		}
@@ -107,15 +104,8 @@ func (r *runner) admit(ctx context.Context, running []bool) (ready []readyCall) 
 
 func (r *runner) job(call readyCall) batch.Job {
 	t, opts := r.view.tools.callable[call.Name], r.engine
-	handler := func(ctx context.Context, call *tool.Call) (tool.Result, error) {
-		run := t.Run
-		for _, wrap := range slices.Backward(opts.ToolMiddleware) {
-			run = wrap(run)
-		}
-		return run(ctx, call)
-	}
 	return batch.Job{
-		Handler: handler, NewCall: call.newCall, Slots: r.slots(), Idempotent: t.Idempotent,
+		Run: t.Run, Middleware: opts.ToolMiddleware, NewCall: call.newCall, Slots: r.slots(), Idempotent: t.Idempotent,
 		Timeout: cmp.Or(t.Timeout, opts.Limits.ToolTimeout), Logger: r.engine.Logger,
 	}
 }
@@ -144,6 +134,12 @@ func (r *runner) takeAnswers() {
 func (r *runner) record(ctx context.Context, call *fold.Call, outcome batch.Outcome) {
 	suspension, suspended := errors.AsType[*tool.Suspension](outcome.Err)
 	switch {
+	case call.Idempotent && errors.Is(outcome.Err, r.engine.ErrClosed) && r.engine.Lifetime.IsClosing():
+		r.halt = r.engine.ErrClosed // what it depends on, such as a sub-agent, closed first
+	case (call.Idempotent || !outcome.Entered) && r.leaveForLater(outcome.Err):
+		if !call.Idempotent { // which may have had an effect, in this attempt or an earlier one
+			r.journal.add(event.Event{CallUndone: &event.CallStarted{Call: call.Index, ID: call.ID, Name: call.Name}})
+		}
 	case suspended:
 		r.suspend(ctx, call, suspension)
 	case !outcome.Interrupted:
@@ -152,6 +148,15 @@ func (r *runner) record(ctx context.Context, call *fold.Call, outcome batch.Outc
 		r.endUnknown(call, "The call timed out.", true)
 	}
 	// A call that was interrupted in another way stays open, and gets its result when the run ends or resumes.
+}
+
+// leaveForLater halts the batch, and says so, if err asks for later and the run can be parked.
+func (r *runner) leaveForLater(err error) bool {
+	if !isLater(err) || r.postponement(err) == nil {
+		return false
+	}
+	r.halt = cmp.Or(r.halt, err)
+	return true
 }
 
 // abandonCalls gives a result to each open call of a run that is ending.

@@ -4,15 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"math"
-	"slices"
 	"strings"
 
 	"github.com/heddle/heddle/internal/budget/plan"
 	"github.com/heddle/heddle/internal/record/event"
-	"github.com/heddle/heddle/internal/record/fold"
-	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
@@ -76,7 +72,7 @@ func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error 
 		if chunk.Warning != "" {
 			warnings = append(warnings, chunk.Warning)
 		}
-		if chunk.Reset {
+		if chunk.Reset || chunk.Retry != nil { // a draft follows the last event
 			arrived = nil
 			s.publisher.StartDraft(s.fold.Run.ID, s.fold.Seq)
 		}
@@ -96,7 +92,8 @@ func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error 
 			err = hiddenOverflow(err)
 		}
 	}
-	if err != nil && (overflowIn(err) != nil || ctx.Err() != nil && !tool.EndsRun(context.Cause(ctx))) {
+	interrupted := ctx.Err() != nil && !tool.EndsRun(context.Cause(ctx))
+	if err != nil && (overflowIn(err) != nil || interrupted || ctx.Err() == nil && s.postponement(err) != nil) {
 		return modelError(err) // the same step is asked again, now or on resuming
 	}
 	step := s.builder.manifest(&req, fitted, wire)
@@ -122,32 +119,6 @@ func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error 
 	}
 	s.journal.add(event.Event{Reply: stored})
 	return nil
-}
-
-// stream sends one request through the middleware, and returns its reply.
-func (e *Engine) stream(ctx context.Context, m model.Model, req *model.Request, onChunk func(model.Chunk)) (*model.Reply, error) {
-	return safely.Get(e.Logger, "the model", func() (*model.Reply, error) {
-		req.Model = m.Name()
-		send := model.StreamFunc(m.Stream)
-		for _, wrap := range slices.Backward(e.ModelMiddleware) {
-			send = wrap(send)
-		}
-		var reply *model.Reply
-		for chunk, err := range send(ctx, req) {
-			if err != nil {
-				return nil, err
-			}
-			reply = cmp.Or(chunk.Reply, reply)
-			onChunk(chunk)
-		}
-		if reply == nil {
-			return nil, fmt.Errorf("the stream of %s ended without a reply", m.Name())
-		}
-		if err := fold.CheckParts(model.RoleAssistant, reply.Parts); err != nil {
-			return nil, fmt.Errorf("the reply of %s is malformed: %w", m.Name(), err)
-		}
-		return reply, nil
-	})
 }
 
 func overflowIn(err error) *model.Error {

@@ -22,6 +22,8 @@ type session struct {
 	fold    *fold.Session
 	journal *writer
 	view    *view
+	// probing names the endpoint that the run was parked on, until that has answered.
+	probing string
 }
 
 // view is the configuration that one step sees, whatever changes meanwhile.
@@ -52,6 +54,8 @@ func (v *view) release() {
 		v.plugins = nil
 	}
 }
+
+func (v *view) forgetsSnapshots() bool { return v.setup == nil || v.setup.Budget.ForgetSnapshots }
 
 // slots lists the declarations in force. The agent's come last, and win.
 func (s *session) slots() []state.Declaration {

@@ -22,8 +22,6 @@ type Job struct {
 	// Cached is the state that an earlier call returned, or nil.
 	Cached *State
 	Host   Host
-	// Dispatched reports that a queue hands out the work, so that no other process stands by for it.
-	Dispatched bool
 }
 
 // Work takes a session's runs, one after another, until it is idle or waits. It
@@ -41,18 +39,14 @@ func (e *Engine) Work(ctx context.Context, job Job) (_ *State, wakeAt time.Time,
 		return nil, time.Time{}, err
 	}
 	l := newLoop(e, job, state, inbox)
-	err = l.work(ctx, func(entry event.Entry) bool {
+	wakeAt, err = l.work(ctx, func(entry event.Entry) bool {
 		// A process that queued a run while this one worked is standing by, and this one may be about to exit.
-		return entry.IsPrompt() && (job.Dispatched || entry.N <= head.Inbox || entry.Prompt.Instance == e.Settings.Instance)
+		return entry.Retry || entry.IsPrompt() && (e.Dispatched || entry.N <= head.Inbox || entry.Prompt.Instance == e.Settings.Instance)
 	})
-	switch {
-	case !l.journal.isCommitted():
+	if !l.journal.isCommitted() {
 		return nil, time.Time{}, err
-	case err == nil && state.Fold.Run == nil && inbox.NextRun() != "": // in case that process has gone
-		return state, time.Now().Add(handoverTime), nil
-	default:
-		return state, state.Fold.Status().WakeAt, err
 	}
+	return state, cmp.Or(wakeAt, state.Fold.Status().WakeAt), err
 }
 
 // loop decides what a session does next, and has the engine's parts do it.
@@ -69,7 +63,9 @@ type loop struct {
 func newLoop(e *Engine, job Job, state *State, inbox *mailbox) *loop {
 	s := &session{
 		engine: e, id: inbox.id, fold: state.Fold, view: &state.view,
-		journal: &writer{lease: job.Lease, fold: state.Fold, inbox: inbox, publisher: job.Host, checkpoint: &state.checkpoint},
+		journal: &writer{
+			lease: job.Lease, fold: state.Fold, inbox: inbox, publisher: job.Host, checkpoint: &state.checkpoint, closing: e.Lifetime.Closing(),
+		},
 	}
 	b := &builder{session: s, prefix: &state.prefix}
 	return &loop{
@@ -79,34 +75,46 @@ func newLoop(e *Engine, job Job, state *State, inbox *mailbox) *loop {
 	}
 }
 
-// work is the loop over runs. It starts a queued run only if some prompt in the inbox is its own.
-func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) error {
-	for {
-		var err error
-		switch status := l.fold.Status(); {
+// work is the loop over runs. It starts a queued run only if some prompt in the
+// inbox is its own. If it leaves work undone, it returns when to look at that again.
+func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again time.Time, err error) {
+	for again.IsZero() && err == nil {
+		status, next := l.fold.Status(), l.inbox.Next()
+		switch {
 		case l.inbox.errNewer != nil:
-			return l.inbox.errNewer
+			return again, l.inbox.errNewer
+		case status.Phase == journal.Active && !l.inbox.NeedsWriter(status), len(l.inbox.Inbox) == 0 && !l.inbox.NeedsWriter(status):
+			return again, nil
 		case l.engine.Lifetime.IsClosing() && l.inbox.NeedsWriter(status):
-			return l.engine.ErrClosed
+			return again, l.engine.ErrClosed
 		case status.Phase == journal.Active, status.Phase == journal.Waiting && l.inbox.EndsWait(status):
-			err = l.run(ctx, status.Run)
-		case status.Phase == journal.Idle && l.inbox.NextRun() != "":
-			if !l.inbox.Has(isOwn) {
-				return nil
-			}
-			err = l.run(ctx, l.inbox.NextRun())
-		case len(l.inbox.Inbox) == 0:
-			return nil
+			again, err = l.runIfDue(ctx, status, status.Run)
+		case status.Phase == journal.Idle && next.Retry && !l.fold.CanRetry(next.Run):
+			l.inbox.take(func(e event.Entry) bool { return e.N == next.N })
+			err = l.journal.commit(ctx)
+		case status.Phase == journal.Idle && next.StartsRun() && !l.inbox.Has(isOwn):
+			again = time.Now().Add(handoverTime) // in case the process that queued it has gone
+		case status.Phase == journal.Idle && next.StartsRun():
+			again, err = l.runIfDue(ctx, status, next.Run)
 		default:
 			if err = l.handleInputWithoutRun(ctx); !errors.Is(err, journal.ErrUnread) {
-				return err
+				return again, err
 			}
 			err = l.journal.commit(ctx)
 		}
-		if err != nil {
-			return err
-		}
 	}
+	return again, err
+}
+
+// runIfDue works on a run, unless that is for a newer process or must wait for its endpoint.
+func (l *loop) runIfDue(ctx context.Context, status journal.Status, id string) (again time.Time, err error) {
+	if again = l.leaveToNewer(status); again.IsZero() {
+		again, err = l.awaitTurn(ctx)
+	}
+	if !again.IsZero() {
+		return again, nil
+	}
+	return again, l.run(ctx, id, err)
 }
 
 // handleInputWithoutRun takes pushed context, input for runs that have ended,
@@ -115,7 +123,7 @@ func (l *loop) handleInputWithoutRun(ctx context.Context) error {
 	l.intake.takePushed()
 	stale := func(e event.Entry) bool { return !e.IsPassive(l.fold.LastRun) || e.Stop && !l.inbox.HasPrompt(e.Run) }
 	for _, entry := range l.inbox.take(stale) {
-		if !entry.Stop {
+		if !entry.Stop && !entry.Retry {
 			l.journal.discard(entry, "an input was damaged, or came after its run")
 		}
 	}

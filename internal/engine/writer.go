@@ -5,12 +5,15 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"time"
 
+	"github.com/heddle/heddle/internal/backoff"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
 )
 
 // writer appends to a session's journal. It folds each event as it is added, and
@@ -21,6 +24,7 @@ type writer struct {
 	inbox      *mailbox
 	publisher  Publisher
 	checkpoint *checkpointPace
+	closing    <-chan struct{}
 
 	// events and their records are folded, and not yet committed.
 	events  []*event.Event
@@ -56,7 +60,10 @@ func (w *writer) encode(e *event.Event) (record journal.Record, ok bool) {
 	if w.fold.Run != nil {
 		e.Run = w.fold.Run.ID
 	}
-	record, w.err = e.Encode()
+	record, err := e.Encode()
+	if err != nil {
+		w.err = event.Damaged(e.Seq, err)
+	}
 	w.checkpoint.unsaved += len(record.Data) + eventOverhead
 	return record, w.err == nil
 }
@@ -122,7 +129,7 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 			return w.err
 		}
 	}
-	err := w.publisher.Commit(events, func() error { return w.lease.Append(context.WithoutCancel(ctx), commit) })
+	err := w.appendPatiently(ctx, commit, events)
 	if err != nil {
 		if !errors.Is(err, journal.ErrUnread) {
 			w.err = err
@@ -136,7 +143,39 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 	return nil
 }
 
+// isRefusal tells a store's answer to a commit from its failure.
+func isRefusal(err error) bool {
+	return errors.Is(err, journal.ErrUnread) || errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrArchived) || errors.Is(err, journal.ErrNotFound)
+}
+
+// appendPatiently repeats an append that the store has failed, for up to storePatience.
+// The commit may hold a reply that was paid for, or the only record of an effect. If
+// a failed append took effect after all, the next is fenced, and the journal is read again.
+func (w *writer) appendPatiently(ctx context.Context, commit journal.Commit, events []*event.Event) error {
+	var since time.Time
+	for {
+		err := w.publisher.Commit(events, func() error { return w.lease.Append(context.WithoutCancel(ctx), commit) })
+		if err == nil || isRefusal(err) {
+			if !since.IsZero() {
+				w.publisher.StoreFailed(nil)
+			}
+			return err
+		}
+		if since = cmp.Or(since, time.Now()); time.Since(since) >= storePatience || ctx.Err() != nil && !tool.EndsRun(context.Cause(ctx)) {
+			return err
+		}
+		w.publisher.StoreFailed(err)
+		select {
+		case <-time.After(min(backoff.After(since, 100*time.Millisecond), 2*time.Second)):
+		case <-w.closing:
+			return err
+		}
+	}
+}
+
 const (
+	// storePatience is how long a writer keeps its lease, and its results, while the store fails.
+	storePatience = 30 * time.Second
 	// eventOverhead is what folding an event costs, in bytes of checkpoint that take as long to read.
 	eventOverhead = 256
 	// minUnsaved is the least backlog for which a checkpoint is worth writing.

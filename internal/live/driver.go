@@ -1,18 +1,24 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
 	"time"
 
+	"github.com/heddle/heddle/internal/backoff"
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
 )
 
-// leasePoll is how often a process with work for a session checks whether its writer has gone.
-const leasePoll = 50 * time.Millisecond
+const (
+	// leasePoll is how often a process with work for a session checks whether its writer has gone.
+	leasePoll = 50 * time.Millisecond
+	// firstRetry is the first pause after the store has failed, before jitter.
+	firstRetry = 500 * time.Millisecond
+)
 
 // driver sees that each session with input is written: by a goroutine of its own
 // or, if there is a queue, by whichever process the queue picks.
@@ -21,26 +27,28 @@ type driver struct {
 	dispatch Dispatch
 	write    func(ctx context.Context, id string) (wakeAt time.Time, err error)
 	hubs     *hubs
+	slots    slots
+	timers   timers
 
 	mu sync.Mutex
 	// busy counts the goroutines that work on each session or stand by for it.
 	busy map[string]int
 	// woken has a key for each goroutine in drive. The value tells it to go round again.
 	woken map[string]bool
-	// failures says why drive gave up on a session, until that is woken again.
+	// failures says why a session cannot be written, until that succeeds or new input comes.
 	failures map[string]failure
-	timers   map[string]*time.Timer
 }
 
+// failure is the last of a session's errors, with the times of the first and the last.
 type failure struct {
-	err error
-	at  time.Time
+	err       error
+	since, at time.Time
 }
 
 func newDriver(e *engine.Engine, dispatch Dispatch, write func(context.Context, string) (time.Time, error), hubs *hubs) *driver {
 	return &driver{
-		engine: e, dispatch: dispatch, write: write, hubs: hubs,
-		busy: map[string]int{}, woken: map[string]bool{}, failures: map[string]failure{}, timers: map[string]*time.Timer{},
+		engine: e, dispatch: dispatch, write: write, hubs: hubs, slots: newSlots(e.Limits.Workers),
+		busy: map[string]int{}, woken: map[string]bool{}, failures: map[string]failure{},
 	}
 }
 
@@ -49,13 +57,18 @@ func (d *driver) wake(ctx context.Context, id string) error {
 	if d.dispatch != nil {
 		return d.dispatch(ctx, id, time.Now())
 	}
+	d.setFailure(id, nil)
+	return d.start(id)
+}
+
+// start has the session's goroutine go round again, or starts one. It fails only when the agent is closing.
+func (d *driver) start(id string) error {
 	if !d.enter(id) {
 		return d.engine.ErrClosed
 	}
 	d.mu.Lock()
 	_, driving := d.woken[id]
 	d.woken[id] = true
-	delete(d.failures, id)
 	d.mu.Unlock()
 	if driving {
 		d.leave(id)
@@ -65,39 +78,68 @@ func (d *driver) wake(ctx context.Context, id string) error {
 	return nil
 }
 
+func (d *driver) startAt(id string, at time.Time) {
+	d.timers.set(id, at, func() { _ = d.start(id) })
+}
+
 // drive is the loop over wake-ups. Each time it writes the session or, if another
-// process has the lease, stands by in case that one dies.
+// process has the lease, stands by in case that one dies. After a failure of the
+// store, it sets a timer to try again.
 func (d *driver) drive(id string) {
 	defer d.leave(id)
 	ctx := d.engine.Lifetime.Context
-	for err := error(nil); d.takeWakeUp(id, err); {
-		if err = d.work(ctx, id); errors.Is(err, journal.ErrLeased) || errors.Is(err, journal.ErrFenced) {
+	for d.takeWakeUp(id) {
+		err := d.work(ctx, id)
+		if errors.Is(err, journal.ErrLeased) || errors.Is(err, journal.ErrFenced) {
 			err = d.standBy(ctx, id)
 		}
-		switch {
-		case err == nil, ctx.Err() != nil, errors.Is(err, d.engine.ErrClosed), errors.Is(err, journal.ErrNotFound), errors.Is(err, journal.ErrArchived):
+		if ctx.Err() != nil || errors.Is(err, d.engine.ErrClosed) || errors.Is(err, journal.ErrNotFound) || errors.Is(err, journal.ErrArchived) {
 			err = nil
-		case errors.Is(err, event.ErrNewer):
-			d.engine.Logger.Warn("a session is left alone", "session", id, "error", err)
-		default:
-			d.engine.Logger.Error("a session cannot go on", "session", id, "error", err)
-			err = engine.Errorf(engine.CodeStore, "session %q cannot go on: %w", id, err)
+		}
+		since := d.setFailure(id, err)
+		if _, panicked := errors.AsType[panicError](err); err != nil && !panicked && !errors.Is(err, event.ErrNewer) && !errors.Is(err, event.ErrDamaged) {
+			d.startAt(id, time.Now().Add(backoff.After(since, firstRetry)))
 		}
 	}
 }
 
-// takeWakeUp reports whether drive must go round again. If not, it keeps drive's last error.
-func (d *driver) takeWakeUp(id string, err error) bool {
+// takeWakeUp reports whether drive must go round again.
+func (d *driver) takeWakeUp(id string) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.woken[id] && !d.engine.Lifetime.IsClosing() {
 		d.woken[id] = false
 		return true
 	}
-	if delete(d.woken, id); err != nil {
-		d.failures[id] = failure{err, event.Now()}
-	}
+	delete(d.woken, id)
 	return false
+}
+
+// setFailure tells the session's readers of an error, and returns since when there
+// have been errors. Only the first is logged. Nil ends the failure.
+func (d *driver) setFailure(id string, err error) (since time.Time) {
+	d.mu.Lock()
+	last, repeated := d.failures[id]
+	if err == nil {
+		delete(d.failures, id)
+		d.mu.Unlock()
+		return since
+	}
+	next := failure{err, cmp.Or(last.since, event.Now()), event.Now()}
+	if !errors.Is(err, event.ErrNewer) {
+		next.err = engine.Errorf(engine.CodeStore, "session %q cannot go on: %w", id, err)
+	}
+	d.failures[id] = next
+	d.mu.Unlock()
+	switch {
+	case repeated:
+	case errors.Is(err, event.ErrNewer):
+		d.engine.Logger.Warn("a session is left alone", "session", id, "error", err)
+	default:
+		d.engine.Logger.Error("a session cannot go on", "session", id, "error", err)
+	}
+	d.hubs.signal(d.engine.ID(id), topicSettled)
+	return next.since
 }
 
 // standBy wakes the session again after a pause, if the other writer has work left.
@@ -108,7 +150,7 @@ func (d *driver) standBy(ctx context.Context, id string) error {
 	}
 	select {
 	case <-time.After(leasePoll):
-		_ = d.wake(ctx, id) // it fails only when the agent is closing
+		_ = d.start(id)
 	case <-d.engine.Lifetime.Closing():
 	}
 	return nil
@@ -123,16 +165,22 @@ func (d *driver) workNow(ctx context.Context, id string) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
 	defer context.AfterFunc(d.engine.Lifetime.Context, func() { cancel(d.engine.ErrClosed) })()
+	defer d.setFailure(id, nil) // the caller gets the error, and the queue tries again
 	return d.work(ctx, id)
 }
 
 // work writes the session once, and arranges the wake-up that it asks for.
 func (d *driver) work(ctx context.Context, id string) error {
+	release, err := d.slots.acquire(ctx, d.engine, id)
+	if err != nil {
+		return err
+	}
 	wakeAt, err := d.write(ctx, id)
+	release()
 	switch {
 	case err != nil:
 	case d.dispatch == nil:
-		d.setTimer(id, wakeAt)
+		d.startAt(id, wakeAt)
 	case !wakeAt.IsZero():
 		err = d.dispatch(ctx, id, wakeAt)
 	}
@@ -157,9 +205,8 @@ func (d *driver) leave(id string) {
 	if d.busy[id]--; d.busy[id] == 0 {
 		delete(d.busy, id)
 	}
-	failed := d.failures[id].err != nil
 	d.mu.Unlock()
-	if failed || d.engine.Lifetime.IsClosing() {
+	if d.engine.Lifetime.IsClosing() {
 		d.hubs.signal(d.engine.ID(id), topicSettled)
 	}
 }
@@ -175,39 +222,10 @@ func (d *driver) halted(ctx context.Context, id string) error {
 		if head, err := d.engine.Store.Head(ctx, d.engine.ID(id)); err != nil || !head.UpdatedAt.After(failed.at) {
 			return failed.err
 		}
-		d.clearFailure(id) // another process has written the session since
+		d.setFailure(id, nil) // another process has written the session since
 	}
 	if closed {
 		return d.engine.ErrClosed
 	}
 	return nil
-}
-
-func (d *driver) clearFailure(id string) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	delete(d.failures, id)
-}
-
-// setTimer replaces the session's timer. The zero time sets none.
-func (d *driver) setTimer(id string, at time.Time) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if timer := d.timers[id]; timer != nil {
-		timer.Stop()
-		delete(d.timers, id)
-	}
-	if !at.IsZero() {
-		d.timers[id] = time.AfterFunc(time.Until(at), func() {
-			_ = d.wake(context.Background(), id) // it fails only when the agent is closing
-		})
-	}
-}
-
-func (d *driver) stopTimers() {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	for _, timer := range d.timers {
-		timer.Stop()
-	}
 }

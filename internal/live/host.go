@@ -21,12 +21,14 @@ func (s *Sessions) write(ctx context.Context, id string) (wakeAt time.Time, err 
 		return wakeAt, err
 	}
 	h := &host{sessions: s, entry: s.cache.hold(id), publisher: publisher{hub: s.hubs.hold(e.ID(id))}}
-	job := engine.Job{Session: id, Lease: lease, Cached: s.cache.takeState(h.entry), Host: h, Dispatched: s.driver.dispatch != nil}
+	job := engine.Job{Session: id, Lease: lease, Cached: s.cache.takeState(h.entry), Host: h}
 	var state *engine.State
-	err = safely.Do(e.Logger, "its writer", func() (err error) {
+	if panicked := safely.Do(e.Logger, "its writer", func() error {
 		state, wakeAt, err = e.Work(ctx, job)
-		return err
-	})
+		return nil
+	}); panicked != nil {
+		err = panicError{panicked}
+	}
 	s.cache.putState(h.entry, state, true)
 	h.dropDraft()
 	err = errors.Join(err, lease.Release())
@@ -34,6 +36,9 @@ func (s *Sessions) write(ctx context.Context, id string) (wakeAt time.Time, err 
 	s.cache.release(h.entry)
 	return wakeAt, err
 }
+
+// panicError is a fault of the program, which trying again would repeat.
+type panicError struct{ error }
 
 // host is the [engine.Host] of one session, for as long as it is leased.
 type host struct {
@@ -92,6 +97,8 @@ func (h *host) removeOnDeletion(setup *engine.Setup, known identity) {
 		teardown()
 	}
 }
+
+func (h *host) StoreFailed(err error) { h.sessions.driver.setFailure(h.entry.id, err) }
 
 func (h *host) Model() model.Model {
 	return h.sessions.cache.modelOf(h.entry, identity{}, h.sessions.engine.Model)

@@ -46,7 +46,7 @@ func New(e *engine.Engine, dispatch Dispatch) *Sessions {
 
 // Close releases what is kept of the sessions. The engine's lifetime must be drained.
 func (s *Sessions) Close() {
-	s.driver.stopTimers()
+	s.driver.timers.stopAll()
 	s.cache.removeAll()
 }
 
@@ -101,6 +101,7 @@ func (s *Sessions) Submit(ctx context.Context, id, key string, admit func(journa
 			if err != nil {
 				return nil, err
 			}
+			entry.At, entry.AppVersion = event.Now(), s.engine.AppVersion
 			return jsonx.Marshal(entry)
 		})
 	}
@@ -135,7 +136,7 @@ func (s *Sessions) Retire(id string, change func() error) error {
 		return err
 	}
 	s.cache.pin(id, pinnedModel{})
-	s.driver.clearFailure(id)
+	s.driver.setFailure(id, nil)
 	s.cache.remove(entry)
 	return nil
 }

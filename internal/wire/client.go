@@ -63,6 +63,7 @@ type Client struct {
 	err error
 
 	url         *url.URL
+	endpoint    string
 	header      http.Header
 	keyRequired bool
 	encoder     *encoder
@@ -134,6 +135,7 @@ func (c *Client) configure() error {
 		return err
 	}
 	base.Path = cmp.Or(base.Path, "/")
+	c.endpoint = base.Host + strings.TrimSuffix(base.Path, "/")
 	c.url = c.api.Endpoint(base)
 	c.header = http.Header{"Content-Type": {"application/json"}, "User-Agent": {"heddle"}}
 	for name, values := range c.api.Header {

@@ -13,7 +13,7 @@ const maxMessageBytes = 2000
 
 // redact makes a failure fit to show: it names the provider and holds no secret.
 func (c *Client) redact(failure *model.Error, key string) *model.Error {
-	failure.Provider = c.api.Provider
+	failure.Provider, failure.Endpoint = c.api.Provider, c.endpoint
 	hide(failure, append(c.secrets(), key))
 	if len(failure.Message) > maxMessageBytes {
 		failure.Message = strings.ToValidUTF8(failure.Message[:maxMessageBytes], "") + "…"

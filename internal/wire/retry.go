@@ -57,12 +57,16 @@ func (c *Client) stream(ctx context.Context, req *model.Request, yield func(mode
 			return ctx.Err()
 		case draft.shown && !yield(model.Chunk{Reset: true}, nil):
 			return nil
-		case empty && wasEmpty, retries >= c.retriesFor(failure, draft.header):
+		case req.NoRetries, empty && wasEmpty, retries >= c.retriesFor(failure, draft.header):
 			return c.redact(cmp.Or(overMinuteCap(failure, draft.header, req, body.size), failure), key)
 		}
 		wasEmpty = wasEmpty || empty
+		delay := max(failure.RetryAfter, c.backoff(retries))
+		if !yield(model.Chunk{Retry: &model.Retry{Attempt: retries + 1, Delay: delay, Err: c.redact(failure, key)}}, nil) {
+			return nil
+		}
 		select {
-		case <-time.After(max(failure.RetryAfter, c.backoff(retries))):
+		case <-time.After(delay):
 		case <-ctx.Done():
 			return ctx.Err()
 		}

@@ -9,6 +9,7 @@ import (
 )
 
 // CallStarted is committed before a call has any effect. Call is its index in the batch.
+// As an event's CallUndone, it says that the tool was not entered after all.
 type CallStarted struct {
 	Call       int    `json:"call"`
 	ID         string `json:"id"`

@@ -29,9 +29,17 @@ func Decode(record journal.Record) (*Event, error) {
 	case errors.Is(err, ErrNewer):
 		return nil, err
 	case err != nil:
-		return nil, fmt.Errorf("event %d is damaged: %w", record.Seq, err)
+		return nil, Damaged(record.Seq, err)
 	}
 	return e, nil
+}
+
+// ErrDamaged marks an event that cannot be read or folded. Trying again does not help.
+var ErrDamaged = errors.New("damaged")
+
+// Damaged returns the [ErrDamaged] of the event with a sequence number.
+func Damaged(seq int64, why error) error {
+	return fmt.Errorf("event %d is %w: %w", seq, ErrDamaged, why)
 }
 
 // Read yields the events that follow sequence number after, up to the journal's present end.
@@ -74,7 +82,7 @@ const stride = 16
 // WaitKey finds the latest wait.
 const WaitKey = "wait"
 
-// StartKey finds the start of a run.
+// StartKey finds the start of a run, or of its latest retry.
 func StartKey(run string) string { return "start:" + run }
 
 // EndKey finds the end of a run.
@@ -101,7 +109,7 @@ func (e *Event) keys() []string {
 		}
 	}
 	switch {
-	case e.RunStarted != nil:
+	case e.RunStarted != nil, e.Reopened != nil:
 		return []string{StartKey(e.Run)}
 	case e.Ended != nil:
 		return []string{EndKey(e.Run)}

@@ -2,6 +2,7 @@ package event
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/journal"
@@ -10,7 +11,7 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
-// Entry is one input in an inbox. One of the fields after Run is set, or none if it is damaged.
+// Entry is one input in an inbox. One of the fields from Prompt on is set, or none if it is damaged.
 type Entry struct {
 	N   int64  `json:"-"`
 	Key string `json:"-"`
@@ -18,12 +19,17 @@ type Entry struct {
 	Format int `json:"format,omitzero"`
 	// Run is the run that a prompt belongs to, or that a stop or an answer is for.
 	Run string `json:"run,omitzero"`
+	// At and AppVersion say when the entry was sent, and by which version of the application.
+	At         time.Time `json:"at,omitzero"`
+	AppVersion string    `json:"app_version,omitzero"`
 
 	Prompt  *Prompt `json:"prompt,omitzero"`
 	Stop    bool    `json:"stop,omitzero"`
 	Answer  *Answer `json:"answer,omitzero"`
 	Pushed  *Pushed `json:"pushed,omitzero"`
 	Compact bool    `json:"compact,omitzero"`
+	// Retry reopens the run if it has failed, or ends its pause if it is parked. It needs format 2.
+	Retry bool `json:"retry,omitzero"`
 }
 
 // Prompt is a user's input.
@@ -48,6 +54,9 @@ type Answer struct {
 // IsPrompt reports whether the entry is a prompt.
 func (e Entry) IsPrompt() bool { return e.Prompt != nil }
 
+// StartsRun reports whether the entry has its run started, if that is not in progress.
+func (e Entry) StartsRun() bool { return e.Prompt != nil || e.Retry }
+
 // IsPassive reports whether the entry leaves a waiting run waiting, with nothing to record.
 func (e Entry) IsPassive(waiting string) bool {
 	return e.Prompt != nil || e.Compact || e.Stop && e.Run != waiting
@@ -58,7 +67,7 @@ func (e Entry) IsPassive(waiting string) bool {
 func DecodeEntry(stored journal.Entry) (Entry, error) {
 	e := Entry{N: stored.N, Key: stored.Key}
 	err := jsonx.Unmarshal(stored.Data, &e)
-	if err != nil || e.Format > Format || e == (Entry{N: e.N, Key: e.Key, Format: e.Format, Run: e.Run}) {
+	if err != nil || e.Format > Format || e == (Entry{N: e.N, Key: e.Key, Format: e.Format, Run: e.Run, At: e.At, AppVersion: e.AppVersion}) {
 		return Entry{N: stored.N, Key: stored.Key}, checkNewer[Entry](stored.Data)
 	}
 	return e, nil

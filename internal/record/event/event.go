@@ -34,6 +34,10 @@ type Event struct {
 	Discarded  *Discarded  `json:"discarded,omitzero"`
 	Parked     *Outcome    `json:"parked,omitzero"`
 	Ended      *Outcome    `json:"ended,omitzero"`
+	Reopened   *Reopened   `json:"reopened,omitzero"`
+
+	Retrying  *Delay     `json:"retrying,omitzero"`
+	Postponed *Postponed `json:"postponed,omitzero"`
 
 	Trimmed    *Trimmed    `json:"trimmed,omitzero"`
 	Compacting *Compacting `json:"compacting,omitzero"`
@@ -45,6 +49,7 @@ type Event struct {
 	Reply *Reply `json:"reply,omitzero"`
 
 	CallStarted *CallStarted `json:"call_started,omitzero"`
+	CallUndone  *CallStarted `json:"call_undone,omitzero"`
 	CallWaiting *CallWaiting `json:"call_waiting,omitzero"`
 	Answered    *Answered    `json:"answered,omitzero"`
 	CallEnded   *CallEnded   `json:"call_ended,omitzero"`
@@ -91,6 +96,13 @@ type RunStarted struct {
 	State state.State `json:"state"`
 	// Lasting lists the keys that have session scope.
 	Lasting []string `json:"lasting,omitempty"`
+	// AppVersion is that of the process that started the run.
+	AppVersion string `json:"app_version,omitzero"`
+}
+
+// Reopened takes up the last run again, after it has failed.
+type Reopened struct {
+	AppVersion string `json:"app_version,omitzero"`
 }
 
 // Origin says where a message in the user's role came from.

@@ -30,10 +30,14 @@ func CheckFormat(format int) error {
 
 // MinFormat returns the oldest format whose readers understand the event.
 func (e *Event) MinFormat() int {
-	if e.Created != nil {
+	switch {
+	case e.Created != nil:
 		return max(e.Format, e.Created.Format)
+	case e.Reopened != nil, e.Retrying != nil, e.Postponed != nil, e.CallUndone != nil:
+		return max(e.Format, 2)
+	default:
+		return e.Format
 	}
-	return e.Format
 }
 
 // checkNewer looks at data that did not decode as a usable T. It returns

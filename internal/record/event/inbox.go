@@ -61,8 +61,19 @@ func (in Inbox) HasStop(run string) bool {
 	return in.Has(func(e Entry) bool { return e.Stop && e.Run == run })
 }
 
-// NextRun returns the run of the oldest prompt, or "".
-func (in Inbox) NextRun() string { return in.first(Entry.IsPrompt).Run }
+// HasRetry reports whether there is a request to retry the run.
+func (in Inbox) HasRetry(run string) bool {
+	return in.Has(func(e Entry) bool { return e.Retry && e.Run == run })
+}
+
+// IsQueued reports whether there is a prompt or a retry for the run.
+func (in Inbox) IsQueued(run string) bool { return in.HasPrompt(run) || in.HasRetry(run) }
+
+// Next returns the entry that starts the next run, or the zero entry.
+func (in Inbox) Next() Entry { return in.first(Entry.StartsRun) }
+
+// NextRun returns the id of the next run, or "".
+func (in Inbox) NextRun() string { return in.Next().Run }
 
 // CurrentRun returns the run in progress or next to start, passing over those
 // that are being stopped, or "" if there is none.
@@ -70,12 +81,12 @@ func (in Inbox) CurrentRun(head journal.Head) string {
 	if head.Phase != journal.Idle && !in.HasStop(head.Run) {
 		return head.Run
 	}
-	return in.first(func(e Entry) bool { return e.IsPrompt() && !in.HasStop(e.Run) }).Run
+	return in.first(func(e Entry) bool { return e.StartsRun() && !in.HasStop(e.Run) }).Run
 }
 
 // IsUnfinished reports whether a run is in progress or queued.
 func (in Inbox) IsUnfinished(head journal.Head, run string) bool {
-	return head.Run == run && head.Phase != journal.Idle || in.HasPrompt(run)
+	return head.Run == run && head.Phase != journal.Idle || in.IsQueued(run)
 }
 
 // EndsWait reports whether a waiting run is about to go on.
@@ -88,6 +99,9 @@ func (in Inbox) EndsWait(status journal.Status) bool {
 func (in Inbox) NeedsWriter(status journal.Status) bool {
 	if status.Phase == journal.Waiting {
 		return in.EndsWait(status) || in.Has(func(e Entry) bool { return !e.IsPassive(status.Run) })
+	}
+	if status.WakeAt.After(time.Now()) { // the run is parked, and other input waits for it
+		return in.HasStop(status.Run) || in.HasRetry(status.Run)
 	}
 	return status.Phase == journal.Active || len(in) > 0
 }

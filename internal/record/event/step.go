@@ -17,6 +17,8 @@ type Step struct {
 	// Served and RequestID are the server's own names for the model and the request.
 	Served    string `json:"served,omitzero"`
 	RequestID string `json:"request_id,omitzero"`
+	// AppVersion is that of the process that made the request.
+	AppVersion string `json:"app_version,omitzero"`
 
 	System   Blob `json:"system,omitzero"`
 	Memory   Blob `json:"memory,omitzero"`

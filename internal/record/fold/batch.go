@@ -122,6 +122,8 @@ func (s *Session) applyToBatch(e *event.Event) error {
 	case e.CallStarted != nil && batch.open(e.CallStarted.Call):
 		call := batch[e.CallStarted.Call]
 		call.Started, call.Idempotent = true, e.CallStarted.Idempotent
+	case e.CallUndone != nil && batch.open(e.CallUndone.Call):
+		batch[e.CallUndone.Call].Started = false
 	case e.CallWaiting != nil && batch.open(e.CallWaiting.Call):
 		call := batch[e.CallWaiting.Call]
 		call.Started, call.Wait, call.Answer = call.Started && !e.CallWaiting.Suspended, e.CallWaiting, nil

@@ -26,12 +26,18 @@ type Run struct {
 	ID      string
 	Waiting bool
 	Verdict Verdict
+	// AppVersion is that of the last process that started the run or made a request for it.
+	AppVersion string `json:",omitzero"`
+	// Postponed is the last failure that may pass, until the run makes progress.
+	// Parked holds from then until the run's next event.
+	Postponed *event.Postponed `json:",omitzero"`
+	Parked    bool             `json:",omitzero"`
 	// Input is the text of the first prompt, and Text that of the last reply.
 	Input, Text string
 	Schema      json.RawMessage `json:",omitzero"`
 	Tools       []model.Tool    `json:",omitzero"`
 
-	Prompts, Steps int
+	Prompts, Steps, Replies int
 	// Continued and Corrected count the further steps that plugins and the schema asked for.
 	Continued, Corrected   int
 	Usage, CompactionUsage model.Usage
@@ -82,6 +88,9 @@ func (s *Session) applyToRun(e *event.Event) error {
 		s.Overflow = e.Overflowed
 		s.Calibration = Calibration{Model: e.Overflowed.Model, Estimate: e.Overflowed.Estimate, Reported: e.Overflowed.Size}
 	case e.Ended != nil:
+		if e.Ended.Reason == "failed" && s.Run.Prompts > 0 {
+			s.Failed = s.Run
+		}
 		s.Run, s.Refused = nil, e.Ended.Code == event.CodeInvalidRequest
 		if s.Overflow != nil && s.Overflow.Guessed {
 			s.Overflow = nil
@@ -124,7 +133,7 @@ func (s *Session) input(in *event.Input) (err error) {
 func (s *Session) step(step *event.Step) {
 	s.Steps++
 	s.Run.Steps++
-	s.Model = step.Model
+	s.Model, s.Run.AppVersion = step.Model, step.AppVersion
 	s.spend(step.Usage)
 	if step.Trusted {
 		s.Calibration = s.Calibration.update(step.Model, step.Tokens.Total(), step.Usage.InputTokens)
@@ -146,6 +155,7 @@ func (s *Session) reply(reply *event.Reply) error {
 	if len(reply.Parts) > 0 {
 		s.addMessage(Entry{Message: message, Snapshot: run.Snapshot, SnapshotTrusted: run.SnapshotTrusted})
 	}
+	run.Replies++
 	run.Text, run.Batch, run.CallInText = message.Text(), newBatch(message, reply), reply.CallInText
 	switch {
 	case reply.Finish == model.FinishLength:

@@ -5,7 +5,6 @@ package fold
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -39,6 +38,8 @@ type Session struct {
 	LastRun string
 	State   state.State
 	Lasting []string `json:",omitempty"`
+	// Failed is the last run, if that failed and can be retried.
+	Failed *Run `json:",omitzero"`
 
 	Window Window
 	Pushed []window.Contribution `json:",omitzero"`
@@ -71,7 +72,7 @@ func (s *Session) Apply(e *event.Event) error {
 		err = s.apply(e)
 	}
 	if err != nil {
-		return fmt.Errorf("event %d is damaged: %w", e.Seq, err)
+		return event.Damaged(e.Seq, err)
 	}
 	s.Seq, s.Updated, s.Format = e.Seq, e.At, max(s.Format, e.MinFormat())
 	return nil
@@ -85,6 +86,7 @@ func (s *Session) apply(e *event.Event) error {
 		s.Config = e.Action.Config
 	case e.Pushed != nil:
 		s.Pushed = e.Pushed.Contributions
+		s.Run.forgetCollected()
 	case e.Discarded != nil, e.Compacting != nil:
 	case e.Trimmed != nil:
 		return s.Window.cut(e.Trimmed.Cuts)
@@ -96,13 +98,20 @@ func (s *Session) apply(e *event.Event) error {
 			s.FailedSummaries++
 		}
 	case e.RunStarted != nil && s.Run == nil && e.Run != "":
-		s.Run, s.LastRun, s.State = &Run{ID: e.Run}, e.Run, e.RunStarted.State
-		s.Lasting = e.RunStarted.Lasting
+		s.Run, s.LastRun, s.State = &Run{ID: e.Run, AppVersion: e.RunStarted.AppVersion}, e.Run, e.RunStarted.State
+		s.Lasting, s.Failed = e.RunStarted.Lasting, nil
+	case e.Reopened != nil && s.CanRetry(e.Run):
+		s.reopen(e.Reopened)
 	case s.Run == nil || e.Run != s.Run.ID:
 		return errUnexpectedEvent
+	case e.Retrying != nil:
+	case e.Postponed != nil:
+		s.Run.postpone(e.Postponed)
 	case s.Run.Batch != nil:
+		s.Run.unpark(e)
 		return s.applyToBatch(e)
 	default:
+		s.Run.unpark(e)
 		return s.applyToRun(e)
 	}
 	return nil
@@ -159,6 +168,8 @@ func (s *Session) Status() journal.Status {
 	case s.Run == nil:
 	case s.Run.Waiting:
 		status.Phase, status.WakeAt = journal.Waiting, s.Run.Batch.NextExpiry()
+	case s.Run.Parked:
+		status.Phase, status.WakeAt = journal.Active, s.Run.Postponed.Until
 	default:
 		status.Phase = journal.Active
 	}

@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/heddle/heddle/internal/safely"
@@ -25,7 +27,9 @@ var ErrTimeout = errors.New("the call timed out")
 
 // Job is one call, ready to run.
 type Job struct {
-	Handler tool.Handler
+	Run tool.Handler
+	// Middleware wraps Run, the first outermost.
+	Middleware []tool.Middleware
 	// NewCall gives each attempt a call of its own, with no writes.
 	NewCall    func() *tool.Call
 	Slots      []state.Declaration
@@ -42,6 +46,8 @@ type Outcome struct {
 	// Interrupted reports that the job was cancelled, with Err as the cause, so it may
 	// or may not have taken effect.
 	Interrupted bool
+	// Entered is false only if the middleware failed without calling the tool, which then never runs.
+	Entered bool
 }
 
 // Start runs a job in the background and calls done exactly once, even if the
@@ -54,25 +60,51 @@ func Start(ctx context.Context, job Job, done func(Outcome)) {
 		select {
 		case <-returned:
 		case <-time.After(grace):
-			once.Do(func() { done(Outcome{Err: context.Cause(ctx), Interrupted: true}) })
+			once.Do(func() { done(Outcome{Err: context.Cause(ctx), Interrupted: true, Entered: true}) })
 		}
 	})
 	go func() {
-		outcome := Outcome{Err: errors.New("the tool exited without a result")} // after runtime.Goexit
+		outcome := Outcome{Err: errors.New("the tool exited without a result"), Entered: true} // after runtime.Goexit
 		defer func() {
 			stopWatching()
 			close(returned)
 			cancel()
 			once.Do(func() { done(outcome) })
 		}()
-		outcome = job.run(ctx)
+		outcome = job.runOnce(ctx)
 	}()
 }
 
-func (j Job) run(ctx context.Context) Outcome {
+// The states of a job's tool. It leaves the first once, by a compare-and-swap.
+const (
+	notEntered = iota
+	entered
+	barred
+)
+
+// runOnce notes whether the tool is entered. If it was not, no goroutine that the middleware left behind can enter it later.
+func (j Job) runOnce(ctx context.Context) Outcome {
+	var progress atomic.Int32
+	outcome := j.run(ctx, func(ctx context.Context, call *tool.Call) (tool.Result, error) {
+		run := func(ctx context.Context, call *tool.Call) (tool.Result, error) {
+			if progress.CompareAndSwap(notEntered, entered); progress.Load() == barred {
+				return tool.Result{}, errors.New("the call has already ended")
+			}
+			return j.Run(ctx, call)
+		}
+		for _, wrap := range slices.Backward(j.Middleware) {
+			run = wrap(run)
+		}
+		return run(ctx, call)
+	})
+	outcome.Entered = outcome.Err == nil || !progress.CompareAndSwap(notEntered, barred)
+	return outcome
+}
+
+func (j Job) run(ctx context.Context, handler tool.Handler) Outcome {
 	for attempt := 0; ; attempt++ {
 		call := j.NewCall()
-		result, err := safely.Get(j.Logger, "tool "+call.Name, func() (tool.Result, error) { return j.Handler(ctx, call) })
+		result, err := safely.Get(j.Logger, "tool "+call.Name, func() (tool.Result, error) { return handler(ctx, call) })
 		if j.Idempotent && attempt < retries && errors.Is(err, tool.ErrTransient) {
 			select {
 			case <-time.After(retryDelay << attempt):

@@ -1,0 +1,84 @@
+package heddle_test
+
+import (
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
+)
+
+// node starts an agent of some version on a shared store. It works only when a test calls Work.
+func node(t *testing.T, store journal.Store, version string, m model.Model, tools ...tool.Tool) *harness {
+	return start(t, heddle.Options{Store: store, AppVersion: version, Model: m, Tools: tools, Dispatcher: idleQueue{}})
+}
+
+func TestAnOlderNodeLeavesNewerWorkAloneUntilItIsRolledBack(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := journal.NewMemory()
+		older, newer := node(t, store, "1.9", heddletest.Always(say("old"))), node(t, store, "1.10", heddletest.Always(say("new")))
+		run := newer.send(heddle.Text("go"))
+		before := older.stored()
+		expect.NoError(t, older.session.Work(older.ctx))
+		expect.Equal(t, older.stored(), before)
+		expect.NoError(t, newer.session.Work(newer.ctx))
+		expect.Equal(t, newer.wait(run).Text, "new")
+
+		run = older.send(heddle.Text("a newer node takes older work"))
+		expect.NoError(t, newer.session.Work(newer.ctx))
+		expect.Equal(t, older.wait(run).Text, "new")
+
+		run = newer.send(heddle.Text("and then the deploy is rolled back"))
+		time.Sleep(5 * time.Minute)
+		expect.NoError(t, older.session.Work(older.ctx))
+		expect.Equal(t, newer.wait(run).Text, "old")
+	})
+}
+
+func TestAnApprovalThatComesLateStillGoesToTheNewerNode(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, done := journal.NewMemory(), &effects{byKey: map[string]int{}}
+		refund := done.tool("refund", false, tool.Always(tool.Confirm))
+		older := node(t, store, "1", heddletest.Always(say("old")), refund)
+		newer := node(t, store, "2", heddletest.NewModel(reply(call("refund", nil)), say("new")), refund)
+		run := newer.send(heddle.Text("go"))
+		expect.NoError(t, newer.session.Work(newer.ctx))
+		time.Sleep(6 * time.Minute)
+		expect.NoError(t, errorOf(older.session.Answer(older.ctx, newer.wait(run).Pending[0].ID, approve)))
+		expect.NoError(t, older.session.Work(older.ctx))
+		expect.NoError(t, newer.session.Work(newer.ctx))
+		expect.Equal(t, newer.wait(run).Text, "new")
+	})
+}
+
+func TestANodeThatLacksAToolHandsTheCallOnWithinATimeLimit(t *testing.T) {
+	for _, taken := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			store, done := journal.NewMemory(), &effects{byKey: map[string]int{}}
+			m := heddletest.NewModel(reply(call("refund", nil), call("invented", nil)), say("done"))
+			with, without := node(t, store, "", m, done.tool("refund", false, tool.Always(tool.Confirm))), node(t, store, "", m)
+			run := with.send(heddle.Text("go"))
+			expect.NoError(t, with.session.Work(with.ctx))
+			expect.NoError(t, errorOf(with.session.Answer(with.ctx, with.wait(run).Pending[0].ID, approve)))
+			expect.NoError(t, without.session.Work(without.ctx))
+			expect.Equal(t, with.result(run).Parked.Code, "tool_missing")
+
+			if taken {
+				time.Sleep(2 * time.Second)
+				expect.NoError(t, with.session.Work(with.ctx))
+				expect.Equal(t, len(done.byKey), 1)
+			} else {
+				time.Sleep(5 * time.Minute)
+				expect.NoError(t, without.session.Work(without.ctx))
+				expect.Contains(t, with.results()[0].Text(), `Unknown tool "refund"`)
+			}
+			ended(t, with.wait(run), heddle.StopCompleted, "")
+			expect.Contains(t, with.results()[1].Text(), `Unknown tool "invented"`)
+		})
+	}
+}

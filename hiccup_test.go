@@ -1,0 +1,121 @@
+package heddle_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/testkit/expect"
+	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/tool"
+)
+
+// unsteadyStore fails every write, or every call, while it is broken.
+type unsteadyStore struct {
+	journal.Store
+	broken, unreadable atomic.Bool
+}
+
+type unsteadyWriter struct {
+	journal.Writer
+	store *unsteadyStore
+}
+
+func (s *unsteadyStore) Acquire(ctx context.Context, id journal.ID) (journal.Writer, error) {
+	if s.unreadable.Load() {
+		return nil, errDiskGone
+	}
+	writer, err := s.Store.Acquire(ctx, id)
+	return unsteadyWriter{writer, s}, err
+}
+
+func (s *unsteadyStore) Submit(ctx context.Context, id journal.ID, key string, admit func(journal.Head, []journal.Entry) ([]byte, error)) (journal.Receipt, error) {
+	if s.broken.Load() {
+		return journal.Receipt{}, errDiskGone
+	}
+	return s.Store.Submit(ctx, id, key, admit)
+}
+
+func (w unsteadyWriter) Append(ctx context.Context, commit journal.Commit) error {
+	if w.store.broken.Load() {
+		return errDiskGone
+	}
+	return w.Writer.Append(ctx, commit)
+}
+
+func storeFailed(err error) bool {
+	return errors.Is(err, &heddle.Error{Code: heddle.CodeStore}) && errors.Is(err, errDiskGone)
+}
+
+func TestARunGoesOnByItselfWhenTheStoreIsBack(t *testing.T) {
+	for outage, result := range map[time.Duration]string{2 * time.Second: "through", 3 * time.Minute: "outcome is unknown"} {
+		synctest.Test(t, func(t *testing.T) {
+			g, store := newGate(), &unsteadyStore{Store: journal.NewMemory()}
+			h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("pay", nil)), say("done")), Tools: []tool.Tool{g.tool("pay")}, Store: store})
+			run := h.send(heddle.Text("go"))
+			g.reached(t)
+			store.broken.Store(true)
+			g.open()
+			expect.Equal(t, storeFailed(errorOf(run.Wait(h.ctx))), true)
+			expect.Equal(t, storeFailed(errorOf(h.session.Prompt(h.ctx, heddle.Text("more")))), true)
+			time.Sleep(outage)
+			store.broken.Store(false)
+			time.Sleep(time.Minute)
+			ended(t, h.wait(run), heddle.StopCompleted, "")
+			expect.Contains(t, h.results()[0].Text(), result)
+			expect.Equal(t, len(g.entered), 0)
+		})
+	}
+}
+
+func TestAPromptIsAnsweredThoughItsLeaseCouldNotBeHadAtFirst(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store := &unsteadyStore{Store: journal.NewMemory()}
+		h := start(t, heddle.Options{Model: heddletest.Always(say("done")), Store: store})
+		store.unreadable.Store(true)
+		run := h.send(heddle.Text("go"))
+		time.Sleep(10 * time.Second)
+		store.unreadable.Store(false)
+		time.Sleep(10 * time.Second)
+		ended(t, h.wait(run), heddle.StopCompleted, "")
+	})
+}
+
+func TestRecoveryAndNewWorkRespectTheLimitOnWorkers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g := newGate()
+		h := start(t, heddle.Options{Limits: heddle.Limits{Workers: 3}, Model: heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+			if err := g.pass(ctx); err != nil {
+				return nil, err
+			}
+			return say("done")(ctx, req)
+		})})
+		for i := range 10 {
+			h.session = expect.Value(h.agent.Sessions().Open(h.ctx, fmt.Sprint(i)))(t)
+			h.send(heddle.Text("go"))
+		}
+		synctest.Wait()
+		expect.Equal(t, len(g.entered), 3)
+		h.kill()
+		h = h.restart()
+		expect.NoError(t, h.agent.Recover(h.ctx))
+		synctest.Wait()
+		expect.Equal(t, len(g.entered), 6)
+
+		// Its parent may be among those that hold the workers.
+		h.session = expect.Value(h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{Parent: heddle.SessionRef{AgentID: "default", SessionID: "0"}}))(t)
+		h.send(heddle.Text("go"))
+		synctest.Wait()
+		expect.Equal(t, len(g.entered), 7)
+		g.open()
+		synctest.Wait()
+		expect.Equal(t, len(g.entered), 14)
+	})
+}

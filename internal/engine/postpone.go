@@ -1,0 +1,119 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/internal/backoff"
+	"github.com/heddle/heddle/internal/descriptors"
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/model"
+)
+
+const (
+	// defaultLaterWait is how long a run tries again after a [Later], if the agent has no OutageWait.
+	defaultLaterWait = time.Hour
+	// shortestPause is the first pause of a parked run, before jitter.
+	shortestPause = 2 * time.Second
+)
+
+// Later is an error that asks for the run to be parked and tried again.
+type Later struct {
+	Err error
+	// After is the pause. If it is zero, the pause grows with each failure.
+	After time.Duration
+	// limit replaces the agent's limit on the wait.
+	limit time.Duration
+}
+
+func (l *Later) Error() string { return l.Err.Error() }
+
+func (l *Later) Unwrap() error { return l.Err }
+
+func isLater(err error) bool {
+	_, later := errors.AsType[*Later](err)
+	return later || descriptors.Exhausted(err)
+}
+
+// outages returns the models' failures in err that time alone can mend.
+func outages(err error) []*model.Error {
+	return slices.DeleteFunc(modelFailures(err), func(failure *model.Error) bool {
+		_, untrusted := errors.AsType[*tls.CertificateVerificationError](failure)
+		misconfigured := untrusted || errors.Is(failure, http.ErrSchemeMismatch)
+		passes := failure.Failure == model.FailureUnavailable || failure.Failure == model.FailureRateLimit
+		return !passes || misconfigured || errors.Is(failure, model.ErrEmptyReply)
+	})
+}
+
+// postponement returns how the run is to be parked after a failure. It returns
+// nil if the failure does not pass, or if the run has waited for as long as it may.
+func (s *session) postponement(cause error) *event.Postponed {
+	if cause == nil || s.fold.Run == nil {
+		return nil
+	}
+	p := &event.Postponed{Delay: event.Delay{Attempt: 1}, Since: event.Now()}
+	if last := s.fold.Run.Postponed; last != nil {
+		p.Attempt, p.Since = last.Attempt+1, last.Since
+	}
+	limit, pause := s.engine.Limits.OutageWait, backoff.After(p.Since, shortestPause)
+	if later, ok := errors.AsType[*Later](cause); ok {
+		limit, pause = cmp.Or(later.limit, limit, defaultLaterWait), cmp.Or(max(later.After, 0), pause)
+	} else if descriptors.Exhausted(cause) {
+		limit = cmp.Or(limit, defaultLaterWait)
+	} else if failures := outages(cause); len(failures) > 0 {
+		var endpoints string
+		for _, failure := range failures {
+			endpoints += cmp.Or(failure.Endpoint, s.view.model.Name()) + "\n"
+		}
+		p.Endpoint, pause = event.NewBlob(endpoints).Hash, max(pause, failures[0].RetryAfter)
+	} else {
+		return nil
+	}
+	if p.Deadline = p.Since.Add(limit); !p.Deadline.After(time.Now()) {
+		return nil
+	}
+	outcome := conclusion(&event.Outcome{}, cause)
+	p.Code, p.Message, p.Until = outcome.Code, outcome.Message, event.Now().Add(min(pause, time.Until(p.Deadline)).Round(time.Microsecond))
+	return p
+}
+
+// park commits a postponement. The session then holds no lease and no goroutine until it is due.
+func (r *run) park(ctx context.Context, p *event.Postponed) error {
+	if last := r.fold.Run.Postponed; !r.view.forgetsSnapshots() && (last == nil || last.Collected == nil) {
+		p.Collected = r.collected
+	}
+	if p.Endpoint != "" && p.Endpoint != r.probing { // a probe has marked it already
+		r.engine.probes().markDown(ctx, p.Endpoint)
+	}
+	// Input that has just come needs no look here: the loop over runs reads it next.
+	r.journal.add(event.Event{Postponed: p})
+	if err := r.journal.commitAndRead(ctx); err != nil {
+		return err
+	}
+	r.engine.Logger.Warn("a run is parked", "session", r.id.Session, "run", r.fold.Run.ID, "until", p.Until, "error", p.Message)
+	return nil
+}
+
+// awaitTurn decides whether a parked run that is due may make its request. If its endpoint
+// is still down and another run has the probe, it returns when to look again, or
+// the run's failure once a probe has failed after the run's deadline.
+func (l *loop) awaitTurn(ctx context.Context) (again time.Time, failure error) {
+	run := l.fold.Run
+	if run == nil || !run.Parked || run.Postponed.Endpoint == "" || l.inbox.HasStop(run.ID) || l.inbox.HasRetry(run.ID) {
+		return again, nil
+	}
+	p := run.Postponed
+	switch admitted, failedAt := l.engine.probes().admit(ctx, p.Endpoint); {
+	case admitted:
+		return again, nil
+	case !failedAt.Before(p.Deadline):
+		return again, &Error{Code: p.Code, Message: p.Message}
+	default:
+		return time.Now().Add(min(backoff.After(p.Since, shortestPause), max(time.Until(p.Deadline), 0)+probeInterval)), nil
+	}
+}

@@ -1,0 +1,64 @@
+package engine
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/model"
+)
+
+// stream sends one request through the middleware, and returns its reply. It records
+// the provider's retries. A run that was parked makes single attempts until one succeeds.
+func (s *session) stream(ctx context.Context, m model.Model, req *model.Request, onChunk func(model.Chunk)) (*model.Reply, error) {
+	reply, err := safely.Get(s.engine.Logger, "the model", func() (reply *model.Reply, _ error) {
+		req.Model, req.NoRetries = m.Name(), s.probing != ""
+		send := model.StreamFunc(m.Stream)
+		for _, wrap := range slices.Backward(s.engine.ModelMiddleware) {
+			send = wrap(send)
+		}
+		for chunk, err := range send(ctx, req) {
+			if err == nil && chunk.Retry != nil {
+				err = s.recordRetry(ctx, chunk.Retry)
+			}
+			if err != nil {
+				return nil, err
+			}
+			reply = cmp.Or(chunk.Reply, reply)
+			onChunk(chunk)
+		}
+		if reply == nil {
+			return nil, fmt.Errorf("the stream of %s ended without a reply", m.Name())
+		}
+		if err := fold.CheckParts(model.RoleAssistant, reply.Parts); err != nil {
+			return nil, fmt.Errorf("the reply of %s is malformed: %w", m.Name(), err)
+		}
+		return reply, nil
+	})
+	switch {
+	case s.probing == "":
+	case err == nil:
+		s.engine.probes().markUp(ctx, s.probing)
+		s.probing = ""
+	case len(outages(err)) > 0:
+		s.engine.probes().markDown(ctx, s.probing)
+	}
+	return reply, err
+}
+
+// recordRetry tells a run's readers why the reply is late.
+func (s *session) recordRetry(ctx context.Context, retry *model.Retry) error {
+	if s.fold.Run == nil || retry.Err == nil {
+		return nil
+	}
+	outcome := conclusion(&event.Outcome{}, modelError(retry.Err))
+	s.journal.add(event.Event{Retrying: &event.Delay{
+		Code: outcome.Code, Message: outcome.Message, Attempt: retry.Attempt, Until: event.Now().Add(retry.Delay.Round(time.Millisecond)),
+	}})
+	return s.journal.commit(ctx)
+}
