@@ -2,6 +2,15 @@
 ALTER TABLE heddle_sessions ADD COLUMN format integer NOT NULL DEFAULT 1;
 DROP FUNCTION IF EXISTS heddle_append; -- it gains a parameter
 
+-- An active session with a wake_at has a parked run. Like a waiting one, it needs a writer then, or when new input comes.
+ALTER TABLE heddle_sessions DROP COLUMN needs_writer_at, ADD COLUMN needs_writer_at timestamptz GENERATED ALWAYS AS (CASE
+	WHEN archived THEN NULL
+	WHEN phase = 'active' AND wake_at IS NULL THEN '-infinity'
+	WHEN last_unread > CASE WHEN phase IN ('active', 'waiting') THEN settled ELSE 0 END THEN '-infinity'
+	ELSE wake_at
+END) STORED;
+CREATE INDEX heddle_sessions_by_need ON heddle_sessions (agent, needs_writer_at) WHERE needs_writer_at IS NOT NULL;
+
 -- Heddle 1.0 checks the format only when it starts, so one that is still running has to be stopped here.
 -- Each of its changes writes to one of these tables, on a connection that has not set heddle.format.
 -- It may still give up a lease, which lets a newer node take over sooner.

@@ -97,23 +97,30 @@ func TestOrphans(t *testing.T) {
 	wakes := func(in time.Duration) journal.Status {
 		return journal.Status{Phase: journal.Waiting, WakeAt: time.Now().Add(in)}
 	}
+	parked := func(in time.Duration) journal.Status {
+		return journal.Status{Phase: journal.Active, WakeAt: time.Now().Add(in)}
+	}
 	orphans := map[string][]step{
-		"active":              {commit(active, 0)},
-		"expired":             {commit(active, 0), func(id journal.ID) { acquire(t, s, id); expireLeases(t, s) }},
-		"due":                 {commit(wakes(-time.Hour), 0)},
-		"idle with input":     {submit},
-		"idle, input seen":    {submit, commit(idle, 1)},
-		"answered":            {submit, commit(waiting, 1), submit},
-		"parked, not settled": {submit, commit(waiting, 0)},
+		"active":                {commit(active, 0)},
+		"expired":               {commit(active, 0), func(id journal.ID) { acquire(t, s, id); expireLeases(t, s) }},
+		"due":                   {commit(wakes(-time.Hour), 0)},
+		"idle with input":       {submit},
+		"idle, input seen":      {submit, commit(idle, 1)},
+		"answered":              {submit, commit(waiting, 1), submit},
+		"waiting, not settled":  {submit, commit(waiting, 0)},
+		"parked and due":        {commit(parked(-time.Hour), 0)},
+		"parked with new input": {submit, commit(parked(time.Hour), 1), submit},
 	}
 	others := map[string][]step{
-		"idle":             {},
-		"finished":         {submit, commit(active, 0, 1), commit(idle, 1)},
-		"leased":           {commit(active, 0), func(id journal.ID) { acquire(t, s, id) }},
-		"not yet due":      {commit(wakes(time.Hour), 0)},
-		"waiting":          {commit(waiting, 0)},
-		"input seen":       {submit, commit(waiting, 1), commit(waiting, 0)},
-		"newer input gone": {submit, commit(waiting, 1), submit, commit(waiting, 0, 2)},
+		"idle":               {},
+		"finished":           {submit, commit(active, 0, 1), commit(idle, 1)},
+		"leased":             {commit(active, 0), func(id journal.ID) { acquire(t, s, id) }},
+		"not yet due":        {commit(wakes(time.Hour), 0)},
+		"waiting":            {commit(waiting, 0)},
+		"parked":             {commit(parked(time.Hour), 0)},
+		"parked, input seen": {submit, commit(parked(time.Hour), 1)},
+		"input seen":         {submit, commit(waiting, 1), commit(waiting, 0)},
+		"newer input gone":   {submit, commit(waiting, 1), submit, commit(waiting, 0, 2)},
 	}
 	for _, sessions := range []map[string][]step{orphans, others} {
 		for session, steps := range sessions {
