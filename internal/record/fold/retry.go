@@ -14,14 +14,14 @@ func (r *Run) postpone(e *event.Postponed) {
 	r.Postponed, r.Parked, r.Waiting = &postponed, true, false
 }
 
-// unpark notes an event of a run that may have been parked. New input and a
-// call's start are not yet progress: the same failure may follow them.
+// unpark notes an event of a run that may have been parked. Only a reply, a result,
+// a wait or the run's end is progress. The same failure may follow any other event.
 func (r *Run) unpark(e *event.Event) {
 	switch r.Parked = false; {
+	case e.Reply != nil, e.CallEnded != nil, e.CallWaiting != nil, e.Parked != nil, e.Ended != nil:
+		r.Postponed = nil
 	case e.Input != nil:
 		r.forgetCollected()
-	case e.CallStarted == nil && e.CallUndone == nil && e.Answered == nil:
-		r.Postponed = nil
 	}
 }
 
