@@ -2,7 +2,6 @@ package heddle
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"time"
@@ -79,7 +78,7 @@ func (e *Error) Error() string { return e.Message }
 // Is reports whether target is an Error with the same code.
 func (e *Error) Is(target error) bool {
 	other, ok := target.(*Error)
-	return ok && e != nil && other != nil && other.Code == e.Code
+	return e != nil && (ok && other != nil && other.Code == e.Code || target == engine.ErrStore && e.Code == CodeStore)
 }
 
 // Unwrap returns the cause of a refusal, if it has one. The error of a run is
@@ -111,11 +110,7 @@ func sessionError(id string, err error) error { return storeError(refusal(id, er
 
 // storeError gives [CodeStore] to an error of a call that only the store can have failed.
 func storeError(err error) error {
-	_, coded := errors.AsType[*Error](err)
-	for _, known := range [...]error{context.Canceled, context.DeadlineExceeded, journal.ErrLeased, journal.ErrFenced, event.ErrDamaged} {
-		coded = coded || errors.Is(err, known)
-	}
-	if err == nil || coded {
+	if _, coded := errors.AsType[*Error](err); coded || !errors.Is(engine.StoreError(err), engine.ErrStore) {
 		return err
 	}
 	return errorf(CodeStore, "%w", err)

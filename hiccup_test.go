@@ -17,7 +17,7 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
-// unsteadyStore fails every write, or every call, while it is broken.
+// unsteadyStore fails writes while it is broken, and reads and leases while it is unreadable.
 type unsteadyStore struct {
 	journal.Store
 	broken, unreadable atomic.Bool
@@ -41,6 +41,20 @@ func (s *unsteadyStore) Submit(ctx context.Context, id journal.ID, key string, a
 		return journal.Receipt{}, errDiskGone
 	}
 	return s.Store.Submit(ctx, id, key, admit)
+}
+
+func (s *unsteadyStore) Head(ctx context.Context, id journal.ID) (journal.Head, error) {
+	if s.unreadable.Load() {
+		return journal.Head{}, errDiskGone
+	}
+	return s.Store.Head(ctx, id)
+}
+
+func (s *unsteadyStore) Inbox(ctx context.Context, id journal.ID) (journal.Head, []journal.Entry, error) {
+	if s.unreadable.Load() {
+		return journal.Head{}, nil, errDiskGone
+	}
+	return s.Store.Inbox(ctx, id)
 }
 
 func (w unsteadyWriter) Append(ctx context.Context, commit journal.Commit) error {
@@ -118,4 +132,45 @@ func TestRecoveryAndNewWorkRespectTheLimitOnWorkers(t *testing.T) {
 		synctest.Wait()
 		expect.Equal(t, len(g.entered), 14)
 	})
+}
+
+func TestAFailedReadOfTheInboxCostsNoResult(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, store := newGate(), &unsteadyStore{Store: journal.NewMemory()}
+		h := start(t, heddle.Options{Model: heddletest.NewModel(reply(call("pay", nil)), say("done")), Tools: []tool.Tool{g.tool("pay")}, Store: store})
+		run := h.send(heddle.Text("go"))
+		g.reached(t)
+		store.unreadable.Store(true)
+		h.send(heddle.Text("and more"))
+		time.Sleep(time.Second)
+		g.open()
+		time.Sleep(time.Second)
+		store.unreadable.Store(false)
+		time.Sleep(10 * time.Second)
+		ended(t, h.wait(run), heddle.StopCompleted, "")
+		expect.Equal(t, h.results()[0].Text(), "through")
+	})
+}
+
+func TestAStoreFailureInAParentOrAHookDeniesAndFailsNothing(t *testing.T) {
+	for _, inHook := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			store, done := &unsteadyStore{Store: journal.NewMemory()}, &effects{byKey: map[string]int{}}
+			parent := start(t, heddle.Options{ID: "parent", Store: store})
+			opts := heddle.Options{Model: heddletest.NewModel(reply(call("pay", nil)), say("done")), Tools: []tool.Tool{done.tool("pay", false, nil)}}
+			if inHook {
+				opts.PrepareSession = func(ctx context.Context, _ *heddle.Session) error { return errorOf(parent.session.Info(ctx)) }
+			}
+			child := start(t, opts)
+			expect.NoError(t, parent.agent.Adopt(child.agent))
+			child.session = expect.Value(child.agent.Sessions().Create(child.ctx, heddle.SessionOptions{Parent: heddle.SessionRef{AgentID: "parent", SessionID: "s"}}))(t)
+			store.unreadable.Store(true)
+			run := child.send(heddle.Text("go"))
+			time.Sleep(10 * time.Second)
+			expect.Contains(t, child.result(run).Parked.Message, errDiskGone.Error())
+			store.unreadable.Store(false)
+			ended(t, child.wait(run), heddle.StopCompleted, "")
+			expect.Equal(t, len(done.byKey), 1)
+		})
+	}
 }

@@ -115,8 +115,19 @@ func (c *Catalog) ofPlugins(view pluginhost.View) batch.Set {
 // history is what the read-back tools search.
 func (e *Engine) history(ctx context.Context, session string, from int) iter.Seq2[readback.Item, error] {
 	return func(yield func(readback.Item, error) bool) {
-		for stored, err := range fold.History(ctx, e.Store, e.ID(session), from) {
+		for stored, err := range e.messages(ctx, session, from) {
 			if !yield(readback.Item{Index: stored.N, Message: stored.Message, Raw: stored.Raw}, err) {
+				return
+			}
+		}
+	}
+}
+
+// messages yields a session's stored messages, and marks a failure of the store as such.
+func (e *Engine) messages(ctx context.Context, session string, from int) iter.Seq2[fold.Stored, error] {
+	return func(yield func(fold.Stored, error) bool) {
+		for stored, err := range fold.History(ctx, e.Store, e.ID(session), from) {
+			if !yield(stored, StoreError(err)) {
 				return
 			}
 		}

@@ -26,7 +26,7 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 		Window: history, Span: *p.Summary, Limits: limits, Calibration: calibration,
 		Last: b.request(), Memory: b.prefix.memoryMessage, FixedTokens: b.fixedTokens().Total(), Overflowed: b.fold.Overflow != nil,
 		Stored: func(ctx context.Context, from int) iter.Seq2[fold.Stored, error] {
-			return fold.History(ctx, b.engine.Store, b.id, from)
+			return b.engine.messages(ctx, b.id.Session, from)
 		},
 	}
 	route := event.RouteCached

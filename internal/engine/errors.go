@@ -1,11 +1,13 @@
 package engine
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -50,6 +52,25 @@ func Errorf(code, format string, args ...any) error {
 func (e *Error) Error() string { return e.Message }
 
 func (e *Error) Unwrap() error { return e.Cause }
+
+// Is lets an error with CodeStore match ErrStore.
+func (e *Error) Is(target error) bool { return target == ErrStore && e.Code == CodeStore }
+
+// ErrStore matches every error with CodeStore, public ones too. Wherever a run meets one, it is parked.
+var ErrStore = errors.New("the store failed")
+
+// StoreError gives CodeStore to the error of a call on the store, unless that is the store's answer.
+func StoreError(err error) error {
+	for _, answer := range [...]error{
+		nil, context.Canceled, context.DeadlineExceeded, event.ErrDamaged, event.ErrNewer,
+		journal.ErrNotFound, journal.ErrArchived, journal.ErrLeased, journal.ErrFenced, journal.ErrUnread,
+	} {
+		if errors.Is(err, answer) {
+			return err
+		}
+	}
+	return Errorf(CodeStore, "%w", err)
+}
 
 // conclusion fills in why a run ended. A nil cause means that it completed.
 func conclusion(outcome *event.Outcome, cause error) *event.Outcome {

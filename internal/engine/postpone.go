@@ -35,9 +35,10 @@ func (l *Later) Error() string { return l.Err.Error() }
 
 func (l *Later) Unwrap() error { return l.Err }
 
+// isLater reports a failure that parks a run whatever the limits say.
 func isLater(err error) bool {
 	_, later := errors.AsType[*Later](err)
-	return later || descriptors.Exhausted(err)
+	return later || errors.Is(err, ErrStore) || descriptors.Exhausted(err)
 }
 
 // outages returns the models' failures in err that time alone can mend.
@@ -63,7 +64,7 @@ func (s *session) postponement(cause error) *event.Postponed {
 	limit, pause := s.engine.Limits.OutageWait, backoff.After(p.Since, shortestPause)
 	if later, ok := errors.AsType[*Later](cause); ok {
 		limit, pause = cmp.Or(later.limit, limit, defaultLaterWait), cmp.Or(max(later.After, 0), pause)
-	} else if descriptors.Exhausted(cause) {
+	} else if isLater(cause) {
 		limit = cmp.Or(limit, defaultLaterWait)
 	} else if failures := outages(cause); len(failures) > 0 {
 		var endpoints string

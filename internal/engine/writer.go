@@ -72,7 +72,10 @@ func (w *writer) encode(e *event.Event) (record journal.Record, ok bool) {
 // also returned by every later commit.
 func (w *writer) readInbox(ctx context.Context) error {
 	if w.err == nil {
-		_, w.err = w.inbox.refresh(ctx)
+		w.err = w.patiently(ctx, func() error {
+			_, err := w.inbox.refresh(ctx)
+			return err
+		})
 	}
 	return w.err
 }
@@ -129,7 +132,9 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 			return w.err
 		}
 	}
-	err := w.appendPatiently(ctx, commit, events)
+	err := w.patiently(ctx, func() error {
+		return w.publisher.Commit(events, func() error { return w.lease.Append(context.WithoutCancel(ctx), commit) })
+	})
 	if err != nil {
 		if !errors.Is(err, journal.ErrUnread) {
 			w.err = err
@@ -143,19 +148,14 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 	return nil
 }
 
-// isRefusal tells a store's answer to a commit from its failure.
-func isRefusal(err error) bool {
-	return errors.Is(err, journal.ErrUnread) || errors.Is(err, journal.ErrFenced) || errors.Is(err, journal.ErrArchived) || errors.Is(err, journal.ErrNotFound)
-}
-
-// appendPatiently repeats an append that the store has failed, for up to storePatience.
-// The commit may hold a reply that was paid for, or the only record of an effect. If
-// a failed append took effect after all, the next is fenced, and the journal is read again.
-func (w *writer) appendPatiently(ctx context.Context, commit journal.Commit, events []*event.Event) error {
+// patiently repeats a call that the store has failed, for up to storePatience. The next
+// commit may hold a reply that was paid for, or the only record of an effect. If a failed
+// append took effect after all, the next is fenced, and the journal is read again.
+func (w *writer) patiently(ctx context.Context, call func() error) error {
 	var since time.Time
 	for {
-		err := w.publisher.Commit(events, func() error { return w.lease.Append(context.WithoutCancel(ctx), commit) })
-		if err == nil || isRefusal(err) {
+		err := call()
+		if !errors.Is(StoreError(err), ErrStore) && !errors.Is(err, context.DeadlineExceeded) {
 			if !since.IsZero() {
 				w.publisher.StoreFailed(nil)
 			}

@@ -105,7 +105,7 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call
 			own.State, _ = f.State.SetMany(map[string]any{state.KeyConversationID: id.Session, state.KeyCallID: call.ID}) // strings encode
 		})
 	}
-	if errors.Is(err, journal.ErrNotFound) {
+	if err = engine.StoreError(err); errors.Is(err, journal.ErrNotFound) {
 		err = fmt.Errorf("session %q does not exist", id.Session)
 	}
 	if err != nil {
