@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"time"
@@ -12,6 +13,8 @@ import (
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
+
+	"github.com/heddle/heddle/internal/storage/pgfault"
 )
 
 // The timeouts free the locks of a client that froze in a transaction, whether
@@ -35,12 +38,42 @@ func configure(url string, ttl time.Duration) (*pgxpool.Config, error) {
 	conn := config.ConnConfig
 	conn.ConnectTimeout = cmp.Or(conn.ConnectTimeout, 10*time.Second)
 	conn.RuntimeParams["application_name"] = cmp.Or(conn.RuntimeParams["application_name"], "heddle")
-	settings := fmt.Sprintf(sessionSettings, max(ttl/2, time.Second).Milliseconds(), len(migrations))
-	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		_, err := conn.Exec(ctx, settings)
-		return err
+	setAfterConnect(conn, fmt.Sprintf(sessionSettings, max(ttl/2, time.Second).Milliseconds(), len(migrations)))
+	if wantsWrites(url, conn) {
+		followPrimary(conn)
 	}
 	return config, nil
+}
+
+// setAfterConnect has each new connection run the settings, and set its search path.
+// PgBouncer refuses a search path in the startup message, or drops it.
+func setAfterConnect(config *pgx.ConnConfig, settings string) {
+	path, hasPath := config.RuntimeParams["search_path"]
+	delete(config.RuntimeParams, "search_path")
+	config.AfterConnect = func(ctx context.Context, conn *pgconn.PgConn) error {
+		if err := conn.Exec(ctx, settings).Close(); err != nil || !hasPath {
+			return err
+		}
+		return conn.ExecParams(ctx, `SELECT set_config('search_path', $1, false)`, [][]byte{[]byte(path)}, nil, nil, nil).Read().Err
+	}
+}
+
+// wantsWrites reports whether the user has not asked for a connection that may be read-only.
+func wantsWrites(url string, config *pgx.ConnConfig) bool {
+	anyServer := config.ValidateConnect == nil && (strings.Contains(url, "target_session_attrs") || os.Getenv("PGTARGETSESSIONATTRS") != "")
+	return !anyServer && !strings.Contains(url, "default_transaction_read_only")
+}
+
+// followPrimary makes target_session_attrs default to read-write, and closes a
+// connection whose server has become read-only, so that the next finds the new primary.
+func followPrimary(config *pgx.ConnConfig) {
+	if config.ValidateConnect == nil {
+		config.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
+	}
+	keepOpen := config.OnPgError
+	config.OnPgError = func(conn *pgconn.PgConn, failure *pgconn.PgError) bool {
+		return keepOpen(conn, failure) && !pgfault.ReadOnly(failure)
+	}
 }
 
 // strayAt matches a URL with an @ that neither ends its user part nor lies in a

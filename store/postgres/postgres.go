@@ -4,7 +4,7 @@
 // the background. Once it has expired the writer can append nothing, and
 // another may take over.
 //
-// Calls wait up to 30 seconds for a server that is restarting or out of reach.
+// Calls wait up to 30 seconds for a server that is restarting, read-only or out of reach.
 // A change whose reply was lost is repeated in a way that takes effect once, so
 // an error means that nothing was changed, unless it is [ErrOutcomeUnknown].
 package postgres
@@ -22,6 +22,7 @@ import (
 
 	"github.com/jackc/pgx/v5/pgxpool"
 
+	"github.com/heddle/heddle/internal/storage/pgfault"
 	"github.com/heddle/heddle/internal/storage/pgformat"
 	"github.com/heddle/heddle/journal"
 )
@@ -77,6 +78,9 @@ var (
 // Open connects to the database at url, in either of libpq's forms, and creates
 // or upgrades the store's tables in the first schema of its search path. It
 // refuses a newer format and leaves it as it is. No error shows the password.
+//
+// Of several hosts it takes the one that accepts writes, unless the URL sets
+// target_session_attrs. A pooler in front of the server must be in session mode.
 func Open(ctx context.Context, url string, options Options) (*Store, error) {
 	ttl := cmp.Or(options.LeaseTTL, 8*time.Second)
 	if ttl < 100*time.Millisecond {
@@ -103,6 +107,11 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 }
 
 func (s *Store) open(ctx context.Context, config *pgxpool.Config) (err error) {
+	if err := checkPooler(ctx, config.ConnConfig); pgfault.ReadOnly(err) {
+		return fmt.Errorf("no server takes writes (to only read, add target_session_attrs=any): %w", err)
+	} else if err != nil {
+		return err
+	}
 	reserved := config.Copy()
 	reserved.MaxConns, reserved.MinConns, reserved.MinIdleConns = 3, 0, 0
 	if s.pool, err = pgxpool.NewWithConfig(s.life, config); err != nil {

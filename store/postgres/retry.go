@@ -6,11 +6,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgconn"
+
+	"github.com/heddle/heddle/internal/storage/pgfault"
 )
 
 // attemptTimeout ends an attempt on a connection that has gone silent.
@@ -62,12 +63,7 @@ const (
 // transient reports whether an error is worth another attempt.
 func transient(err error) bool {
 	failure, ok := errors.AsType[*pgconn.PgError](err)
-	if !ok {
-		return true
-	}
-	// Connection failures, deadlocks, a server that is stopping or starting, too many connections.
-	return strings.HasPrefix(failure.Code, "08") || strings.HasPrefix(failure.Code, "40") ||
-		failure.Code == "57P01" || failure.Code == "57P02" || failure.Code == "57P03" || failure.Code == "53300"
+	return !ok || pgfault.Passing(failure)
 }
 
 // attempt runs op once. The context wait bounds the wait for a connection, and work bounds op.
@@ -93,12 +89,22 @@ func (s *Store) attempt(wait, work context.Context, op operation) (outcome, erro
 	switch {
 	case err == nil || refused:
 		return answered, err
+	case conn.Conn().IsClosed() && pgfault.ReadOnly(err):
+		s.dropConnections()
+		return unreached, err
 	case conn.Conn().IsClosed():
 		return interrupted, err
 	case fromServer && transient(err):
 		return unreached, err
 	}
 	return answered, err
+}
+
+// dropConnections replaces every pooled connection, after one has shown that its server
+// is gone or has stepped down. One that only reads would go on giving stale answers.
+func (s *Store) dropConnections() {
+	s.pool.Reset()
+	s.reserved.Reset()
 }
 
 // usable returns an error if the store is closed or ctx has ended.

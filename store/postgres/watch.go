@@ -2,11 +2,13 @@ package postgres
 
 import (
 	"context"
+	"errors"
 	"maps"
 	"sync"
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 
 	"github.com/heddle/heddle/internal/storage/watch"
 	"github.com/heddle/heddle/journal"
@@ -76,6 +78,10 @@ func (s *Store) listen(conn *pgx.Conn) {
 	for {
 		s.warn("listen for changes", s.follow(conn))
 		hangUp(conn)
+		if s.life.Err() != nil {
+			return
+		}
+		s.dropConnections()
 		conn = nil
 		for tries := 0; conn == nil; tries++ {
 			if !sleep(s.life, backoff(tries)) {
@@ -97,7 +103,25 @@ func (s *Store) follow(conn *pgx.Conn) error {
 		if err := s.receiveFor(conn, sweepInterval); err != nil {
 			return err
 		}
+		if err := s.checkServer(conn); err != nil {
+			return err
+		}
 	}
+}
+
+// checkServer returns an error if the server no longer fits target_session_attrs, as after a failover.
+func (s *Store) checkServer(conn *pgx.Conn) error {
+	validate := conn.Config().ValidateConnect
+	if validate == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(s.life, attemptTimeout)
+	defer cancel()
+	err := validate(ctx, conn.PgConn())
+	if _, tolerated := errors.AsType[*pgconn.NotPreferredError](err); tolerated {
+		return nil
+	}
+	return err
 }
 
 func (s *Store) receiveFor(conn *pgx.Conn, duration time.Duration) error {

@@ -20,8 +20,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/jackc/pgx/v5"
-
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/testenv"
 )
 
@@ -73,7 +72,7 @@ func Start(t testing.TB) *Server {
 func findPrograms(t testing.TB) string {
 	t.Helper()
 	if initdb, err := exec.LookPath("initdb"); err == nil {
-		return filepath.Dir(initdb)
+		return filepath.Dir(expect.Value(filepath.EvalSymlinks(initdb))(t)) // not every program has a link beside it
 	}
 	debian, _ := filepath.Glob("/usr/lib/postgresql/*/bin/initdb")
 	if len(debian) == 0 {
@@ -87,13 +86,10 @@ func newServer(t testing.TB) *Server {
 	s := &Server{programs: findPrograms(t), password: rand.Text()}
 	err := s.initialize()
 	if err == nil {
-		for range 5 {
-			// Below the ephemeral range, so that no client takes the port during a restart.
-			s.port = 20_000 + mathrand.IntN(12_000)
-			if err = s.start(); err == nil {
-				return s
-			}
-		}
+		err = s.startOnFreePort()
+	}
+	if err == nil {
+		return s
 	}
 	s.remove()
 	if errors.Is(err, errors.ErrUnsupported) {
@@ -126,6 +122,17 @@ func (s *Server) initialize() (err error) {
 		return fmt.Errorf("initdb: %w\n%s", err, output)
 	}
 	return nil
+}
+
+func (s *Server) startOnFreePort() (err error) {
+	for range 5 {
+		// Below the ephemeral range, so that no client takes the port during a restart.
+		s.port = 20_000 + mathrand.IntN(12_000)
+		if err = s.start(); err == nil {
+			break
+		}
+	}
+	return err
 }
 
 func (s *Server) start() error {
@@ -202,10 +209,7 @@ func (s *Server) url(database string) string {
 func (s *Server) Database(t testing.TB) string {
 	t.Helper()
 	ctx, name := context.Background(), fmt.Sprint("test", s.databases.Add(1))
-	conn, err := pgx.Connect(ctx, s.url("postgres"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	conn := s.connect(t)
 	defer conn.Close(ctx)
 	if _, err := conn.Exec(ctx, "CREATE DATABASE "+name); err != nil {
 		t.Fatal(err)

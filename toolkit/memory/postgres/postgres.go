@@ -1,6 +1,6 @@
 // Package postgres keeps memories in PostgreSQL, searched with a tsvector index,
 // for any number of machines. Calls wait up to 30 seconds for a server that is
-// restarting or out of reach.
+// restarting, read-only or out of reach.
 package postgres
 
 import (
@@ -77,8 +77,8 @@ func (x *Index) put(ctx context.Context, statement string, space memory.Space, i
 }
 
 func (x *Index) exec(ctx context.Context, statement string, args ...any) (changed bool, err error) {
-	err = patiently(ctx, func() error {
-		tag, err := x.pool.Exec(ctx, statement, args...)
+	err = x.retry(ctx, func(conn *pgxpool.Conn) error {
+		tag, err := conn.Exec(ctx, statement, args...)
 		changed = tag.RowsAffected() > 0
 		return err
 	})

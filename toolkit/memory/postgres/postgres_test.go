@@ -70,3 +70,18 @@ func TestCallsOutlastARestart(t *testing.T) {
 		t.Errorf("found %v, %v; want both", items, err)
 	}
 }
+
+func TestCallsOutlastAFailover(t *testing.T) {
+	primary := pgtest.Start(t)
+	url := primary.Database(t)
+	standby := primary.Standby(t)
+	ownPool := expect.Value(pgxpool.New(t.Context(), standby.Also(url)+"&target_session_attrs=read-write"))(t)
+	defer ownPool.Close()
+	onStore, onOwnPool := open(t, standby.Also(url)), expect.Value(postgres.Open(t.Context(), ownPool))(t)
+	primary.FailOver(t, standby)
+
+	space := memory.Space{Agent: "agent", Namespace: "project"}
+	expect.NoError(t, onStore.Add(t.Context(), space, "one", "a fact"))
+	expect.NoError(t, onOwnPool.Add(t.Context(), space, "two", "a fact"))
+	expect.Equal(t, len(expect.Value(onStore.Find(t.Context(), space, memory.Query{}))(t)), 2)
+}

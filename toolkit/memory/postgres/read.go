@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgxpool"
 
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/toolkit/memory"
@@ -28,8 +29,8 @@ func (x *Index) Find(ctx context.Context, space memory.Space, query memory.Query
 
 // Erasures implements [memory.Index].
 func (x *Index) Erasures(ctx context.Context, space memory.Space) (count int, err error) {
-	err = patiently(ctx, func() error {
-		return x.pool.QueryRow(ctx, `SELECT coalesce(max(count), 0) FROM heddle_memory_erasures WHERE space = $1`, fulltext.SpaceKey(space)).Scan(&count)
+	err = x.retry(ctx, func(conn *pgxpool.Conn) error {
+		return conn.QueryRow(ctx, `SELECT coalesce(max(count), 0) FROM heddle_memory_erasures WHERE space = $1`, fulltext.SpaceKey(space)).Scan(&count)
 	})
 	return count, err
 }
@@ -49,11 +50,11 @@ func (x *Index) rows(ctx context.Context, condition string, args ...any) (found 
 // read runs a query on the indexes. Left to itself the planner may scan or sort
 // a whole space, for the sake of a limit or because its statistics are behind.
 func (x *Index) read(ctx context.Context, collect func(pgx.Rows) error, query string, args ...any) error {
-	return patiently(ctx, func() error {
+	return x.retry(ctx, func(conn *pgxpool.Conn) error {
 		var batch pgx.Batch
 		batch.Queue(`SELECT set_config('enable_seqscan', 'off', true), set_config('enable_sort', 'off', true), set_config('jit', 'off', true)`)
 		batch.Queue(query, args...).Query(collect)
-		return x.pool.SendBatch(ctx, &batch).Close()
+		return conn.SendBatch(ctx, &batch).Close()
 	})
 }
 
