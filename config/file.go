@@ -27,6 +27,8 @@ type Overrides struct {
 	// Allow and Deny name "writes", "execute" or a tool. No rule of the file
 	// makes an exception to Deny.
 	Allow, Deny []string
+	// AppVersion is the agent's [heddle.Options.AppVersion]. A sub-agent has none, since it runs where its parent does.
+	AppVersion string
 	// IgnoreDotEnv leaves the .env beside the file, and those of its sub-agents,
 	// unread. The agent then has no [heddle.Options.Path].
 	IgnoreDotEnv bool

@@ -73,6 +73,8 @@ type limitKeys struct {
 	RunTimeout       seconds `key:"run_timeout_seconds" above:"0" max:"1e9" doc:"Ends a run that has worked this long since it started or resumed. The default is no limit."`
 	ToolTimeout      seconds `key:"tool_timeout_seconds" default:"120" above:"0" max:"1e9" doc:"The time for a call of a tool that has no timeout of its own."`
 	WaitTimeout      seconds `key:"wait_timeout_seconds" above:"0" max:"1e9" doc:"Rejects an approval or a question that has had no answer for this long. The default is no limit."`
+	OutageWait       seconds `key:"outage_wait_seconds" above:"0" max:"1e9" doc:"Parks a run whose retries are spent on an outage or a rate limit, and tries it again for up to this long. By default such a run fails."`
+	HandOffWait      seconds `key:"hand_off_wait_seconds" default:"300" above:"0" max:"1e9" doc:"How long a process leaves work to others if it is older than the work, or lacks its tool or action. It applies with --app-version, and in a cluster."`
 	MaxParallelCalls int     `key:"max_parallel_calls" default:"8" min:"1" doc:"How many calls of a batch run at once."`
 	MaxQueuedPrompts int     `key:"max_queued_prompts" default:"256" min:"1" doc:"How many prompts may wait in one session."`
 	MaxResultBytes   int     `key:"max_result_bytes" default:"67108864" min:"1" doc:"Where a tool's result is cut, with a notice."`

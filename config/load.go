@@ -82,7 +82,7 @@ func (l *loader) loadDefaults() (*File, error) {
 
 func (l *loader) build() (*File, error) {
 	l.base = heddle.Options{
-		ID: l.keys.Name, Instruction: l.keys.System,
+		ID: l.keys.Name, AppVersion: l.overrides.AppVersion, Instruction: l.keys.System,
 		Limits: l.keys.Limits.limits(), DisableGuard: !l.keys.Guard.Enabled, StrictArguments: l.keys.Tools.StrictArguments,
 	}
 	if name := l.keys.Name; utf8.RuneCountInString(name) > maxIDLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
@@ -125,6 +125,7 @@ func (k limitKeys) limits() heddle.Limits {
 	return heddle.Limits{
 		Steps: k.MaxSteps, Tokens: k.MaxRunTokens,
 		RunTimeout: k.RunTimeout.duration(), ToolTimeout: k.ToolTimeout.duration(), WaitTimeout: k.WaitTimeout.duration(),
+		OutageWait: k.OutageWait.duration(), HandOffWait: k.HandOffWait.duration(),
 		ParallelCalls: k.MaxParallelCalls, QueuedPrompts: k.MaxQueuedPrompts,
 		ResultBytes: k.MaxResultBytes, IdleSessions: k.MaxIdleSessions,
 	}

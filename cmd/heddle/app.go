@@ -79,6 +79,7 @@ func (a *app) rootCommand() *cobra.Command {
 	flags.StringVar(&a.overrides.Workspace, "workspace", "", "the `FOLDER` that the tools work in")
 	flags.StringArrayVar(&a.overrides.Allow, "allow", nil, "allow a `TOOL`, or all \"writes\" or \"execute\", without asking (repeatable)")
 	flags.StringArrayVar(&a.overrides.Deny, "deny", nil, "refuse a `TOOL`, or all \"writes\" or \"execute\" (repeatable)")
+	flags.StringVar(&a.overrides.AppVersion, "app-version", os.Getenv("HEDDLE_APP_VERSION"), "the `VERSION` of this deploy, which older ones leave its work to (or HEDDLE_APP_VERSION)")
 	flags.BoolVar(&a.json, "json", false, "print JSON")
 	flags.BoolVar(&a.events, takesEvents, false, "print events as JSON Lines")
 	flags.BoolVar(&a.latest, takesContinue, false, "use the session that was active last")
@@ -109,7 +110,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 // neverEmpty lists the flags for which an unset shell variable must not pass for
 // the default: another file, server, folder or session than the user meant.
-var neverEmpty = []string{"config", "model", "base-url", "workspace", "session", "id", "schema", "state", "idempotency-key"}
+var neverEmpty = []string{"config", "model", "base-url", "workspace", "app-version", "session", "id", "schema", "state", "idempotency-key"}
 
 // checkFlags refuses the flags that cmd would otherwise ignore.
 func checkFlags(cmd *cobra.Command) error {

@@ -22,6 +22,7 @@ func (a *app) commandLine(args ...string) string {
 	add("-m", a.overrides.Model)
 	add("--base-url", a.overrides.BaseURL)
 	add("--workspace", a.overrides.Workspace)
+	add("--app-version", a.overrides.AppVersion)
 	add("--allow", a.overrides.Allow...)
 	add("--deny", a.overrides.Deny...)
 	for _, arg := range args {

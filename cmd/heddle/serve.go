@@ -45,13 +45,14 @@ Set OTEL_EXPORTER_OTLP_ENDPOINT to export traces and metrics.`,
 		},
 	}
 	flags.register(cmd)
-	cmd.Flags().IntVar(&workers, "workers", 512, "with the postgres backend, work on `N` sessions at once")
+	cmd.Flags().IntVar(&workers, "workers", 512, "work on at most `N` sessions at once")
 	return cmd
 }
 
 func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers int) error {
 	var node *cluster.Node
-	joinCluster := func(options *heddle.Options) (err error) {
+	shareWork := func(options *heddle.Options) (err error) {
+		options.Limits.Workers = workers
 		if store, shared := options.Store.(*postgres.Store); shared {
 			node, err = cluster.New(ctx, store, cluster.Options{AgentID: options.ID, Workers: workers, Logger: options.Logger})
 			options.Dispatcher = node
@@ -63,7 +64,7 @@ func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers
 		return err
 	}
 	defer flush()
-	opts := config.OpenOptions{Logger: a.serverLogger(), Customize: joinCluster, Instrument: instrument}
+	opts := config.OpenOptions{Logger: a.serverLogger(), Customize: shareWork, Instrument: instrument}
 	return a.withAgent(ctx, opts, func(ctx context.Context, host *host) error {
 		ctx, release := untilSignal(ctx)
 		defer release()

@@ -37,8 +37,10 @@ tools:
 # compaction:
 #   input_budget_tokens: 96000
 
-# limits:
-#   max_steps: 100
+limits:
+  # While the provider is down or limits the rate, a run waits for up to this long before it fails.
+  outage_wait_seconds: 600
+  # max_steps: 100
 
 # More that the agent can have:
 # memory: {enabled: true}
