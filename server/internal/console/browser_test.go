@@ -2,6 +2,7 @@ package console_test
 
 import (
 	"context"
+	"fmt"
 	"strings"
 	"testing"
 
@@ -213,14 +214,18 @@ func signInSearchAndArchive(t *testing.T, browser context.Context) {
 }
 
 func aThousandSteps(t *testing.T, browser context.Context) {
-	look := tool.New("look", "", func(context.Context, *tool.Call, struct{}) (string, error) { return strings.Repeat("word ", 20), nil })
+	// Each result is too short to trim, so the first relief is a summary. A repeated call would add a warning to it.
+	type place struct {
+		Page int `json:"page"`
+	}
+	look := tool.New("look", "", func(context.Context, *tool.Call, place) (string, error) { return strings.Repeat("word ", 20), nil })
 	steps := 0
 	p := newPage(t, browser, heddle.Options{
 		Model: heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
 			if steps++; steps == 1000 {
 				return heddletest.Say("The end")(ctx, req)
 			}
-			return heddletest.Reply(heddletest.Call("look", "{}"))(ctx, req)
+			return heddletest.Reply(heddletest.Call("look", fmt.Sprintf(`{"page":%d}`, steps)))(ctx, req)
 		}),
 		Tools:  []tool.Tool{look},
 		Limits: heddle.Limits{Steps: 1000},
