@@ -98,6 +98,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.sessionsCommand(),
 		a.explainCommand(),
 		a.serveCommand(),
+		a.healthCommand(),
 		a.memoryCommand(),
 	)
 	root.SetOut(a.stdout)
