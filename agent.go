@@ -32,6 +32,10 @@ type Agent struct {
 	config         json.RawMessage
 	releaseSession func(ctx context.Context, sessionID string) error
 
+	// given holds the options of New or of the last Reload, which holds reloading.
+	reloading sync.Mutex
+	given     Options
+
 	closeOnce sync.Once
 	closeErr  error
 }
@@ -41,11 +45,11 @@ type Agent struct {
 func New(opts Options) (*Agent, error) {
 	opts = opts.withDefaults()
 	a := &Agent{store: opts.Store, config: opts.Config, releaseSession: opts.ReleaseSession}
-	env, envErr := initialEnv(opts)
-	var toolsErr, schemaErr error
-	opts.OutputSchema, schemaErr = outputSchema(opts.OutputSchema)
-	a.engine, toolsErr = engine.New(a.engineOptions(opts), opts.Instruction, env)
-	if err := errors.Join(jsonx.ErrMaxDepth, opts.check(), envErr, toolsErr, schemaErr); err != nil {
+	var optionsErr, toolsErr error
+	opts, optionsErr = opts.accept()
+	a.given = opts
+	a.engine, toolsErr = engine.New(a.engineOptions(opts), opts.engineConfig(), opts.Instruction, opts.Env)
+	if err := errors.Join(jsonx.ErrMaxDepth, optionsErr, toolsErr); err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
 	var dispatch live.Dispatch
@@ -57,6 +61,14 @@ func New(opts Options) (*Agent, error) {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
 	return a, nil
+}
+
+// accept checks the options, and returns them with Env and OutputSchema in their final form.
+func (o Options) accept() (Options, error) {
+	var envErr, schemaErr error
+	o.Env, envErr = initialEnv(o)
+	o.OutputSchema, schemaErr = outputSchema(o.OutputSchema)
+	return o, errors.Join(o.check(), envErr, schemaErr)
 }
 
 func initialEnv(opts Options) (map[string]string, error) {

@@ -110,6 +110,7 @@ const (
 	ActionInstruction ActionKind = "instruction"
 	ActionEnv         ActionKind = "env"
 	ActionPlugins     ActionKind = "plugins"
+	ActionConfig      ActionKind = "config" // the agent was reloaded
 	ActionModel       ActionKind = "model"
 )
 

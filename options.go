@@ -160,7 +160,7 @@ func (o Options) withDefaults() Options {
 	}
 	o.Tools, o.Sources, o.Slots = slices.Clone(o.Tools), slices.Clone(o.Sources), slices.Clone(o.Slots)
 	o.ModelMiddleware, o.ToolMiddleware = slices.Clone(o.ModelMiddleware), slices.Clone(o.ToolMiddleware)
-	o.Config = slices.Clone(o.Config)
+	o.Plugins, o.Config = slices.Clone(o.Plugins), slices.Clone(o.Config)
 	if o.ToolChoice == "auto" { // as the providers' own APIs spell it
 		o.ToolChoice = model.ToolChoiceAuto
 	}

@@ -56,7 +56,7 @@ func (s *Session) Prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 
 func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 	a := s.agent
-	if e := a.engine; e.Model == nil && e.SetupSession == nil && e.PrepareSession == nil && a.live.Model(ctx, s.ID()) == nil {
+	if e := a.engine; e.Config().Model == nil && e.SetupSession == nil && e.PrepareSession == nil && a.live.Model(ctx, s.ID()) == nil {
 		return nil, s.describe(engine.ErrNoModel)
 	}
 	input, opening, err := a.accept(prompt)
@@ -69,7 +69,7 @@ func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 	}
 	run := &Run{session: s}
 	receipt, err := s.submit(ctx, key, func(head journal.Head, inbox event.Inbox) (*event.Entry, error) {
-		if limit := a.engine.Limits.QueuedPrompts; inbox.Prompts() >= limit {
+		if limit := a.engine.Config().Limits.QueuedPrompts; inbox.Prompts() >= limit {
 			return nil, errorf(CodeQueueFull, "session %q already has %d prompts queued", s.ID(), limit)
 		}
 		entry := &event.Entry{Prompt: new(*input), Run: inbox.CurrentRun(head)}
@@ -165,10 +165,10 @@ func (a *Agent) accept(prompt Prompt) (input *event.Prompt, opening string, err 
 	if input.Schema, err = outputSchema(prompt.OutputSchema); err != nil {
 		return nil, "", err
 	}
-	if input.Tools, err = a.engine.Catalog.AcceptExternal(prompt.ExternalTools); err != nil {
+	if input.Tools, err = a.engine.Config().Catalog.AcceptExternal(prompt.ExternalTools); err != nil {
 		return nil, "", err
 	}
-	section := a.engine.Sections.BeforeInput
+	section := a.engine.Config().Sections.BeforeInput
 	if opening, err = renderBackground(section, prompt.Background); err != nil {
 		return nil, "", err
 	}

@@ -25,15 +25,22 @@ func AgentFrom(ctx context.Context) *Agent {
 	return nil
 }
 
-// engineOptions gives the engine its part of the options, and hooks that take its own types.
-func (a *Agent) engineOptions(o Options) engine.Options {
-	own := engine.Options{
-		AgentID: o.ID, AppVersion: o.AppVersion, Dispatched: o.Dispatcher != nil, Workspace: o.Workspace, Store: o.Store, Logger: o.Logger,
+// engineConfig is the part of the options that a reload replaces.
+func (o Options) engineConfig() engine.Config {
+	return engine.Config{
 		Model: o.Model, ModelMiddleware: o.ModelMiddleware, ToolChoice: o.ToolChoice, OutputSchema: o.OutputSchema,
 		Sections: o.Sections, Sources: o.Sources, Budget: o.Budget,
 		Tools: o.Tools, ToolMiddleware: o.ToolMiddleware, Policy: o.Policy, StrictArguments: o.StrictArguments,
 		DisableGuard: o.DisableGuard, Slots: o.Slots, Limits: engine.Limits(o.Limits),
-		ErrClosed: ErrClosed, ErrTimeLimit: errorf(CodeTimeLimit, "%w of %s", tool.ErrTimeLimit, o.Limits.RunTimeout),
+		Workspace: o.Workspace, ErrTimeLimit: errorf(CodeTimeLimit, "%w of %s", tool.ErrTimeLimit, o.Limits.RunTimeout),
+	}
+}
+
+// engineOptions gives the engine its part of the options, and hooks that take its own types.
+func (a *Agent) engineOptions(o Options) engine.Options {
+	own := engine.Options{
+		AgentID: o.ID, AppVersion: o.AppVersion, Dispatched: o.Dispatcher != nil, Store: o.Store, Logger: o.Logger,
+		ErrClosed: ErrClosed,
 	}
 	inHook := func(s engine.HookSession) *Session {
 		return &Session{agent: a, id: a.engine.ID(s.ID), hook: &s}
@@ -78,7 +85,7 @@ func (a *Agent) startServices(opts Options) (err error) {
 			<-wired
 			return a.session(id).Stop(ctx)
 		},
-		CheckTools: e.Catalog.CheckPluginTools,
+		CheckTools: func(tools []tool.Tool) error { return e.Config().Catalog.CheckPluginTools(tools) },
 		OnChange:   e.Settings.PluginChanged,
 	}, opts.Plugins)
 	if err != nil {

@@ -76,13 +76,13 @@ func (a *Agent) firstEvent(ctx context.Context, opts SessionOptions) (*event.Cre
 	}
 	var err error
 	if created.Instruction != "" {
-		_, err = a.engine.Sections.Render(created.Instruction)
+		_, err = a.engine.Config().Sections.Render(created.Instruction)
 	}
 	if err == nil {
-		created.External, err = a.engine.Catalog.AcceptExternal(opts.ExternalTools)
+		created.External, err = a.engine.Config().Catalog.AcceptExternal(opts.ExternalTools)
 	}
 	if err == nil {
-		err = a.engine.Catalog.CheckSubset(ctx, opts.Tools)
+		err = a.engine.Config().Catalog.CheckSubset(ctx, opts.Tools)
 	}
 	if err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)

@@ -50,7 +50,7 @@ func (a *Agent) Instruction() string { return a.engine.Settings.Latest().Instruc
 // SetInstruction replaces the instruction of the sessions that have none of their own.
 func (a *Agent) SetInstruction(text string) error {
 	text = clip.Clean(text)
-	if _, err := a.engine.Sections.Render(text); err != nil {
+	if _, err := a.engine.Config().Sections.Render(text); err != nil {
 		return errorf(CodeInvalid, "%w", err)
 	}
 	a.engine.Settings.SetInstruction(text)

@@ -10,7 +10,9 @@ import (
 
 // check reports why the plugins cannot be in one view. Those that are still
 // starting count, and those that failed do not. It needs the registry's lock.
-func (r *Registry) check(entries roster) error {
+func (r *Registry) check(entries roster) error { return checkTogether(entries, r.agent.CheckTools) }
+
+func checkTogether(entries roster, besideAgent func([]tool.Tool) error) error {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.status.State == StateError })
 	if err := checkSlots(entries); err != nil {
 		return err
@@ -18,10 +20,10 @@ func (r *Registry) check(entries roster) error {
 	if err := checkHooks(entries); err != nil {
 		return err
 	}
-	return r.checkTools(entries)
+	return checkTools(entries, besideAgent)
 }
 
-func (r *Registry) checkTools(entries roster) error {
+func checkTools(entries roster, besideAgent func([]tool.Tool) error) error {
 	var tools []tool.Tool
 	owners := map[string]string{}
 	for _, e := range entries {
@@ -39,7 +41,7 @@ func (r *Registry) checkTools(entries roster) error {
 		}
 		tools = append(tools, e.tools...)
 	}
-	return r.agent.CheckTools(append(tools, actionTools(entries)...))
+	return besideAgent(append(tools, actionTools(entries)...))
 }
 
 func checkSlots(entries roster) error {

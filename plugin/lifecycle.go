@@ -39,6 +39,16 @@ func (e *entry) start() error {
 	return e.call("start", func() error { return e.Start(e.life, e.host) })
 }
 
+// startWithin cancels the plugin if ctx ends before its Start returns.
+func (e *entry) startWithin(ctx context.Context) error {
+	detach := context.AfterFunc(ctx, e.cancel)
+	err := e.start()
+	if !detach() {
+		e.cancel() // now, so that the caller sees it
+	}
+	return err
+}
+
 // Register checks a plugin, starts it and adds it from the next step on. If Start
 // fails, the plugin stays listed in [StateError]. If ctx ends first, so does
 // Start's context.
@@ -57,12 +67,7 @@ func (r *Registry) Register(ctx context.Context, p Plugin) error {
 	if err := r.admit(e); err != nil {
 		return err
 	}
-	detach := context.AfterFunc(ctx, e.cancel)
-	err = e.start()
-	if !detach() {
-		e.cancel() // now, so that settle sees it
-	}
-	stopping, err := r.settle(e, err, r.agent.OnChange)
+	stopping, err := r.settle(e, e.startWithin(ctx), r.agent.OnChange)
 	awaitStop(ctx, stopping)
 	return err
 }
@@ -114,14 +119,7 @@ func (r *Registry) settle(e *entry, startErr error, notify func(name string)) (s
 		err = r.check(entries)
 	}
 	if err != nil {
-		e.setStatus(StateError, err)
-		if startErr != nil {
-			e.cancel()
-			r.forget(e)
-			return nil, err
-		}
-		r.stop(e)
-		return e, err
+		return r.discard(e, startErr, err), err
 	}
 	old := r.entries.find(e.Name)
 	e.setStatus(StateReady, nil)
@@ -132,6 +130,19 @@ func (r *Registry) settle(e *entry, startErr error, notify func(name string)) (s
 		return old, nil
 	}
 	return nil, nil
+}
+
+// discard gives up on a plugin whose Start has returned. If that succeeded, it begins
+// to stop the plugin, and returns it. It needs the lock.
+func (r *Registry) discard(e *entry, startErr, why error) (stopping *entry) {
+	e.setStatus(StateError, why)
+	if startErr != nil {
+		e.cancel()
+		r.forget(e)
+		return nil
+	}
+	r.stop(e)
+	return e
 }
 
 // Unregister removes a plugin from the next step on. If no step uses it, it has

@@ -42,7 +42,7 @@ func (e *Engine) AcceptAnswer(wait *event.CallWaiting, answer tool.Answer) (_ to
 			return answer, errors.New("the arguments are not a JSON object")
 		}
 		// With SetupSession, the name may be another tool's. The runner checks in any case.
-		if t := e.Catalog.base[wait.Pending.Tool]; t != nil && !wait.Suspended && e.SetupSession == nil {
+		if t := e.Config().Catalog.base[wait.Pending.Tool]; t != nil && !wait.Suspended && e.SetupSession == nil {
 			if err := t.Schema.Validate(answer.Arguments); err != nil {
 				return answer, fmt.Errorf("invalid arguments: %w", err)
 			}

@@ -68,7 +68,7 @@ func (r *runner) authorize(ctx context.Context, call *fold.Call, view *tool.Call
 		r.refuse(call, "Invalid arguments: "+err.Error())
 		return false
 	}
-	permission, err := tool.Strictest(r.engine.PolicyWith(t.Policy), r.askParents)(ctx, view)
+	permission, err := tool.Strictest(r.engine.PolicyWith(r.view.Config, t.Policy), r.askParents)(ctx, view)
 	switch {
 	case ctx.Err() != nil, r.leaveForLater(err): // the policy has not answered
 	case err != nil:
@@ -91,10 +91,10 @@ func (r *runner) authorize(ctx context.Context, call *fold.Call, view *tool.Call
 }
 
 // PolicyWith joins the agent's policy, a tool's own and the plugins' guards.
-func (e *Engine) PolicyWith(own tool.Policy) tool.Policy {
+func (e *Engine) PolicyWith(config *Config, own tool.Policy) tool.Policy {
 	return func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
 		permission, err := safely.Get(e.Logger, "the policy", func() (tool.Permission, error) {
-			return tool.Strictest(e.Policy, own)(ctx, call)
+			return tool.Strictest(config.Policy, own)(ctx, call)
 		})
 		if err == nil && permission != tool.Deny {
 			err = plugin.ToolCall.Run(ctx, e.Registry, call)
@@ -134,7 +134,7 @@ func (r *runner) wait(call *fold.Call, pending tool.Pending, suspended bool) {
 	if pending.Tool == "" {
 		pending.Tool, pending.Arguments, pending.Key = call.Name, json.RawMessage(call.Arguments), call.Key
 	}
-	if limit := r.engine.Limits.WaitTimeout; limit > 0 && (pending.ExpiresAt.IsZero() || time.Until(pending.ExpiresAt) > limit) {
+	if limit := r.view.Limits.WaitTimeout; limit > 0 && (pending.ExpiresAt.IsZero() || time.Until(pending.ExpiresAt) > limit) {
 		pending.ExpiresAt = event.Now().Add(limit)
 	}
 	r.journal.add(event.Event{CallWaiting: &event.CallWaiting{Call: call.Index, Pending: pending, Suspended: suspended}})

@@ -62,7 +62,7 @@ func CheckContributions(contributions []window.Contribution) error {
 
 func (b *builder) scope() window.Scope {
 	scope := window.Scope{
-		SessionID: b.id.Session, Step: b.fold.Steps, Summaries: b.fold.Summaries, Workspace: b.engine.Workspace,
+		SessionID: b.id.Session, Step: b.fold.Steps, Summaries: b.fold.Summaries, Workspace: b.view.Workspace,
 		Meta: maps.Clone(b.fold.Created.Meta), State: b.fold.State.Shown(),
 	}
 	if run := b.fold.Run; run != nil {
@@ -74,6 +74,7 @@ func (b *builder) scope() window.Scope {
 // prefix is what a session's requests start with, with its hashes and sizes.
 // Each part is worked out again only when it changes.
 type prefix struct {
+	config      *Config
 	instruction string
 	rendered    *window.Rendered
 
@@ -101,9 +102,12 @@ func (b *builder) updatePrefix(ctx context.Context) error {
 		return err
 	}
 	p := b.prefix
+	if p.config != b.view.Config { // a reload may change the sections, and how the model encodes
+		*p = prefix{config: b.view.Config}
+	}
 	if instruction := cmp.Or(b.view.setup.Instruction, b.view.Instruction); p.rendered == nil || p.instruction != instruction {
 		rendered, err := safely.Get(b.engine.Logger, "a section", func() (window.Rendered, error) {
-			return b.engine.Sections.Render(instruction)
+			return b.view.Sections.Render(instruction)
 		})
 		if err != nil {
 			return Errorf(codeContext, "%w", err)
@@ -136,7 +140,7 @@ func (b *builder) request() model.Request {
 		CacheKey: b.fold.Created.CacheKey, Env: b.view.Env, Memo: &b.prefix.memo,
 	}
 	// A choice that demands a call would never let the run end.
-	if choice, run := b.engine.ToolChoice, b.fold.Run; choice == model.ToolChoiceNone || run != nil && run.Replies == 0 {
+	if choice, run := b.view.ToolChoice, b.fold.Run; choice == model.ToolChoiceNone || run != nil && run.Replies == 0 {
 		req.ToolChoice = choice
 	}
 	return req

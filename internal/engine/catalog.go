@@ -33,10 +33,10 @@ type Catalog struct {
 	common atomic.Pointer[toolbox]
 }
 
-func newCatalog(e *Engine) (c *Catalog, err error) {
+func newCatalog(e *Engine, tools []tool.Tool) (c *Catalog, err error) {
 	c = &Catalog{engine: e}
 	if c.readBack, err = batch.NewSet(readback.Tools(e.history)); err == nil {
-		c.base, err = compileTools(e.Tools)
+		c.base, err = compileTools(tools)
 	}
 	return c, err
 }

@@ -37,7 +37,7 @@ func (l *loop) leaveToNewer(status journal.Status) time.Time {
 		}
 	}
 	since := slices.MaxFunc(due, time.Time.Compare)
-	left := time.Until(since.Add(l.engine.Limits.HandOffWait))
+	left := time.Until(since.Add(l.engine.Config().Limits.HandOffWait))
 	if left <= 0 {
 		l.engine.Logger.Warn("no newer process took a run, so this one does", "session", l.id.Session, "run", id, "app_version", version)
 		return time.Time{}
@@ -51,5 +51,5 @@ func (s *session) missingTool(name string) error {
 	if !s.engine.hasPeers() {
 		return nil
 	}
-	return &Later{Err: Errorf(codeToolMissing, "this process has no tool %q, so the call is left to another", name), limit: s.engine.Limits.HandOffWait}
+	return &Later{Err: Errorf(codeToolMissing, "this process has no tool %q, so the call is left to another", name), limit: s.view.Limits.HandOffWait}
 }

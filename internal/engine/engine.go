@@ -15,7 +15,6 @@ package engine
 
 import (
 	"context"
-	"encoding/json"
 	"log/slog"
 	"time"
 
@@ -24,34 +23,16 @@ import (
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
-	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
-	"github.com/heddle/heddle/window"
 )
 
 // Options is the part of an agent's configuration that never changes. Fields
 // without a comment are those of heddle.Options, with the defaults filled in.
 type Options struct {
-	AgentID, Workspace string
-	AppVersion         string
-	Store              journal.Store
-	Logger             *slog.Logger
-
-	Model           model.Model
-	ModelMiddleware []model.Middleware
-	ToolChoice      model.ToolChoice
-	OutputSchema    json.RawMessage
-	Sections        window.Sections
-	Sources         []window.Source
-	Budget          window.Budget
-
-	Tools           []tool.Tool
-	ToolMiddleware  []tool.Middleware
-	Policy          tool.Policy
-	StrictArguments bool
-	DisableGuard    bool
-	Slots           []state.Declaration
-	Limits          Limits
+	AgentID    string
+	AppVersion string
+	Store      journal.Store
+	Logger     *slog.Logger
 
 	SetupSession   func(context.Context, HookSession, *SessionSetup) error
 	PrepareSession func(context.Context, HookSession) error
@@ -60,9 +41,9 @@ type Options struct {
 	// Dispatched reports that a queue hands out the work, so that no other process stands by for it.
 	Dispatched bool
 
-	// ErrClosed and ErrTimeLimit are the causes with which a step's context is
-	// cancelled. Users' code sees them, so they have the public error type.
-	ErrClosed, ErrTimeLimit error
+	// ErrClosed is the cause with which closing cancels a step's context.
+	// Users' code sees it, so it has the public error type.
+	ErrClosed error
 }
 
 // Limits converts from heddle.Limits.
@@ -79,17 +60,16 @@ type Engine struct {
 	Options
 	Lifetime *Lifetime
 	Settings *Settings
-	Catalog  *Catalog
 	// Registry and Plugins are set by the agent, before the first call of Work.
 	Registry *plugin.Registry
 	Plugins  pluginhost.Control
 }
 
-// New returns an engine with its first instruction and env. The error is about the tools.
-func New(opts Options, instruction string, env map[string]string) (*Engine, error) {
-	e := &Engine{Options: opts, Lifetime: newLifetime(opts.ErrClosed), Settings: newSettings(instruction, env)}
-	var err error
-	e.Catalog, err = newCatalog(e)
+// New returns an engine with its first configuration, instruction and env. The error is about the tools.
+func New(opts Options, config Config, instruction string, env map[string]string) (*Engine, error) {
+	e := &Engine{Options: opts, Lifetime: newLifetime(opts.ErrClosed)}
+	compiled, err := e.Compile(config)
+	e.Settings = newSettings(compiled, instruction, env)
 	return e, err
 }
 
@@ -98,11 +78,11 @@ func (e *Engine) ID(session string) journal.ID { return journal.ID{Agent: e.Agen
 
 // Host is what the process keeps of a session between two calls of [Engine.Work].
 type Host interface {
-	// Prepare runs the application's hooks before a run starts or resumes. It returns
-	// the session's setup, which may be nil only if there is an error.
+	// Prepare runs the application's hooks before a run starts or resumes, and after a
+	// reload. It returns the session's setup, which may be nil only if there is an error.
 	Prepare(ctx context.Context, state *State) (*Setup, error)
-	// Model returns the model for the next step, or nil.
-	Model() model.Model
+	// Model returns the session's own model, or else the agent's, which may be nil.
+	Model(agents model.Model) model.Model
 	// AskParents returns the strictest answer that the session's ancestors give about a call.
 	AskParents(ctx context.Context, parent journal.ID, call *tool.Call) (tool.Permission, error)
 	Publisher

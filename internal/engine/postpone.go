@@ -61,7 +61,7 @@ func (s *session) postponement(cause error) *event.Postponed {
 	if last := s.fold.Run.Postponed; last != nil {
 		p.Attempt, p.Since = last.Attempt+1, last.Since
 	}
-	limit, pause := s.engine.Limits.OutageWait, backoff.After(p.Since, shortestPause)
+	limit, pause := s.view.Limits.OutageWait, backoff.After(p.Since, shortestPause)
 	if later, ok := errors.AsType[*Later](cause); ok {
 		limit, pause = cmp.Or(later.limit, limit, defaultLaterWait), cmp.Or(max(later.After, 0), pause)
 	} else if isLater(cause) {

@@ -62,7 +62,7 @@ func (s *sender) acceptReply(reply *model.Reply) *event.Reply {
 			call.ID = event.NewID("call_")
 		}
 		written := part.Call.Arguments
-		if !s.engine.StrictArguments && stored.Finish == model.FinishStop {
+		if !s.view.StrictArguments && stored.Finish == model.FinishStop {
 			call.Name, written = s.view.tools.mend(call.Name, written)
 		}
 		var problem string
@@ -130,7 +130,7 @@ func (s *sender) findCallInText(step *event.Step, reply *event.Reply) {
 	name, found := toolcall.InText((&model.Message{Parts: reply.Parts}).Text(), s.view.tools.has)
 	switch run := s.fold.Run; {
 	case !found:
-	case run.Reminded || run.Steps+1 >= s.engine.Limits.Steps:
+	case run.Reminded || run.Steps+1 >= s.view.Limits.Steps:
 		s.warn(step, "the model wrote a call of "+name+" as text, so it did not run: the server may lack a parser for this model's tool calls")
 	default:
 		reply.CallInText = name

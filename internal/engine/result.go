@@ -63,10 +63,10 @@ func (r *runner) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 		result = seen.Result
 	}
 	ended := &event.CallEnded{
-		Result: model.ToolResult{Content: acceptContent(result.Content, r.engine.Limits.ResultBytes), IsError: result.IsError},
+		Result: model.ToolResult{Content: acceptContent(result.Content, r.view.Limits.ResultBytes), IsError: result.IsError},
 		Usage:  result.Usage,
 	}
-	if len(result.Raw) <= r.engine.Limits.ResultBytes && result.Raw != nil && jsonx.Check(result.Raw) == nil {
+	if len(result.Raw) <= r.view.Limits.ResultBytes && result.Raw != nil && jsonx.Check(result.Raw) == nil {
 		ended.Raw = slices.Clone(result.Raw)
 	}
 	if !result.IsError {
@@ -109,7 +109,7 @@ func acceptContent(content []model.Part, maxBytes int) (accepted []model.Part) {
 
 // guard counts repeats of the call. It warns the model of them, and stops a run that keeps failing.
 func (r *runner) guard(call *fold.Call, ended *event.CallEnded) *event.CallEnded {
-	if r.engine.DisableGuard {
+	if r.view.DisableGuard {
 		return ended
 	}
 	var failures int

@@ -45,8 +45,8 @@ func (l *loop) run(ctx context.Context, id string, failure error) error {
 	defer func() { report(r.phase, r.outcome) }()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer l.inbox.cancelOnStop(ctx, id, cancel)()
-	if limit := l.engine.Limits.RunTimeout; limit > 0 {
-		defer time.AfterFunc(limit, func() { cancel(l.engine.ErrTimeLimit) }).Stop()
+	if config := l.engine.Config(); config.Limits.RunTimeout > 0 {
+		defer time.AfterFunc(config.Limits.RunTimeout, func() { cancel(config.ErrTimeLimit) }).Stop()
 	}
 	r.runner = &runner{session: l.session, inbox: l.inbox, host: l.host, parent: l.state.Parent, cancelRun: cancel}
 	defer l.view.release()
@@ -86,6 +86,9 @@ func (r *run) step(ctx context.Context) error {
 	current := r.fold.Run
 	hadAnswered := current.Batch == nil && current.Verdict != ""
 	r.view.update(r.engine, r.host)
+	if r.view.setup.Config != r.view.Config { // the agent was reloaded
+		return r.prepare(ctx)
+	}
 	if err := r.intake.takeAll(ctx); err != nil || hadAnswered {
 		return err // only an accepted prompt takes an answered run further, so conclude again
 	}

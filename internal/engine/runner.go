@@ -78,7 +78,7 @@ func (r *runner) runCalls(ctx context.Context) (err error) {
 
 // admit decides on each open call whose turn it is, and returns those that are to run now.
 func (r *runner) admit(ctx context.Context, running []bool) (ready []readyCall) {
-	free := r.engine.Limits.ParallelCalls
+	free := r.view.Limits.ParallelCalls
 	for _, runs := range running {
 		if runs {
 			free--
@@ -103,10 +103,10 @@ func (r *runner) admit(ctx context.Context, running []bool) (ready []readyCall) 
 }
 
 func (r *runner) job(call readyCall) batch.Job {
-	t, opts := r.view.tools.callable[call.Name], r.engine
+	t := r.view.tools.callable[call.Name]
 	return batch.Job{
-		Run: t.Run, Middleware: opts.ToolMiddleware, NewCall: call.newCall, Slots: r.slots(), Idempotent: t.Idempotent,
-		Timeout: cmp.Or(t.Timeout, opts.Limits.ToolTimeout), Logger: r.engine.Logger,
+		Run: t.Run, Middleware: r.view.ToolMiddleware, NewCall: call.newCall, Slots: r.slots(), Idempotent: t.Idempotent,
+		Timeout: cmp.Or(t.Timeout, r.view.Limits.ToolTimeout), Logger: r.engine.Logger,
 	}
 }
 

@@ -14,6 +14,7 @@ const (
 	changedInstruction = "instruction"
 	changedEnv         = "env"
 	changedPlugins     = "plugins"
+	changedConfig      = "config"
 	changedModel       = "model"
 )
 
@@ -22,6 +23,7 @@ const keptChanges = 1024
 
 // Version is one state of the configuration that can change. It is immutable.
 type Version struct {
+	*Config
 	Number      int
 	Instruction string
 	Env         map[string]string
@@ -47,10 +49,10 @@ type Settings struct {
 	lastChanged map[string]int
 }
 
-func newSettings(instruction string, env map[string]string) *Settings {
+func newSettings(config *Config, instruction string, env map[string]string) *Settings {
 	return &Settings{
 		Instance:    event.NewID(""),
-		current:     &Version{Instruction: clip.Clean(instruction), Env: env},
+		current:     &Version{Config: config, Instruction: clip.Clean(instruction), Env: env},
 		lastChanged: map[string]int{},
 	}
 }
@@ -64,44 +66,80 @@ func (s *Settings) Latest() *Version {
 
 // SetInstruction makes a new version, if the text differs.
 func (s *Settings) SetInstruction(text string) {
-	s.change(changedInstruction, func(next *Version) ([]string, bool) {
-		differs := next.Instruction != text
-		next.Instruction = text
-		return nil, differs
-	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.setInstruction(text)
 }
 
 // EditEnv makes a new version, if edit changes its copy of the env.
 func (s *Settings) EditEnv(edit func(env map[string]string)) {
-	s.change(changedEnv, func(next *Version) ([]string, bool) {
-		old := next.Env
-		next.Env = maps.Clone(old)
-		edit(next.Env)
-		names := differing(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(next.Env)))
-		for name, value := range old {
-			if now, kept := next.Env[name]; kept && now != value {
-				names = append(names, name)
-			}
-		}
-		slices.Sort(names)
-		return names, names != nil
-	})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.editEnv(edit)
 }
 
 // PluginChanged makes a new version for a plugin that was registered or removed.
 func (s *Settings) PluginChanged(name string) {
-	s.change(changedPlugins, func(*Version) ([]string, bool) { return []string{name}, true })
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.add(*s.current, changedPlugins, []string{name})
 }
 
-func (s *Settings) change(kind string, edit func(next *Version) (names []string, changed bool)) {
+// Reload is a new configuration, with the changes that come with it.
+type Reload struct {
+	Config *Config
+	// Instruction is nil if it stays.
+	Instruction *string
+	EditEnv     func(env map[string]string)
+	// Plugins names those that were added, replaced or removed.
+	Plugins []string
+}
+
+// Reload makes a version for each kind of change. No step sees any but the last.
+func (s *Settings) Reload(r Reload) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	next := *s.current
-	next.Number++
-	if names, changed := edit(&next); changed {
-		s.current, s.lastChanged[kind] = &next, next.Number
-		s.changes = append(s.changes[max(0, len(s.changes)+1-keptChanges):], change{next.Number, kind, names})
+	next.Config = r.Config
+	s.add(next, changedConfig, nil)
+	if r.Instruction != nil {
+		s.setInstruction(clip.Clean(*r.Instruction))
 	}
+	s.editEnv(r.EditEnv)
+	if len(r.Plugins) > 0 {
+		s.add(*s.current, changedPlugins, r.Plugins)
+	}
+}
+
+// setInstruction needs the lock.
+func (s *Settings) setInstruction(text string) {
+	if next := *s.current; next.Instruction != text {
+		next.Instruction = text
+		s.add(next, changedInstruction, nil)
+	}
+}
+
+// editEnv needs the lock.
+func (s *Settings) editEnv(edit func(env map[string]string)) {
+	old, next := s.current.Env, *s.current
+	next.Env = maps.Clone(old)
+	edit(next.Env)
+	names := differing(slices.Collect(maps.Keys(old)), slices.Collect(maps.Keys(next.Env)))
+	for name, value := range old {
+		if now, kept := next.Env[name]; kept && now != value {
+			names = append(names, name)
+		}
+	}
+	if slices.Sort(names); names != nil {
+		s.add(next, changedEnv, names)
+	}
+}
+
+// add makes a changed copy of the current version the next one. It needs the lock.
+func (s *Settings) add(next Version, kind string, names []string) {
+	next.Number++
+	s.current, s.lastChanged[kind] = &next, next.Number
+	s.changes = append(s.changes[max(0, len(s.changes)+1-keptChanges):], change{next.Number, kind, names})
 }
 
 // since lists the changes between what a session has seen and what it sees now.
@@ -120,6 +158,7 @@ func (s *Settings) since(seen, now event.Config) []change {
 		}
 	}
 	env, plugins := differing(seen.Env, now.Env), differing(seen.Plugins, now.Plugins)
+	add(changedConfig, nil, false)
 	add(changedInstruction, nil, seen.Instruction != now.Instruction)
 	add(changedEnv, env, env != nil)
 	add(changedPlugins, plugins, plugins != nil)

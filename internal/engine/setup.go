@@ -37,6 +37,8 @@ type SessionSetup struct {
 // Setup is a session's own configuration, checked and with its defaults. It is immutable.
 type Setup struct {
 	SessionSetup
+	// Config is the agent's configuration that the setup was made from.
+	Config   *Config
 	compiled batch.Set
 	log      *slog.Logger
 	closed   sync.Once
@@ -45,9 +47,10 @@ type Setup struct {
 // SetUp returns the configuration of a session that was created with the given
 // instruction, as the SetupSession hook leaves it. The caller must close it.
 func (e *Engine) SetUp(ctx context.Context, session HookSession, instruction string) (*Setup, error) {
+	config := e.Config()
 	s := &Setup{
-		SessionSetup: SessionSetup{Instruction: instruction, Tools: e.Tools, Sources: e.Sources, Budget: e.Budget},
-		compiled:     e.Catalog.base, log: e.Logger,
+		SessionSetup: SessionSetup{Instruction: instruction, Tools: config.Tools, Sources: config.Sources, Budget: config.Budget},
+		Config:       config, compiled: config.Catalog.base, log: e.Logger,
 	}
 	if e.SetupSession != nil {
 		s.Tools, s.Sources = slices.Clone(s.Tools), slices.Clone(s.Sources)
@@ -63,6 +66,9 @@ func (e *Engine) SetUp(ctx context.Context, session HookSession, instruction str
 	s.Instruction, s.Budget = clip.Clean(s.Instruction), budgetWithDefaults(s.Budget)
 	return s, nil
 }
+
+// IsOutdated reports whether the agent has been reloaded since the setup, which may be nil, was made.
+func (e *Engine) IsOutdated(s *Setup) bool { return s != nil && s.Config != e.Config() }
 
 // Close calls the setup's Teardown, once. The setup may be nil.
 func (s *Setup) Close() {

@@ -19,7 +19,7 @@ func (s *session) stream(ctx context.Context, m model.Model, req *model.Request,
 	reply, err := safely.Get(s.engine.Logger, "the model", func() (reply *model.Reply, _ error) {
 		req.Model, req.NoRetries = m.Name(), s.probing != ""
 		send := model.StreamFunc(m.Stream)
-		for _, wrap := range slices.Backward(s.engine.ModelMiddleware) {
+		for _, wrap := range slices.Backward(s.view.ModelMiddleware) {
 			send = wrap(send)
 		}
 		for chunk, err := range send(ctx, req) {

@@ -45,7 +45,7 @@ func (s *session) updateToolbox() error {
 		key.runTools = &run.Tools[0]
 		external = append(slices.Clip(run.Tools), external...)
 	}
-	catalog := s.engine.Catalog
+	catalog := s.view.setup.Config.Catalog
 	common := s.engine.SetupSession == nil && s.fold.Created.Tools == nil && len(external) == 0 && key.revealed == 0
 	if common {
 		key.setup, key.summaries, s.view.tools = nil, 0, catalog.common.Load()

@@ -45,7 +45,7 @@ func (v *view) update(e *Engine, host Host) {
 			break
 		}
 	}
-	v.model = host.Model()
+	v.model = host.Model(v.Model)
 }
 
 func (v *view) release() {
@@ -59,7 +59,7 @@ func (v *view) forgetsSnapshots() bool { return v.setup == nil || v.setup.Budget
 
 // slots lists the declarations in force. The agent's come last, and win.
 func (s *session) slots() []state.Declaration {
-	return slices.Concat(s.view.plugins.Slots(), s.engine.Slots)
+	return slices.Concat(s.view.plugins.Slots(), s.view.Slots)
 }
 
 // outputSchema returns the run's schema, or else the agent's.
@@ -67,7 +67,7 @@ func (s *session) outputSchema() json.RawMessage {
 	if run := s.fold.Run; run != nil && run.Schema != nil {
 		return run.Schema
 	}
-	return s.engine.OutputSchema
+	return s.view.OutputSchema
 }
 
 // calibration returns the correction of token estimates that holds for the step's model.
@@ -89,7 +89,7 @@ func (s *session) limits() plan.Limits {
 	if s.view.setup != nil {
 		b = s.view.setup.Budget
 	} else {
-		b = budgetWithDefaults(s.engine.Budget)
+		b = budgetWithDefaults(s.view.Budget)
 	}
 	share := func(tokens int, ratio float64) int { return int(math.Ceil(float64(tokens)*ratio - 1e-9)) }
 	budget, summary := b.InputTokens, share(b.InputTokens, b.SummaryRatio)

@@ -47,7 +47,7 @@ type failure struct {
 
 func newDriver(e *engine.Engine, dispatch Dispatch, write func(context.Context, string) (time.Time, error), hubs *hubs) *driver {
 	return &driver{
-		engine: e, dispatch: dispatch, write: write, hubs: hubs, slots: newSlots(e.Limits.Workers),
+		engine: e, dispatch: dispatch, write: write, hubs: hubs, slots: newSlots(e.Config().Limits.Workers),
 		busy: map[string]int{}, woken: map[string]bool{}, failures: map[string]failure{},
 	}
 }

@@ -50,6 +50,9 @@ type host struct {
 func (h *host) Prepare(ctx context.Context, state *engine.State) (*engine.Setup, error) {
 	e, cache := h.sessions.engine, h.sessions.cache
 	known := identityOf(state.CreatedAt, &state.Fold.Created)
+	if e.IsOutdated(cache.setupOf(h.entry)) {
+		cache.remove(h.entry)
+	}
 	h.entry = cache.claim(h.entry, known)
 	setup := cache.setupOf(h.entry)
 	if err := context.Cause(ctx); err != nil {
@@ -100,8 +103,8 @@ func (h *host) removeOnDeletion(setup *engine.Setup, known identity) {
 
 func (h *host) StoreFailed(err error) { h.sessions.driver.setFailure(h.entry.id, err) }
 
-func (h *host) Model() model.Model {
-	return h.sessions.cache.modelOf(h.entry, identity{}, h.sessions.engine.Model)
+func (h *host) Model(agents model.Model) model.Model {
+	return h.sessions.cache.modelOf(h.entry, identity{}, agents)
 }
 
 func (h *host) AskParents(ctx context.Context, parent journal.ID, call *tool.Call) (tool.Permission, error) {

@@ -39,7 +39,7 @@ type Dispatch func(ctx context.Context, session string, at time.Time) error
 
 // New returns the sessions of an engine. If dispatch is nil, this process works on them.
 func New(e *engine.Engine, dispatch Dispatch) *Sessions {
-	s := &Sessions{engine: e, cache: newCache(e.Limits.IdleSessions), hubs: newHubs(e.Store)}
+	s := &Sessions{engine: e, cache: newCache(e.Config().Limits.IdleSessions), hubs: newHubs(e.Store)}
 	s.driver = newDriver(e, dispatch, s.write, s.hubs)
 	return s
 }

@@ -34,7 +34,7 @@ func (s *Sessions) Model(ctx context.Context, id string) model.Model {
 	if s.cache.modelOf(entry, stored, nil) != nil {
 		stored, _ = s.readIdentity(ctx, id) // the caller's next use of the store fails too
 	}
-	return s.cache.modelOf(entry, stored, s.engine.Model)
+	return s.cache.modelOf(entry, stored, s.engine.Config().Model)
 }
 
 // readIdentity returns the identity of a stored session.

@@ -119,21 +119,23 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call
 	var ofTool tool.Policy
 	tools := slices.Concat(setup.Tools, plugins.Tools())
 	switch i := slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == call.Name }); {
-	case i < 0 && !parent.engine.Catalog.Has(call.Name): // only the child has such a tool
+	case i < 0 && !setup.Config.Catalog.Has(call.Name): // only the child has such a tool
 	case i < 0 || created.Tools != nil && !slices.Contains(created.Tools, call.Name):
 		return tool.Deny, fmt.Errorf("the parent session was not given the tool %q", call.Name)
 	default:
 		ofTool = tools[i].Policy
 	}
-	return tool.Strictest(parent.engine.PolicyWith(ofTool), func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
+	return tool.Strictest(parent.engine.PolicyWith(setup.Config, ofTool), func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
 		return parent.askParent(ctx, head.Parent, call, depth-1)
 	})(plugins.Bind(ctx), own)
 }
 
 // borrowSetup returns a session's setup, until done is called. If the session
-// has none in this process, one is made for that long.
+// has none in this process, or one from before a reload, one is made for that long.
 func (s *Sessions) borrowSetup(ctx context.Context, head journal.Head, created *event.Created) (_ *engine.Setup, done func(), err error) {
-	if setup, done := s.cache.borrow(head.ID.Session, identityOf(head.CreatedAt, created)); setup != nil {
+	if setup, done := s.cache.borrow(head.ID.Session, identityOf(head.CreatedAt, created)); s.engine.IsOutdated(setup) {
+		done()
+	} else if setup != nil {
 		return setup, done, nil
 	}
 	session, returned := hookSession(head.ID.Session, func(model.Model) {}) // the hook runs again before the session works

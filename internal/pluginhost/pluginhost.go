@@ -83,3 +83,20 @@ type View interface {
 	// Release ends one use of the view. It does not wait for a plugin to stop.
 	Release()
 }
+
+// Replacer is the part of a [Control] that takes plugins. P is plugin.Plugin.
+type Replacer[P any] interface {
+	// Replace starts the new plugins, and then makes the whole change at once. After
+	// an error nothing has changed. Old plugins stop once no view holds them.
+	Replace(ctx context.Context, change Change[P]) error
+}
+
+// Change is what a reload does to the plugins.
+type Change[P any] struct {
+	// Each of Add takes the place of its namesake, if it has one.
+	Add    []P
+	Remove []string
+	// CheckTools and Commit stand in for the agent's CheckTools and OnChange, under the same rules.
+	CheckTools func([]tool.Tool) error
+	Commit     func()
+}
