@@ -174,3 +174,26 @@ func TestAStoreFailureInAParentOrAHookDeniesAndFailsNothing(t *testing.T) {
 		})
 	}
 }
+
+func TestClosingWaitsForTheStoreOnlyToSaveWhatACallDid(t *testing.T) {
+	for _, inCall := range []bool{true, false} {
+		synctest.Test(t, func(t *testing.T) {
+			g, store := newGate(), &unsteadyStore{Store: journal.NewMemory()}
+			m := heddletest.NewModel(reply(call("pay", nil)), func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+				store.broken.Store(true)
+				return say("done")(ctx, req)
+			})
+			h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{g.tool("pay")}, Store: store})
+			h.send(heddle.Text("go"))
+			g.reached(t)
+			store.broken.Store(inCall)
+			g.open()
+			synctest.Wait()
+			began := time.Now()
+			defer time.AfterFunc(3*time.Second, func() { store.broken.Store(false) }).Stop()
+			expect.NoError(t, h.agent.Close(h.ctx))
+			expect.Equal(t, time.Since(began) > 0, inCall, "whether it waited")
+			expect.Equal(t, h.restart().results()[0].Text(), "through")
+		})
+	}
+}

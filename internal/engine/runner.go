@@ -60,7 +60,7 @@ func (r *runner) runCalls(ctx context.Context) (err error) {
 			r.cancelRun(nil) // their results could not be stored
 		}
 		for _, call := range ready {
-			running[call.Index] = true
+			running[call.Index], r.journal.hasEffects = true, true
 			batch.Start(ctx, r.job(call), func(outcome batch.Outcome) { finished <- finishedCall{call.Call, outcome} })
 		}
 		if !slices.Contains(running, true) {

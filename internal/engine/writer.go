@@ -29,6 +29,8 @@ type writer struct {
 	// events and their records are folded, and not yet committed.
 	events  []*event.Event
 	records []journal.Record
+	// hasEffects is set from the start of a call until its batch is committed.
+	hasEffects bool
 	// err is the first failure of the store. After it the fold is ahead of the
 	// journal, so nothing more is committed and the fold is thrown away.
 	err error
@@ -145,6 +147,7 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 		*w.checkpoint = checkpointPace{size: len(commit.Snapshot)}
 	}
 	w.events, w.records, w.inbox.taken = nil, nil, nil
+	w.hasEffects = w.hasEffects && w.fold.Run != nil && w.fold.Run.Batch != nil
 	return nil
 }
 
@@ -153,6 +156,10 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 // append took effect after all, the next is fenced, and the journal is read again.
 func (w *writer) patiently(ctx context.Context, call func() error) error {
 	var since time.Time
+	closing := w.closing
+	if w.hasEffects { // a drain waits for their results, as it does for the calls
+		closing = nil
+	}
 	for {
 		err := call()
 		if !errors.Is(StoreError(err), ErrStore) && !errors.Is(err, context.DeadlineExceeded) {
@@ -167,7 +174,7 @@ func (w *writer) patiently(ctx context.Context, call func() error) error {
 		w.publisher.StoreFailed(err)
 		select {
 		case <-time.After(min(backoff.After(since, 100*time.Millisecond), 2*time.Second)):
-		case <-w.closing:
+		case <-closing:
 			return err
 		}
 	}
