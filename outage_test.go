@@ -353,3 +353,22 @@ func TestAFailedRunIsRetriedWithNoNewMessageAndNoRepeatedEffect(t *testing.T) {
 	h.complete("more")
 	expect.Contains(t, errorOf(run.Retry(h.ctx)).Error(), "a later run follows it")
 }
+
+func TestNewRunsThatKeepFailingDoNotPutOffTheProbe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		limited := heddletest.Fail(&model.Error{Failure: model.FailureRateLimit})
+		h := start(t, heddle.Options{Limits: outlasting, Model: heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+			if req.NoRetries { // a probe
+				return say("done")(ctx, req)
+			}
+			return limited(ctx, req)
+		})})
+		first := h.send(heddle.Text("go"))
+		for i := range 120 {
+			time.Sleep(time.Second)
+			h.session = expect.Value(h.agent.Sessions().Open(h.ctx, fmt.Sprint(i)))(t)
+			h.send(heddle.Text("go"))
+		}
+		ended(t, h.result(first), heddle.StopCompleted, "")
+	})
+}

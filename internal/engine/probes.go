@@ -32,9 +32,13 @@ type outage struct {
 func (e *Engine) probes() probes { return probes{e.Store, e.AgentID} }
 
 // markDown notes a failure. It may lose to another process's write, which says as much.
+// It does not put off a probe that is planned, or new runs that keep failing would leave the parked ones no turn.
 func (p probes) markDown(ctx context.Context, endpoint string) {
-	item, _, _ := p.read(ctx, endpoint)
-	_ = p.write(ctx, item, outage{FailedAt: time.Now(), NextProbe: time.Now().Add(probeInterval)})
+	item, o, down := p.read(ctx, endpoint)
+	if o.FailedAt = time.Now(); !down {
+		o.NextProbe = o.FailedAt.Add(probeInterval)
+	}
+	_ = p.write(ctx, item, o)
 }
 
 // markUp lets every run go ahead. If it loses to another write, a later probe repeats it.
