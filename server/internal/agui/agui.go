@@ -157,11 +157,29 @@ func (r *request) follow(ctx context.Context, s *stream) error {
 		return err
 	}
 	for e, err := range run.Events(ctx) {
+		if err == nil && e.Type == heddle.EventRunRetried {
+			err = r.replayFailed(ctx, s, e.Seq)
+		}
 		if err == nil {
 			err = s.translate(e)
 		}
 		if err != nil || s.gone {
 			return err
+		}
+	}
+	return nil
+}
+
+// replayFailed streams what a run did before the retry at which its events start.
+func (r *request) replayFailed(ctx context.Context, s *stream, retry int64) error {
+	for e, err := range r.session.Timeline(ctx, s.seq) {
+		if err != nil || e.Seq >= retry {
+			return err
+		}
+		if e.RunID == r.runID {
+			if err := s.translate(e); err != nil {
+				return err
+			}
 		}
 	}
 	return nil

@@ -13,7 +13,9 @@ import (
 	"os/exec"
 	"slices"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
@@ -33,6 +35,14 @@ const token = "secret"
 type puppet struct {
 	// release lets a reply that was told to hold go on.
 	release chan struct{}
+	// stumbled holds the results to which a reply has failed once.
+	stumbled *sync.Map
+}
+
+// stumbles has the errors with which the first reply to some results fails.
+var stumbles = map[string]error{
+	"added failure": errors.New("it failed once"),
+	"added outage":  heddle.TryLater(errors.New("it is away"), time.Hour),
 }
 
 func (puppet) Name() string { return "puppet" }
@@ -49,6 +59,9 @@ func (p puppet) Stream(ctx context.Context, req *model.Request) iter.Seq2[model.
 				results = append(results, part.Result.Text())
 			}
 			turn = heddletest.Say("got " + strings.Join(results, " | "))
+			if _, again := p.stumbled.LoadOrStore(results[0], true); !again && stumbles[results[0]] != nil {
+				turn = heddletest.Fail(stumbles[results[0]])
+			}
 		case verb == "call":
 			parts := []model.Part{{Kind: model.KindReasoning, Text: "A tool is needed."}, model.TextPart("Calling.")}
 			for call := range strings.SplitSeq(rest, "; ") {
@@ -104,7 +117,7 @@ var cart = state.NewSlot("cart", state.Append[string]())
 
 func serve(t *testing.T) (*heddle.Agent, string) {
 	t.Helper()
-	p := puppet{release: make(chan struct{}, 1)}
+	p := puppet{release: make(chan struct{}, 1), stumbled: &sync.Map{}}
 	agent, err := heddle.New(heddle.Options{Model: p, Tools: shopTools(), Slots: []state.Declaration{cart}})
 	if err != nil {
 		t.Fatal(err)

@@ -24,6 +24,10 @@ type Event struct {
 	Snapshot json.RawMessage `json:"snapshot,omitzero"`
 	Messages []message       `json:"messages,omitzero"`
 
+	// Name and Value are those of a CUSTOM event.
+	Name  string        `json:"name,omitzero"`
+	Value *heddle.Delay `json:"value,omitzero"`
+
 	Result  json.RawMessage `json:"result,omitzero"`
 	Outcome outcome         `json:"outcome,omitzero"`
 	Usage   []usage         `json:"usage,omitempty"`

@@ -51,7 +51,9 @@ func (s *stream) sendMessages() {
 
 func (s *stream) translate(e heddle.Event) error {
 	if e.Seq != 0 {
-		if err := s.track(e); err != nil || e.Seq <= s.known {
+		// A client that rejoins a parked run is told again why nothing comes.
+		stillParked := e.Seq == s.known && e.Type == heddle.EventRunParked
+		if err := s.track(e); err != nil || e.Seq <= s.known && !stillParked {
 			return err
 		}
 	} else if s.seq < s.known || s.replyIsNext && e.Type == heddle.EventText {
@@ -74,6 +76,8 @@ func (s *stream) translate(e heddle.Event) error {
 		s.sendReply(s.replyID(s.replies), e.Message)
 	case heddle.EventCallEnded:
 		s.sendResult(e.Call)
+	case heddle.EventRetrying, heddle.EventRunParked:
+		s.send(Event{Type: "CUSTOM", Name: string(e.Type), Value: e.Delay})
 	}
 	return nil
 }
@@ -84,6 +88,8 @@ func (s *stream) track(e heddle.Event) (err error) {
 	switch e.Type {
 	case heddle.EventRunStarted:
 		s.runID, s.state, s.replies, s.result = e.RunID, *e.State, 0, nil
+	case heddle.EventRunRetried:
+		s.result = nil
 	case heddle.EventRunWaiting, heddle.EventRunEnded:
 		s.result, s.state = e.Result, e.Result.State
 	case heddle.EventReply:

@@ -199,3 +199,37 @@ test("a stopped run is cancelled, and keeps its text", async () => {
   const end = await thread.say("hold", {}, () => fetch(`${base}/v1/sessions/${thread.threadId}/stop`, { method: "POST", headers }));
   assert.deepEqual([end.outcome, thread.lastText], [{ type: "cancelled" }, "first "]);
 });
+
+/** @param {Thread} thread */
+const retry = (thread) => fetch(`${base}/v1/sessions/${thread.threadId}/retry`, { method: "POST", headers });
+
+test("a run that is retried goes on with its messages and its state", async () => {
+  const first = new Thread();
+  assert.equal((await first.say(`call add {"name":"failure"}`, { runId: "one" })).type, "RUN_ERROR");
+  assert.equal((await retry(first)).status, 202);
+  const repeat = new Thread({ threadId: first.threadId, initialMessages: first.messages.slice(0, 1) });
+  const fresh = new Thread({ threadId: first.threadId });
+  /** @param {Thread} thread */
+  const replies = (thread) => thread.messages.filter((m) => m.role === "assistant").map((m) => `${m.id.split("-").at(-1)} ${m.content}`);
+  for (const thread of [first, repeat, fresh]) {
+    assert.deepEqual((await thread.go({ runId: "one" })).outcome, { type: "success" });
+    assert.deepEqual(replies(thread), ["1 Calling.", "2 got added failure"]);
+    assert.deepEqual(thread.state.cart, ["failure"]);
+  }
+});
+
+test("a parked run says so, also to a client that rejoins it", async () => {
+  /** @param {Thread} thread @param {() => unknown} act */
+  const whenParked = (thread, act) => thread.subscribe({ onCustomEvent: () => void act() });
+  const first = new Thread();
+  whenParked(first, () => first.abortRun());
+  await first.say(`call add {"name":"outage"}`).catch(() => {});
+  const second = new Thread({ threadId: first.threadId });
+  whenParked(second, () => retry(second));
+  assert.deepEqual((await second.go()).outcome, { type: "success" });
+  for (const { events } of [first, second]) {
+    const custom = events.filter((event) => event.type === "CUSTOM");
+    assert.match(JSON.stringify(custom), /^\[{"type":"CUSTOM","name":"run_parked","value":{[^}]*it is away[^}]*}}]$/);
+  }
+  assert.equal(second.lastText, "got added outage");
+});
