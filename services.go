@@ -71,7 +71,7 @@ func (a *Agent) startServices(opts Options) (err error) {
 	wired := make(chan struct{})
 	defer close(wired)
 	e.Registry, a.host, e.Plugins, err = plugin.Attach(pluginhost.Agent{
-		ID: opts.ID, Path: opts.Path, Logger: e.Logger, Store: a.store, Settings: opts.PluginSettings,
+		ID: opts.ID, Path: opts.Path, Logger: e.Logger, Store: pluginStore{a.store}, Settings: opts.PluginSettings,
 		Env: a.Env, ErrClosed: ErrClosed,
 		Context: context.WithValue(context.Background(), agentKey{}, func() *Agent {
 			<-wired

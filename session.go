@@ -49,6 +49,8 @@ type SessionInfo struct {
 	// State is that of the latest run.
 	State   state.State    `json:"state"`
 	Pending []tool.Pending `json:"pending"`
+	// Retryable reports that the latest run has failed, and that [Run.Retry] can go on with it.
+	Retryable bool `json:"retryable,omitzero"`
 	// Usage leaves out CompactionUsage.
 	Usage           model.Usage `json:"usage"`
 	CompactionUsage model.Usage `json:"compaction_usage"`
@@ -64,6 +66,7 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 			SessionSummary: summaryOf(head), Messages: f.Messages, Steps: f.Steps, State: f.State.Shown(),
 			Pending: []tool.Pending{}, Usage: f.Usage, CompactionUsage: f.CompactionUsage,
 		}
+		info.Retryable = f.CanRetry(f.LastRun) && !head.Archived
 		if f.Run != nil {
 			info.Pending = append(info.Pending, f.Run.Batch.Pending()...)
 		}
@@ -77,7 +80,7 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 		head.Run = inbox.NextRun()
 	}
 	if err == nil && head.Run != "" {
-		info.Phase, info.RunID = PhaseActive, head.Run
+		info.Phase, info.RunID, info.Retryable = PhaseActive, head.Run, false
 	}
 	return info, err
 }

@@ -100,6 +100,30 @@ func (s subject[S, R]) reportsFailedRun(t *testing.T, ctx context.Context) {
 	expect.Equal(t, expect.Value(run.Result(ctx))(t).Error.Message, err.Error())
 }
 
+func (s subject[S, R]) retriesFailedRun(t *testing.T, ctx context.Context) {
+	session := s.open(t, ctx)
+	run := expect.Value(session.Prompt(ctx, heddle.Text("fail")))(t)
+	is(t, errOf(run.Wait(ctx)), coded(heddle.CodeModel))
+	expect.Equal(t, expect.Value(session.Info(ctx))(t).Retryable, true)
+
+	retried := expect.Value(run.Retry(ctx))(t)
+	events := expect.Value(collect(retried.Events(ctx)))(t)
+	expect.Equal(t, retried.ID(), run.ID())
+	expect.Equal(t, []heddle.EventType{events[0].Type, events[len(events)-1].Type}, []heddle.EventType{heddle.EventRunRetried, heddle.EventRunEnded})
+	expect.Equal(t, expect.Value(session.Info(ctx))(t).Messages, 1)
+	// The first handle still tells of the first attempt.
+	expect.Equal(t, expect.Value(collect(run.Events(ctx)))(t)[0].Type, heddle.EventRunStarted)
+	s.sameTimeline(t, ctx, session)
+
+	later := s.hold(t, ctx, session)
+	is(t, errOf(later.Retry(ctx)), heddle.ErrRunning)
+	s.release()
+	expect.Value(later.Wait(ctx))(t)
+	is(t, errOf(later.Retry(ctx)), heddle.ErrInvalid)
+	is(t, errOf(run.Retry(ctx)), heddle.ErrInvalid)
+	expect.Equal(t, expect.Value(session.Info(ctx))(t).Retryable, false)
+}
+
 func (s subject[S, R]) waitsForApproval(t *testing.T, ctx context.Context) {
 	session := s.open(t, ctx)
 	waiting := s.ask(t, ctx, session, heddle.Text(`call buy {"name":"pen"}`))

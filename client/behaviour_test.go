@@ -25,14 +25,15 @@ import (
 
 // These interfaces are met by package heddle's types and the client's alike, with no adapter.
 type (
-	anyRun interface {
+	anyRun[R any] interface {
+		Retry(context.Context) (R, error)
 		ID() string
 		Stop(context.Context) error
 		Wait(context.Context) (heddle.Result, error)
 		Result(context.Context) (heddle.Result, error)
 		Events(context.Context) iter.Seq2[heddle.Event, error]
 	}
-	anySession[S any, R anyRun] interface {
+	anySession[S any, R anyRun[R]] interface {
 		ID() string
 		Info(context.Context) (heddle.SessionInfo, error)
 		Prompt(context.Context, heddle.Prompt) (R, error)
@@ -101,7 +102,7 @@ func (l localSettings) SetInstruction(_ context.Context, text string) error {
 }
 
 // subject is one way to use an agent.
-type subject[S anySession[S, R], R anyRun] struct {
+type subject[S anySession[S, R], R anyRun[R]] struct {
 	sessions anySessions[S]
 	schedule anySchedule
 	plugins  anyPlugins
@@ -135,11 +136,12 @@ func TestBehaviour(t *testing.T) {
 	})
 }
 
-func behaviour[S anySession[S, R], R anyRun](t *testing.T, connect func(*testing.T, *heddle.Agent) subject[S, R]) {
+func behaviour[S anySession[S, R], R anyRun[R]](t *testing.T, connect func(*testing.T, *heddle.Agent) subject[S, R]) {
 	for name, test := range map[string]func(subject[S, R], *testing.T, context.Context){
 		"streams a reply":        subject[S, R].streamsReply,
 		"takes all of a prompt":  subject[S, R].takesWholePrompt,
 		"reports a failed run":   subject[S, R].reportsFailedRun,
+		"retries a failed run":   subject[S, R].retriesFailedRun,
 		"waits for approval":     subject[S, R].waitsForApproval,
 		"runs an external tool":  subject[S, R].runsExternalTool,
 		"steers, queues, stops":  subject[S, R].steersQueuesAndStops,

@@ -22,6 +22,13 @@ func (r *Run) ID() string { return r.ref.RunID }
 // Stop is [heddle.Run.Stop].
 func (r *Run) Stop(ctx context.Context) error { return do(ctx, r.agent, api.StopRun, r.ref) }
 
+// Retry is [heddle.Run.Retry]. If its answer is lost it is not sent again, since
+// the run may have failed once more by then. [Session.Resume] gives the run.
+func (r *Run) Retry(ctx context.Context) (*Run, error) {
+	session := &Session{r.agent, r.ref.Session}
+	return session.handle(call(ctx, r.agent, api.Retry, api.RetryParams{Session: session.ref, RetryRequest: api.RetryRequest{RunID: r.ID()}}))
+}
+
 // Result is [heddle.Run.Result].
 func (r *Run) Result(ctx context.Context) (heddle.Result, error) {
 	result, err := call(ctx, r.agent, api.GetRun, api.RunParams{Run: r.ref})

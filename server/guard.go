@@ -40,6 +40,7 @@ func (s *Server) checkOrigin(w http.ResponseWriter, r *http.Request) (answered b
 		return false, api.Errorf(api.CodeForbiddenOrigin, "the origin %.100q is not among the server's CORS origins", origin)
 	}
 	header.Set("Access-Control-Allow-Origin", r.Header.Get("Origin"))
+	header.Set("Access-Control-Expose-Headers", "Retry-After")
 	if r.Method != http.MethodOptions || r.Header.Get("Access-Control-Request-Method") == "" {
 		return false, nil
 	}

@@ -171,6 +171,9 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		_ = control.EnableFullDuplex()        // or else the answer waits for the body
 		w.Header().Set("Connection", "close") // or else a late part of it is taken for the next request
 	}
+	if p.Status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "2")
+	}
 	_ = s.writeJSON(w, p.Status, api.MediaProblem, p) // a Problem always encodes
 	if unread {
 		// Many clients read nothing until they have sent everything, and would see

@@ -140,6 +140,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(200, "GET /v1/sessions/{id}/steps/{n}", "", "open file")
 	call(200, "POST /v1/sessions/{id}/prompt", `{"input":"more","wait":true}`, `"text":"again"`)
 	call(200, "POST /v1/sessions/{id}/prompt", `{"input":"the script has ended","wait":true}`, `"stop_reason":"failed"`, `"error":{"code":`)
+	call(200, "POST /v1/sessions/{id}/retry", `{"wait":true}`, `"stop_reason":"failed"`)
 	call(202, "POST /v1/sessions/{id}/resume", "")
 	call(204, "POST /v1/sessions/{id}/stop", "")
 	call(204, "POST /v1/sessions/{id}/runs/{run}/stop", "")

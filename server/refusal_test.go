@@ -248,9 +248,25 @@ func (brokenStore) List(context.Context, journal.Query) ([]journal.Head, string,
 	return nil, "", errors.New("cannot read /private/path")
 }
 
+func TestTheCauseOfAStoreFailureStaysInTheLog(t *testing.T) {
+	got := serve(t, heddle.Options{Store: brokenStore{journal.NewMemory()}}, server.Options{}).want(503, "GET", "/v1/sessions", "")
+	if got.isProblem(t, 503, "store_failed", "log"); strings.Contains(got.body, "private") {
+		t.Errorf("the cause reached the caller: %s", got.body)
+	}
+}
+
+// garbledStore returns events that cannot be read.
+type garbledStore struct{ journal.Store }
+
+func (garbledStore) Read(context.Context, journal.ID, int64, int) ([]journal.Record, error) {
+	return []journal.Record{{Seq: 1, Data: []byte("garbled")}}, nil
+}
+
 func TestUnforeseenErrorStaysInTheLog(t *testing.T) {
-	got := serve(t, heddle.Options{Store: brokenStore{journal.NewMemory()}}, server.Options{}).want(500, "GET", "/v1/sessions", "")
-	if got.isProblem(t, 500, "internal", "log"); strings.Contains(got.body, "private") {
+	f := serve(t, heddle.Options{Store: garbledStore{journal.NewMemory()}}, server.Options{})
+	expect.Value(f.agent.Sessions().Create(t.Context(), heddle.SessionOptions{ID: "s"}))(t)
+	got := f.want(500, "GET", "/v1/sessions/s/timeline", "")
+	if got.isProblem(t, 500, "internal", "log"); strings.Contains(got.body, "damaged") {
 		t.Errorf("the cause reached the caller: %s", got.body)
 	}
 }

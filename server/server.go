@@ -148,7 +148,7 @@ func (s *Server) acceptsToken(token string) bool {
 func (s *Server) problem(ctx context.Context, err error) api.Problem {
 	p := api.ProblemOf(err)
 	switch {
-	case p.Code != api.CodeInternal:
+	case p.Code != api.CodeInternal && p.Code != heddle.CodeStore:
 	case errors.Is(context.Cause(ctx), heddle.ErrClosed):
 		p = api.ProblemOf(api.Errorf(heddle.CodeClosed, "the server is shutting down"))
 	case ctx.Err() != nil:
@@ -156,6 +156,9 @@ func (s *Server) problem(ctx context.Context, err error) api.Problem {
 	default:
 		s.log.ErrorContext(ctx, "a request failed", "error", err)
 		p.Detail = "the server failed: its log has the cause"
+		if p.Code == heddle.CodeStore { // the cause may name the database's host and user
+			p.Detail = "the store failed, so try again later: the server's log has the cause"
+		}
 	}
 	return p
 }

@@ -38,6 +38,12 @@ func (p Prompt) Local() heddle.Prompt {
 	}
 }
 
+// RetryRequest says which run to retry.
+type RetryRequest struct {
+	RunID string `json:"run_id,omitzero" minLength:"1" doc:"The run that is meant, so that no later one is retried by mistake. The default is the last."`
+	Waiting
+}
+
 // Context is what a host pushes to a session.
 type Context struct {
 	Contributions []Contribution `json:"contributions"`

@@ -57,6 +57,7 @@ var (
 	SendPrompt = Op[PromptParams, Started]{"session.prompt", post, "/v1/sessions/{id}/prompt", accepted, "Start a run, or steer the one in progress"}
 	SendAnswer = Op[AnswerParams, Started]{"session.answer", post, "/v1/sessions/{id}/answers/{pending}", accepted, "Give an approval, a question's answer or an external tool's result"}
 	Resume     = Op[ResumeParams, Started]{"session.resume", post, "/v1/sessions/{id}/resume", accepted, "Go on with an interrupted run"}
+	Retry      = Op[RetryParams, Started]{"session.retry", post, "/v1/sessions/{id}/retry", accepted, "Go on with a run that has failed, or try a parked one at once"}
 	Stop       = Op[Session, None]{"session.stop", post, "/v1/sessions/{id}/stop", noContent, "Stop the current run, if there is one"}
 	Compact    = Op[Session, None]{"session.compact", post, "/v1/sessions/{id}/compact", noContent, "Summarise the older history"}
 	SetContext = Op[ContextParams, None]{"session.set_context", put, "/v1/sessions/{id}/context", noContent, "Replace the context that is pushed to later steps"}

@@ -86,6 +86,10 @@ type (
 		Session
 		Waiting `body:""`
 	}
+	RetryParams struct {
+		Session
+		RetryRequest `body:""`
+	}
 	ContextParams struct {
 		Session
 		Context `body:""`

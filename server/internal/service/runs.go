@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/heddle/heddle"
@@ -19,6 +20,11 @@ func answer(ctx context.Context, session *heddle.Session, in api.AnswerParams) (
 
 func resume(ctx context.Context, session *heddle.Session, in api.ResumeParams) (api.Started, error) {
 	run, err := session.Resume(ctx)
+	return started(ctx, in.Session, in.Wait, run, err)
+}
+
+func retry(ctx context.Context, session *heddle.Session, in api.RetryParams) (api.Started, error) {
+	run, err := api.RetryRun(ctx, session, in.RunID)
 	return started(ctx, in.Session, in.Wait, run, err)
 }
 
@@ -89,7 +95,8 @@ func (s service) runEvents(ctx context.Context, in api.RunEventsParams) (Events,
 	if err != nil {
 		return nil, err
 	}
-	return run.EventsAfter(ctx, max(in.After, run.After())), nil
+	// A run that was retried starts again, and a reader from before then still gets all that it missed.
+	return run.EventsAfter(ctx, cmp.Or(in.After, run.After())), nil
 }
 
 func (s service) events(ctx context.Context, in api.EventsParams) (Events, error) {

@@ -50,6 +50,7 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		onSession(s, api.SendPrompt, prompt),
 		onSession(s, api.SendAnswer, answer),
 		onSession(s, api.Resume, resume),
+		onSession(s, api.Retry, retry),
 		onSession(s, api.Stop, stop),
 		onSession(s, api.Compact, compact),
 		onSession(s, api.SetContext, setContext),
