@@ -2,9 +2,12 @@ package console_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
@@ -12,6 +15,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/openai"
 	"github.com/heddle/heddle/state"
@@ -26,6 +30,7 @@ func TestInChromium(t *testing.T) {
 		"chat, approve, reload and inspect":  chatApproveReloadAndInspect,
 		"steer, reconnect and stop":          steerReconnectAndStop,
 		"edit, reject and answer":            editRejectAndAnswer,
+		"park, fail and retry":               parkFailAndRetry,
 		"markup stays text":                  markupStaysText,
 		"sign in, search and archive":        signInSearchAndArchive,
 		"a thousand steps, on a narrow page": aThousandSteps,
@@ -150,6 +155,39 @@ func editRejectAndAnswer(t *testing.T, browser context.Context) {
 	p.sees(".reply", "Done")
 	p.press(".call summary", "ask_question")
 	p.until(`[...document.querySelectorAll(".call pre")].at(-1).textContent === "blue"`)
+}
+
+func parkFailAndRetry(t *testing.T, browser context.Context) {
+	var asked, paid atomic.Int32
+	p := newPage(t, browser, heddle.Options{
+		Model: provider(t, apitest.Calling("pay", "{}"), apitest.Error(401, "the key has lapsed"), apitest.Text("Paid")),
+		Tools: []tool.Tool{tool.New("pay", "", func(context.Context, *tool.Call, struct{}) (int32, error) { return paid.Add(1), nil })},
+		ToolMiddleware: []tool.Middleware{func(next tool.Handler) tool.Handler {
+			return func(ctx context.Context, call *tool.Call) (tool.Result, error) {
+				if asked.Add(1) == 1 {
+					return tool.Result{}, heddle.TryLater(errors.New("the bank is shut"), time.Hour)
+				}
+				return next(ctx, call)
+			}
+		}},
+	})
+	p.open("s1", "timeline")
+	p.enter("#prompt", "Pay\r")
+	p.sees(".status", "the bank is shut")
+	p.sees(".sessions a", "parked")
+	p.do(chromedp.Reload())
+	p.sees(".status", "Parked until")
+	p.sees(".call[data-status=queued]", "pay")
+	p.sees(".event", "Call put off")
+
+	p.press(".live button", "Retry")
+	p.sees(".session[data-phase=terminal] .note.failed", "the key has lapsed")
+	p.press(".live button", "Retry")
+	p.sees(".session[data-phase=terminal] .reply", "Paid")
+	p.sees(".note", "Run retried")
+	p.counts(".retry:not([hidden]), .status .dot", 0)
+	p.counts(".chat .user", 1)
+	expect.Equal(t, paid.Load(), 1, "the payments")
 }
 
 func markupStaysText(t *testing.T, browser context.Context) {

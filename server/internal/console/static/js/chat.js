@@ -7,8 +7,8 @@ import { drawCall } from "./call.js";
 import { codeBlock, images } from "./code.js";
 import { Composer } from "./composer.js";
 import { describe } from "./describe.js";
-import { disclosure, el, fill } from "./dom.js";
-import { percent, short, textOf } from "./format.js";
+import { button, disclosure, el, fill } from "./dom.js";
+import { clock, percent, short, textOf } from "./format.js";
 import { Markdown } from "./markdown.js";
 import { linkTo } from "./route.js";
 import { Tail } from "./tail.js";
@@ -20,6 +20,7 @@ export class Chat {
   #draft = new Markdown();
   #thinking = el("p", "thinking");
   #status = el("p", { class: "status", role: "status" });
+  #retry = button("Retry", "retry", () => this.#sendRetry());
   #queued = el("div", "items");
   #empty = el("p", "empty", "Nothing has been said yet.");
   /** The cards of calls that have not ended, with what each shows. @type {Map<HTMLElement, Call>} */
@@ -29,22 +30,23 @@ export class Chat {
   constructor(id, journal) {
     this.#id = id;
     this.#journal = journal;
-    const live = el("div", "live", this.#thinking, this.#draft.element, this.#status);
+    const live = el("div", "live", this.#thinking, this.#draft.element, this.#status, this.#retry);
     this.#tail = new Tail(journal.conversation, (entry) => this.#build(entry), "Conversation", this.#empty, live, this.#queued);
     this.composer = new Composer(id, (prompt) => this.#send(prompt), () => post(sessionPath(id, "/stop")));
     this.element = el("section", "chat", this.#tail.element, this.composer.element);
   }
 
   update() {
-    const { calls, conversation, draft, phase, queued, summarising } = this.#journal;
+    const { calls, conversation, draft, phase, queued, delay, retryable } = this.#journal;
     this.#tail.update();
     for (const [card, shown] of this.#open) {
       if (calls.get(shown.id) !== shown) this.#drawCall(card, shown.id);
     }
     this.#draft.show(draft.text);
     this.#thinking.textContent = draft.text ? "" : draft.reasoning.slice(-600);
-    const status = summarising ? "Summarising the history" : { active: "Working", waiting: "Waiting for an answer", terminal: "" }[phase];
-    if (this.#status.textContent !== status) fill(this.#status, status && el("span", `dot ${phase}`), status);
+    const status = statusOf(this.#journal);
+    if (this.#status.textContent !== status) fill(this.#status, status && el("span", `dot ${delay?.parked ? "waiting" : phase}`), status);
+    this.#retry.hidden = !retryable && !delay?.parked;
     fill(this.#queued, queued.map((text) => el("div", "user queued", text)));
     this.#empty.hidden = conversation.length + queued.length > 0;
     this.composer.update(phase);
@@ -63,6 +65,11 @@ export class Chat {
       this.update();
       throw error;
     }
+  }
+
+  async #sendRetry() {
+    await post(sessionPath(this.#id, "/retry"), { run_id: this.#journal.run });
+    this.composer.takeLostFocus(this.#retry);
   }
 
   /** @param {Entry} entry */
@@ -108,4 +115,10 @@ export class Chat {
     });
     return card;
   }
+}
+
+/** @param {Journal} journal */
+function statusOf({ delay, summarising, phase }) {
+  if (delay) return `${delay.parked ? "Parked until" : "Trying again at"} ${clock(delay.until)}: ${delay.message}`;
+  return summarising ? "Summarising the history" : { active: "Working", waiting: "Waiting for an answer", terminal: "" }[phase];
 }

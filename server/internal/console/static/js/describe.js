@@ -1,7 +1,7 @@
 // @ts-check
 // Says in a few words what a stored event is.
 /** @import {SessionEvent} from "./types.js" */
-import { number, percent, reliefSizes, reliefTitle, snippet, textOf } from "./format.js";
+import { clock, number, percent, reliefSizes, reliefTitle, snippet, textOf } from "./format.js";
 
 /** @typedef {"run" | "message" | "tool" | "state" | "context" | "config"} Topic */
 /** @typedef {{topic: Topic, title: string, detail?: string, failed?: boolean}} Description */
@@ -17,7 +17,13 @@ const capital = (word) => word.charAt(0).toUpperCase() + word.slice(1).replaceAl
 
 /** @param {SessionEvent} event @returns {Description} */
 export function describe(event) {
-  const { type, message, step, call, pending, answer, action, relief, result } = event;
+  const { type, message, step, call, pending, answer, action, relief, result, delay } = event;
+  if (delay) {
+    const title = type === "run_parked" ? `Parked until ${clock(delay.until)}` : `Attempt ${delay.attempt} failed`;
+    return { topic: "run", title, detail: `${delay.message} (${delay.code})`, failed: true };
+  }
+  if (type === "run_retried") return { topic: "run", title: "Run retried" };
+  if (type === "call_undone") return { topic: "tool", title: "Call put off", detail: call?.name };
   if (type === "merged") {
     const changed = [...new Set(event.changes?.map((change) => change.key))].join(", ") || "no change";
     if (!relief) return { topic: "state", title: "State merged", detail: changed + (event.conflicts ? `; conflicts: ${event.conflicts}` : "") };

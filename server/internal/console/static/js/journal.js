@@ -1,6 +1,6 @@
 // @ts-check
 // Folds a session's events into what the views show. It touches no DOM.
-/** @import {Answer, Pending, Phase, SessionEvent, Step, ToolCall, ToolResult} from "./types.js" */
+/** @import {Answer, Delay, Pending, Phase, SessionEvent, Step, ToolCall, ToolResult} from "./types.js" */
 import { textOf } from "./format.js";
 
 /**
@@ -21,6 +21,13 @@ export class Journal {
   /** @type {Phase} */
   phase = "terminal";
   summarising = false;
+  /** The latest run's id. */
+  run = "";
+  /** Why the run is not working, if that is the latest news of it. @type {(Delay & {parked: boolean}) | undefined} */
+  delay;
+  /** Whether the latest run has failed after it took a prompt. */
+  retryable = false;
+  #prompted = false;
   /** @type {Entry[]} */
   timeline = [];
   /** The entries that the chat shows. @type {Entry[]} */
@@ -43,6 +50,7 @@ export class Journal {
     if (event.type === "text_delta") this.draft.text += event.text;
     if (event.type === "reasoning_delta") this.draft.reasoning += event.text;
     if (event.type === "reset" || event.type === "reply") this.draft = { text: "", reasoning: "" };
+    if (event.run_id) this.delay = event.delay && { ...event.delay, parked: event.type === "run_parked" };
     if (event.seq === undefined) return;
 
     this.seq = event.seq;
@@ -66,12 +74,15 @@ export class Journal {
   }
 
   /** @param {SessionEvent} event */
-  #trackRun({ type, message }) {
-    if (type === "run_started" || type === "answered") this.phase = "active";
+  #trackRun({ type, run_id = "", message, result }) {
+    if (type === "run_started") [this.run, this.#prompted] = [run_id, false];
+    if (message?.origin === "prompt") this.#prompted = true;
+    if (type.startsWith("run_")) this.retryable = this.#prompted && result?.stop_reason === "failed";
+    if (["run_started", "run_retried", "run_parked", "answered"].includes(type)) this.phase = "active";
     if (type === "run_waiting") this.phase = "waiting";
     if (type === "run_ended") this.phase = "terminal";
     if (type === "merged") this.mergedStep = this.steps.length - 1;
-    if (type.startsWith("compaction_") || type === "run_ended") this.summarising = type === "compaction_started";
+    if (type.startsWith("compaction_") || type === "run_ended" || type === "run_parked") this.summarising = type === "compaction_started";
     if (type === "discarded" || message?.origin === "prompt") {
       this.queued.splice(Math.max(this.queued.indexOf(textOf(message?.parts)), 0), 1); // a plugin may have rewritten it
     }
@@ -82,11 +93,17 @@ export class Journal {
     for (const part of message?.parts ?? []) {
       if (part.call) this.calls.set(part.call.id, { ...part.call, status: "queued" });
     }
+    if (type === "run_parked") {
+      for (const [id, open] of this.calls) {
+        if (open.status === "running") this.calls.set(id, { ...open, status: "queued" });
+      }
+    }
     const known = this.calls.get(call?.id ?? pending?.call_id ?? "");
     if (!known) return;
     /** @param {CallProgress} progress */
     const advance = (progress) => this.calls.set(known.id, { ...known, pending: undefined, ...progress });
     if (type === "call_started") advance({ status: "running", startedAt: Date.parse(at) });
+    if (type === "call_undone") advance({ status: "queued", startedAt: undefined });
     if (type === "call_waiting") advance({ status: "waiting", pending });
     if (type === "answered") advance({ status: "queued", answer });
     if (type === "call_ended") {
@@ -98,5 +115,5 @@ export class Journal {
 
 /** @param {SessionEvent} event */
 function isConversation({ type, message, relief, result }) {
-  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || type === "discarded" || type === "action";
+  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || ["discarded", "action", "run_retried"].includes(type);
 }

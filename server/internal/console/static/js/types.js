@@ -2,13 +2,14 @@
 // The shapes of the HTTP API, as far as the console reads them. /openapi.json has them whole.
 
 /** @typedef {"active" | "waiting" | "terminal"} Phase */
-/** @typedef {{id: string, title: string, phase: Phase, archived: boolean, updated_at: string, seq: number}} Session */
+/** @typedef {{id: string, title: string, phase: Phase, archived: boolean, updated_at: string, parked_until?: string, seq: number}} Session */
 /** @typedef {{items: Session[], next_cursor: string}} SessionPage */
 /** @typedef {{input_tokens: number, cached_tokens: number, output_tokens: number}} Usage */
 /** @typedef {{id: string, name: string, arguments: string}} ToolCall */
 /** @typedef {{content?: Part[], is_error?: boolean}} ToolResult */
 /** @typedef {{kind: string, text?: string, image?: {media_type: string, data: string}, call?: ToolCall}} Part */
 /** @typedef {{index: number, parts: Part[], origin?: string, stopped?: boolean}} Message */
+/** @typedef {{code: string, message: string, attempt: number, until: string}} Delay */
 /** @typedef {{key: string, op: string, value?: unknown}} Change */
 /** @typedef {{decision?: string, error?: string, by?: string}} Answer */
 /** @typedef {"tools" | "system" | "memory" | "summary" | "history" | "snapshot" | "schema"} RequestPart */
@@ -69,6 +70,7 @@
  * @property {{kind: string, names?: string[]}} [action]
  * @property {{key: string}[]} [contributions]
  * @property {Relief} [relief]
+ * @property {Delay} [delay]
  * @property {{stop_reason: ?string, error: ?{code: string, message: string}}} [result]
  */
 
