@@ -47,7 +47,7 @@ func (a *app) follow(ctx context.Context, host *host, session *heddle.Session, s
 			return err
 		}
 		if !hasGoal || result.Phase != heddle.PhaseTerminal || f.interrupted.Load() {
-			return f.conclude(result)
+			return f.conclude(ctx, result)
 		}
 		if run, err = f.nextRound(watching, session, run, interrupts); err != nil {
 			return err
@@ -96,6 +96,9 @@ func (f *follower) watch(ctx context.Context, run *heddle.Run, interrupts <-chan
 	if result.Phase != "" {
 		return result, nil
 	}
+	if codeOf(err) == heddle.CodeStore {
+		return result, fmt.Errorf("%w; once the store works, %s", err, f.howToGoOn())
+	}
 	if watching.Err() == nil {
 		return result, err
 	}
@@ -114,7 +117,7 @@ func (f *follower) show(event heddle.Event) {
 	}
 }
 
-func (f *follower) conclude(result heddle.Result) error {
+func (f *follower) conclude(ctx context.Context, result heddle.Result) error {
 	if result.Phase == heddle.PhaseActive {
 		result.Error = &heddle.Error{Code: codeInterrupted, Message: "interrupted; " + f.howToGoOn()}
 	}
@@ -129,11 +132,29 @@ func (f *follower) conclude(result heddle.Result) error {
 	}
 	if result.Error != nil {
 		f.complain(result.Error.Message)
+		f.suggestRetry(ctx, result)
 	}
 	if err == nil && f.interrupted.Load() && result.StopReason != heddle.StopCompleted {
 		return exitCode(exitInterrupted)
 	}
 	return cmp.Or(err, exitOfResult(result))
+}
+
+// suggestRetry names the command that goes on with a failed run, if it can be retried.
+func (f *follower) suggestRetry(ctx context.Context, result heddle.Result) {
+	session, err := f.host.Agent.Sessions().Get(ctx, result.SessionID)
+	if err != nil || !f.host.keepsSessions() {
+		return
+	}
+	if info, err := session.Info(ctx); err == nil && info.RunID == result.RunID {
+		f.showRetry(f.printer, info)
+	}
+}
+
+func (a *app) showRetry(printer *display.Printer, info heddle.SessionInfo) {
+	if info.Retryable {
+		printer.Note("to try again: " + a.commandLine("resume", "-s", info.ID, "--retry"))
+	}
 }
 
 func exitOfResult(result heddle.Result) error {

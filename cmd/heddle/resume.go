@@ -4,10 +4,12 @@ import (
 	"context"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/display"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/tool"
@@ -15,11 +17,13 @@ import (
 
 func (a *app) resumeCommand() *cobra.Command {
 	var approve, reject, answer []string
+	var retry bool
 	cmd := &cobra.Command{
 		Use:   "resume",
 		Short: "Continue an interrupted or waiting run",
 		Long: `Continue a run that was interrupted, or answer the calls that it waits for.
-With nothing to continue, print the last run's result.`,
+With nothing to continue, print the last run's result. With --retry, go on with a
+run that has failed, or try a parked one at once.`,
 		Example:     `  heddle resume -s s1 --approve ID --reject "ID2=not that file"`,
 		Args:        noArgs,
 		Annotations: annotate(takesContinue, takesEvents, printsResult),
@@ -28,10 +32,16 @@ With nothing to continue, print the last run's result.`,
 			if err != nil {
 				return err
 			}
+			if retry && len(verdicts) > 0 {
+				return usagef("--retry takes no answers: a run that has failed waits for none")
+			}
 			return a.withAgent(cmd.Context(), config.OpenOptions{}, func(ctx context.Context, host *host) error {
 				session, err := a.findSession(ctx, host, a.session)
 				if err != nil {
 					return err
+				}
+				if retry {
+					return a.retry(ctx, host, session)
 				}
 				return a.resume(ctx, host, session, verdicts)
 			})
@@ -41,7 +51,22 @@ With nothing to continue, print the last run's result.`,
 	cmd.Flags().StringArrayVar(&approve, "approve", nil, "approve the call that waits under `ID` (repeatable)")
 	cmd.Flags().StringArrayVar(&reject, "reject", nil, "reject a wait, as `ID[=REASON]` (repeatable)")
 	cmd.Flags().StringArrayVar(&answer, "answer", nil, "answer a question or an external tool, as `ID=TEXT` (repeatable)")
+	cmd.Flags().BoolVar(&retry, "retry", false, "go on with a run that has failed, or try a parked one at once")
 	return cmd
+}
+
+func (a *app) retry(ctx context.Context, host *host, session *heddle.Session) error {
+	if err := host.checkModel(); err != nil {
+		return err
+	}
+	return a.follow(ctx, host, session, false, func() (*heddle.Run, error) { return api.RetryRun(ctx, session, "") })
+}
+
+// warnIfParked says why a run that is about to be followed will be silent for a while.
+func (a *app) warnIfParked(info heddle.SessionInfo) {
+	if info.ParkedUntil.After(time.Now()) {
+		a.warnf("the run is %s; to try it now, use %s", display.ParkedUntil(info.ParkedUntil), a.commandLine("resume", "-s", info.ID, "--retry"))
+	}
 }
 
 func (a *app) resume(ctx context.Context, host *host, session *heddle.Session, verdicts []verdict) error {
@@ -64,6 +89,7 @@ func (a *app) resume(ctx context.Context, host *host, session *heddle.Session, v
 			return err
 		}
 	}
+	a.warnIfParked(info)
 	return a.follow(ctx, host, session, false, func() (first *heddle.Run, err error) {
 		if len(verdicts) == 0 {
 			return session.Resume(ctx)

@@ -48,7 +48,7 @@ func (f *follower) nextRound(ctx context.Context, session *heddle.Session, last 
 // concludeGoal ends like the last round, unless that completed and the goal did not.
 func (f *follower) concludeGoal(ctx context.Context, last heddle.Result) error {
 	ended, err := goal.Of(f.host.Agent.Plugins(), f.session).Status(ctx)
-	if concluded := f.conclude(last); concluded != nil || err != nil { // without a goal, it was cleared
+	if concluded := f.conclude(ctx, last); concluded != nil || err != nil { // without a goal, it was cleared
 		return concluded
 	}
 	if ended.State != goal.Complete {

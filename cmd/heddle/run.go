@@ -29,9 +29,14 @@ Exit codes: 0 completed, 1 any other end, 2 usage or config, 3 waiting, 130 inte
 				return err
 			}
 			return a.withSessionToPrompt(cmd.Context(), func(ctx context.Context, host *host, session *heddle.Session) error {
-				if info, err := session.Info(ctx); err == nil && info.Phase == heddle.PhaseWaiting && input.key == "" {
+				info, err := session.Info(ctx)
+				if err != nil {
+					return err
+				}
+				if info.Phase == heddle.PhaseWaiting && input.key == "" {
 					a.warnf("the session waits for an answer, so this prompt is queued until it has one")
 				}
+				a.warnIfParked(info)
 				return a.follow(ctx, host, session, prompt.OutputSchema != nil, func() (*heddle.Run, error) {
 					return session.Prompt(ctx, prompt)
 				})

@@ -81,7 +81,7 @@ func sessionTable(sessions []heddle.SessionSummary) string {
 	}
 	rows := table{{"ID", "PHASE", "UPDATED", "TITLE"}}
 	for _, s := range sessions {
-		rows.add(s.ID, string(s.Phase), localTime(s.UpdatedAt), terminal.Line(s.Title, 60))
+		rows.add(s.ID, display.Phase(s), localTime(s.UpdatedAt), terminal.Line(s.Title, 60))
 	}
 	return rows.String()
 }

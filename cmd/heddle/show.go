@@ -58,7 +58,7 @@ func (a *app) showJSON(ctx context.Context, session *heddle.Session, info heddle
 }
 
 func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle.SessionInfo) error {
-	phase := string(info.Phase)
+	phase := display.Phase(info.SessionSummary)
 	if info.Archived {
 		phase += ", archived"
 	}
@@ -82,5 +82,6 @@ func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle
 		printer.Replay(event)
 	}
 	a.showWaits(printer, info.ID, info.Pending)
+	a.showRetry(printer, info)
 	return nil
 }

@@ -106,6 +106,9 @@ func (c *conversation) run(ctx context.Context, in controls) error {
 		select {
 		case event := <-events:
 			c.show(event)
+			if event.Type == heddle.EventRunEnded && event.Result.Error != nil {
+				c.suggestRetry(ctx)
+			}
 		case line, more := <-lines:
 			if !more {
 				return nil
@@ -149,6 +152,11 @@ func (c *conversation) attach(ctx context.Context) error {
 		c.last = heddle.Result{Phase: info.Phase}
 		c.setWaits(info.Pending)
 	}
+	if !info.ParkedUntil.IsZero() {
+		c.activity = display.ParkedUntil(info.ParkedUntil)
+		c.printer.Note("the run is " + c.activity + "; /retry tries it now")
+	}
+	c.suggestRetry(ctx)
 	if _, err := c.Session.Resume(ctx); !errors.Is(err, heddle.ErrNotFound) {
 		return err
 	}
@@ -222,8 +230,12 @@ func (c *conversation) show(e heddle.Event) {
 		}
 	case heddle.EventDiscarded:
 		c.queued = nil
-	case heddle.EventRunStarted:
+	case heddle.EventRunStarted, heddle.EventRunRetried:
 		c.running, c.mayContinue = true, false
+	case heddle.EventRetrying:
+		c.activity = "retrying"
+	case heddle.EventRunParked:
+		c.activity = display.ParkedUntil(e.Delay.Until)
 	case heddle.EventReasoning:
 		c.activity = "thinking"
 	case heddle.EventCompactionStarted:

@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cmd/heddle/internal/display"
 	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/todo"
 )
@@ -33,6 +34,7 @@ func commands() []command {
 		{"/todo", "", "show the checklist", (*conversation).todo},
 		{"/goal", "[TEXT | pause | resume [ROUNDS] | clear]", "show, set or change the standing goal", (*conversation).goal},
 		{"/reject", "[REASON]", "decline the question or the call that waits", (*conversation).reject},
+		{"/retry", "", "go on with a run that has failed, or try a parked one now", (*conversation).retry},
 		{"/stop", "", "stop the run", (*conversation).stop},
 		{"/exit", "", "leave; an unfinished run can be resumed", (*conversation).exit},
 	}
@@ -164,6 +166,21 @@ func (c *conversation) reject(ctx context.Context, reason string) error {
 		return errors.New("nothing waits for an answer")
 	}
 	return c.send(ctx, c.waits[0], tool.Answer{Decision: tool.Reject, Error: reason})
+}
+
+func (c *conversation) retry(ctx context.Context, _ string) error {
+	if _, err := api.RetryRun(ctx, c.Session, ""); err != nil {
+		return err
+	}
+	c.running, c.mayContinue, c.activity = true, false, ""
+	return nil
+}
+
+// suggestRetry names /retry if the last run has failed and can be retried.
+func (c *conversation) suggestRetry(ctx context.Context) {
+	if info, err := c.Session.Info(ctx); err == nil && info.Retryable {
+		c.printer.Note("/retry goes on with that run")
+	}
 }
 
 func (c *conversation) stop(ctx context.Context, _ string) error {

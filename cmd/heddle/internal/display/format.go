@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+	"time"
 	"unicode"
 
 	"github.com/dustin/go-humanize"
@@ -116,6 +117,23 @@ func Relief(relief heddle.Relief) string {
 		return "summarised " + Count(relief.Until, "message") + sizes
 	}
 	return string(relief.Stage)
+}
+
+// Phase names a session's phase, and tells a parked run from one that is working.
+func Phase(session heddle.SessionSummary) string {
+	if !session.ParkedUntil.IsZero() {
+		return string(session.Phase) + ", parked"
+	}
+	return string(session.Phase)
+}
+
+// ParkedUntil says when a parked run is due, with the date unless that is today.
+func ParkedUntil(due time.Time) string {
+	layout := time.DateTime
+	if due = due.Local(); due.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		layout = time.TimeOnly
+	}
+	return "parked until " + due.Format(layout)
 }
 
 // Options returns the answers that a question suggests.

@@ -50,6 +50,12 @@ func (p *Printer) Show(e heddle.Event) {
 	case heddle.EventReply:
 		p.showReply(e.Message)
 		p.Flush()
+	case heddle.EventRunParked: // which is not held, since the rest of the reply may be minutes away
+		if p.replies.shown.Len() > 0 {
+			p.Warn("that reply broke off; the model will start again")
+		}
+		p.Flush()
+		p.Warn(fmt.Sprintf("the run is %s: %s", ParkedUntil(e.Delay.Until), e.Delay.Message))
 	case heddle.EventRunEnded:
 		p.Flush()
 		if e.Result.StopReason == heddle.StopCompleted {
@@ -70,6 +76,12 @@ func (p *Printer) logEvent(e heddle.Event) {
 		p.showStart(e.Call)
 	case heddle.EventCallEnded:
 		p.showResult(e.Call)
+	case heddle.EventCallUndone:
+		p.showUndone(e.Call)
+	case heddle.EventRetrying:
+		p.Note(fmt.Sprintf("attempt %d failed, so the request is repeated: %s", e.Delay.Attempt, e.Delay.Message))
+	case heddle.EventRunRetried:
+		p.Note("the run is retried")
 	case heddle.EventAnswered:
 		p.rememberArguments(e.Pending, e.Answer)
 	case heddle.EventMerged:
@@ -192,6 +204,14 @@ func (p *Printer) showStart(start *heddle.Call) {
 	}
 	known.started = true
 	p.calls[start.ID] = known
+}
+
+// showUndone takes back a call's start, which is shown again when it comes.
+func (p *Printer) showUndone(undone *heddle.Call) {
+	p.Note(p.label(undone) + " is put off")
+	known := p.calls[undone.ID]
+	known.started = false
+	p.calls[undone.ID] = known
 }
 
 // label names a call. It adds the arguments if the tool has parallel calls, which end in any order.
