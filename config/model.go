@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
 	"github.com/heddle/heddle/internal/wire/hosting"
@@ -179,6 +180,10 @@ func (e endpoint) open(getenv func(string) string) provider {
 	if e.MaxRetries != nil {
 		retries = cmp.Or(*e.MaxRetries, -1)
 	}
+	var progress time.Duration
+	if e.ProgressTimeout != nil {
+		progress = cmp.Or(e.ProgressTimeout.duration(), -1)
+	}
 	facts, site := new(e.facts(e.Provider, e.Name)), e.site(getenv)
 	switch e.format() {
 	case formatMessages:
@@ -186,6 +191,7 @@ func (e endpoint) open(getenv func(string) string) provider {
 			Model: e.Name, BaseURL: site.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
 			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
 			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
+			ProgressTimeout: progress, MaxReplyBytes: e.MaxReplyBytes,
 			CacheBreakpoints: e.CacheBreakpoints, PrefixBinding: e.PrefixBinding, Preset: site.Cloud, Cloud: site.Options, Facts: facts,
 		})
 	case formatGemini:
@@ -193,6 +199,7 @@ func (e endpoint) open(getenv func(string) string) provider {
 			Model: e.Name, BaseURL: site.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
 			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
 			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
+			ProgressTimeout: progress, MaxReplyBytes: e.MaxReplyBytes,
 			Preset: site.Cloud, Cloud: site.Options, Facts: facts,
 		})
 	default:
@@ -200,6 +207,7 @@ func (e endpoint) open(getenv func(string) string) provider {
 			Model: e.Name, BaseURL: site.BaseURL, APIKeyEnv: e.APIKeyEnv, MaxTokens: e.MaxTokens, Temperature: e.Temperature,
 			ExtraBody: e.body, MergeUserMessages: e.MergeUserMessages, Headers: headers,
 			IdleTimeout: idle, MaxRetries: retries, RetryDelay: e.RetryDelay.duration(), MaxEventBytes: e.MaxEventBytes,
+			ProgressTimeout: progress, MaxReplyBytes: e.MaxReplyBytes,
 			CacheBreakpoints: e.CacheBreakpoints, Preset: e.Provider, Style: openai.Style(e.APIStyle), Cloud: site.Options, Facts: facts,
 		})
 	}

@@ -30,7 +30,9 @@ type endpointKeys struct {
 	CacheBreakpoints     *bool             `key:"cache_breakpoints" doc:"Marks where the cacheable prefix ends. The default depends on the model. Not with gemini."`
 	PrefixBinding        *bool             `key:"prefix_binding" doc:"With Anthropic's format, whether the model binds its thinking to all that came before. The default depends on the model."`
 	IdleTimeout          seconds           `key:"idle_timeout_seconds" default:"300" min:"0" max:"1e9" doc:"Fails an attempt when the server is silent for this long; 0 waits without end."`
+	ProgressTimeout      *seconds          `key:"progress_timeout_seconds" min:"0" max:"1e9" doc:"Fails an attempt when the server sends only keep-alives for this long; 0 waits without end. The default is 3600, or idle_timeout_seconds if that is longer or 0."`
 	MaxRetries           *int              `key:"max_retries" min:"0" doc:"How often a failed request is repeated. The default is 4, or 2 if the connection is refused."`
 	RetryDelay           seconds           `key:"retry_delay_seconds" default:"0.5" above:"0" max:"1e9" doc:"The wait before the first retry. It then doubles."`
 	MaxEventBytes        int               `key:"max_event_bytes" default:"33554432" min:"1" doc:"The largest event in a reply's stream."`
+	MaxReplyBytes        int               `key:"max_reply_bytes" min:"1" doc:"The most content in one reply. A larger one fails the run, and is not retried. The default is 64 MiB, or max_event_bytes if that is more."`
 }

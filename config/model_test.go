@@ -94,3 +94,16 @@ func TestCheckModelNamesTheMissingVariable(t *testing.T) {
 		expect.NoError(t, load(t, text, config.Overrides{}).CheckModel())
 	}
 }
+
+func TestReplyLimitsReachEachFormat(t *testing.T) {
+	project(t, nil)
+	for _, provider := range []string{"openai", "anthropic", "gemini"} {
+		server, _ := serve(t, apitest.Text(strings.Repeat("word ", 100)), apitest.Reply{Text: "a", Hold: make(chan struct{})})
+		for _, limit := range [][2]string{{"max_reply_bytes: 100", "limit of 100 bytes"}, {"max_retries: 0, progress_timeout_seconds: 0.2", "for 200ms"}} {
+			file := load(t, fmt.Sprintf("session: none\nmodel: {provider: %s, name: m, base_url: %s, %s}", provider, server.URL, limit[0]), config.Overrides{})
+			if _, err := prompt(t, open(t, file, config.OpenOptions{}).Agent); err == nil || !strings.Contains(err.Error(), limit[1]) {
+				t.Errorf("%s with %s: got %v", provider, limit[0], err)
+			}
+		}
+	}
+}

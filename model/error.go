@@ -23,6 +23,8 @@ const (
 	FailureOverflow Failure = "overflow"
 	// FailureInvalid means that the provider cannot take the request as it is.
 	FailureInvalid Failure = "invalid_request"
+	// FailureReplyTooLarge means that the reply went past the provider's size limit, and was broken off.
+	FailureReplyTooLarge Failure = "reply_too_large"
 )
 
 // ErrEmptyReply is wrapped by the [Error] of a request whose reply stayed empty.

@@ -21,10 +21,12 @@ type provider interface {
 
 // settings are the options that these tests vary.
 type settings struct {
-	name, url string
-	client    *http.Client
-	merge     bool
-	extra     map[string]any
+	name, url      string
+	client         *http.Client
+	merge          bool
+	extra          map[string]any
+	maxReply       int
+	idle, progress time.Duration
 }
 
 // format is a wire format, with a model whose name turns on all its features.
@@ -44,6 +46,7 @@ func openAI(style openai.Style) func(settings) provider {
 		return openai.New(openai.Options{
 			Style: style, Model: s.name, BaseURL: s.url, HTTPClient: s.client, APIKey: "test-key",
 			MergeUserMessages: s.merge, ExtraBody: s.extra, RetryDelay: time.Microsecond,
+			MaxReplyBytes: s.maxReply, IdleTimeout: s.idle, ProgressTimeout: s.progress,
 		})
 	}
 }
@@ -52,6 +55,7 @@ func openAnthropic(s settings) provider {
 	return anthropic.New(anthropic.Options{
 		Model: s.name, BaseURL: s.url, HTTPClient: s.client, APIKey: "test-key",
 		MergeUserMessages: s.merge, ExtraBody: s.extra, RetryDelay: time.Microsecond,
+		MaxReplyBytes: s.maxReply, IdleTimeout: s.idle, ProgressTimeout: s.progress,
 	})
 }
 
@@ -59,6 +63,7 @@ func openGemini(s settings) provider {
 	return gemini.New(gemini.Options{
 		Model: s.name, BaseURL: s.url, HTTPClient: s.client, APIKey: "test-key",
 		MergeUserMessages: s.merge, ExtraBody: s.extra, RetryDelay: time.Microsecond,
+		MaxReplyBytes: s.maxReply, IdleTimeout: s.idle, ProgressTimeout: s.progress,
 	})
 }
 

@@ -26,8 +26,10 @@ type Options struct {
 	ExtraBody                         map[string]any
 	MergeUserMessages                 bool
 	HTTPClient                        *http.Client
-	IdleTimeout, RetryDelay           time.Duration
-	MaxRetries, MaxEventBytes         int
+	IdleTimeout, ProgressTimeout      time.Duration
+	MaxRetries                        int
+	RetryDelay                        time.Duration
+	MaxEventBytes, MaxReplyBytes      int
 }
 
 // API describes the service that a provider talks to.
@@ -79,8 +81,17 @@ func New(api API, options Options) *Client {
 		options.HTTPClient = authorizing(options.HTTPClient, api.Authorize)
 	}
 	options.IdleTimeout = cmp.Or(options.IdleTimeout, defaultIdleTimeout)
+	if options.IdleTimeout < 0 {
+		options.IdleTimeout = never
+	}
+	options.ProgressTimeout = cmp.Or(options.ProgressTimeout, max(defaultProgressTimeout, options.IdleTimeout))
+	if options.ProgressTimeout < 0 {
+		options.ProgressTimeout = never
+	}
+	options.IdleTimeout = min(options.IdleTimeout, options.ProgressTimeout) // Silence is no progress either.
 	options.RetryDelay = cmp.Or(options.RetryDelay, defaultRetryDelay)
 	options.MaxEventBytes = cmp.Or(options.MaxEventBytes, defaultMaxEventBytes)
+	options.MaxReplyBytes = cmp.Or(options.MaxReplyBytes, max(defaultMaxReplyBytes, options.MaxEventBytes))
 	c := &Client{api: api, options: options, name: api.Provider + "/" + options.Model, learned: new(learned)}
 	if c.err = cmp.Or(api.Err, options.check()); c.err == nil {
 		c.err = c.configure()
@@ -103,6 +114,8 @@ func (o *Options) check() error {
 		return fmt.Errorf("the retry delay %s is negative", o.RetryDelay)
 	case o.MaxEventBytes < 0:
 		return fmt.Errorf("the event size limit %d is negative", o.MaxEventBytes)
+	case o.MaxReplyBytes < 0:
+		return fmt.Errorf("the reply size limit %d is negative", o.MaxReplyBytes)
 	}
 	for _, name := range []string{"model", "messages", "input", "contents", "tools", "system", "instructions", "systemInstruction"} {
 		if _, set := o.ExtraBody[name]; set {

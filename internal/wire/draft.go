@@ -36,13 +36,16 @@ type Draft struct {
 	tags    thinkSplitter
 
 	blocks []*Block
-	yield  func(model.Chunk, error) bool
+	// size is how many bytes of content have come, and maxSize how many may.
+	size, maxSize int
+
+	yield func(model.Chunk, error) bool
 	// shown and abandoned tell that the consumer got a delta, and that it wants no more.
 	shown, abandoned bool
 }
 
-func newDraft(req *model.Request, yield func(model.Chunk, error) bool) *Draft {
-	return &Draft{yield: yield, tags: thinkSplitter{req: req}}
+func newDraft(req *model.Request, maxSize int, yield func(model.Chunk, error) bool) *Draft {
+	return &Draft{maxSize: maxSize, yield: yield, tags: thinkSplitter{req: req}}
 }
 
 // Block is one part of a [Draft].
@@ -68,6 +71,9 @@ func (d *Draft) Add(kind model.Kind) *Block {
 
 // Write continues a block, and passes text and reasoning on to the consumer.
 func (d *Draft) Write(block *Block, text string) {
+	if d.Count(len(text)); d.size > d.maxSize {
+		return
+	}
 	block.text.WriteString(text)
 	if text == "" || block.Kind == model.KindCall {
 		return

@@ -180,7 +180,7 @@ func (r *eventReader) decode(decoder Decoder, draft *Draft) error {
 		if draft.Finish == "" {
 			return io.ErrUnexpectedEOF
 		}
-		return nil
+		return draft.checkSize()
 	}
 	for !draft.Ended && !draft.abandoned {
 		event, err := r.next()
@@ -199,6 +199,9 @@ func (r *eventReader) decode(decoder Decoder, draft *Draft) error {
 		}
 		if err != nil && (!event.cut || isFailure(err)) {
 			return malformed(err)
+		}
+		if err := draft.checkSize(); err != nil {
+			return err
 		}
 	}
 	return nil

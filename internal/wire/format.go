@@ -32,7 +32,8 @@ type Format interface {
 	Decoder(draft *Draft) Decoder
 }
 
-// Decoder reads one reply. It must not keep the data that it is given.
+// Decoder reads one reply. It must not keep the data that it is given. Content
+// that does not go through [Draft.Write] or [Draft.Set] must be reported with [Draft.Count].
 type Decoder interface {
 	// Event reads the data of one server-sent event.
 	Event(data []byte) error

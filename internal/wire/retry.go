@@ -39,7 +39,7 @@ func (c *Client) stream(ctx context.Context, req *model.Request, yield func(mode
 	}
 	wasEmpty := false
 	for retries := 0; ; retries++ {
-		draft := newDraft(req, yield)
+		draft := newDraft(req, c.options.MaxReplyBytes, yield)
 		reply, failure := c.attempt(ctx, key, body, draft)
 		empty := failure == nil && isEmpty(reply) && !endsWithResults(req)
 		if empty {
@@ -87,7 +87,8 @@ func endsWithResults(req *model.Request) bool {
 // word counts, unless the failure is one that only the caller can mend.
 func mayPass(failure *model.Error, header http.Header) bool {
 	switch advice := strings.ToLower(header.Get("X-Should-Retry")); {
-	case advice == "false", failure.Failure == model.FailureQuota, failure.Failure == model.FailureOverflow:
+	case advice == "false", failure.Failure == model.FailureQuota, failure.Failure == model.FailureOverflow,
+		failure.Failure == model.FailureReplyTooLarge:
 		return false
 	case advice == "true":
 		return true

@@ -18,10 +18,12 @@ import (
 )
 
 const (
-	dialTimeout          = 5 * time.Second
-	defaultIdleTimeout   = 5 * time.Minute
-	defaultMaxEventBytes = 32 << 20
-	maxErrorBytes        = 64 << 10
+	dialTimeout            = 5 * time.Second
+	defaultIdleTimeout     = 5 * time.Minute
+	defaultProgressTimeout = time.Hour
+	defaultMaxEventBytes   = 32 << 20
+	defaultMaxReplyBytes   = 64 << 20
+	maxErrorBytes          = 64 << 10
 )
 
 // defaultClient is shared, so that all models at one host share its connections.
@@ -61,7 +63,7 @@ func (c *Client) exchange(ctx context.Context, key string, body *body, decoder D
 		return refusal(response, watched)
 	}
 
-	events := newEventReader(watched, c.options.MaxEventBytes)
+	events := newEventReader(requireProgress(watched, draft, c.options.ProgressTimeout), c.options.MaxEventBytes)
 	defer events.release()
 	err = events.decode(decoder, draft)
 	switch ended := errors.Is(err, io.EOF); {
@@ -126,6 +128,8 @@ func (c *Client) broken(ctx context.Context, err error) *model.Error {
 		failure.Message = fmt.Sprintf("an event in the reply is larger than the limit of %d bytes", c.options.MaxEventBytes)
 	case errors.Is(context.Cause(ctx), errIdle):
 		failure.Message, failure.Err = fmt.Sprintf("%s sent nothing for %s", c.address(), c.options.IdleTimeout), errIdle
+	case errors.Is(err, errNoProgress):
+		failure.Message = fmt.Sprintf("%s kept the reply open but added nothing to it for %s", c.address(), c.options.ProgressTimeout)
 	case dial != nil:
 		failure.Message = fmt.Sprintf("cannot reach %s: %v", c.address(), dial.Err)
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):

@@ -19,6 +19,9 @@ const (
 
 const notWaiting = -1
 
+// never is a timeout that does not expire.
+const never time.Duration = math.MaxInt64
+
 var errIdle = errors.New("idle timeout")
 
 // watchdog cancels an exchange whose server has gone silent. A read only notes
@@ -36,11 +39,8 @@ type watchdog struct {
 	timer   *time.Timer // nil once stopped
 }
 
-// watch starts with the wait for the response. A negative timeout never expires.
+// watch starts with the wait for the response.
 func watch(timeout time.Duration, cancel context.CancelCauseFunc) *watchdog {
-	if timeout < 0 {
-		timeout = math.MaxInt64
-	}
 	w := &watchdog{cancel: cancel, started: time.Now(), timeout: timeout}
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -69,6 +69,10 @@ type Options struct {
 	// IdleTimeout fails an attempt when the server sends nothing for this long.
 	// The default is five minutes, and a negative value turns it off.
 	IdleTimeout time.Duration
+	// ProgressTimeout fails an attempt when the server sends only keep-alives for this
+	// long. The default is an hour, or IdleTimeout if that is longer or off. A negative
+	// value turns it off.
+	ProgressTimeout time.Duration
 	// MaxRetries is how often a failed request is repeated. The default is 4, or
 	// 2 if the connection is refused. A negative value turns retries off.
 	MaxRetries int
@@ -76,6 +80,9 @@ type Options struct {
 	RetryDelay time.Duration
 	// MaxEventBytes limits one event of a reply, to 32 MiB by default.
 	MaxEventBytes int
+	// MaxReplyBytes limits the content of a whole reply: its text, reasoning, calls,
+	// signatures and images. The default is 64 MiB, or MaxEventBytes if that is more.
+	MaxReplyBytes int
 }
 
 // Model is one model at one endpoint. It is safe for concurrent use.
@@ -89,7 +96,7 @@ func New(options Options) *Model {
 		MaxTokens: options.MaxTokens, Temperature: options.Temperature, ExtraBody: options.ExtraBody,
 		MergeUserMessages: options.MergeUserMessages, Headers: options.Headers, HTTPClient: options.HTTPClient,
 		IdleTimeout: options.IdleTimeout, MaxRetries: options.MaxRetries, RetryDelay: options.RetryDelay,
-		MaxEventBytes: options.MaxEventBytes,
+		ProgressTimeout: options.ProgressTimeout, MaxEventBytes: options.MaxEventBytes, MaxReplyBytes: options.MaxReplyBytes,
 	}
 	thinking := thinkingType(options, api.Params.Binding)
 	if facts.Temperature.Applies(thinking) {

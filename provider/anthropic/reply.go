@@ -125,6 +125,7 @@ func (d *decoder) readMessage(m *message) {
 }
 
 func (d *decoder) start(c *content) (block *wire.Block) {
+	d.draft.Count(len(c.Type) + len(c.Signature) + len(c.Data) + len(c.ID) + len(c.Name) + len(c.Input))
 	switch c.Type {
 	case "text":
 		block = d.draft.Add(model.KindText)
@@ -151,9 +152,11 @@ func (d *decoder) readDelta(index wire.Number, delta *delta) {
 		d.blocks[index] = block
 	}
 	switch {
-	case block == nil:
+	case block == nil: // A tool that the server runs is making progress.
+		d.draft.Count(len(delta.PartialJSON))
 	case delta.Type == "signature_delta":
 		block.Opaque += delta.Signature
+		d.draft.Count(len(delta.Signature))
 	default:
 		d.draft.Write(block, cmp.Or(delta.Text, delta.Thinking, delta.PartialJSON))
 	}

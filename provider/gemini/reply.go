@@ -134,10 +134,12 @@ func (d *decoder) readPart(p *part) {
 	case p.Call != nil:
 		block = d.draft.Add(model.KindCall)
 		block.ID, block.Name = p.Call.ID, p.Call.Name
+		d.draft.Count(len(block.ID) + len(block.Name))
 		d.draft.Write(block, string(p.Call.Args))
 	case p.Inline != nil && strings.HasPrefix(p.Inline.MIMEType, "image/") && len(p.Inline.Data) > 0:
 		block = d.draft.Add(model.KindImage)
 		block.Image = &model.Image{MediaType: p.Inline.MIMEType, Data: p.Inline.Data}
+		d.draft.Count(len(p.Inline.MIMEType) + len(p.Inline.Data))
 	case p.Text == "" && p.Signature == "":
 		return
 	default:
@@ -150,6 +152,7 @@ func (d *decoder) readPart(p *part) {
 		}
 		d.draft.Write(block, p.Text)
 	}
+	d.draft.Count(len(p.Signature))
 	block.Opaque, d.open = p.Signature, nil
 	if p.Signature == "" {
 		d.open = block

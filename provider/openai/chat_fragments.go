@@ -57,12 +57,12 @@ func (calls *chatCalls) add(draft *wire.Draft, fragment *callFragment, whole boo
 		call = draft.Add(model.KindCall)
 		*calls = append(*calls, chatCall{call, fragment.Index})
 	}
-	call.ID = cmp.Or(call.ID, string(fragment.ID))
+	draft.Set(&call.ID, cmp.Or(call.ID, string(fragment.ID)))
 	if name != call.Name { // A name may be repeated, or come in pieces.
-		call.Name += name
+		draft.Set(&call.Name, call.Name+name)
 	}
 	if wire.IsSet(fragment.ExtraContent) {
-		call.Opaque = string(fragment.ExtraContent)
+		draft.Set(&call.Opaque, string(fragment.ExtraContent))
 	}
 	draft.Write(call, text)
 }
@@ -110,7 +110,7 @@ type reasoningDetail struct {
 }
 
 // add takes the pieces of one delta and returns their readable text.
-func (details *reasoningDetails) add(pieces []jsontext.Value, whole bool) (text string) {
+func (details *reasoningDetails) add(draft *wire.Draft, pieces []jsontext.Value, whole bool) (text string) {
 	for _, raw := range pieces {
 		piece, err := wire.ParseObject(raw)
 		if err != nil {
@@ -122,16 +122,21 @@ func (details *reasoningDetails) add(pieces []jsontext.Value, whole bool) (text 
 		}
 		if n := len(*details); whole || n == 0 || !(*details)[n-1].continuedBy(piece, field) {
 			*details = append(*details, &reasoningDetail{field: field})
+			draft.Count(len(raw))
 		}
 		detail := (*details)[len(*details)-1]
 		for _, member := range piece {
-			if wire.IsSet(member.Value) || detail.members.Get(member.Name) == nil {
+			if held := detail.members.Get(member.Name); wire.IsSet(member.Value) || held == nil {
+				if member.Name != field {
+					draft.Count(len(member.Value) - len(held))
+				}
 				detail.members.Set(member.Name, member.Value)
 			}
 		}
 		if field != "" {
 			added := piece.Text(field)
 			detail.text.WriteString(added)
+			draft.Count(len(added))
 			text += added
 		}
 	}

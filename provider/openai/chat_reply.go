@@ -209,7 +209,7 @@ func (d *chatDecoder) readDelta(delta *chatDelta, whole bool) {
 		if d.reasoning == nil {
 			d.reasoning = d.draft.Add(model.KindReasoning)
 		}
-		d.draft.Write(d.reasoning, cmp.Or(reasoning, d.details.add(delta.ReasoningDetails.Value, whole)))
+		d.draft.Write(d.reasoning, cmp.Or(reasoning, d.details.add(d.draft, delta.ReasoningDetails.Value, whole)))
 	}
 	d.refused = d.refused || delta.Refusal != ""
 	if text := delta.Content.text + string(delta.Refusal); text != "" {

@@ -149,6 +149,7 @@ func (d *responsesDecoder) block(kind model.Kind, id string, index *wire.Number)
 
 func (d *responsesDecoder) open(kind model.Kind, id string, index *wire.Number) *wire.Block {
 	block := d.draft.Add(kind)
+	d.draft.Count(len(id))
 	d.items = append(d.items, openItem{block, id, index})
 	return block
 }
@@ -164,14 +165,15 @@ func (d *responsesDecoder) readItem(item *outputItem, index *wire.Number, done b
 	switch item.Type {
 	case "message":
 		block, text = find(model.KindText, item.ID, index), joinOutput(item.Content, "")
-		block.Opaque = cmp.Or(string(item.Phase), block.Opaque)
+		d.draft.Set(&block.Opaque, string(item.Phase))
 		d.refused = d.refused || slices.ContainsFunc(item.Content, func(c outputText) bool { return c.Type == "refusal" })
 	case "function_call":
 		block, text = find(model.KindCall, d.callKey(item), index), string(item.Arguments)
 		if block.ID != "" && item.CallID != "" && block.ID != item.CallID {
 			block = d.callByID(item, index)
 		}
-		block.ID, block.Name = cmp.Or(item.CallID, block.ID), cmp.Or(item.Name, block.Name)
+		d.draft.Set(&block.ID, item.CallID)
+		d.draft.Set(&block.Name, item.Name)
 	case "reasoning":
 		block, text = find(model.KindReasoning, item.ID, index), cmp.Or(joinOutput(item.Summary, "\n\n"), joinOutput(item.Content, ""))
 		// An item with only an id refers to storage that the request turned off.
@@ -180,7 +182,7 @@ func (d *responsesDecoder) readItem(item *outputItem, index *wire.Number, done b
 			if err != nil {
 				return err
 			}
-			block.Opaque = string(data)
+			d.draft.Set(&block.Opaque, string(data))
 		}
 	default:
 		return nil
