@@ -60,7 +60,8 @@ type Options struct {
 // Policy, are the caller's to set.
 //
 // The program's environment is this process's, overlaid by the agent's. When
-// the call's context ends, the program is killed with its process group.
+// the call's context ends, the program is killed with its process group. Except on
+// Windows, that also happens if this process dies during the call.
 func New(options Options) (tool.Tool, error) {
 	if len(options.Run) == 0 || options.Run[0] == "" {
 		return tool.Tool{}, fmt.Errorf("tool %q: run names no program", options.Name)
@@ -122,11 +123,12 @@ func (p program) run(ctx context.Context, call *tool.Call) (tool.Result, error) 
 	stdout := &process.Output{Head: p.maxOutputBytes}
 	stderr := &process.Output{Head: stderrBytes / 2, Tail: stderrBytes / 2}
 	err = process.Run(ctx, cmd, process.Options{Stdout: stdout, Stderr: stderr, KeepBackground: true})
+	_, unstarted := errors.AsType[process.StartError](err)
 	switch _, exited := errors.AsType[*exec.ExitError](err); {
 	case exited:
 		said := cmp.Or(strings.TrimSpace(readable(stderr)), strings.TrimSpace(readable(stdout)), "it printed nothing")
 		return tool.Result{}, fmt.Errorf("%s failed (%w): %s", p.argv[0], err, said)
-	case err != nil && cmd.Process == nil:
+	case unstarted:
 		return tool.Result{}, fmt.Errorf("%s did not start in %s: %w", p.argv[0], p.dir, err)
 	case err != nil:
 		return tool.Result{}, err

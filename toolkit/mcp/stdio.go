@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -42,7 +41,7 @@ func findProgram(command, dir, searchPath string) string {
 
 // startProgram runs the server in a process group that is killed when the link ends.
 func (l *link) startProgram() (sdk.Transport, error) {
-	stdin, requests, err := os.Pipe()
+	stdin, requests, err := process.Pipe(l.life)
 	if err != nil {
 		return nil, err
 	}

@@ -93,7 +93,7 @@ func (j job) runConfined(ctx context.Context, output io.Writer) error {
 		return err
 	}
 	// The supervisor ends the command when this pipe closes, as it also does if we are killed.
-	lifeline, held, err := os.Pipe()
+	lifeline, held, err := process.Pipe(ctx)
 	if err != nil {
 		return err
 	}

@@ -1,5 +1,5 @@
 // Package process runs a child so that neither it nor its own children can
-// hang the caller or fill its memory.
+// hang the caller, fill its memory or outlive it.
 package process
 
 import (
@@ -21,32 +21,26 @@ type Options struct {
 	Stdout, Stderr io.Writer
 	// KeepBackground leaves the rest of the process group running when the child ends by itself.
 	KeepBackground bool
-	// Stop, if set, asks the child to end. It is killed if it does not.
+	// Stop, if set, asks the child to end. It is killed if it does not. Such a child
+	// must notice the death of this process by itself, and is left to clean up then.
 	Stop func()
 }
 
 // Run runs cmd in a process group of its own, with no terminal. When ctx ends,
-// it kills the group and returns the context's cause.
+// it kills the group and returns the context's cause. The group also dies if this
+// process does. A start that lacks descriptors is tried again for a while, and one
+// that fails gives a [StartError].
 func Run(ctx context.Context, cmd *exec.Cmd, options Options) error {
-	if ctx.Err() != nil {
-		return context.Cause(ctx)
-	}
-	var output pipes
-	defer output.drain()
-	var err error
-	if cmd.Stdout, err = output.open(options.Stdout); err != nil {
+	var running *child
+	err := awaitDescriptors(ctx, func() (err error) {
+		running, err = start(cmd, options)
 		return err
+	})
+	if err != nil {
+		return StartError{err}
 	}
-	if cmd.Stderr = cmd.Stdout; options.Stderr != nil {
-		if cmd.Stderr, err = output.open(options.Stderr); err != nil {
-			return err
-		}
-	}
-	cmd.WaitDelay = grace // a background child may hold unread input
-	detach(cmd)
-	if err := cmd.Start(); err != nil {
-		return err
-	}
+	defer running.release()
+	cmd = running.cmd
 	ended := make(chan error, 1)
 	go func() { ended <- cmd.Wait() }()
 
