@@ -31,11 +31,13 @@ import (
 func fill(t *testing.T, storage storage) {
 	s := openShop(t, storage, func(options *heddle.Options) {
 		options.Budget.SummaryModel = failingOnce()
+		options.ToolMiddleware = []tool.Middleware{putOffUlysses}
 	})
 	s.converse()
 	s.outgrowTheBudget()
 	s.outliveARefusal()
 	s.leaveRunsWaiting()
+	s.meetOutages()
 	s.usePlugins()
 	s.close()
 
@@ -49,7 +51,7 @@ func fill(t *testing.T, storage storage) {
 			t.Fatalf("the run in %s was not interrupted: %v", id, err)
 		}
 	}
-	s.close()
+	s.crash()
 
 	s = openShop(t, storage, withoutWorkers)
 	s.leaveInputUnread()
@@ -146,6 +148,29 @@ func (s *shop) leaveRunsWaiting() {
 	}
 }
 
+// putOffUlysses parks a run that asks for that book, before its call has any effect.
+func putOffUlysses(next tool.Handler) tool.Handler {
+	return func(ctx context.Context, call *tool.Call) (tool.Result, error) {
+		if bytes.Contains(call.Arguments, []byte("Ulysses")) {
+			return tool.Result{}, heddle.TryLater(errors.New("the warehouse is shut"), time.Hour)
+		}
+		return next(ctx, call)
+	}
+}
+
+// meetOutages leaves a run that was retried, one that has failed and one that is parked.
+func (s *shop) meetOutages() {
+	t, ctx := s.t, s.t.Context()
+	buy, lapsed := apitest.Calling("buy", `{"book":"Emma"}`), apitest.Error(401, "the key has lapsed")
+	s.run("retried", heddle.Text("Emma, please"), apitest.Error(503, "we are down"), buy, lapsed)
+	s.completes(s.wait(s.retry("retried")))
+	expect.Equal(t, s.run("failed", heddle.Text("Emma, please"), buy, lapsed).StopReason, heddle.StopFailed, "the end of the failed run")
+
+	s.server.Enqueue(apitest.Calling("buy", `{"book":"Ulysses"}`))
+	run := expect.Value(expect.Value(s.agent.Sessions().Open(ctx, "parked"))(t).Prompt(ctx, heddle.Text("Ulysses, please")))(t)
+	expect.Eventually(t, "the parked run", func() bool { return expect.Value(run.Result(ctx))(t).Parked != nil })
+}
+
 func (s *shop) usePlugins() {
 	t, ctx := s.t, s.t.Context()
 	s.completes(s.run("plugins", heddle.Text("Remember where I live"),
@@ -180,6 +205,7 @@ func (s *shop) leaveInputUnread() {
 	expect.Value(s.answer("answered", tool.Answer{Decision: tool.Approve}))(t)
 	expect.NoError(t, s.session("stopped").Stop(ctx))
 	expect.NoError(t, s.session("answered").SetContext(ctx, []window.Contribution{{Key: "page", Text: "The customer is at the door."}}))
+	expect.Value(s.retry("failed"))(t)
 	queued := expect.Value(s.agent.Sessions().Open(ctx, "queued"))(t)
 	expect.Value(queued.Prompt(ctx, heddle.Prompt{Text: "Are you open?", IdempotencyKey: "queued"}))(t)
 	expect.NoError(t, s.session("repeatable").Compact(ctx))

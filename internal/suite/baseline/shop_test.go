@@ -11,6 +11,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
+	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
@@ -95,9 +96,21 @@ func openShop(t *testing.T, storage storage, adjust func(*heddle.Options)) *shop
 
 func (s *shop) close() {
 	ctx := context.Background()
-	err := errors.Join(s.agent.Close(ctx), s.clerk.Close(ctx))
+	err := s.agent.Close(ctx)
+	if errors.Is(err, context.Canceled) { // after crash
+		err = nil
+	}
+	err = errors.Join(err, s.clerk.Close(ctx))
 	s.server.Close()
 	expect.NoError(s.t, errors.Join(err, s.server.Err()))
+}
+
+// crash closes the shop without waiting for the results that it cannot store.
+func (s *shop) crash() {
+	now, cancel := context.WithCancel(s.t.Context())
+	cancel()
+	_ = s.agent.Close(now) // which says that work was cut short
+	s.close()
 }
 
 func (s *shop) tools() []tool.Tool {
@@ -183,6 +196,12 @@ func (s *shop) answer(id string, answer tool.Answer) (*heddle.Run, error) {
 	pending := expect.Value(s.session(id).Info(s.t.Context()))(s.t).Pending
 	expect.Equal(s.t, len(pending), 1, "the number of waits in "+id)
 	return s.session(id).Answer(s.t.Context(), pending[0].ID, answer)
+}
+
+// retry retries a session's last run.
+func (s *shop) retry(id string) (*heddle.Run, error) {
+	s.t.Helper()
+	return api.RetryRun(s.t.Context(), s.session(id), "")
 }
 
 func working(*heddle.Options) {}
