@@ -145,10 +145,11 @@ type declaredKeys struct {
 
 type commandToolKeys struct {
 	declaredKeys
-	Run        []string `key:"run,required" format:"text" doc:"The program and its arguments. There is no shell."`
-	Output     string   `key:"output" default:"text" enum:"text json" doc:"Whether standard output is the result, or an object with result and writes."`
-	Idempotent bool     `key:"idempotent" default:"false" doc:"A call is safe to repeat, so it runs again after a crash."`
-	Timeout    seconds  `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds."`
+	Run            []string `key:"run,required" format:"text" doc:"The program and its arguments. There is no shell."`
+	Output         string   `key:"output" default:"text" enum:"text json" doc:"Whether standard output is the result, or an object with result and writes."`
+	Idempotent     bool     `key:"idempotent" default:"false" doc:"A call is safe to repeat, so it runs again after a crash."`
+	TryLaterStatus int      `key:"try_later_status" min:"1" max:"255" doc:"An exit status, such as 75, that parks the run and has the call made again later. It needs idempotent."`
+	Timeout        seconds  `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds."`
 }
 
 type mcpKeys struct {

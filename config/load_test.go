@@ -74,6 +74,7 @@ var mistakes = map[string]string{
 	"model: {name: m, response_format: xml}":                                          "1: model.response_format: must be text, json_object",
 	"model: {name: m, response_format: {type: json_schema}}":                          "1: model.response_format: must be text, json_object",
 	"model: {name: m, response_format: {type: jsonobject}}":                           `1: model.response_format: is not a valid JSON Schema: the type "jsonobject"`,
+	"tools: {command: [{name: a, description: b, run: [c], try_later_status: 75}]}":   "1: tools.command[0].try_later_status: needs idempotent",
 	"limits: {max_steps: 0}":                                                          "1: limits.max_steps: must be at least 1, but is 0",
 	"limits: {max_steps: 1.5}":                                                        "1: limits.max_steps: must be a whole number",
 	"limits: {max_steps: 1e30}":                                                       `1: limits.max_steps: "1e30" is too large`,

@@ -77,6 +77,9 @@ func (l *loader) loadCommandTool(key string, keys commandToolKeys) tool.Tool {
 	if !l.yaml.Failed(key+".run") && keys.Run != nil && (len(keys.Run) == 0 || strings.TrimSpace(keys.Run[0]) == "") {
 		l.yaml.Report(key+".run", "must name a program")
 	}
+	if keys.TryLaterStatus != 0 && !keys.Idempotent {
+		l.yaml.Report(key+".try_later_status", "needs idempotent: true, since the call is made again")
+	}
 	if l.yaml.Failed(key) {
 		return declared
 	}
@@ -85,7 +88,7 @@ func (l *loader) loadCommandTool(key string, keys commandToolKeys) tool.Tool {
 	l.protectPrograms(run)
 	program, err := command.New(command.Options{
 		Name: keys.Name, Run: run, Dir: l.dir, JSON: keys.Output == "json", MaxOutputBytes: l.keys.Limits.MaxResultBytes,
-		Initial: l.initial,
+		Initial: l.initial, TryLaterStatus: keys.TryLaterStatus,
 	})
 	if err != nil {
 		l.yaml.Report(key+".run", "%v", err)

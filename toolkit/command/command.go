@@ -26,6 +26,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -54,6 +55,9 @@ type Options struct {
 	MaxOutputBytes int
 	// Initial holds what the program reads for keys that the state lacks: the slots' initial values.
 	Initial state.State
+	// TryLaterStatus, unless it is zero, is the exit status that stands for [heddle.TryLater].
+	// That parks the run if the tool is idempotent.
+	TryLaterStatus int
 }
 
 // New returns the tool. Its other fields, such as Idempotent, Timeout and
@@ -69,11 +73,14 @@ func New(options Options) (tool.Tool, error) {
 	if options.MaxOutputBytes < 0 {
 		return tool.Tool{}, fmt.Errorf("tool %q: the output limit is negative", options.Name)
 	}
+	if options.TryLaterStatus < 0 {
+		return tool.Tool{}, fmt.Errorf("tool %q: the exit status for trying later is negative", options.Name)
+	}
 	dir, err := filepath.Abs(options.Dir)
 	if err != nil {
 		return tool.Tool{}, fmt.Errorf("tool %q: %w", options.Name, err)
 	}
-	p := program{slices.Clone(options.Run), dir, options.JSON, cmp.Or(options.MaxOutputBytes, defaultMaxOutputBytes), options.Initial}
+	p := program{slices.Clone(options.Run), dir, options.JSON, cmp.Or(options.MaxOutputBytes, defaultMaxOutputBytes), options.Initial, options.TryLaterStatus}
 	t := tool.Tool{Name: options.Name, Description: options.Description, Parameters: options.Parameters, Run: p.run}
 	return t, t.Check()
 }
@@ -84,6 +91,7 @@ type program struct {
 	json           bool
 	maxOutputBytes int
 	initial        state.State
+	tryLaterStatus int
 }
 
 type input struct {
@@ -124,10 +132,14 @@ func (p program) run(ctx context.Context, call *tool.Call) (tool.Result, error) 
 	stderr := &process.Output{Head: stderrBytes / 2, Tail: stderrBytes / 2}
 	err = process.Run(ctx, cmd, process.Options{Stdout: stdout, Stderr: stderr, KeepBackground: true})
 	_, unstarted := errors.AsType[process.StartError](err)
-	switch _, exited := errors.AsType[*exec.ExitError](err); {
+	switch exit, exited := errors.AsType[*exec.ExitError](err); {
 	case exited:
 		said := cmp.Or(strings.TrimSpace(readable(stderr)), strings.TrimSpace(readable(stdout)), "it printed nothing")
-		return tool.Result{}, fmt.Errorf("%s failed (%w): %s", p.argv[0], err, said)
+		err = fmt.Errorf("%s failed (%w): %s", p.argv[0], err, said)
+		if exit.ExitCode() == p.tryLaterStatus {
+			err = heddle.TryLater(err, 0)
+		}
+		return tool.Result{}, err
 	case unstarted:
 		return tool.Result{}, fmt.Errorf("%s did not start in %s: %w", p.argv[0], p.dir, err)
 	case err != nil:

@@ -2,14 +2,23 @@ package main
 
 import (
 	"net/http"
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/testkit/apitest"
+	"github.com/heddle/heddle/internal/testkit/bintest"
 	"github.com/heddle/heddle/internal/testkit/expect"
 )
 
 var lapsedKey = apitest.Error(http.StatusUnauthorized, "the key has lapsed")
+
+func downForLong() apitest.Reply {
+	reply := apitest.Error(http.StatusServiceUnavailable, "we are down")
+	reply.Header = http.Header{"Retry-After": {"3000"}}
+	return reply
+}
 
 func TestResumeRetriesAFailedRunAndRepeatsNoEffect(t *testing.T) {
 	f := newFixture(t, apitest.New(apitest.Calling("effect", `{"name":"a"}`), lapsedKey, apitest.Text("Done.")), effectTools(t))
@@ -36,9 +45,7 @@ func TestChatOffersToRetry(t *testing.T) {
 }
 
 func TestAParkedRunIsShownAndCanBeTriedAtOnce(t *testing.T) {
-	down, downForLong := apitest.Error(503, "we are down"), apitest.Error(503, "we are down")
-	downForLong.Header = http.Header{"Retry-After": {"3000"}}
-	f := newFixture(t, apitest.New(down, downForLong, apitest.Text("Back.")), "limits: {outage_wait_seconds: 3600}")
+	f := newFixture(t, apitest.New(apitest.Error(503, "we are down"), downForLong(), apitest.Text("Back.")), "limits: {outage_wait_seconds: 3600}")
 	for _, command := range [][]string{{"run", "-s", "s1", "go"}, {"resume", "-s", "s1"}} {
 		process := f.Start(command...)
 		process.Await("the run is parked until")
@@ -58,4 +65,47 @@ func TestTheAppVersionComesFromTheFlagOrTheEnvironment(t *testing.T) {
 	f.configure(effectTools(t) + "limits: {hand_off_wait_seconds: 0.05}")
 	f.Run("resume", "--app-version", "1.9", "-s", "s1", "--answer", f.show("s1").Pending[0].ID+"=that").Expect(0, "Done.")
 	f.Run("sessions", "export", "s1").Expect(0, `"app_version":"1.9"`)
+}
+
+func TestACommandToolAsksToBeTriedLater(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the tool is a shell script")
+	}
+	f := newFixture(t, apitest.New(apitest.Calling("fetch", "{}"), apitest.Text("Done.")), `
+tools:
+  command:
+    - name: fetch
+      description: Is away at first, and then fails for good.
+      run: [sh, -c, "test -e tried && exit 74; touch tried; echo away; exit 75"]
+      idempotent: true
+      try_later_status: 75
+`)
+	f.Run("run", "go").Expect(0, "the run is parked until", "away", "Done.")
+	expect.Contains(t, f.lastRequest().Last().Text, "exit status 74")
+	expect.Equal(t, len(f.server.Requests()), 2, "the requests")
+}
+
+func TestInitWaitsOutAnOutage(t *testing.T) {
+	t.Parallel()
+	p := bintest.NewProject(t)
+	server := apitest.NewFunc(func(*apitest.Request) apitest.Reply { return downForLong() })
+	defer server.Close()
+	p.Run("init", "-m", "llamacpp/m", "--base-url", server.URL).Expect(0)
+	expect.Contains(t, p.Read("agent.yaml"), "\n  outage_wait_seconds: 600\n")
+	process := p.Start("run", "go")
+	process.Await("the run is parked until")
+	process.Kill()
+}
+
+func TestServeBoundsItsWorkersOnSQLite(t *testing.T) {
+	f := newFixture(t, apitest.New(apitest.Calling("effect", `{"name":"a","gate":"go"}`), apitest.Text("one"), apitest.Text("two")), effectTools(t))
+	s := f.serve(t, "--workers", "1")
+	ctx, first := remoteSession(t, s.HTTP, s.Token)
+	second := expect.Value(first.Fork(ctx, heddle.ForkOptions{}))(t)
+	expect.Value(first.Prompt(ctx, heddle.Text("work")))(t)
+	expect.Eventually(t, "the call", func() bool { return f.Read("effects") != "" })
+	run := expect.Value(second.Prompt(ctx, heddle.Text("wait")))(t)
+	expect.Equal(t, f.show(second.ID()).Messages, 0, "the messages of the session without a worker")
+	f.Write("go", "")
+	expect.Equal(t, expect.Value(run.Wait(ctx))(t).Text, "two", "the reply to the session that had to wait")
 }
