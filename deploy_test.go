@@ -1,6 +1,8 @@
 package heddle_test
 
 import (
+	"context"
+	"errors"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -81,4 +83,46 @@ func TestANodeThatLacksAToolHandsTheCallOnWithinATimeLimit(t *testing.T) {
 			expect.Contains(t, with.results()[1].Text(), `Unknown tool "invented"`)
 		})
 	}
+}
+
+// wakeUps is a queue that does no work, and keeps the times for which it was asked.
+type wakeUps struct {
+	idleQueue
+	times map[int64]bool
+}
+
+func (q wakeUps) DispatchSession(_ context.Context, _ string, at time.Time) error {
+	if at.After(time.Now()) {
+		q.times[at.UnixNano()] = true
+	}
+	return nil
+}
+
+func TestManyLooksAtWorkThatMustWaitAskForOneWakeUp(t *testing.T) {
+	lookOften := func(h *harness, queue wakeUps) {
+		clear(queue.times)
+		for range 10 {
+			expect.NoError(h.t, h.session.Work(h.ctx))
+			time.Sleep(time.Millisecond)
+		}
+		expect.Equal(h.t, len(queue.times), 1, "wake-ups")
+	}
+	synctest.Test(t, func(t *testing.T) { // it is a newer version's
+		queue, store := wakeUps{times: map[int64]bool{}}, journal.NewMemory()
+		node(t, store, "2", heddletest.Always(say("new"))).send(heddle.Text("go"))
+		lookOften(start(t, heddle.Options{Store: store, AppVersion: "1", Model: heddletest.Always(say("old")), Dispatcher: queue}), queue)
+	})
+	synctest.Test(t, func(t *testing.T) { // another run has the probe
+		queue := wakeUps{times: map[int64]bool{}}
+		h := start(t, heddle.Options{Model: newOutage().model(nil), Limits: outlasting, Dispatcher: queue})
+		other := expect.Value(h.agent.Sessions().Open(h.ctx, "other"))(t)
+		expect.Value(other.Prompt(h.ctx, heddle.Text("go")))(t)
+		h.send(heddle.Text("go"))
+		expect.NoError(t, errors.Join(h.session.Work(h.ctx), other.Work(h.ctx)))
+		time.Sleep(10 * time.Second)
+		expect.NoError(t, other.Work(h.ctx))
+		lookOften(h, queue)
+		head := expect.Value(h.opts.Store.Head(h.ctx, sessionS))(t)
+		expect.Equal(t, queue.times[head.WakeAt.UnixNano()], true, "whether the store, which a sweep reads, has that time")
+	})
 }

@@ -5,11 +5,10 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/appversion"
-	"github.com/heddle/heddle/internal/backoff"
 	"github.com/heddle/heddle/journal"
 )
 
-// handOffPause is how soon a run that was left to a newer process is looked at again, before jitter.
+// handOffPause is how often a run that was left to a newer process is looked at again.
 const handOffPause = 2 * time.Second
 
 // hasPeers reports whether other versions of the application may share the agent's work.
@@ -37,12 +36,12 @@ func (l *loop) leaveToNewer(status journal.Status) time.Time {
 		}
 	}
 	since := slices.MaxFunc(due, time.Time.Compare)
-	left := time.Until(since.Add(l.engine.Config().Limits.HandOffWait))
-	if left <= 0 {
+	if time.Since(since) >= l.engine.Config().Limits.HandOffWait {
 		l.engine.Logger.Warn("no newer process took a run, so this one does", "session", l.id.Session, "run", id, "app_version", version)
 		return time.Time{}
 	}
-	return time.Now().Add(min(backoff.After(since, handOffPause), left))
+	// Every process names the same time, so that a queue keeps one wake-up and not one for each look.
+	return since.Add(time.Since(since).Truncate(handOffPause) + handOffPause)
 }
 
 // missingTool returns the error that hands a run on to another process, since

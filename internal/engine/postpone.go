@@ -115,6 +115,7 @@ func (l *loop) awaitTurn(ctx context.Context) (again time.Time, failure error) {
 	case !failedAt.Before(p.Deadline):
 		return again, &Error{Code: p.Code, Message: p.Message}
 	default:
-		return time.Now().Add(min(backoff.After(p.Since, shortestPause), max(time.Until(p.Deadline), 0)+probeInterval)), nil
+		pause := min(backoff.After(p.Since, shortestPause), max(time.Until(p.Deadline), 0)+probeInterval)
+		return event.Now().Add(pause.Round(time.Microsecond)), nil
 	}
 }

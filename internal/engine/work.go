@@ -39,14 +39,18 @@ func (e *Engine) Work(ctx context.Context, job Job) (_ *State, wakeAt time.Time,
 		return nil, time.Time{}, err
 	}
 	l := newLoop(e, job, state, inbox)
+	l.nextTurn = head.WakeAt
 	wakeAt, err = l.work(ctx, func(entry event.Entry) bool {
 		// A process that queued a run while this one worked is standing by, and this one may be about to exit.
 		return entry.Retry || entry.IsPrompt() && (e.Dispatched || entry.N <= head.Inbox || entry.Prompt.Instance == e.Settings.Instance)
 	})
+	if err == nil && wakeAt.IsZero() {
+		err = l.rest(ctx, head)
+	}
 	if !l.journal.isCommitted() {
 		return nil, time.Time{}, err
 	}
-	return state, cmp.Or(wakeAt, state.Fold.Status().WakeAt), err
+	return state, cmp.Or(wakeAt, l.status().WakeAt), err
 }
 
 // loop decides what a session does next, and has the engine's parts do it.
@@ -58,6 +62,8 @@ type loop struct {
 	intake  *intake
 	builder *builder
 	sender  *sender
+	// nextTurn is when a parked run that was due, but did not get its endpoint's probe, asks again.
+	nextTurn time.Time
 }
 
 func newLoop(e *Engine, job Job, state *State, inbox *mailbox) *loop {
@@ -79,7 +85,7 @@ func newLoop(e *Engine, job Job, state *State, inbox *mailbox) *loop {
 // inbox is its own. If it leaves work undone, it returns when to look at that again.
 func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again time.Time, err error) {
 	for again.IsZero() && err == nil {
-		status, next := l.fold.Status(), l.inbox.Next()
+		status, next := l.status(), l.inbox.Next()
 		switch {
 		case l.inbox.errNewer != nil:
 			return again, l.inbox.errNewer
@@ -108,13 +114,37 @@ func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again ti
 
 // runIfDue works on a run, unless that is for a newer process or must wait for its endpoint.
 func (l *loop) runIfDue(ctx context.Context, status journal.Status, id string) (again time.Time, err error) {
-	if again = l.leaveToNewer(status); again.IsZero() {
-		again, err = l.awaitTurn(ctx)
+	if again = l.leaveToNewer(status); !again.IsZero() {
+		return again, nil
 	}
-	if !again.IsZero() {
+	if l.nextTurn, err = l.awaitTurn(ctx); !l.nextTurn.IsZero() {
 		return again, nil
 	}
 	return again, l.run(ctx, id, err)
+}
+
+// status is the fold's, with the time at which a parked run is really due.
+func (l *loop) status() journal.Status {
+	status := l.fold.Status()
+	if status.Phase == journal.Active && !status.WakeAt.IsZero() && l.nextTurn.After(status.WakeAt) {
+		status.WakeAt = l.nextTurn
+	}
+	return status
+}
+
+// rest tells the store that a parked run needs no writer until it is due, though its
+// turn was put off or prompts wait behind it. A queue's sweep would bring it back at once.
+func (l *loop) rest(ctx context.Context, stored journal.Head) error {
+	status := l.status()
+	parked := status.Phase == journal.Active && !status.WakeAt.IsZero()
+	if !l.engine.Dispatched || !parked || stored.Seq != l.fold.Seq || status.WakeAt.Equal(stored.WakeAt) && len(l.inbox.Inbox) == 0 {
+		return nil
+	}
+	err := l.journal.append(ctx, journal.Commit{Status: status, Settle: true, Seen: l.inbox.seen.Load()}, nil)
+	if errors.Is(err, journal.ErrUnread) { // whoever sent it asks for another call
+		return nil
+	}
+	return err
 }
 
 // handleInputWithoutRun takes pushed context, input for runs that have ended,
