@@ -38,6 +38,9 @@ var errExit = errors.New("the user left")
 // idleCheckInterval is how often the chat checks, after a run, whether another follows.
 const idleCheckInterval = 20 * time.Millisecond
 
+// storePause is how long the chat waits before it asks a store that has failed again.
+const storePause = time.Second
+
 // conversation is the chat apart from its screen. One goroutine runs it.
 type conversation struct {
 	Options
@@ -90,7 +93,11 @@ func (c *conversation) run(ctx context.Context, in controls) error {
 	defer cancel()
 	defer c.printer.Flush()
 	err := c.attach(ctx)
-	events, failed := c.follow(ctx)
+	if err != nil {
+		return err
+	}
+	events, failed, unfollow := c.follow(ctx)
+	var reconnect <-chan time.Time
 	for err == nil {
 		if c.scripted && c.interrupted && !c.running {
 			return ErrInterrupted
@@ -100,7 +107,7 @@ func (c *conversation) run(ctx context.Context, in controls) error {
 		if c.scripted && c.busy() && len(c.waits) == 0 {
 			lines = nil
 		}
-		if c.mayContinue {
+		if c.mayContinue && reconnect == nil {
 			checkIdle = time.After(idleCheckInterval)
 		}
 		select {
@@ -125,8 +132,17 @@ func (c *conversation) run(ctx context.Context, in controls) error {
 		case result := <-c.compacted:
 			c.endCompact(result)
 		case err = <-failed:
+		case <-reconnect:
+			unfollow()
+			c.printer.Show(heddle.Event{Type: heddle.EventReset}) // the reply in progress comes again from its start
+			events, failed, unfollow = c.follow(ctx)
+			reconnect = nil
 		case <-ctx.Done():
 			err = ctx.Err()
+		}
+		// The run goes on by itself once the store works, and a person can wait for that.
+		if !c.scripted && errors.Is(err, &heddle.Error{Code: heddle.CodeStore}) {
+			c.activity, reconnect, err = "waiting for the store", time.After(storePause), nil
 		}
 	}
 	if errors.Is(err, errExit) {
@@ -183,7 +199,9 @@ func (c *conversation) recap(ctx context.Context) error {
 	return nil
 }
 
-func (c *conversation) follow(ctx context.Context) (<-chan heddle.Event, <-chan error) {
+// follow delivers the events that the chat has not seen, until they fail or are cancelled.
+func (c *conversation) follow(ctx context.Context) (<-chan heddle.Event, <-chan error, context.CancelFunc) {
+	ctx, cancel := context.WithCancel(ctx)
 	events, failed, all := make(chan heddle.Event), make(chan error, 1), c.Session.Events(ctx, c.seen)
 	go func() {
 		for event, err := range all {
@@ -198,7 +216,7 @@ func (c *conversation) follow(ctx context.Context) (<-chan heddle.Event, <-chan 
 			}
 		}
 	}()
-	return events, failed
+	return events, failed, cancel
 }
 
 func (c *conversation) busy() bool { return c.running || c.mayContinue || c.compacted != nil }
