@@ -55,6 +55,11 @@ func (s *Session) Prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 }
 
 func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
+	return s.promptUnless(ctx, prompt, func(event.Inbox) bool { return false })
+}
+
+// promptUnless gives errNothingToSend if the inbox makes the prompt needless.
+func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func(event.Inbox) bool) (*Run, error) {
 	a := s.agent
 	if e := a.engine; e.Config().Model == nil && e.SetupSession == nil && e.PrepareSession == nil && a.live.Model(ctx, s.ID()) == nil {
 		return nil, s.describe(engine.ErrNoModel)
@@ -69,6 +74,9 @@ func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 	}
 	run := &Run{session: s}
 	receipt, err := s.submit(ctx, key, func(head journal.Head, inbox event.Inbox) (*event.Entry, error) {
+		if needless(inbox) {
+			return nil, errNothingToSend
+		}
 		if limit := a.engine.Config().Limits.QueuedPrompts; inbox.Prompts() >= limit {
 			return nil, errorf(CodeQueueFull, "session %q already has %d prompts queued", s.ID(), limit)
 		}

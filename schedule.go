@@ -37,13 +37,14 @@ func (s *Schedule) List(ctx context.Context, query schedule.Query) ([]schedule.J
 
 // Cancel ends a job, which stays listed. A firing in progress has its context
 // cancelled: at once in this process, and in another when it next renews its
-// lease. A job that has succeeded or failed gives [schedule.ErrFinished].
+// lease. The prompt that a cron job has queued is withdrawn. A job that has
+// succeeded or failed gives [schedule.ErrFinished].
 func (s *Schedule) Cancel(ctx context.Context, id string) (schedule.Job, error) {
 	job, err := s.jobs.Cancel(ctx, id)
 	return job, jobError(err)
 }
 
-// Delete erases a job in any state. A firing in progress ends as after [Schedule.Cancel].
+// Delete erases a job in any state. A firing in progress or queued ends as after [Schedule.Cancel].
 func (s *Schedule) Delete(ctx context.Context, id string) error {
 	return jobError(s.jobs.Delete(ctx, id))
 }

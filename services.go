@@ -6,10 +6,8 @@ import (
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/internal/record/event"
-	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
-	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -91,14 +89,7 @@ func (a *Agent) startServices(opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	config := scheduler.Config{
-		AgentID: opts.ID, Store: a.store, Logger: e.Logger,
-		Ready: e.Plugins.Ready, Check: a.checkJob, Run: a.runJob,
-	}
-	if opts.Dispatcher != nil {
-		config.Dispatch = opts.Dispatcher.DispatchJob
-	}
-	a.schedule = scheduler.New(config)
+	a.startSchedule(opts)
 	return nil
 }
 
@@ -110,21 +101,4 @@ func (a *Agent) promptFor(ctx context.Context, p pluginhost.Prompt) (string, err
 		return "", err
 	}
 	return run.id, nil
-}
-
-func (a *Agent) checkJob(ctx context.Context, spec schedule.Spec) error {
-	if spec.SessionID == "" {
-		return a.engine.Plugins.CheckAction(spec.Plugin, spec.Action, spec.Payload)
-	}
-	_, err := a.Sessions().Get(ctx, spec.SessionID)
-	return err
-}
-
-func (a *Agent) runJob(ctx context.Context, spec schedule.Spec, key string) (err error) {
-	if spec.SessionID == "" {
-		_, err = a.engine.Registry.RunAction(plugin.WithKey(ctx, key), spec.Plugin, spec.Action, spec.Payload)
-	} else {
-		_, err = a.promptFor(ctx, pluginhost.Prompt{SessionID: spec.SessionID, Text: spec.Text, FollowUp: true, IdempotencyKey: key})
-	}
-	return err
 }

@@ -71,7 +71,7 @@ type Job struct {
 	Attempts int `json:"attempts"`
 	// LastRunAt is when the latest attempt started.
 	LastRunAt time.Time `json:"last_run_at,omitzero"`
-	// LastError is that of the last firing to end.
+	// LastError is that of the last firing to end, or why the pending one was put off.
 	LastError string    `json:"last_error,omitzero"`
 	CreatedAt time.Time `json:"created_at"`
 	UpdatedAt time.Time `json:"updated_at"`

@@ -98,6 +98,10 @@ func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again ti
 		case status.Phase == journal.Idle && next.Retry && !l.fold.CanRetry(next.Run):
 			l.inbox.take(func(e event.Entry) bool { return e.N == next.N })
 			err = l.journal.commit(ctx)
+		case status.Phase == journal.Idle && l.inbox.Has(func(e event.Entry) bool { return e.Withdraw && e.Run == next.Run }):
+			l.inbox.take(func(e event.Entry) bool { return e.Run == next.Run })
+			l.journal.discard(next, "the job that sent a prompt was cancelled")
+			err = l.journal.commit(ctx)
 		case status.Phase == journal.Idle && next.StartsRun() && !l.inbox.Has(isOwn):
 			again = time.Now().Add(handoverTime) // in case the process that queued it has gone
 		case status.Phase == journal.Idle && next.StartsRun():

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heddle/heddle/internal/appversion"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/schedule"
@@ -37,7 +38,7 @@ func (s *Scheduler) Fire(ctx context.Context, jobID string) error {
 	defer context.AfterFunc(s.patience, cancel)()
 
 	r, claimed, err := s.claim(ctx, jobID)
-	if early := time.Until(r.NextAt); err == nil && r.State == schedule.Pending && early <= skew {
+	if early := time.Until(r.due()); err == nil && r.State == schedule.Pending && early <= skew {
 		sleep(ctx, early, s.open.Done())
 		if s.open.Err() != nil {
 			return ErrClosed
@@ -54,8 +55,11 @@ func (s *Scheduler) Fire(ctx context.Context, jobID string) error {
 func (s *Scheduler) claim(ctx context.Context, id string) (r record, claimed bool, err error) {
 	r, err = s.update(ctx, id, func(r *record) error {
 		at := now()
-		if r.finished() || r.due().After(at) {
+		if r.finished() || r.due().After(at) || s.leavesToOthers(*r) {
 			return errUnchanged
+		}
+		if appversion.Newer(r.AppVersion, s.config.AppVersion) { // so that the next firing does not wait too
+			r.AppVersion = s.config.AppVersion
 		}
 		r.Attempts++
 		r.State, r.LastRunAt, r.Claim, r.Lease = schedule.Running, at, rand.Text(), at.Add(s.config.Lease)
@@ -88,26 +92,44 @@ func (s *Scheduler) attempt(ctx context.Context, claimed record) error {
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), s.config.Lease)
 	defer cancel()
-	r, err := s.updateClaimed(ctx, claimed, func(r *record) {
+	later, mayPass := errors.AsType[*Later](runErr)
+	r, err := s.recordEnd(ctx, claimed, func(r *record) {
 		if interrupted {
 			r.leave(schedule.Pending, r.NextAt)
-		} else {
+		} else if !mayPass || !r.putOff(later) {
 			r.finish(runErr)
 		}
 	})
 	switch {
 	case errors.Is(err, errRevoked):
+		if r.State == schedule.Cancelled || r.Nonce != claimed.Nonce { // the prompt may have come after Cancel looked
+			s.report(ctx, "cannot withdraw a firing", s.withdraw(ctx, claimed), "job", claimed.ID)
+		}
 		return nil
 	case err != nil:
 		return fmt.Errorf("record the end of job %q: %w", claimed.ID, err)
 	case interrupted:
 		return fmt.Errorf("job %q was interrupted: %w", claimed.ID, runErr)
 	}
-	s.report(ctx, "scheduled job failed", runErr, "job", r.ID)
+	if r.RetryAt.IsZero() {
+		s.report(ctx, "scheduled job failed", runErr, "job", r.ID)
+	} else {
+		s.report(ctx, "firing will be tried again", runErr, "job", r.ID, "at", r.RetryAt)
+	}
 	if r.State == schedule.Pending {
-		s.announce(ctx, r.ID, r.NextAt)
+		s.announce(ctx, r.ID, r.due())
 	}
 	return nil
+}
+
+// recordEnd is updateClaimed, repeated while the store fails, since giving up has the firing run again.
+func (s *Scheduler) recordEnd(ctx context.Context, claimed record, change func(*record)) (record, error) {
+	for {
+		r, err := s.updateClaimed(ctx, claimed, change)
+		if err == nil || errors.Is(err, errRevoked) || s.patience.Err() != nil || !sleep(ctx, s.config.Lease/100, nil) {
+			return r, err
+		}
+	}
 }
 
 // finish ends the firing. A cron job skips the times that have passed meanwhile.
@@ -124,7 +146,7 @@ func (r *record) finish(err error) {
 		}
 	}
 	r.leave(state, next)
-	r.Firings, r.Attempts = r.Firings+1, 0
+	r.Firings, r.Attempts, r.FailingSince = r.Firings+1, 0, time.Time{}
 	if r.LastError = ""; err != nil {
 		r.LastError = err.Error()
 	}

@@ -33,6 +33,9 @@ func (s *Scheduler) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, 
 	}
 	if s.config.Check != nil {
 		if err := safely.Do(s.config.Logger, "the check", func() error { return s.config.Check(ctx, spec) }); err != nil {
+			if later, ok := errors.AsType[*Later](err); ok { // the job may well be valid
+				return schedule.Job{}, later.Err
+			}
 			return schedule.Job{}, fmt.Errorf("%w: %w", ErrInvalid, err)
 		}
 	}
@@ -44,7 +47,7 @@ func (s *Scheduler) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, 
 			return fmt.Errorf("job %q %w", spec.ID, journal.ErrExists)
 		}
 		job := schedule.Job{Spec: spec, State: schedule.Pending, NextAt: first.Truncate(time.Microsecond), CreatedAt: created}
-		*r = record{Job: job, Nonce: rand.Text()}
+		*r = record{Job: job, Nonce: rand.Text(), AppVersion: s.config.AppVersion}
 		return nil
 	})
 	switch {
@@ -124,7 +127,15 @@ func (s *Scheduler) Cancel(ctx context.Context, id string) (schedule.Job, error)
 		return schedule.Job{}, err
 	}
 	s.interrupt(claim)
-	return r.Job, nil
+	return r.Job, s.withdraw(ctx, r)
+}
+
+// withdraw takes back the firing that a cron job has queued in its session, if there is one.
+func (s *Scheduler) withdraw(ctx context.Context, r record) error {
+	if s.config.Withdraw == nil || r.Cron == "" || r.SessionID == "" {
+		return nil
+	}
+	return s.config.Withdraw(ctx, r.SessionID, r.key())
 }
 
 // Delete is heddle.Schedule.Delete.
@@ -138,6 +149,9 @@ func (s *Scheduler) Delete(ctx context.Context, id string) error {
 			return errNoJob(id)
 		}
 		r, _ := decode(item) // a job that cannot be read can still be deleted
+		if err := s.withdraw(ctx, r); err != nil {
+			return err
+		}
 		item.Value, item.Owner = nil, ""
 		if _, err := s.config.Store.PutItem(ctx, item); !errors.Is(err, journal.ErrStale) {
 			if err == nil {

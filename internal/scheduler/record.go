@@ -1,10 +1,12 @@
 package scheduler
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/journal"
@@ -21,6 +23,11 @@ type record struct {
 	// Claim names the attempt that is running, and Lease is when that counts as dead.
 	Claim string    `json:"claim,omitzero"`
 	Lease time.Time `json:"lease,omitzero"`
+	// FailingSince is when the firing was first put off, and RetryAt when it is next tried.
+	FailingSince time.Time `json:"failing_since,omitzero"`
+	RetryAt      time.Time `json:"retry_at,omitzero"`
+	// AppVersion is that of the process that added the job, or of an older one that had to take it over.
+	AppVersion string `json:"app_version,omitzero"`
 }
 
 func (r record) finished() bool { return r.State != schedule.Pending && r.State != schedule.Running }
@@ -28,17 +35,20 @@ func (r record) finished() bool { return r.State != schedule.Pending && r.State 
 // key is the same for every attempt of one firing.
 func (r record) key() string { return fmt.Sprintf("job-%s-%d", r.Nonce, r.Firings+1) }
 
+// KeyPrefix returns the start of a firing's key, which all firings of its job share, and no others.
+func KeyPrefix(key string) string { return strings.TrimRight(key, "0123456789") }
+
 // due is when the job can next be claimed, or zero for never.
 func (r record) due() time.Time {
 	if r.State == schedule.Running {
 		return r.Lease
 	}
-	return r.NextAt
+	return cmp.Or(r.RetryAt, r.NextAt)
 }
 
 // leave moves the job to a state in which nobody holds a claim.
 func (r *record) leave(state schedule.State, next time.Time) {
-	r.State, r.NextAt, r.Claim, r.Lease = state, next, "", time.Time{}
+	r.State, r.NextAt, r.Claim, r.Lease, r.RetryAt = state, next, "", time.Time{}, time.Time{}
 }
 
 func now() time.Time { return time.Now().UTC().Truncate(time.Microsecond) }

@@ -29,6 +29,8 @@ const (
 // Config connects a [Scheduler] to its agent. Only Run is required.
 type Config struct {
 	AgentID string
+	// AppVersion is stored with each job that this process adds.
+	AppVersion string
 	// Store defaults to memory.
 	Store journal.Store
 	// Logger defaults to [slog.Default].
@@ -42,8 +44,15 @@ type Config struct {
 	// Check may refuse a job that is being added.
 	Check func(ctx context.Context, spec schedule.Spec) error
 	// Run does a firing's work. The key is unique to the firing and the same on
-	// every attempt. An error or a panic fails the firing, which is not retried.
+	// every attempt. An error or a panic fails the firing, unless it is a [Later].
 	Run func(ctx context.Context, spec schedule.Spec, key string) error
+	// Withdraw, if set, takes back what a cron job that has ended left queued in its
+	// session. The key has the job's [KeyPrefix].
+	Withdraw func(ctx context.Context, sessionID, key string) error
+	// HandOffWait, if set, says how long a firing is left to other processes if a
+	// newer version added its job, or if CanRun, which is then required, refuses it.
+	HandOffWait func() time.Duration
+	CanRun      func(spec schedule.Spec) bool
 	// Dispatch, if set, replaces the schedule's timer with a queue. It is given each
 	// next firing, and the queue calls [Scheduler.Fire] at that time. An error is
 	// only logged, since the job is stored: the queue must also sweep [Scheduler.Due].
@@ -52,7 +61,8 @@ type Config struct {
 
 // Scheduler holds one agent's jobs. It is safe for concurrent use.
 type Scheduler struct {
-	config Config
+	config  Config
+	started time.Time
 	// open ends when Close is called, and patience when it gives up waiting.
 	open, patience context.Context
 	shut, giveUp   context.CancelFunc
@@ -80,6 +90,7 @@ func New(config Config) *Scheduler {
 	}
 	s := &Scheduler{
 		config:   config,
+		started:  time.Now(),
 		ready:    make(chan struct{}),
 		drained:  make(chan struct{}),
 		wake:     make(chan struct{}, 1),

@@ -30,6 +30,8 @@ type Entry struct {
 	Compact bool    `json:"compact,omitzero"`
 	// Retry reopens the run if it has failed, or ends its pause if it is parked. It needs format 2.
 	Retry bool `json:"retry,omitzero"`
+	// Withdraw, beside Stop, discards a run that has not started, with its prompt. It needs format 2.
+	Withdraw bool `json:"withdraw,omitzero"`
 }
 
 // Prompt is a user's input.
