@@ -94,3 +94,23 @@ func (s *session) matches(query Query) bool {
 	}
 	return true
 }
+
+func (m *memory) CountBacklog(ctx context.Context, agent string) (backlog Backlog, err error) {
+	if err := ctx.Err(); err != nil {
+		return backlog, err
+	}
+	m.mu.RLock()
+	defer m.mu.RUnlock()
+	for _, s := range m.indexes[indexName{agent: agent, busy: true}] {
+		switch {
+		case s.head.Phase == Waiting:
+			backlog.Waiting++
+		case s.head.Phase == Active && s.head.WakeAt.IsZero():
+			backlog.Working++
+		case s.head.Phase == Active:
+			backlog.Parked++
+		}
+		backlog.Queued += len(s.inbox)
+	}
+	return backlog, nil
+}

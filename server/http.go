@@ -165,6 +165,7 @@ func tooSlow(limit time.Duration) error {
 
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	p := s.problem(r.Context(), err)
+	s.logRefusal(r.Context(), r.Method+" "+r.URL.Path, r.RemoteAddr, p)
 	unread := r.ContentLength != 0 && r.Body != http.NoBody
 	control := http.NewResponseController(w)
 	if unread {
@@ -209,14 +210,6 @@ func writePaced(w io.Writer, setDeadline func(time.Time) error, timeout time.Dur
 		}
 	}
 	return nil
-}
-
-type health struct {
-	Status string `json:"status" enum:"ok"`
-}
-
-func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request, _ map[string]string) error {
-	return s.writeJSON(w, http.StatusOK, api.MediaJSON, health{"ok"})
 }
 
 func (s *Server) serveDocument(w http.ResponseWriter, _ *http.Request, _ map[string]string) error {

@@ -31,6 +31,8 @@ type lineChannel struct {
 	opts    *Options
 	// lost is called when the caller has gone or stalled.
 	lost func()
+	// refused is told of each error that the caller is sent. The method is empty for a line that is no call.
+	refused func(method string, p api.Problem)
 
 	// mu orders writes, and guards the rest.
 	mu sync.Mutex
@@ -162,6 +164,7 @@ func (c *lineChannel) admit(line []byte) bool {
 var errNotRequest = api.Errorf(heddle.CodeInvalid, `a request is an object of "jsonrpc": "2.0", "id", "method" and "params"`)
 
 func (c *lineChannel) refuse(id json.RawMessage, failure *api.Failure) {
+	c.refused("", failure.Data)
 	if len(id) == 0 {
 		id = json.RawMessage("null")
 	}

@@ -104,6 +104,14 @@ func (d *document) describe(endpoints []endpoint) {
 		Security:  []map[string][]string{{}},
 		Responses: map[string]*huma.Response{"200": {Description: "OK", Content: d.content(api.MediaJSON, reflect.TypeFor[health]())}},
 	})
+	d.AddOperation(&huma.Operation{
+		OperationID: "ready", Method: http.MethodGet, Path: readyPath, Summary: "See that the server can take work",
+		Security: []map[string][]string{{}},
+		Responses: map[string]*huma.Response{
+			"200": {Description: "OK", Content: d.content(api.MediaJSON, reflect.TypeFor[health]())},
+			"503": {Description: "The store cannot be written, or the server is shutting down", Content: d.content(api.MediaProblem, reflect.TypeFor[api.Problem]())},
+		},
+	})
 	for name, schema := range schemas {
 		if sent[name] != nil {
 			continue

@@ -119,6 +119,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	}
 
 	call(200, "GET /healthz", "")
+	call(200, "GET /readyz", "")
 	call(200, "GET /v1/agent", "", `"default"`)
 	call(201, "POST /v1/sessions", `{"id":"s1","meta":{"user":"u"},"instruction":"Be brief.","tools":[{"name":"look"}]}`, `"id":"s1"`)
 	call(409, "POST /v1/sessions", `{"id":"s1"}`, `"code":"exists"`, `"type":"about:blank"`)

@@ -53,7 +53,7 @@ func nested(depth int) string { return strings.Repeat("[", depth) + strings.Repe
 func TestEveryOperationIsGuarded(t *testing.T) {
 	f := guarded(t, server.Options{MaxRequestBytes: 1000})
 	for path, methods := range parse[openAPI](t, f.want(200, "GET", "/openapi.json", "").body).Paths {
-		if path == "/healthz" {
+		if path == "/healthz" || path == "/readyz" {
 			continue
 		}
 		path = strings.NewReplacer("{id}", "s1", "{n}", "0").Replace(path)

@@ -11,8 +11,6 @@ import (
 	"github.com/heddle/heddle/server/internal/console"
 )
 
-const healthPath = "/healthz"
-
 // route is matched by hand, because [http.ServeMux] tidies and redirects paths
 // whose segments, such as "..", are good session ids.
 type route struct {
@@ -42,7 +40,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 
 func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
 	path := "/" + strings.TrimPrefix(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()), "/")
-	if path != healthPath { // which a load balancer asks for under any name
+	if path != healthPath && path != readyPath { // which a load balancer asks for under any name
 		if err := s.checkHost(r); err != nil {
 			return err
 		}

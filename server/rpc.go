@@ -7,6 +7,7 @@ import (
 	"math"
 	"net"
 	"reflect"
+	"strings"
 	"sync"
 	"time"
 
@@ -73,6 +74,9 @@ func (s *Server) serveConnection(serving context.Context, conn net.Conn) {
 	calls, cutOff := context.WithCancelCause(context.WithoutCancel(serving))
 	defer cutOff(nil)
 	lines := newLineChannel(serving, conn, &s.opts, func() { cutOff(nil) })
+	lines.refused = func(method string, p api.Problem) {
+		s.logRefusal(calls, strings.TrimSpace("JSON-RPC "+method), conn.RemoteAddr().String(), p)
+	}
 	defer lines.Close()
 	defer context.AfterFunc(serving, func() {
 		lines.interrupt()
@@ -131,6 +135,7 @@ func (c caller) answer(ctx context.Context, req *jrpc2.Request) (any, error) {
 	}
 	if err != nil {
 		failure := failureOf(c.problem(ctx, err))
+		c.lines.refused(req.Method(), failure.Data)
 		return nil, (&jrpc2.Error{Code: jrpc2.Code(failure.Code), Message: failure.Message}).WithData(failure.Data)
 	}
 	return data, nil

@@ -47,6 +47,11 @@ type Options struct {
 	// Heartbeat is the time between signs of life on a stream. The default is 10 seconds.
 	Heartbeat time.Duration
 
+	// Metrics answers GET /metrics, for callers who have the token. Without it, that is not found.
+	Metrics http.Handler
+	// LogRefusals makes the agent's logger get a warning for each request that is answered with an error.
+	LogRefusals bool
+
 	// Replayers encode the requests of steps that used a provider other than the
 	// session's present one. See [heddle.Session.Explain].
 	Replayers []model.Replayer
@@ -61,6 +66,7 @@ type Server struct {
 	routes     []route
 	document   *document
 	methods    map[string]method
+	readiness  readiness
 }
 
 // New checks the options and returns a server. It opens no port.
@@ -72,7 +78,7 @@ func New(agent *heddle.Agent, opts Options) (*Server, error) {
 		agent: agent, opts: opts, log: agent.Logger(),
 		operations: service.Operations(agent, opts.Replayers), document: newDocument(),
 	}
-	s.handle(http.MethodGet, healthPath, s.serveHealth)
+	s.addProbes()
 	s.handle(http.MethodGet, "/openapi.json", s.serveDocument)
 	s.addOperations()
 	s.addAGUI()

@@ -49,6 +49,9 @@ func (r *recorder) observeRun(inner runObserver) runObserver {
 				op.describe(runStopReason.String(string(result.StopReason)))
 				op.SetAttributes(usageAttributes(result.Usage.Add(result.CompactionUsage))...)
 			}
+			if result.Phase == heddle.PhaseTerminal && run.RunID != "" {
+				r.countRuns(ctx, run.AgentID, result.StopReason, 1)
+			}
 			if result.Error != nil && result.StopReason != heddle.StopCancelled {
 				op.fail(string(result.Error.Code), result.Error.Message)
 			}

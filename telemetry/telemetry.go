@@ -7,6 +7,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -35,16 +36,25 @@ type Options struct {
 	CaptureContent bool
 }
 
-// Instrument adds spans and metrics to an agent's options. Call it last before
-// [heddle.New]: its spans then include the time of the other middleware.
-func Instrument(agent *heddle.Options, o Options) {
+func (o Options) withDefaults() Options {
 	if o.TracerProvider == nil {
 		o.TracerProvider = otel.GetTracerProvider()
 	}
 	if o.MeterProvider == nil {
 		o.MeterProvider = otel.GetMeterProvider()
 	}
-	r := newRecorder(o)
+	return o
+}
+
+func (o Options) meter() metric.Meter {
+	return o.MeterProvider.Meter(scope, metric.WithSchemaURL(semconv.SchemaURL))
+}
+
+// Instrument adds spans and metrics to an agent's options. Call it last before
+// [heddle.New]: its spans then include the time of the other middleware.
+func Instrument(agent *heddle.Options, o Options) {
+	r := newRecorder(o.withDefaults())
+	r.startCounts(cmp.Or(agent.ID, "default"))
 	agent.ObserveRun = r.observeRun(agent.ObserveRun)
 	agent.ModelMiddleware = slices.Insert(slices.Clip(agent.ModelMiddleware), 0, r.observeModel)
 	agent.ToolMiddleware = slices.Insert(slices.Clip(agent.ToolMiddleware), 0, r.observeTool)
@@ -54,22 +64,35 @@ type recorder struct {
 	tracer               trace.Tracer
 	duration, firstChunk metric.Float64Histogram
 	tokens               metric.Int64Histogram
+	ended                metric.Int64Counter
 	content              bool
 }
 
 func newRecorder(o Options) *recorder {
-	meter := o.MeterProvider.Meter(scope, metric.WithSchemaURL(semconv.SchemaURL))
+	meter := o.meter()
 	seconds := metric.WithExplicitBucketBoundaries(geometric(0.01, 2)...)
 	duration, durationErr := genaiconv.NewClientOperationDuration(meter, seconds)
 	firstChunk, firstChunkErr := genaiconv.NewClientOperationTimeToFirstChunk(meter, seconds)
 	tokens, tokensErr := genaiconv.NewClientTokenUsage(meter, metric.WithExplicitBucketBoundaries(geometric(1, 4)...))
-	if err := errors.Join(durationErr, firstChunkErr, tokensErr); err != nil {
+	ended, endedErr := meter.Int64Counter("heddle.runs", metric.WithUnit("{run}"), metric.WithDescription("Runs that have ended in this process."))
+	if err := errors.Join(durationErr, firstChunkErr, tokensErr, endedErr); err != nil {
 		otel.Handle(err) // the instruments that failed record nothing
 	}
 	return &recorder{
 		tracer:   o.TracerProvider.Tracer(scope, trace.WithSchemaURL(semconv.SchemaURL)),
-		duration: duration.Inst(), firstChunk: firstChunk.Inst(), tokens: tokens.Inst(), content: o.CaptureContent,
+		duration: duration.Inst(), firstChunk: firstChunk.Inst(), tokens: tokens.Inst(), ended: ended, content: o.CaptureContent,
 	}
+}
+
+// startCounts reports zeros, so that the first run with each outcome shows as an increase.
+func (r *recorder) startCounts(agent string) {
+	for _, reason := range []heddle.StopReason{heddle.StopCompleted, heddle.StopFailed, heddle.StopCancelled, heddle.StopLimitReached, heddle.StopByGuard} {
+		r.countRuns(context.Background(), agent, reason, 0)
+	}
+}
+
+func (r *recorder) countRuns(ctx context.Context, agent string, reason heddle.StopReason, n int64) {
+	r.ended.Add(ctx, n, metric.WithAttributes(semconv.GenAIAgentName(agent), attribute.String("stop_reason", string(reason))))
 }
 
 // geometric returns the bounds of a histogram's buckets.

@@ -27,6 +27,7 @@ type app struct {
 	latest     bool
 	meta       metaValue
 	verbose    bool
+	logFormat  logFormat
 
 	// neverAsk keeps questions off the terminal.
 	neverAsk bool
@@ -42,7 +43,7 @@ type app struct {
 func newApp() *app {
 	return &app{
 		stdin: os.Stdin, stdout: &output{file: os.Stdout}, stderr: &output{file: os.Stderr},
-		style: terminal.StyleOf(os.Stderr), meta: metaValue{},
+		style: terminal.StyleOf(os.Stderr), meta: metaValue{}, logFormat: logText,
 	}
 }
 

@@ -9,7 +9,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
-	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/api"
 )
 
@@ -103,7 +102,7 @@ func latestSession(ctx context.Context, sessions *heddle.Sessions, meta map[stri
 
 // withSessionToPrompt checks the model before it opens the session, so that a missing key creates none.
 func (a *app) withSessionToPrompt(ctx context.Context, use func(context.Context, *host, *heddle.Session) error) error {
-	return a.withAgent(ctx, config.OpenOptions{}, func(ctx context.Context, host *host) error {
+	return a.withObservedAgent(ctx, func(ctx context.Context, host *host) error {
 		if err := host.checkModel(); err != nil {
 			return err
 		}

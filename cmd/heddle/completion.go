@@ -29,8 +29,9 @@ func (a *app) addCompletions(root *cobra.Command) {
 	values := map[string]cobra.CompletionFunc{
 		"model": cobra.FixedCompletions(providers, noFiles|cobra.ShellCompDirectiveNoSpace),
 		"allow": permissions, "deny": permissions,
-		"phase":  cobra.FixedCompletions([]string{string(heddle.PhaseActive), string(heddle.PhaseWaiting), string(heddle.PhaseTerminal)}, noFiles),
-		"attach": files, "schema": files, "state": files,
+		"phase":      cobra.FixedCompletions([]string{string(heddle.PhaseActive), string(heddle.PhaseWaiting), string(heddle.PhaseTerminal)}, noFiles),
+		"log-format": cobra.FixedCompletions([]string{string(logText), string(logJSON)}, noFiles),
+		"attach":     files, "schema": files, "state": files,
 		"approve": a.completeWaits, "reject": a.completeWaits, "answer": a.completeWaits,
 	}
 	root.CompletionOptions.SetDefaultShellCompDirective(noFiles)

@@ -3,6 +3,7 @@ package main
 import (
 	"errors"
 	"fmt"
+	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -88,5 +89,7 @@ func (a *app) report(cmd *cobra.Command, err error) int {
 }
 
 func (a *app) complain(message string) {
-	fmt.Fprintln(a.stderr, a.style.Red("heddle:"), terminal.Safe(message))
+	if !a.loggedAsJSON(slog.LevelError, message) {
+		fmt.Fprintln(a.stderr, a.style.Red("heddle:"), terminal.Safe(message))
+	}
 }

@@ -13,7 +13,7 @@ import (
 // logger shows the runtime's warnings as the command's own, or all of its log with --verbose.
 func (a *app) logger() *slog.Logger {
 	if a.verbose {
-		return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelDebug}))
+		return a.loggerFrom(slog.LevelDebug)
 	}
 	return slog.New(warningHandler{app: a})
 }
@@ -21,7 +21,7 @@ func (a *app) logger() *slog.Logger {
 // warnf prints a warning, once however often it is given.
 func (a *app) warnf(format string, args ...any) {
 	text := fmt.Sprintf(format, args...)
-	if _, repeated := a.warned.LoadOrStore(text, true); !repeated {
+	if _, repeated := a.warned.LoadOrStore(text, true); !repeated && !a.loggedAsJSON(slog.LevelWarn, text) {
 		a.stderr.breakLine(a.stdout)
 		fmt.Fprintln(a.stderr, a.style.Yellow("warning:"), terminal.Safe(text))
 	}

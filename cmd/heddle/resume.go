@@ -10,7 +10,6 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cmd/heddle/internal/display"
-	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/tool"
 )
@@ -35,7 +34,7 @@ run that has failed, or try a parked one at once.`,
 			if retry && len(verdicts) > 0 {
 				return usagef("--retry takes no answers: a run that has failed waits for none")
 			}
-			return a.withAgent(cmd.Context(), config.OpenOptions{}, func(ctx context.Context, host *host) error {
+			return a.withObservedAgent(cmd.Context(), func(ctx context.Context, host *host) error {
 				session, err := a.findSession(ctx, host, a.session)
 				if err != nil {
 					return err

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"log/slog"
 
 	"github.com/spf13/cobra"
 
@@ -28,6 +27,7 @@ Runs that an earlier process left unfinished are resumed. With the postgres
 backend, every server on the database shares the work. SIGTERM or Ctrl-C lets
 the steps in flight finish, and a second one does not wait.
 
+GET /readyz says if the server can take work, and GET /metrics is for Prometheus.
 Set OTEL_EXPORTER_OTLP_ENDPOINT to export traces and metrics.`,
 		Example: `  heddle serve
   heddle serve --http :5314 --allow-host agent.example.com --rpc 127.0.0.1:15314`,
@@ -46,6 +46,7 @@ Set OTEL_EXPORTER_OTLP_ENDPOINT to export traces and metrics.`,
 	}
 	flags.register(cmd)
 	cmd.Flags().IntVar(&workers, "workers", 512, "work on at most `N` sessions at once")
+	cmd.Flags().Var(&a.logFormat, "log-format", "write the log on stderr in this `FORMAT`: text or json")
 	return cmd
 }
 
@@ -59,13 +60,8 @@ func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers
 		}
 		return err
 	}
-	instrument, flush, err := a.startTelemetry(ctx)
-	if err != nil {
-		return err
-	}
-	defer flush()
-	opts := config.OpenOptions{Logger: a.serverLogger(), Customize: shareWork, Instrument: instrument}
-	return a.withAgent(ctx, opts, func(ctx context.Context, host *host) error {
+	opts := config.OpenOptions{Logger: a.serverLogger(), Customize: shareWork}
+	return a.withServedAgent(ctx, endpoints, opts, func(ctx context.Context, host *host) error {
 		ctx, release := untilSignal(ctx)
 		defer release()
 		for _, warning := range host.file.Warnings() {
@@ -90,12 +86,4 @@ func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers
 		}
 		return a.serve(ctx, endpoints, host.Agent, drain)
 	})
-}
-
-// serverLogger shows warnings even without --verbose, since nobody else would report them.
-func (a *app) serverLogger() *slog.Logger {
-	if a.verbose {
-		return a.logger()
-	}
-	return slog.New(slog.NewTextHandler(a.stderr, &slog.HandlerOptions{Level: slog.LevelWarn}))
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"strconv"
@@ -136,7 +137,10 @@ func (a *app) serve(ctx context.Context, e *endpoints, agent *heddle.Agent, drai
 	defer release()
 	patience, cancel := context.WithTimeout(patience, e.drainTimeout)
 	defer cancel()
-	fmt.Fprintln(a.stderr, "Stopping once the steps in flight have finished. Another signal stops at once.")
+	const stopping = "Stopping once the steps in flight have finished. Another signal stops at once."
+	if !a.loggedAsJSON(slog.LevelInfo, stopping) {
+		fmt.Fprintln(a.stderr, stopping)
+	}
 	if err := drain(patience); err != nil && patience.Err() != nil {
 		a.warnf("some steps were cut short; their runs go on at the next start")
 	} else if err != nil {

@@ -13,6 +13,7 @@ var listChecks = []check{
 	{"ListFilters", listFilters},
 	{"ListUnfinished", listUnfinished},
 	{"ListRefusesBadQueries", listRefuses},
+	{"CountBacklog", countBacklog},
 }
 
 func (f *fixture) page(query journal.Query) (sessions []string, next string) {
@@ -135,4 +136,35 @@ func listRefuses(f *fixture) {
 			f.Errorf("List took the limit %d", limit)
 		}
 	}
+}
+
+func countBacklog(f *fixture) {
+	counter, can := f.peer.(journal.BacklogCounter)
+	if !can {
+		f.Skip("the store is not a journal.BacklogCounter, which is optional")
+	}
+	count := func() journal.Backlog { return expect.Value(counter.CountBacklog(f.ctx, agent))(f) }
+	equal(f, "empty store", count(), journal.Backlog{})
+
+	for session, status := range map[string]journal.Status{
+		"idle":     {Phase: journal.Idle},
+		"working":  {Phase: journal.Active},
+		"parked 1": {Phase: journal.Active, WakeAt: epoch},
+		"parked 2": {Phase: journal.Active, WakeAt: epoch},
+		"asks 1":   {Phase: journal.Waiting},
+		"asks 2":   {Phase: journal.Waiting},
+		"asks 3":   {Phase: journal.Waiting, WakeAt: epoch},
+	} {
+		f.apply(f.create(idle(session)), journal.Commit{Status: status})
+	}
+	for _, session := range []string{"idle", "working", "working", "parked 1", "asks 1"} {
+		f.submit(named(session), "", "prompt")
+	}
+	foreign := idle("working")
+	foreign.ID.Agent, foreign.Phase = "other", journal.Active
+	f.submit(f.create(foreign), "", "prompt")
+	equal(f, "backlog", count(), journal.Backlog{Working: 1, Parked: 2, Waiting: 3, Queued: 5})
+
+	f.apply(named("working"), journal.Commit{Status: journal.Status{Phase: journal.Idle}, Consume: []int64{1}})
+	equal(f, "after a run ended", count(), journal.Backlog{Parked: 2, Waiting: 3, Queued: 4})
 }

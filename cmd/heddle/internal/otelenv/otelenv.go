@@ -1,19 +1,27 @@
-// Package otelenv exports an agent's telemetry as the standard OTEL_* variables say.
+// Package otelenv exports an agent's telemetry as the standard OTEL_* variables say,
+// and keeps its metrics for Prometheus.
 package otelenv
 
 import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
+	"net/http"
 	"net/url"
 	"os"
 	"slices"
 	"strings"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetricgrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracegrpc"
 	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
+	otelprometheus "go.opentelemetry.io/otel/exporters/prometheus"
 	metricnoop "go.opentelemetry.io/otel/metric/noop"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -34,35 +42,64 @@ const (
 	overGRPC protocol = "grpc"
 )
 
-// Setup reads the process's environment. Instrument adds telemetry to an agent's
-// options, and shutdown, called after the agent has closed, sends what is left.
-// Unless an endpoint or an exporter is set, both do nothing.
-func Setup(ctx context.Context) (instrument func(*heddle.Options), shutdown func(context.Context) error, err error) {
+// Options configures [Setup].
+type Options struct {
+	// Logger gets the errors of the exporters, which work in the background.
+	Logger *slog.Logger
+	// Prometheus keeps metrics for [Exports.Prometheus], whatever the variables say.
+	Prometheus bool
+}
+
+// Exports is where a process's telemetry goes.
+type Exports struct {
+	telemetry.Options
+	// Prometheus answers a scrape, if it was asked for.
+	Prometheus http.Handler
+
+	stops []func(context.Context) error
+}
+
+// Setup reads the process's environment. Unless an endpoint or an exporter is
+// set there, nothing is sent anywhere.
+func Setup(ctx context.Context, opts Options) (_ *Exports, err error) {
 	var traces, metrics protocol
 	if setting("OTEL_SDK_DISABLED") != "true" {
 		if traces, err = protocolOf("TRACES"); err == nil {
 			metrics, err = protocolOf("METRICS")
 		}
 		if err != nil {
-			return nil, nil, err
+			return nil, err
 		}
 	}
-	if traces == off && metrics == off {
-		return func(*heddle.Options) {}, func(context.Context) error { return nil }, nil
-	}
+	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { opts.Logger.Warn("telemetry failed", "error", err) }))
 	service, err := resource.New(ctx, resource.WithAttributes(semconv.ServiceName("heddle")), resource.WithTelemetrySDK(), resource.WithFromEnv())
-	if err != nil {
-		return nil, nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
+	if err != nil && (traces != off || metrics != off) {
+		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
-	p := &providers{Options: telemetry.Options{
+	e := &Exports{Options: telemetry.Options{
 		TracerProvider: tracenoop.NewTracerProvider(),
 		MeterProvider:  metricnoop.NewMeterProvider(),
 		CaptureContent: slices.Contains([]string{"true", "span_only", "span_and_event"}, setting("OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT")),
 	}}
-	if err := errors.Join(p.exportTraces(ctx, traces, service), p.exportMetrics(ctx, metrics, service)); err != nil {
-		return nil, nil, errors.Join(err, p.shutdown(ctx))
+	if err := errors.Join(e.exportTraces(ctx, traces, service), e.exportMetrics(ctx, metrics, opts.Prometheus, service)); err != nil {
+		return nil, errors.Join(err, e.Shutdown(ctx))
 	}
-	return func(agent *heddle.Options) { telemetry.Instrument(agent, p.Options) }, p.shutdown, nil
+	return e, nil
+}
+
+// Instrument adds telemetry to an agent's options, if any is kept or sent.
+func (e *Exports) Instrument(agent *heddle.Options) {
+	if len(e.stops) > 0 {
+		telemetry.Instrument(agent, e.Options)
+	}
+}
+
+// Shutdown sends what is left. Call it after the agent has closed.
+func (e *Exports) Shutdown(ctx context.Context) (err error) {
+	for _, stop := range e.stops {
+		err = errors.Join(err, stop(ctx))
+	}
+	return err
 }
 
 func setting(name string) string { return strings.ToLower(strings.TrimSpace(os.Getenv(name))) }
@@ -97,12 +134,7 @@ func protocolOf(signal string) (protocol, error) {
 	}
 }
 
-type providers struct {
-	telemetry.Options
-	stops []func(context.Context) error
-}
-
-func (p *providers) exportTraces(ctx context.Context, over protocol, service *resource.Resource) (err error) {
+func (e *Exports) exportTraces(ctx context.Context, over protocol, service *resource.Resource) (err error) {
 	var exporter sdktrace.SpanExporter
 	switch over {
 	case off:
@@ -116,15 +148,17 @@ func (p *providers) exportTraces(ctx context.Context, over protocol, service *re
 		return fmt.Errorf("exporting traces: %w", err)
 	}
 	provider := sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(service))
-	p.TracerProvider, p.stops = provider, append(p.stops, provider.Shutdown)
+	e.TracerProvider, e.stops = provider, append(e.stops, provider.Shutdown)
 	return nil
 }
 
-func (p *providers) exportMetrics(ctx context.Context, over protocol, service *resource.Resource) (err error) {
+func (e *Exports) exportMetrics(ctx context.Context, over protocol, scraped bool, service *resource.Resource) (err error) {
+	if over == off && !scraped {
+		return nil
+	}
 	var exporter sdkmetric.Exporter
 	switch over {
 	case off:
-		return nil
 	case overHTTP:
 		exporter, err = otlpmetrichttp.New(ctx)
 	case overGRPC:
@@ -133,14 +167,26 @@ func (p *providers) exportMetrics(ctx context.Context, over protocol, service *r
 	if err != nil {
 		return fmt.Errorf("exporting metrics: %w", err)
 	}
-	provider := sdkmetric.NewMeterProvider(sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)), sdkmetric.WithResource(service))
-	p.MeterProvider, p.stops = provider, append(p.stops, provider.Shutdown)
+	options := []sdkmetric.Option{sdkmetric.WithResource(service)}
+	if scraped {
+		var reader sdkmetric.Reader
+		if reader, e.Prometheus, err = newPrometheus(); err != nil {
+			return fmt.Errorf("keeping metrics for Prometheus: %w", err)
+		}
+		options = append(options, sdkmetric.WithReader(reader))
+	}
+	if exporter != nil {
+		options = append(options, sdkmetric.WithReader(sdkmetric.NewPeriodicReader(exporter)))
+	}
+	provider := sdkmetric.NewMeterProvider(options...)
+	e.MeterProvider, e.stops = provider, append(e.stops, provider.Shutdown)
 	return nil
 }
 
-func (p *providers) shutdown(ctx context.Context) (err error) {
-	for _, stop := range p.stops {
-		err = errors.Join(err, stop(ctx))
-	}
-	return err
+// newPrometheus returns a reader of metrics, and the handler that shows them with those of the process and of Go.
+func newPrometheus() (sdkmetric.Reader, http.Handler, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}), collectors.NewGoCollector())
+	reader, err := otelprometheus.New(otelprometheus.WithRegisterer(registry), otelprometheus.WithoutScopeInfo())
+	return reader, promhttp.HandlerFor(registry, promhttp.HandlerOpts{}), err
 }

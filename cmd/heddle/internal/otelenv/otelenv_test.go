@@ -1,6 +1,7 @@
 package otelenv_test
 
 import (
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -26,6 +27,10 @@ func setEnv(t *testing.T, settings string) {
 	}
 }
 
+func setup(t *testing.T) (*otelenv.Exports, error) {
+	return otelenv.Setup(t.Context(), otelenv.Options{Logger: slog.New(slog.DiscardHandler)})
+}
+
 func TestExport(t *testing.T) {
 	const endpoint, span, metric = "EXPORTER_OTLP_ENDPOINT=URL ", `"invoke_agent default"`, `"gen_ai.client.token.usage"`
 	for name, c := range map[string]struct {
@@ -47,14 +52,14 @@ func TestExport(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			collector := otlptest.New(t)
 			setEnv(t, strings.ReplaceAll(c.env, "URL", collector.URL))
-			instrument, shutdown, err := otelenv.Setup(t.Context())
+			exports, err := setup(t)
 			expect.NoError(t, err)
 			options := heddle.Options{Model: heddletest.Always(plugintest.Costing(10, heddletest.Say("secret")))}
-			instrument(&options)
+			exports.Instrument(&options)
 			agent := plugintest.Agent(t, options)
 			plugintest.Run(t, plugintest.Session(t, agent), "secret")
 			expect.NoError(t, agent.Close(t.Context()))
-			expect.NoError(t, shutdown(t.Context()))
+			expect.NoError(t, exports.Shutdown(t.Context()))
 			for wanted, texts := range map[bool][]string{true: c.has, false: c.lacks} {
 				for _, text := range texts {
 					if got := collector.Received(); strings.Contains(got, text) != wanted {
@@ -70,10 +75,10 @@ func TestNothingIsInstrumentedUnlessAsked(t *testing.T) {
 	endpoint := "EXPORTER_OTLP_ENDPOINT=" + otlptest.New(t).URL
 	for _, env := range []string{"", "SERVICE_NAME=shop", endpoint + " SDK_DISABLED=TRUE", endpoint + " TRACES_EXPORTER=none METRICS_EXPORTER=none"} {
 		setEnv(t, env)
-		instrument, shutdown, err := otelenv.Setup(t.Context())
+		exports, err := setup(t)
 		expect.NoError(t, err)
 		var options heddle.Options
-		if instrument(&options); options.ObserveRun != nil || options.ModelMiddleware != nil || shutdown(t.Context()) != nil {
+		if exports.Instrument(&options); options.ObserveRun != nil || options.ModelMiddleware != nil || exports.Shutdown(t.Context()) != nil {
 			t.Errorf("%q turned telemetry on", env)
 		}
 	}
@@ -87,7 +92,7 @@ func TestABadSettingIsNamed(t *testing.T) {
 	} {
 		setEnv(t, "EXPORTER_OTLP_ENDPOINT="+collector.URL+" "+bad)
 		name, _, _ := strings.Cut(bad, "=")
-		if _, _, err := otelenv.Setup(t.Context()); err == nil || !strings.Contains(err.Error(), "OTEL_"+name) {
+		if _, err := setup(t); err == nil || !strings.Contains(err.Error(), "OTEL_"+name) {
 			t.Errorf("%s: got %v", bad, err)
 		}
 	}
