@@ -193,7 +193,7 @@ func (k *keeper) send(ctx context.Context, sessionID string, r record) error {
 	_, err := k.host.Prompt(ctx, plugin.Prompt{
 		SessionID: sessionID, Text: roundPrompt(r.Goal), FollowUp: true, IdempotencyKey: fmt.Sprintf("goal/%s/%d", r.ID, r.Rounds),
 	})
-	if refusal, refused := errors.AsType[*heddle.Error](err); refused {
+	if refusal, refused := errors.AsType[*heddle.Error](err); refused && refusal.Code != heddle.CodeStore { // after that one, the sweep sends the round again
 		_, err = k.changeUnlessOvertaken(ctx, sessionID, r, func(r *record) {
 			r.leave(Paused, "a round could not start: "+refusal.Message)
 		})

@@ -18,7 +18,12 @@ const (
 	haltTimeout = 1500 * time.Millisecond
 	// closeTimeout is how long after its child a parent may close, and still resume the call.
 	closeTimeout = 30 * time.Second
+	// storePause is how soon a child is looked at again after its store has failed.
+	storePause = time.Second
 )
+
+// errStore matches a failure of the store, after which a child goes on by itself.
+var errStore = &heddle.Error{Code: heddle.CodeStore}
 
 // delegate runs a call's child session to its end or its next wait. Everything is
 // named after the call's key, so entering again picks up where the child is.
@@ -28,9 +33,12 @@ func (t *team) delegate(ctx context.Context, child Child, call *tool.Call, text 
 	}
 	session, err := t.open(ctx, child, call)
 	if err != nil {
-		return tool.Result{}, t.cannotGoOn(ctx, err)
+		return tool.Result{}, t.cannotGoOn(ctx, err) // a failure of the store parks the run, which then calls again
 	}
 	result, err := follow(ctx, session, call, text)
+	for result.Phase != heddle.PhaseTerminal && errors.Is(err, errStore) && t.pause(ctx) {
+		result, err = follow(ctx, session, call, text)
+	}
 	switch {
 	case result.Phase == heddle.PhaseWaiting:
 		pending := result.Pending[0] // the others follow, one at a time
@@ -43,6 +51,17 @@ func (t *team) delegate(ctx context.Context, child Child, call *tool.Call, text 
 	default:
 		return tool.Result{}, t.cannotGoOn(ctx, err)
 	}
+}
+
+// pause waits for storePause, and reports false if the call or the parent ends first.
+func (t *team) pause(ctx context.Context) bool {
+	select {
+	case <-time.After(storePause):
+		return true
+	case <-t.parent.Closing():
+	case <-ctx.Done():
+	}
+	return false
 }
 
 // cannotGoOn returns a call's error. A child that has closed usually means a
@@ -79,7 +98,7 @@ func follow(ctx context.Context, session *heddle.Session, call *tool.Call, text 
 	var refused *heddle.Error
 	if call.Answer != nil {
 		// A wait that is gone has expired, or took this answer before a crash.
-		if _, err := session.Answer(ctx, call.RelayedID, *call.Answer); err != nil && !errors.As(err, &refused) {
+		if _, err := session.Answer(ctx, call.RelayedID, *call.Answer); errors.Is(err, errStore) || err != nil && !errors.As(err, &refused) {
 			return heddle.Result{}, err
 		}
 	}
