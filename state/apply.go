@@ -2,6 +2,7 @@ package state
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 )
 
@@ -33,12 +34,12 @@ func Apply(s State, writes [][]Write, slots []Declaration) Outcome {
 	for _, slot := range slices.Concat(FrameworkSlots(), slots) {
 		rules[slot.Name()] = slot.rule()
 	}
-	lastWriter := map[string]int{}
+	next, lastWriter := s.clone(), map[string]int{}
 	for call, intents := range writes {
 		if len(intents) == 0 {
 			continue
 		}
-		next, changes, failure := applyCall(outcome.State, intents, rules)
+		changes, failure := applyCall(next, intents, rules)
 		if failure != nil {
 			failure.Call = call
 			outcome.Failures = append(outcome.Failures, *failure)
@@ -57,21 +58,30 @@ func Apply(s State, writes [][]Write, slots []Declaration) Outcome {
 	return outcome
 }
 
-// applyCall applies all of one call's writes, or none.
-func applyCall(s State, writes []Write, rules map[string]rule) (State, []Change, *Failure) {
-	next := s.clone()
+// applyCall applies all of one call's writes, or none, to a clone that nobody else has seen.
+func applyCall(s State, writes []Write, rules map[string]rule) ([]Change, *Failure) {
+	touched := State{map[string]value{}}
+	for _, write := range writes {
+		if v, present := s.values[write.Key]; present {
+			touched.values[write.Key] = v
+		}
+	}
 	var changes []Change
 	for _, write := range writes {
-		planned, err := rules[write.Key].plan(next, write)
+		planned, err := rules[write.Key].plan(touched, write)
 		if err == nil {
-			err = next.change(planned)
+			err = touched.change(planned)
 		}
 		if err != nil {
-			return s, nil, &Failure{Key: write.Key, Message: err.Error()}
+			return nil, &Failure{Key: write.Key, Message: err.Error()}
 		}
 		changes = append(changes, planned...)
 	}
-	return next, changes, nil
+	for _, write := range writes {
+		delete(s.values, write.Key)
+	}
+	maps.Copy(s.values, touched.values)
+	return changes, nil
 }
 
 func (r rule) reduces() bool { return r.op != "" || r.custom != nil }
@@ -79,7 +89,7 @@ func (r rule) reduces() bool { return r.op != "" || r.custom != nil }
 // plan turns a write into changes that need no user code to replay.
 func (r rule) plan(s State, write Write) ([]Change, error) {
 	operand, err := write.operand()
-	current, present := s.Lookup(write.Key)
+	_, present := s.values[write.Key]
 	switch {
 	case err != nil:
 		return nil, err
@@ -88,6 +98,7 @@ func (r rule) plan(s State, write Write) ([]Change, error) {
 	case write.Delete:
 		return []Change{{Key: write.Key, Op: OpDelete}}, nil
 	case r.custom != nil:
+		current, _ := s.Lookup(write.Key)
 		if !present {
 			current = r.initial
 		}

@@ -55,58 +55,17 @@ func (s State) change(changes []Change) error {
 		}
 		current, present := s.values[change.Key]
 		if !present {
-			current = "null"
+			current = value{base: "null"}
 		}
 		operand, err := jsonx.Canonical(change.Value)
 		if err == nil {
-			s.values[change.Key], err = operate(change.Op, current, string(operand))
+			s.values[change.Key], err = current.apply(change.Op, string(operand))
 		}
 		if err != nil {
 			return fmt.Errorf("cannot %s %q: %w", change.Op, change.Key, err)
 		}
 	}
 	return nil
-}
-
-// operate takes and returns canonical JSON. A current value of null is empty.
-func operate(op Op, current, operand string) (string, error) {
-	switch op {
-	case OpSet:
-		return operand, nil
-	case OpAppend, OpUnion:
-		return extend(current, operand, op == OpUnion)
-	case OpSum:
-		return add(current, operand)
-	case OpMerge:
-		return merge(current, operand, 1)
-	case opMergeTwoLevels:
-		return merge(current, operand, 2)
-	default:
-		return "", errors.New("unknown operation")
-	}
-}
-
-func extend(current, operand string, unique bool) (string, error) {
-	var list, added []json.RawMessage
-	if jsonx.Unmarshal([]byte(current), &list) != nil {
-		return "", errors.New("its value is not a list")
-	}
-	if jsonx.Unmarshal([]byte(operand), &added) != nil {
-		added = []json.RawMessage{json.RawMessage(operand)}
-	}
-	seen := map[string]bool{}
-	if unique {
-		for _, element := range list {
-			seen[string(element)] = true
-		}
-	}
-	for _, element := range added {
-		if !seen[string(element)] {
-			list = append(list, element)
-			seen[string(element)] = unique
-		}
-	}
-	return canonical(list)
 }
 
 func add(current, operand string) (string, error) {
@@ -129,30 +88,6 @@ func add(current, operand string) (string, error) {
 		return "", errors.New("the sum is too large")
 	}
 	return canonical(a + b)
-}
-
-func merge(current, operand string, levels int) (string, error) {
-	var object, written map[string]json.RawMessage
-	if jsonx.Unmarshal([]byte(current), &object) != nil {
-		return "", errors.New("its value is not an object")
-	}
-	if jsonx.Unmarshal([]byte(operand), &written) != nil {
-		return "", errors.New("the written value is not an object")
-	}
-	if object == nil {
-		object = map[string]json.RawMessage{}
-	}
-	for name, value := range written {
-		if levels > 1 && jsonx.IsObject(object[name]) && jsonx.IsObject(value) {
-			inner, err := merge(string(object[name]), string(value), levels-1)
-			if err != nil {
-				return "", err
-			}
-			value = json.RawMessage(inner)
-		}
-		object[name] = value
-	}
-	return canonical(object)
 }
 
 func canonical(value any) (string, error) {

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"reflect"
+	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
@@ -106,6 +107,33 @@ func TestStoredChangesReplayWithoutTheReducers(t *testing.T) {
 			live = outcome.State
 			if replayed, err = replayed.Replay(changes); err != nil || !replayed.Equal(live) {
 				t.Fatalf("got %s, %v, want %s", replayed, err, live)
+			}
+		}
+	})
+}
+
+// A long value keeps its writes beside it. It must read as one that is rewritten after each.
+func TestLongValuesReadAsIfRewrittenAtOnce(t *testing.T) {
+	long := `"` + strings.Repeat("x", 5000) + `"`
+	starts := []string{`[` + long + `,1,1]`, `{"long":` + long + `,"a":{"x":0}}`}
+	operands := []string{`null`, `1`, `[]`, `[1,2,2]`, `[[1]]`, `{}`, `{"a":1}`, `{"a":{"y":1},"é":null}`, `{"a":{"x":2}}`, long}
+	rapid.Check(t, func(t *rapid.T) {
+		kept, _ := state.New(map[string]any{"k": json.RawMessage(rapid.SampledFrom(starts).Draw(t, "start"))})
+		rewritten := kept
+		for range rapid.IntRange(1, 4).Draw(t, "operations") {
+			op := rapid.SampledFrom([]state.Op{state.OpAppend, state.OpUnion, state.OpMerge, "merge2"}).Draw(t, "op")
+			for _, operand := range rapid.SliceOfN(rapid.SampledFrom(operands), 1, 6).Draw(t, "operands") {
+				change := []state.Change{{Key: "k", Op: op, Value: json.RawMessage(operand)}}
+				before, text := kept, kept.String()
+				var keptErr, rewrittenErr error
+				kept, keptErr = kept.Replay(change)
+				rewritten, rewrittenErr = rewritten.Replay(change)
+				if err := json.Unmarshal([]byte(rewritten.String()), &rewritten); err != nil {
+					t.Fatal(err)
+				}
+				if (keptErr == nil) != (rewrittenErr == nil) || !kept.Equal(rewritten) || before.String() != text {
+					t.Fatalf("got %s, %v\nwant %s, %v", kept, keptErr, rewritten, rewrittenErr)
+				}
 			}
 		}
 	})

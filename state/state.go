@@ -19,9 +19,9 @@ import (
 )
 
 // State maps keys to JSON values. It never changes: methods that set a value
-// return a new State. The zero value is empty.
+// return a new State. The zero value is empty. Compare states with [State.Equal].
 type State struct {
-	values map[string]string // canonical JSON
+	values map[string]value
 }
 
 // New returns a state that holds the values, encoded as by encoding/json.
@@ -29,9 +29,9 @@ func New(values map[string]any) (State, error) { return State{}.SetMany(values) 
 
 // Get returns the value of key, or fallback if it is absent or not a T.
 func Get[T any](s State, key string, fallback T) T {
-	raw, found := s.values[key]
+	raw, found := s.Lookup(key)
 	var value T
-	if !found || json.Unmarshal([]byte(raw), &value) != nil {
+	if !found || json.Unmarshal(raw, &value) != nil {
 		return fallback
 	}
 	return value
@@ -39,18 +39,18 @@ func Get[T any](s State, key string, fallback T) T {
 
 // Lookup returns the JSON of key and whether it is present. Null is present.
 func (s State) Lookup(key string) (json.RawMessage, bool) {
-	raw, found := s.values[key]
+	v, found := s.values[key]
 	if !found {
 		return nil, false
 	}
-	return json.RawMessage(raw), true
+	return json.RawMessage(v.json()), true
 }
 
 // All yields the keys in order, with their JSON.
 func (s State) All() iter.Seq2[string, json.RawMessage] {
 	return func(yield func(string, json.RawMessage) bool) {
 		for _, key := range slices.Sorted(maps.Keys(s.values)) {
-			if !yield(key, json.RawMessage(s.values[key])) {
+			if !yield(key, json.RawMessage(s.values[key].json())) {
 				return
 			}
 		}
@@ -65,12 +65,12 @@ func (s State) Set(key string, value any) (State, error) {
 // SetMany returns a state in which each key has its value.
 func (s State) SetMany(values map[string]any) (State, error) {
 	next := s.clone()
-	for key, value := range values {
-		raw, err := encode(key, value)
+	for key, v := range values {
+		raw, err := encode(key, v)
 		if err != nil {
 			return s, err
 		}
-		next.values[key] = string(raw)
+		next.values[key] = value{base: string(raw)}
 	}
 	return next, nil
 }
@@ -87,19 +87,21 @@ func (s State) WithConversationID(id string) State {
 // Shown returns the state without the framework's keys and slots.
 func (s State) Shown() State {
 	shown := s.clone()
-	maps.DeleteFunc(shown.values, func(key, _ string) bool { return isFrameworkKey(key) || key == KeyToolGuard })
+	maps.DeleteFunc(shown.values, func(key string, _ value) bool { return isFrameworkKey(key) || key == KeyToolGuard })
 	return shown
 }
 
 // Equal reports whether two states show the same values.
-func (s State) Equal(other State) bool { return maps.Equal(s.Shown().values, other.Shown().values) }
+func (s State) Equal(other State) bool {
+	return maps.EqualFunc(s.Shown().values, other.Shown().values, func(a, b value) bool { return a == b || a.json() == b.json() })
+}
 
 // MarshalJSON encodes the state as an object, without the framework's keys.
 func (s State) MarshalJSON() ([]byte, error) {
 	object := make(map[string]json.RawMessage, len(s.values))
-	for key, raw := range s.values {
+	for key, v := range s.values {
 		if !isFrameworkKey(key) {
-			object[key] = json.RawMessage(raw)
+			object[key] = json.RawMessage(v.json())
 		}
 	}
 	return jsonx.Marshal(object)
@@ -111,13 +113,13 @@ func (s *State) UnmarshalJSON(data []byte) error {
 	if err := json.Unmarshal(data, &object); err != nil {
 		return fmt.Errorf("state must be a JSON object: %w", err)
 	}
-	values := make(map[string]string, len(object))
-	for key, value := range object {
-		raw, err := encode(key, value)
+	values := make(map[string]value, len(object))
+	for key, v := range object {
+		raw, err := encode(key, v)
 		if err != nil {
 			return err
 		}
-		values[key] = string(raw)
+		values[key] = value{base: string(raw)}
 	}
 	s.values = values
 	return nil
@@ -130,7 +132,7 @@ func (s State) String() string {
 }
 
 func (s State) clone() State {
-	values := make(map[string]string, len(s.values)+1)
+	values := make(map[string]value, len(s.values)+1)
 	maps.Copy(values, s.values)
 	return State{values}
 }
