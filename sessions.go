@@ -159,22 +159,46 @@ func (s *Sessions) Unarchive(ctx context.Context, id string) error {
 // CleanArchive deletes every archived session for good, and returns their ids.
 // One whose child is still running, or that a newer version wrote, is left.
 func (s *Sessions) CleanArchive(ctx context.Context) ([]string, error) {
+	var ids []journal.ID
 	removed := []string{}
 	for head, err := range s.agent.heads(ctx, journal.Query{Archived: true}) {
 		if err == nil {
 			_, err = s.agent.live.Head(ctx, head.ID.Session)
 		}
 		if err == nil {
-			err = s.agent.store.Delete(ctx, head.ID, true)
-		}
-		switch {
-		case err == nil:
-			removed = append(removed, head.ID.Session)
-		case !errors.Is(err, journal.ErrNotFound) && !errors.Is(err, journal.ErrRunning) && !errors.Is(err, event.ErrNewer):
+			ids = append(ids, head.ID)
+		} else if !isLeftAlone(err) {
 			return removed, storeError(err)
 		}
 	}
-	return removed, nil
+	var failure error
+	for i, err := range deleteArchived(ctx, s.agent.store, ids) {
+		if err == nil {
+			removed = append(removed, ids[i].Session)
+		} else if failure == nil && !isLeftAlone(err) {
+			failure = storeError(err)
+		}
+	}
+	return removed, failure
+}
+
+// isLeftAlone reports whether err is a reason for CleanArchive to pass over a session.
+func isLeftAlone(err error) bool {
+	return errors.Is(err, journal.ErrNotFound) || errors.Is(err, journal.ErrRunning) || errors.Is(err, event.ErrNewer)
+}
+
+// deleteArchived returns the outcome of each deletion. It may stop after one that has failed.
+func deleteArchived(ctx context.Context, store journal.Store, ids []journal.ID) (errs []error) {
+	if cleaner, ok := store.(journal.Cleaner); ok {
+		return cleaner.DeleteArchived(ctx, ids)
+	}
+	for _, id := range ids {
+		err := store.Delete(ctx, id, true)
+		if errs = append(errs, err); err != nil && !isLeftAlone(err) {
+			break
+		}
+	}
+	return errs
 }
 
 // Delete erases a session with its children and jobs, or returns [ErrRunning].

@@ -195,51 +195,6 @@ func (m *memory) Snapshot(ctx context.Context, id ID) (checkpoint []byte, err er
 	return checkpoint, err
 }
 
-func (m *memory) Submit(ctx context.Context, id ID, key string, admit func(Head, []Entry) ([]byte, error)) (Receipt, error) {
-	var receipt Receipt
-	var notice Notice
-	err := m.with(ctx, &m.mu, id, func(s *session) error {
-		if s.head.Archived {
-			return ErrArchived
-		}
-		if receipt = s.duplicate(key); receipt.Duplicate {
-			return nil
-		}
-		data, err := admit(s.head, slices.Clone(s.inbox))
-		if err != nil {
-			return err
-		}
-		s.head.Inbox++
-		receipt.Entry = Entry{N: s.head.Inbox, Key: key, Data: data}
-		s.inbox = append(s.inbox, receipt.Entry)
-		m.updateBusyIndex(s)
-		notice = s.notice()
-		return nil
-	})
-	if err == nil && !receipt.Duplicate {
-		m.watchers.Notify(id, notice)
-	}
-	return receipt, err
-}
-
-func (s *session) duplicate(key string) Receipt {
-	if key == "" {
-		return Receipt{}
-	}
-	for _, entry := range s.inbox {
-		if entry.Key == key {
-			return Receipt{Entry: entry, Duplicate: true}
-		}
-	}
-	seq := s.keys[key]
-	return Receipt{Seq: seq, Duplicate: seq != 0}
-}
-
-func (m *memory) Inbox(ctx context.Context, id ID) (head Head, entries []Entry, err error) {
-	err = m.view(ctx, id, func(s *session) { head, entries = s.head, slices.Clone(s.inbox) })
-	return head, entries, err
-}
-
 func (m *memory) Watch(id ID, notify func(Notice)) (stop func()) {
 	return m.watchers.Add(id, notify)
 }
@@ -295,7 +250,7 @@ func (w *memoryWriter) apply(commit Commit) (Notice, error) {
 	}
 	s.add(commit.Records)
 	s.head.Status = commit.Status
-	s.inbox = slices.DeleteFunc(s.inbox, func(entry Entry) bool { return slices.Contains(commit.Consume, entry.N) })
+	s.consume(commit.Consume)
 	if len(commit.Snapshot) > 0 {
 		s.checkpoint = commit.Snapshot
 	}

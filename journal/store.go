@@ -171,6 +171,41 @@ type Broadcaster interface {
 	Broadcast(id ID, data []byte)
 }
 
+// Cleaner is a [Store] that erases many sessions for less than a Delete of each.
+type Cleaner interface {
+	// DeleteArchived is [Store.Delete] with archivedOnly, for each id in turn.
+	// It returns what each Delete would have.
+	DeleteArchived(ctx context.Context, ids []ID) []error
+}
+
+// InboxTailer is a [Store] that can leave out the entries that a caller already
+// has, so that a long inbox is not read again for each new entry.
+type InboxTailer interface {
+	// InboxAfter is [Store.Inbox] for a caller that has the entries up to mark.
+	InboxAfter(ctx context.Context, id ID, mark Mark) (Head, Tail, error)
+	// SubmitAfter is [Store.Submit] for such a caller. It does not look for the
+	// key in the entries that it leaves out.
+	SubmitAfter(ctx context.Context, id ID, mark Mark, key string, admit func(Head, Tail) ([]byte, error)) (Receipt, error)
+}
+
+// Mark says how far a caller has read an inbox. The zero value is before all entries.
+type Mark struct {
+	// Serial is a store's number for the session. It is not 0, and differs from that of
+	// any earlier session with the same id. A mark with another Serial counts as the zero value.
+	Serial int64
+	// Inbox is as in [Head].
+	Inbox int64
+}
+
+// Tail is an inbox's unconsumed entries, oldest first, as seen from a [Mark].
+type Tail struct {
+	// Earlier numbers those up to the mark, and Entries holds those after it.
+	Earlier []int64
+	Entries []Entry
+	// Next is the mark for the next call.
+	Next Mark
+}
+
 // Phase is the state of a session's current run.
 type Phase string
 

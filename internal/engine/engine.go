@@ -60,6 +60,7 @@ type Engine struct {
 	Options
 	Lifetime *Lifetime
 	Settings *Settings
+	Inboxes  *event.Inboxes
 	// Registry and Plugins are set by the agent, before the first call of Work.
 	Registry *plugin.Registry
 	Plugins  pluginhost.Control
@@ -67,7 +68,7 @@ type Engine struct {
 
 // New returns an engine with its first configuration, instruction and env. The error is about the tools.
 func New(opts Options, config Config, instruction string, env map[string]string) (*Engine, error) {
-	e := &Engine{Options: opts, Lifetime: newLifetime(opts.ErrClosed)}
+	e := &Engine{Options: opts, Lifetime: newLifetime(opts.ErrClosed), Inboxes: event.NewInboxes(opts.Store)}
 	compiled, err := e.Compile(config)
 	e.Settings = newSettings(compiled, instruction, env)
 	return e, err

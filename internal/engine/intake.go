@@ -96,7 +96,7 @@ func (in *intake) recordChanges(upTo int) {
 func (in *intake) takePrompt(ctx context.Context, entry event.Entry, mayPark bool) error {
 	prompt := entry.Prompt
 	input, err := plugin.RunInput.Run(in.view.plugins.Bind(ctx), in.engine.Registry, plugin.Input{
-		SessionID: in.id.Session, RunID: entry.Run, Meta: in.fold.Created.Meta, Parts: prompt.Parts,
+		SessionID: in.id.Session, RunID: entry.Run, Meta: in.fold.Created.Meta, Parts: slices.Clone(prompt.Parts),
 	})
 	if err != nil && (ctx.Err() != nil || mayPark && isLater(err) && in.postponement(err) != nil) {
 		return Errorf(CodeHook, "%w", err)

@@ -19,9 +19,9 @@ const rereadDelay = 50 * time.Millisecond
 
 // mailbox is the engine's copy of a session's inbox. It alone detects a stop.
 type mailbox struct {
-	store journal.Store
-	id    journal.ID
-	close func()
+	inboxes *event.Inboxes
+	id      journal.ID
+	close   func()
 
 	// Inbox holds the entries that were read and not yet taken.
 	event.Inbox
@@ -42,9 +42,9 @@ type mailbox struct {
 	cancel context.CancelCauseFunc
 }
 
-func openMailbox(store journal.Store, id journal.ID) *mailbox {
-	m := &mailbox{store: store, id: id, grown: make(chan struct{}, 1), listen: make(chan struct{}, 1)}
-	m.close = store.Watch(id, func(n journal.Notice) {
+func openMailbox(e *Engine, id journal.ID) *mailbox {
+	m := &mailbox{inboxes: e.Inboxes, id: id, grown: make(chan struct{}, 1), listen: make(chan struct{}, 1)}
+	m.close = e.Store.Watch(id, func(n journal.Notice) {
 		if n.Inbox > m.seen.Load() {
 			m.stale.Store(true)
 			watch.Signal(m.grown)
@@ -57,27 +57,26 @@ func openMailbox(store journal.Store, id journal.ID) *mailbox {
 // refresh replaces the entries with those in the store.
 func (m *mailbox) refresh(ctx context.Context) (journal.Head, error) {
 	m.stale.Store(false)
-	head, inbox, err := event.ReadInbox(context.WithoutCancel(ctx), m.store, m.id)
+	head, inbox, err := m.inboxes.Read(context.WithoutCancel(ctx), m.id)
 	if errors.Is(err, event.ErrNewer) {
 		m.errNewer = err
 	} else if err != nil {
 		return head, err
 	}
 	m.seen.Store(head.Inbox)
-	m.Inbox = slices.DeleteFunc(inbox, func(e event.Entry) bool { return slices.Contains(m.taken, e.N) })
+	if m.Inbox = inbox; len(m.taken) > 0 {
+		m.Inbox, _ = inbox.Without(func(e event.Entry) bool { return slices.Contains(m.taken, e.N) })
+	}
 	m.detectStop(m.Inbox)
 	return head, nil
 }
 
 // take removes and returns the entries that match. The next commit consumes them.
 func (m *mailbox) take(match func(event.Entry) bool) (entries []event.Entry) {
-	m.Inbox = slices.DeleteFunc(m.Inbox, func(e event.Entry) bool {
-		if !match(e) {
-			return false
-		}
-		entries, m.taken = append(entries, e), append(m.taken, e.N)
-		return true
-	})
+	m.Inbox, entries = m.Without(match)
+	for _, entry := range entries {
+		m.taken = append(m.taken, entry.N)
+	}
 	return entries
 }
 
@@ -108,7 +107,7 @@ func (m *mailbox) listenForStop(ctx context.Context) {
 		case <-m.listen:
 		case <-retry:
 		}
-		_, inbox, err := event.ReadInbox(ctx, m.store, m.id)
+		_, inbox, err := m.inboxes.Read(ctx, m.id)
 		if retry = nil; err != nil && !errors.Is(err, event.ErrNewer) {
 			retry = time.After(rereadDelay)
 		}

@@ -28,7 +28,7 @@ type Job struct {
 // returns the session's state, unless that is ahead of the journal, and the time
 // at which the session needs another call even without input, if there is one.
 func (e *Engine) Work(ctx context.Context, job Job) (_ *State, wakeAt time.Time, err error) {
-	inbox := openMailbox(e.Store, e.ID(job.Session))
+	inbox := openMailbox(e, e.ID(job.Session))
 	defer inbox.close()
 	head, err := inbox.refresh(ctx)
 	if err := cmp.Or(err, inbox.errNewer); err != nil {

@@ -144,7 +144,7 @@ func (d *driver) setFailure(id string, err error) (since time.Time) {
 
 // standBy wakes the session again after a pause, if the other writer has work left.
 func (d *driver) standBy(ctx context.Context, id string) error {
-	head, inbox, err := event.ReadInbox(ctx, d.engine.Store, d.engine.ID(id))
+	head, inbox, err := d.engine.Inboxes.Read(ctx, d.engine.ID(id))
 	if err != nil || !inbox.NeedsWriter(head.Status) {
 		return err
 	}

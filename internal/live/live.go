@@ -21,7 +21,6 @@ import (
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
-	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -68,7 +67,7 @@ func (s *Sessions) Head(ctx context.Context, id string) (journal.Head, error) {
 
 // Inbox returns a session's head and inbox, or [event.ErrNewer].
 func (s *Sessions) Inbox(ctx context.Context, id string) (journal.Head, event.Inbox, error) {
-	return event.ReadInbox(ctx, s.engine.Store, s.engine.ID(id))
+	return s.engine.Inboxes.Read(ctx, s.engine.ID(id))
 }
 
 // Inspect calls fn with the session's committed state, which is at least as new as head.
@@ -89,20 +88,16 @@ var errFormatUnknown = errors.New("the store does not keep the session's format"
 // Submit adds the entry that admit returns to a session's inbox, and wakes the session.
 func (s *Sessions) Submit(ctx context.Context, id, key string, admit func(journal.Head, event.Inbox) (*event.Entry, error)) (journal.Receipt, error) {
 	submit := func(formatChecked bool) (journal.Receipt, error) {
-		return s.engine.Store.Submit(ctx, s.engine.ID(id), key, func(head journal.Head, stored []journal.Entry) ([]byte, error) {
+		return s.engine.Inboxes.Submit(ctx, s.engine.ID(id), key, func(head journal.Head, inbox event.Inbox) (*event.Entry, error) {
 			if head.Format == 0 && !formatChecked {
 				return nil, errFormatUnknown
-			}
-			inbox, err := event.DecodeInbox(head, stored)
-			if err != nil {
-				return nil, err
 			}
 			entry, err := admit(head, inbox)
 			if err != nil {
 				return nil, err
 			}
 			entry.At, entry.AppVersion = event.Now(), s.engine.AppVersion
-			return jsonx.Marshal(entry)
+			return entry, nil
 		})
 	}
 	receipt, err := submit(false)

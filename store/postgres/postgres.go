@@ -73,6 +73,7 @@ type Store struct {
 var (
 	_ journal.Store       = (*Store)(nil)
 	_ journal.Broadcaster = (*Store)(nil)
+	_ journal.InboxTailer = (*Store)(nil)
 )
 
 // Open connects to the database at url, in either of libpq's forms, and creates

@@ -1,8 +1,10 @@
 package sqlite
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
@@ -19,6 +21,28 @@ type member struct {
 // Delete implements [journal.Store]. To leave no text behind it reads the whole
 // file once, without holding up writers. Deletions that overlap share that read.
 func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) error {
+	if err := s.deleteRows(ctx, id, archivedOnly); err != nil {
+		return err
+	}
+	return s.scrubDeleted(ctx)
+}
+
+// DeleteArchived implements [journal.Cleaner]. It reads the file once for all the sessions.
+func (s *Store) DeleteArchived(ctx context.Context, ids []journal.ID) []error {
+	errs := make([]error, len(ids))
+	for i, id := range ids {
+		errs[i] = s.deleteRows(ctx, id, true)
+	}
+	if slices.Contains(errs, nil) {
+		scrubbed := s.scrubDeleted(ctx)
+		for i, err := range errs {
+			errs[i] = cmp.Or(err, scrubbed)
+		}
+	}
+	return errs
+}
+
+func (s *Store) deleteRows(ctx context.Context, id journal.ID, archivedOnly bool) error {
 	var family []member
 	err := s.write(ctx, func(c *conn) error {
 		root, err := c.state(id)
@@ -52,6 +76,10 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 	for _, m := range family {
 		s.watcher.deleted(m.id)
 	}
+	return nil
+}
+
+func (s *Store) scrubDeleted(ctx context.Context) error {
 	if err := s.scrub(context.WithoutCancel(ctx)); err != nil {
 		return fmt.Errorf("the session is deleted, but its text may stay on disk until the next deletion: %w", err)
 	}

@@ -3,45 +3,70 @@ package sqlite
 import (
 	"context"
 	"database/sql"
+	"encoding/json"
 	"errors"
+	"slices"
 
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/internal/column"
 )
 
-const selectInbox = `SELECT ` + headColumns + `, address, key, data
-	FROM sessions_v2 LEFT JOIN entries ON address BETWEEN serial << 32 AND serial << 32 | 0xffffffff
-	WHERE agent = ? AND session = ? ORDER BY address`
+// selectInbox has a row for each entry after the mark in ?3 and ?4, or one row if there is none. The
+// numbers of the others follow from their count if the inbox has no gaps, and are listed only if it has.
+const selectInbox = `SELECT ` + headColumns + `, address, key, data, unread,
+		CASE WHEN serial = ?3 AND EXISTS (SELECT 1 FROM entries WHERE address BETWEEN serial << 32 AND serial << 32 | (inbox - unread))
+		THEN (SELECT json_group_array(address & 0xffffffff) FROM entries WHERE address BETWEEN ?3 << 32 AND ?3 << 32 | ?4) END
+	FROM sessions_v2 LEFT JOIN entries ON address BETWEEN (serial << 32) + iif(serial = ?3, ?4, 0) + 1 AND serial << 32 | 0xffffffff
+	WHERE agent = ?1 AND session = ?2 ORDER BY address`
 
 // inbox reads a session and its entries in one statement, so it needs no transaction.
-func (c *conn) inbox(id journal.ID) (head column.Row, entries []journal.Entry, err error) {
+func (c *conn) inbox(id journal.ID, mark journal.Mark) (head column.Row, tail journal.Tail, err error) {
+	var unread int64
+	var listed []byte
 	rows, err := collect(c, func(row scanner) (column.Row, error) {
 		var address sql.NullInt64
 		var key sql.NullString
 		var data []byte
-		head, err := scanHead(row, &address, &key, &data)
+		head, err := scanHead(row, &address, &key, &data, &unread, &listed)
 		if address.Valid {
-			entries = append(entries, journal.Entry{N: address.Int64 & maxNumber, Key: key.String, Data: data})
+			tail.Entries = append(tail.Entries, journal.Entry{N: address.Int64 & maxNumber, Key: key.String, Data: data})
 		}
 		return head, err
-	}, selectInbox, id.Agent, id.Session)
+	}, selectInbox, id.Agent, id.Session, mark.Serial, mark.Inbox)
 	if err == nil && len(rows) == 0 {
 		err = refusal{journal.ErrNotFound}
 	}
 	if err != nil {
-		return head, nil, err
+		return head, journal.Tail{}, err
 	}
-	return rows[0], entries, nil
+	head = rows[0]
+	tail.Next = journal.Mark{Serial: head.Serial, Inbox: head.Inbox}
+	if listed != nil {
+		err = json.Unmarshal(listed, &tail.Earlier)
+		slices.Sort(tail.Earlier)
+		return head, tail, err
+	}
+	tail.Earlier = make([]int64, max(0, int(unread)-len(tail.Entries)))
+	for i := range tail.Earlier {
+		tail.Earlier[i] = head.Inbox - unread + 1 + int64(i)
+	}
+	return head, tail, nil
 }
 
 // Inbox implements [journal.Store].
-func (s *Store) Inbox(ctx context.Context, id journal.ID) (_ journal.Head, entries []journal.Entry, err error) {
+func (s *Store) Inbox(ctx context.Context, id journal.ID) (journal.Head, []journal.Entry, error) {
+	head, tail, err := s.InboxAfter(ctx, id, journal.Mark{})
+	return head, tail.Entries, err
+}
+
+// InboxAfter implements [journal.InboxTailer].
+func (s *Store) InboxAfter(ctx context.Context, id journal.ID, mark journal.Mark) (_ journal.Head, tail journal.Tail, err error) {
 	var row column.Row
 	err = s.read(ctx, func(c *conn) (err error) {
-		row, entries, err = c.inbox(id)
+		row, tail, err = c.inbox(id, mark)
 		return err
 	})
-	return row.Head, entries, err
+	return row.Head, tail, err
 }
 
 // consume removes entries and returns how many are left.
@@ -62,26 +87,31 @@ func (c *conn) consume(session state, numbers []int64) (unread int64, err error)
 
 // Submit implements [journal.Store].
 func (s *Store) Submit(ctx context.Context, id journal.ID, key string, admit func(journal.Head, []journal.Entry) ([]byte, error)) (journal.Receipt, error) {
+	return s.SubmitAfter(ctx, id, journal.Mark{}, key, func(head journal.Head, tail journal.Tail) ([]byte, error) { return admit(head, tail.Entries) })
+}
+
+// SubmitAfter implements [journal.InboxTailer].
+func (s *Store) SubmitAfter(ctx context.Context, id journal.ID, mark journal.Mark, key string, admit func(journal.Head, journal.Tail) ([]byte, error)) (journal.Receipt, error) {
 	var receipt journal.Receipt
 	var notice journal.Notice
 	err := s.write(ctx, func(c *conn) error {
-		head, entries, err := c.inbox(id)
+		head, tail, err := c.inbox(id, mark)
 		if err != nil {
 			return err
 		}
 		if head.Archived {
 			return refusal{journal.ErrArchived}
 		}
-		if receipt, err = c.duplicate(head.Serial, entries, key); err != nil || receipt.Duplicate {
+		if receipt, err = c.duplicate(head.Serial, tail.Entries, key); err != nil || receipt.Duplicate {
 			return err
 		}
-		data, err := callAdmit(admit, head.Head, entries)
+		data, err := callAdmit(admit, head.Head, tail)
 		if err != nil {
 			return refusal{err}
 		}
 		receipt.Entry = journal.Entry{N: head.Inbox + 1, Key: key, Data: data}
 		notice = journal.Notice{Seq: head.Seq, Inbox: head.Inbox + 1, Phase: head.Phase, Run: head.Run}
-		return c.addEntry(head.Serial, isBusy(head.Status, int64(len(entries))), receipt.Entry)
+		return c.addEntry(head.Serial, isBusy(head.Status, int64(len(tail.Earlier)+len(tail.Entries))), receipt.Entry)
 	})
 	if p, ok := errors.AsType[admitPanic](err); ok {
 		panic(p.value)
@@ -124,11 +154,11 @@ type admitPanic struct{ value any }
 
 func (admitPanic) Error() string { return "admit panicked" }
 
-func callAdmit(admit func(journal.Head, []journal.Entry) ([]byte, error), head journal.Head, entries []journal.Entry) (data []byte, err error) {
+func callAdmit(admit func(journal.Head, journal.Tail) ([]byte, error), head journal.Head, tail journal.Tail) (data []byte, err error) {
 	defer func() {
 		if value := recover(); value != nil {
 			err = admitPanic{value}
 		}
 	}()
-	return admit(head, entries)
+	return admit(head, tail)
 }

@@ -49,7 +49,11 @@ type Store struct {
 	closeOnce sync.Once
 }
 
-var _ journal.Store = (*Store)(nil)
+var (
+	_ journal.Store       = (*Store)(nil)
+	_ journal.Cleaner     = (*Store)(nil)
+	_ journal.InboxTailer = (*Store)(nil)
+)
 
 // Open opens the store at path. It creates the file and any missing folders,
 // for their owner only. It refuses, and leaves as it is, a file that is

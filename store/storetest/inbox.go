@@ -18,6 +18,7 @@ var inboxChecks = []check{
 	{"AdmitIsSerial", admitIsSerial},
 	{"KeyIsAdmittedOnce", keyIsAdmittedOnce},
 	{"SettleMissesNoEntry", settleMissesNoEntry},
+	{"TailLeavesOutWhatWasRead", tailLeavesOutWhatWasRead},
 }
 
 func entry(n int64, key, data string) journal.Entry {
@@ -175,4 +176,55 @@ func settleMissesNoEntry(f *fixture) {
 			f.fails("settling after a sender saw the run active", settled, journal.ErrUnread)
 		}
 	}
+}
+
+func tailLeavesOutWhatWasRead(f *fixture) {
+	tailer, ok := f.peer.(journal.InboxTailer)
+	if !ok {
+		f.Skip("the store is not an InboxTailer")
+	}
+	id := f.create(idle("s"))
+	// check compares what a read and a submit see from a mark, and returns the next mark.
+	check := func(mark journal.Mark, earlier []int64, entries ...journal.Entry) journal.Mark {
+		f.Helper()
+		_, read, err := tailer.InboxAfter(f.ctx, id, mark)
+		expect.NoError(f, err)
+		var admitted journal.Tail
+		refused := errors.New("refused")
+		_, err = tailer.SubmitAfter(f.ctx, id, mark, "", func(_ journal.Head, tail journal.Tail) ([]byte, error) {
+			admitted = tail
+			return nil, refused
+		})
+		f.fails("SubmitAfter", err, refused)
+		for _, tail := range []journal.Tail{read, admitted} {
+			same(f, "earlier entries", tail.Earlier, earlier...)
+			same(f, "later entries", tail.Entries, entries...)
+		}
+		equal(f, "next mark", admitted.Next, read.Next)
+		return read.Next
+	}
+	consume := func(numbers ...int64) {
+		f.apply(id, journal.Commit{Status: journal.Status{Phase: journal.Idle}, Consume: numbers})
+	}
+	f.submit(id, "", "a")
+	f.submit(id, "", "b")
+	f.submit(id, "", "c")
+	mark := check(journal.Mark{}, nil, entry(1, "", "a"), entry(2, "", "b"), entry(3, "", "c"))
+	check(mark, []int64{1, 2, 3})
+	for _, duplicate := range []bool{false, true} {
+		receipt := expect.Value(tailer.SubmitAfter(f.ctx, id, mark, "k", func(journal.Head, journal.Tail) ([]byte, error) { return []byte("d"), nil }))(f)
+		equal(f, "receipt", receipt, journal.Receipt{Entry: entry(4, "k", "d"), Duplicate: duplicate})
+	}
+	consume(1)
+	check(mark, []int64{2, 3}, entry(4, "k", "d"))
+	consume(3)
+	check(mark, []int64{2}, entry(4, "k", "d"))
+	consume(4)
+	check(mark, []int64{2})
+	consume(2)
+	check(mark, nil)
+
+	expect.NoError(f, f.store.Delete(f.ctx, id, false))
+	f.submit(f.create(idle("s")), "", "new")
+	check(mark, nil, entry(1, "", "new"))
 }

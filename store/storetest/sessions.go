@@ -20,6 +20,7 @@ var sessionChecks = []check{
 	{"RunningBlocksArchiveAndDelete", runningBlocks},
 	{"DeleteErasesTheFamily", deleteErasesTheFamily},
 	{"DeleteArchivedOnly", deleteArchivedOnly},
+	{"CleanerDeletesEachInTurn", cleanerDeletesEach},
 	{"DeleteEndsOnARingOfParents", deleteRing},
 	{"ArchiveOrDeleteRacesSubmit", closingRacesSubmit},
 }
@@ -229,4 +230,25 @@ func closingRacesSubmit(f *fixture) {
 		})
 		f.oneWins(errs, journal.ErrRunning)
 	}
+}
+
+func cleanerDeletesEach(f *fixture) {
+	cleaner, ok := f.store.(journal.Cleaner)
+	if !ok {
+		f.Skip("the store is not a Cleaner")
+	}
+	first, open, parent, last := f.create(idle("first")), f.create(idle("open")), f.create(idle("parent")), f.create(idle("last"))
+	child := idle("child")
+	child.Parent = parent
+	f.submit(f.create(child), "", "unread")
+	for _, id := range []journal.ID{first, parent, last} {
+		expect.NoError(f, f.store.SetArchived(f.ctx, id, true))
+	}
+	ids := []journal.ID{first, open, parent, first, last}
+	errs := cleaner.DeleteArchived(f.ctx, ids)
+	expect.Equal(f, len(errs), len(ids))
+	for i, want := range []error{nil, journal.ErrNotFound, journal.ErrRunning, journal.ErrNotFound, nil} {
+		f.fails("deleting "+ids[i].Session, errs[i], want)
+	}
+	same(f, "sessions that exist", []bool{f.exists(first), f.exists(open), f.exists(parent), f.exists(last)}, false, true, true, false)
 }

@@ -1,7 +1,6 @@
 package event
 
 import (
-	"context"
 	"slices"
 	"time"
 
@@ -11,18 +10,7 @@ import (
 // Inbox is a session's unconsumed input, oldest first.
 type Inbox []Entry
 
-// ReadInbox returns a session's head and inbox, as of one moment. With
-// [ErrNewer] it still returns the head, and the entries that it understands.
-func ReadInbox(ctx context.Context, store journal.Store, id journal.ID) (journal.Head, Inbox, error) {
-	head, stored, err := store.Inbox(ctx, id)
-	if err != nil {
-		return head, nil, err
-	}
-	inbox, err := DecodeInbox(head, stored)
-	return head, inbox, err
-}
-
-// DecodeInbox is [ReadInbox] for what a store has already returned.
+// DecodeInbox decodes what a store has returned. With [ErrNewer] it still returns the entries that it understands.
 func DecodeInbox(head journal.Head, stored []journal.Entry) (Inbox, error) {
 	inbox, newer := make(Inbox, 0, len(stored)), CheckFormat(head.Format)
 	for _, raw := range stored {
@@ -37,6 +25,25 @@ func DecodeInbox(head journal.Head, stored []journal.Entry) (Inbox, error) {
 
 // Has reports whether an entry matches.
 func (in Inbox) Has(match func(Entry) bool) bool { return slices.ContainsFunc(in, match) }
+
+// Without returns the entries that do not match, and those that do. It leaves in
+// as it is, and copies nothing if only the oldest entries match.
+func (in Inbox) Without(match func(Entry) bool) (rest, removed Inbox) {
+	for len(in) > 0 && match(in[0]) {
+		removed, in = append(removed, in[0]), in[1:]
+	}
+	if !in.Has(match) {
+		return in, removed
+	}
+	for _, entry := range in {
+		if match(entry) {
+			removed = append(removed, entry)
+		} else {
+			rest = append(rest, entry)
+		}
+	}
+	return rest, removed
+}
 
 // Prompts counts the prompts.
 func (in Inbox) Prompts() (n int) {
