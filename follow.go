@@ -18,7 +18,7 @@ func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[Event, erro
 // Timeline is like [Session.Events], but ends with the last event that is stored.
 func (s *Session) Timeline(ctx context.Context, after int64) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		for e, err := range event.Read(ctx, s.agent.store, s.id, max(after, 0)) {
+		for e, err := range event.ReadWhole(ctx, s.agent.store, s.id, max(after, 0)) {
 			if err != nil {
 				yield(Event{}, s.describe(err))
 				return

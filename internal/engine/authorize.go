@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -140,6 +139,18 @@ func (r *runner) wait(call *fold.Call, pending tool.Pending, suspended bool) {
 	r.journal.add(event.Event{CallWaiting: &event.CallWaiting{Call: call.Index, Pending: pending, Suspended: suspended}})
 }
 
+// resourceCache has what the calls of the open batch work on, by their index. A tool may ask the
+// file system for that, so it is asked once, when the serial calls before the call have ended.
+type resourceCache []callResource
+
+type callResource struct {
+	// call and arguments are what the tool was asked about. An approver may change the arguments.
+	call      *fold.Call
+	arguments string
+	name      string
+	failed    bool
+}
+
 // orderOf says whether a call must run alone, and what resource it holds.
 func (r *runner) orderOf(call *fold.Call) (serial bool, resource string) {
 	t := r.view.tools.callable[call.Name]
@@ -149,10 +160,17 @@ func (r *runner) orderOf(call *fold.Call) (serial bool, resource string) {
 	if t.Resource == nil {
 		return t.Serial, ""
 	}
-	resource, err := safely.Get(r.engine.Logger, fmt.Sprintf("the resource of %s", call.Name), func() (string, error) {
-		return t.Resource(json.RawMessage(call.Arguments)), nil
-	})
-	return t.Serial || err != nil, resource
+	if calls := len(r.fold.Run.Batch); len(*r.resources) != calls {
+		*r.resources = make(resourceCache, calls)
+	}
+	known := &(*r.resources)[call.Index]
+	if known.call != call || known.arguments != call.Arguments {
+		name, err := safely.Get(r.engine.Logger, "the resource of "+call.Name, func() (string, error) {
+			return t.Resource(json.RawMessage(call.Arguments)), nil
+		})
+		*known = callResource{call: call, arguments: call.Arguments, name: name, failed: err != nil}
+	}
+	return t.Serial || known.failed, known.name
 }
 
 // callMaker returns a function that makes what users' code sees of a call. That

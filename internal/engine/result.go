@@ -112,8 +112,11 @@ func (r *runner) guard(call *fold.Call, ended *event.CallEnded) *event.CallEnded
 	if r.view.DisableGuard {
 		return ended
 	}
+	if r.failures == nil {
+		r.failures = batch.FailuresIn(r.fold.State)
+	}
 	var failures int
-	failures, ended.Guard = batch.Guard(r.fold.State, call.Name, call.Fingerprint, ended.Result.IsError)
+	failures, ended.Guard = batch.Guard(r.failures, call.Name, call.Fingerprint, ended.Result.IsError)
 	if failures == batch.WarnAt {
 		note(ended, fmt.Sprintf("Warning: this same call has failed %d times. Change your approach: one more failure stops the run.", failures))
 	}

@@ -48,7 +48,7 @@ func (l *loop) run(ctx context.Context, id string, failure error) error {
 	if config := l.engine.Config(); config.Limits.RunTimeout > 0 {
 		defer time.AfterFunc(config.Limits.RunTimeout, func() { cancel(config.ErrTimeLimit) }).Stop()
 	}
-	r.runner = &runner{session: l.session, inbox: l.inbox, host: l.host, parent: l.state.Parent, cancelRun: cancel}
+	r.runner = &runner{session: l.session, inbox: l.inbox, host: l.host, parent: l.state.Parent, cancelRun: cancel, resources: &l.state.resources}
 	defer l.view.release()
 	if err := r.open(ctx, id); err != nil {
 		return err
@@ -175,12 +175,12 @@ func (r *run) inheritedState() *event.RunStarted {
 		scopes[slot.Name()] = slot.Scope()
 	}
 	maps.DeleteFunc(scopes, func(_ string, scope state.Scope) bool { return scope != state.Session })
-	values := map[string]any{}
-	for name := range scopes {
-		if value, found := r.fold.State.Lookup(name); found {
-			values[name] = value
+	var dropped []state.Change
+	for key := range r.fold.State.All() {
+		if scopes[key] != state.Session {
+			dropped = append(dropped, state.Change{Key: key, Op: state.OpDelete})
 		}
 	}
-	carried, _ := state.New(values) // they came from a state
-	return &event.RunStarted{State: carried, Lasting: slices.Sorted(maps.Keys(scopes)), AppVersion: r.engine.AppVersion}
+	carried, _ := r.fold.State.Replay(dropped) // deleting cannot fail
+	return &event.RunStarted{State: carried, Changes: dropped, Lasting: slices.Sorted(maps.Keys(scopes)), AppVersion: r.engine.AppVersion}
 }

@@ -25,6 +25,9 @@ type runner struct {
 	cancelRun context.CancelCauseFunc
 	// halt is set once a call has to be left for later. No further call starts.
 	halt error
+	// failures is what the guard had counted before the batch, once a call has needed it.
+	failures  batch.Failures
+	resources *resourceCache
 }
 
 // readyCall is a call that may run. newCall makes what its tool sees of it.
@@ -43,7 +46,7 @@ type finishedCall struct {
 // result is committed with the merge.
 func (r *runner) runCalls(ctx context.Context) (err error) {
 	calls := r.fold.Run.Batch
-	finished := make(chan finishedCall, len(calls))
+	finished := make(chan finishedCall, min(len(calls), r.view.Limits.ParallelCalls))
 	running := make([]bool, len(calls))
 	r.halt = nil
 	for {
@@ -85,18 +88,23 @@ func (r *runner) admit(ctx context.Context, running []bool) (ready []readyCall) 
 		}
 	}
 	var order batch.Order
-	for _, call := range r.fold.Run.Batch {
-		if call.Ended != nil {
+	calls, ordered := r.fold.Run.Batch, 0
+	for i, call := range calls {
+		if call.Ended != nil || running[i] || call.Waits() {
 			continue
 		}
-		serial, resource := r.orderOf(call)
-		if order.CanStart(serial, resource) && !running[call.Index] && !call.Waits() && len(ready) < free {
+		for ; ordered < i; ordered++ {
+			if calls[ordered].Ended == nil {
+				order.Add(r.orderOf(calls[ordered]))
+			}
+		}
+		if len(ready) >= free || order.HasSerial() {
+			break
+		}
+		if order.CanStart(r.orderOf(call)) {
 			if next := (readyCall{call, r.callMaker(call)}); r.decide(ctx, next) {
 				ready = append(ready, next)
 			}
-		}
-		if call.Ended == nil {
-			order.Add(serial, resource)
 		}
 	}
 	return ready
@@ -191,4 +199,5 @@ func (r *runner) merge() {
 		merged.Changes, merged.Conflicts, merged.Failures = outcome.Changes, outcome.Conflicts, outcome.Failures
 	}
 	r.journal.add(event.Event{Merged: merged})
+	r.failures, *r.resources = nil, nil
 }

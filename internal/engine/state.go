@@ -21,6 +21,7 @@ type State struct {
 	checkpoint checkpointPace
 	prefix     prefix
 	replies    replyCache
+	resources  resourceCache
 }
 
 // Load returns the committed state of the session with the given head. It

@@ -62,6 +62,7 @@ func (w *writer) encode(e *event.Event) (record journal.Record, ok bool) {
 	if w.fold.Run != nil {
 		e.Run = w.fold.Run.ID
 	}
+	e.Omitted = w.fold.Omissions(e)
 	record, err := e.Encode()
 	if err != nil {
 		w.err = event.Damaged(e.Seq, err)

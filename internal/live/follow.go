@@ -54,7 +54,7 @@ func (f *follower) catchUp(ctx context.Context, h *hub, changed topic) (err erro
 		}
 	}
 	if changed&topicEvents != 0 && !complete || settled != nil && settled.Seq > f.cursor {
-		for e, err := range event.Read(ctx, f.sessions.engine.Store, h.id, f.cursor) {
+		for e, err := range event.ReadWhole(ctx, f.sessions.engine.Store, h.id, f.cursor) {
 			if err == nil {
 				err = f.showStored(e)
 			}

@@ -69,7 +69,7 @@ func (s *Sessions) Settled(ctx context.Context, id, run string) (*event.Event, e
 	if seq == 0 {
 		return nil, engine.Errorf(engine.CodeNotFound, "session %q has no run %q", id, run)
 	}
-	return event.At(ctx, s.engine.Store, head.ID, seq)
+	return event.WholeAt(ctx, s.engine.Store, head.ID, seq)
 }
 
 // AwaitSettled waits until [Sessions.Settled] has an event.

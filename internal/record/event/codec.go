@@ -14,7 +14,7 @@ import (
 
 // Encode returns the event's record.
 func (e *Event) Encode() (journal.Record, error) {
-	data, err := jsonx.Marshal(e)
+	data, err := jsonx.Marshal(e.stored())
 	return journal.Record{Seq: e.Seq, Keys: e.keys(), Data: data}, err
 }
 
@@ -22,7 +22,7 @@ func (e *Event) Encode() (journal.Record, error) {
 func Decode(record journal.Record) (*Event, error) {
 	e := &Event{Seq: record.Seq}
 	err := jsonx.Unmarshal(record.Data, e)
-	if err != nil || e.MinFormat() > Format || *e == (Event{Seq: e.Seq, At: e.At, Run: e.Run, Format: e.Format}) {
+	if err != nil || e.MinFormat() > Format || *e == (Event{Seq: e.Seq, At: e.At, Run: e.Run, Format: e.Format, Omitted: e.Omitted}) {
 		err = cmp.Or(checkNewer[Event](record.Data), err)
 	}
 	switch {

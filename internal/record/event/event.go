@@ -17,13 +17,15 @@ import (
 	"github.com/heddle/heddle/window"
 )
 
-// Event is one record of a journal. Exactly one of its pointers is set.
+// Event is one record of a journal. Exactly one of the pointers from Created on is set.
 type Event struct {
 	Seq int64     `json:"-"`
 	At  time.Time `json:"at"`
 	Run string    `json:"run,omitzero"`
 	// Format is set on an event that readers of an older format would get wrong.
 	Format int `json:"format,omitzero"`
+	// Omitted is set on a start, wait or end that leaves out what earlier events hold.
+	Omitted *Omitted `json:"omitted,omitzero"`
 
 	Created *Created `json:"created,omitzero"`
 	Action  *Action  `json:"action,omitzero"`
@@ -91,11 +93,13 @@ type Pushed struct {
 	Contributions []window.Contribution `json:"contributions"`
 }
 
-// RunStarted opens a run with its whole initial state.
+// RunStarted opens a run with its initial state.
 type RunStarted struct {
 	State state.State `json:"state"`
 	// Lasting lists the keys that have session scope.
 	Lasting []string `json:"lasting,omitempty"`
+	// Changes leads from the last run's state to State.
+	Changes []state.Change `json:"changes,omitempty"`
 	// AppVersion is that of the process that started the run.
 	AppVersion string `json:"app_version,omitzero"`
 }

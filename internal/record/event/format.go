@@ -33,7 +33,7 @@ func (e *Event) MinFormat() int {
 	switch {
 	case e.Created != nil:
 		return max(e.Format, e.Created.Format)
-	case e.Reopened != nil, e.Retrying != nil, e.Postponed != nil, e.CallUndone != nil:
+	case e.Reopened != nil, e.Retrying != nil, e.Postponed != nil, e.CallUndone != nil, e.Omitted != nil:
 		return max(e.Format, 2)
 	default:
 		return e.Format

@@ -81,8 +81,9 @@ func (b Batch) Waiting(id string) *Call {
 // Pending returns copies of the open waits.
 func (b Batch) Pending() []tool.Pending {
 	var pending []tool.Pending
-	for _, call := range b {
+	for i, call := range b {
 		if call.Waits() {
+			pending = slices.Grow(pending, len(b)-i)
 			wait := call.Wait.Pending
 			wait.Arguments, wait.Payload = slices.Clone(wait.Arguments), slices.Clone(wait.Payload)
 			pending = append(pending, wait)
@@ -94,8 +95,11 @@ func (b Batch) Pending() []tool.Pending {
 // NextExpiry is when the first open wait expires, or zero.
 func (b Batch) NextExpiry() time.Time {
 	var next time.Time
-	for _, pending := range b.Pending() {
-		if at := pending.ExpiresAt; !at.IsZero() && (next.IsZero() || at.Before(next)) {
+	for _, call := range b {
+		if !call.Waits() {
+			continue
+		}
+		if at := call.Wait.Pending.ExpiresAt; !at.IsZero() && (next.IsZero() || at.Before(next)) {
 			next = at
 		}
 	}
@@ -119,6 +123,9 @@ func (s *Session) applyToBatch(e *event.Event) error {
 	s.Run.Waiting = e.Parked != nil
 	switch {
 	case e.Parked != nil:
+		if !e.OmitsPending() {
+			s.Run.PendingFrom = e.Seq
+		}
 	case e.CallStarted != nil && batch.open(e.CallStarted.Call):
 		call := batch[e.CallStarted.Call]
 		call.Started, call.Idempotent = true, e.CallStarted.Idempotent
@@ -127,6 +134,7 @@ func (s *Session) applyToBatch(e *event.Event) error {
 	case e.CallWaiting != nil && batch.open(e.CallWaiting.Call):
 		call := batch[e.CallWaiting.Call]
 		call.Started, call.Wait, call.Answer = call.Started && !e.CallWaiting.Suspended, e.CallWaiting, nil
+		s.Run.PendingFrom = 0
 	case e.Answered != nil && batch.open(e.Answered.Call) && batch[e.Answered.Call].Waits():
 		s.answer(batch[e.Answered.Call], e.Answered.Answer)
 	case e.CallEnded != nil && batch.open(e.CallEnded.Call):

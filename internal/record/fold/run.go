@@ -53,6 +53,8 @@ type Run struct {
 
 	// Batch holds the calls of the last reply until they are merged.
 	Batch Batch `json:",omitzero"`
+	// PendingFrom numbers the last event that lists all of the open waits, if one does.
+	PendingFrom int64 `json:",omitzero"`
 	// Snapshot is the hash of the last step's snapshot.
 	Snapshot        string
 	SnapshotTrusted bool `json:",omitzero"`

@@ -38,6 +38,8 @@ type Session struct {
 	LastRun string
 	State   state.State
 	Lasting []string `json:",omitempty"`
+	// StateFrom numbers the last event that holds the whole state, and each that has changed it since.
+	StateFrom []int64 `json:",omitempty"`
 	// Failed is the last run, if that failed and can be retried.
 	Failed *Run `json:",omitzero"`
 
@@ -68,12 +70,13 @@ var errUnexpectedEvent = errors.New("it does not fit the events before it")
 // Apply folds the next event. After an error the session must not be used.
 func (s *Session) Apply(e *event.Event) error {
 	err := errUnexpectedEvent
-	if e.Seq == s.Seq+1 && (e.Created != nil) == (e.Seq == 1) {
+	if e.Seq == s.Seq+1 && (e.Created != nil) == (e.Seq == 1) && s.fitsOmissions(e) {
 		err = s.apply(e)
 	}
 	if err != nil {
 		return event.Damaged(e.Seq, err)
 	}
+	s.trackState(e)
 	s.Seq, s.Updated, s.Format = e.Seq, e.At, max(s.Format, e.MinFormat())
 	return nil
 }
@@ -98,8 +101,8 @@ func (s *Session) apply(e *event.Event) error {
 			s.FailedSummaries++
 		}
 	case e.RunStarted != nil && s.Run == nil && e.Run != "":
-		s.Run, s.LastRun, s.State = &Run{ID: e.Run, AppVersion: e.RunStarted.AppVersion}, e.Run, e.RunStarted.State
-		s.Lasting, s.Failed = e.RunStarted.Lasting, nil
+		s.Run, s.LastRun, s.Failed = &Run{ID: e.Run, AppVersion: e.RunStarted.AppVersion}, e.Run, nil
+		return s.inheritState(e)
 	case e.Reopened != nil && s.CanRetry(e.Run):
 		s.reopen(e.Reopened)
 	case s.Run == nil || e.Run != s.Run.ID:

@@ -8,11 +8,17 @@ const (
 	StopAt = 4
 )
 
-// Guard counts a call's outcome against the state before its batch. It returns how
+// Failures counts the failures in a row, by tool and fingerprint.
+type Failures map[string]map[string]int
+
+// FailuresIn returns the counts that a state holds.
+func FailuresIn(s state.State) Failures { return state.Get(s, state.KeyToolGuard, Failures{}) }
+
+// Guard counts a call's outcome against the failures before its batch. It returns how
 // often the same call has now failed in a row, and the write that stores this
 // count, if it changed. The fingerprint is computed only when needed.
-func Guard(before state.State, name string, fingerprint func() string, failed bool) (int, *state.Write) {
-	counts := state.Get[map[string]map[string]int](before, state.KeyToolGuard, nil)[name]
+func Guard(before Failures, name string, fingerprint func() string, failed bool) (int, *state.Write) {
+	counts := before[name]
 	if !failed && len(counts) == 0 {
 		return 0, nil
 	}
@@ -23,5 +29,5 @@ func Guard(before state.State, name string, fingerprint func() string, failed bo
 	if failures == counts[key] {
 		return 0, nil
 	}
-	return failures, new(state.Put(state.KeyToolGuard, map[string]map[string]int{name: {key: failures}}))
+	return failures, new(state.Put(state.KeyToolGuard, Failures{name: {key: failures}}))
 }

@@ -22,3 +22,6 @@ func (o *Order) Add(serial bool, resource string) {
 		o.resources[resource] = true
 	}
 }
+
+// HasSerial reports whether a call added so far runs alone, so that no later one can start.
+func (o *Order) HasSerial() bool { return o.serial }
