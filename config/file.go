@@ -55,6 +55,8 @@ type File struct {
 	// sources lists the files that the configuration is made of.
 	sources  []string
 	warnings []string
+	// reread makes the File again from what is on disk. It is nil in a sub-agent's.
+	reread func() (*File, error)
 }
 
 // Load reads the agent.yaml at path and the files that it names. It changes
@@ -66,6 +68,8 @@ func Load(path string, o Overrides) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	path = l.path
+	l.reread = func() (*File, error) { return Load(path, o) }
 	return l.load()
 }
 
@@ -76,6 +80,8 @@ func Default(dir string, o Overrides) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
+	dir = l.dir
+	l.reread = func() (*File, error) { return Default(dir, o) }
 	return l.loadDefaults()
 }
 

@@ -38,15 +38,20 @@ type Runtime struct {
 	Agent *heddle.Agent
 	Store journal.Store
 	// Memory has the agent's index, and says which part of it a session uses.
-	// It is nil unless the file enables memory.
+	// It is nil unless the file enabled memory when it was opened.
 	Memory *memory.Options
 
-	parts *parts
+	parts  *parts
+	opened OpenOptions
+	// file and pluginSettings are those in force. The lock of parts guards them.
+	file           *File
+	pluginSettings pluginSettings
 }
 
 // Open opens the store, creating it if need be, and starts the agent. A missing
 // API key is no error until there is a prompt: see [File.CheckModel].
 func (f *File) Open(ctx context.Context, o OpenOptions) (*Runtime, error) {
+	settings := f.pluginSettings()
 	options, parts, err := f.assemble(ctx, f.Backend(), o)
 	if err != nil {
 		return nil, err
@@ -54,7 +59,7 @@ func (f *File) Open(ctx context.Context, o OpenOptions) (*Runtime, error) {
 	if o.Customize != nil {
 		err = o.Customize(&options)
 	}
-	r := &Runtime{Store: options.Store, parts: parts}
+	r := &Runtime{Store: options.Store, parts: parts, opened: o, file: f, pluginSettings: settings}
 	if err == nil {
 		r.Agent, err = heddle.New(options)
 	}
@@ -87,6 +92,8 @@ func (f *File) Options() (heddle.Options, error) {
 
 // parts is what an agent's options refer to and someone must close.
 type parts struct {
+	// mu is held while a reload adds to the parts.
+	mu sync.Mutex
 	*storage
 	// subagents has each agent before its parent.
 	subagents []*heddle.Agent
@@ -97,10 +104,9 @@ type parts struct {
 
 func (p *parts) close(ctx context.Context) error {
 	p.closeOnce.Do(func() {
-		for _, agent := range slices.Backward(p.subagents) {
-			p.closeErr = errors.Join(p.closeErr, agent.Close(ctx))
-		}
-		p.closeErr = errors.Join(p.closeErr, p.storage.close())
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.closeErr = errors.Join(closeAgents(ctx, p.subagents), p.storage.close())
 	})
 	return p.closeErr
 }
@@ -146,6 +152,7 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 
 func (f *File) startSubagents(p *parts, o OpenOptions) (plugin.Plugin, error) {
 	var children []subagent.Child
+	earlier := len(p.subagents)
 	for _, child := range f.subagents {
 		options, err := child.file.options(p, o)
 		if err != nil {
@@ -161,7 +168,7 @@ func (f *File) startSubagents(p *parts, o OpenOptions) (plugin.Plugin, error) {
 			Policy: tool.Always(f.permissions.ruleOr(child.Name, child.Permission)),
 		})
 	}
-	return subagent.New(children...), nil
+	return closingWhenReplaced(subagent.New(children...), slices.Clone(p.subagents[earlier:])), nil
 }
 
 // idleDispatcher leaves runs and jobs in the store, for another process.

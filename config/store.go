@@ -103,13 +103,17 @@ type storage struct {
 func (f *File) openStorage(ctx context.Context, backend string, logger *slog.Logger) (*storage, error) {
 	s := &storage{}
 	err := f.openStore(ctx, s, backend, logger)
-	if err == nil && slices.ContainsFunc(f.family(), func(member *File) bool { return member.keys.Memory.Enabled }) {
+	if err == nil && f.usesMemory() {
 		err = f.openIndex(ctx, s)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.close())
 	}
 	return s, nil
+}
+
+func (f *File) usesMemory() bool {
+	return slices.ContainsFunc(f.family(), func(member *File) bool { return member.keys.Memory.Enabled })
 }
 
 func (f *File) openStore(ctx context.Context, s *storage, backend string, logger *slog.Logger) error {
