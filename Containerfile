@@ -25,6 +25,6 @@ WORKDIR /agent
 EXPOSE 5314
 # SIGTERM lets the steps in flight finish, and SIGHUP reloads agent.yaml.
 STOPSIGNAL SIGTERM
-HEALTHCHECK --interval=10s --timeout=6s --start-period=30s CMD ["/bin/heddle", "health", "http://127.0.0.1:5314/healthz"]
+HEALTHCHECK --interval=10s --timeout=6s --start-period=30s CMD ["/bin/heddle", "health", "http://127.0.0.1:5314/readyz"]
 ENTRYPOINT ["/bin/heddle", "--config", "/agent/agent.yaml"]
 CMD ["serve", "--http", ":5314"]

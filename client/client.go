@@ -124,6 +124,10 @@ func (a *Agent) SetInstruction(ctx context.Context, text string) error {
 	return do(ctx, a, api.SetInstruction, api.InstructionParams{Instruction: api.Instruction{Text: text}})
 }
 
+// Reload has the server apply its changed configuration. If that is wrong, the
+// error is a [heddle.ErrInvalid] that names the cause, and the old one stays.
+func (a *Agent) Reload(ctx context.Context) error { return do(ctx, a, api.Reload, api.None{}) }
+
 // Plugins is a remote agent's plugins.
 type Plugins struct{ agent *Agent }
 

@@ -41,7 +41,7 @@ func undecodable(err error) error {
 // repeatable reports whether doing an operation twice is as good as doing it once.
 func repeatable(route api.Route) bool {
 	switch route.Name {
-	case api.SendPrompt.Name, api.SendAnswer.Name, api.Resume.Name, api.StopRun.Name, api.Archive.Name, api.Unarchive.Name:
+	case api.SendPrompt.Name, api.SendAnswer.Name, api.Resume.Name, api.StopRun.Name, api.Archive.Name, api.Unarchive.Name, api.Reload.Name:
 		return true
 	default:
 		return route.Method != http.MethodPost && route.Method != http.MethodDelete

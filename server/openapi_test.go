@@ -85,7 +85,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	f := serve(t, heddle.Options{
 		Model:   heddletest.NewModel(heddletest.Reply(heddletest.Call("look", map[string]int{"at": 1})), heddletest.Say("seen"), heddletest.Say("again")),
 		Plugins: []plugin.Plugin{echoPlugin()},
-	}, server.Options{})
+	}, server.Options{Reload: func(context.Context) error { return nil }})
 	doc := parse[openAPI](t, f.want(200, "GET", "/openapi.json", "", "Authorization", "").body)
 	if doc.Version != "3.1.0" {
 		t.Errorf("the version is %q", doc.Version)
@@ -120,6 +120,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 
 	call(200, "GET /healthz", "")
 	call(200, "GET /readyz", "")
+	call(204, "POST /v1/reload", "")
 	call(200, "GET /v1/agent", "", `"default"`)
 	call(201, "POST /v1/sessions", `{"id":"s1","meta":{"user":"u"},"instruction":"Be brief.","tools":[{"name":"look"}]}`, `"id":"s1"`)
 	call(409, "POST /v1/sessions", `{"id":"s1"}`, `"code":"exists"`, `"type":"about:blank"`)

@@ -52,6 +52,10 @@ type Options struct {
 	// LogRefusals makes the agent's logger get a warning for each request that is answered with an error.
 	LogRefusals bool
 
+	// Reload serves POST /v1/reload, usually through [heddle.Agent.Reload]. The caller is
+	// told an error's text only if it is a [*heddle.Error]. Without it, the route is not found.
+	Reload func(ctx context.Context) error
+
 	// Replayers encode the requests of steps that used a provider other than the
 	// session's present one. See [heddle.Session.Explain].
 	Replayers []model.Replayer
@@ -76,7 +80,7 @@ func New(agent *heddle.Agent, opts Options) (*Server, error) {
 	}
 	s := &Server{
 		agent: agent, opts: opts, log: agent.Logger(),
-		operations: service.Operations(agent, opts.Replayers), document: newDocument(),
+		operations: append(service.Operations(agent, opts.Replayers), service.Reload(opts.Reload)), document: newDocument(),
 	}
 	s.addProbes()
 	s.handle(http.MethodGet, "/openapi.json", s.serveDocument)

@@ -19,10 +19,10 @@ func (a *app) healthCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     "health URL",
 		Short:   "Ask a server's probe, for a container that has no curl",
-		Example: "  heddle health http://127.0.0.1:5314/healthz",
+		Example: "  heddle health http://127.0.0.1:5314/readyz",
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) != 1 || !isWebAddress(args[0]) {
-				return usagef("health takes one URL, such as http://127.0.0.1:5314/healthz")
+				return usagef("health takes one URL, such as http://127.0.0.1:5314/readyz")
 			}
 			if err := probe(cmd.Context(), args[0]); err != nil {
 				return err

@@ -25,7 +25,8 @@ HEDDLE_TOKEN; without one, a token is generated and printed.
 
 Runs that an earlier process left unfinished are resumed. With the postgres
 backend, every server on the database shares the work. SIGTERM or Ctrl-C lets
-the steps in flight finish, and a second one does not wait.
+the steps in flight finish, and a second one does not wait. SIGHUP, like
+POST /v1/reload, applies a changed agent.yaml.
 
 GET /readyz says if the server can take work, and GET /metrics is for Prometheus.
 Set OTEL_EXPORTER_OTLP_ENDPOINT to export traces and metrics.`,
@@ -51,10 +52,11 @@ Set OTEL_EXPORTER_OTLP_ENDPOINT to export traces and metrics.`,
 }
 
 func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers int) error {
+	hangups := takeHangups()
 	var node *cluster.Node
 	shareWork := func(options *heddle.Options) (err error) {
 		options.Limits.Workers = workers
-		if store, shared := options.Store.(*postgres.Store); shared {
+		if store, shared := options.Store.(*postgres.Store); shared && node == nil { // a reload keeps the node
 			node, err = cluster.New(ctx, store, cluster.Options{AgentID: options.ID, Workers: workers, Logger: options.Logger})
 			options.Dispatcher = node
 		}
@@ -84,6 +86,9 @@ func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers
 		if err != nil && !errors.Is(err, context.Canceled) {
 			return err
 		}
+		reloads := &reloader{app: a, host: host, keyless: keyless != nil}
+		reloads.reloadOn(ctx, hangups, release)
+		endpoints.options.Reload = reloads.reload
 		return a.serve(ctx, endpoints, host.Agent, drain)
 	})
 }

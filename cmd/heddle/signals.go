@@ -25,6 +25,14 @@ func catchSignals() (signals <-chan os.Signal, release func()) {
 	return caught, func() { signal.Stop(caught) }
 }
 
+// takeHangups makes SIGHUP no longer end the process, and delivers it. Call it before any other signal is caught.
+func takeHangups() <-chan os.Signal {
+	endSignals = []os.Signal{os.Interrupt, syscall.SIGTERM}
+	hangups := make(chan os.Signal, 1)
+	signal.Notify(hangups, syscall.SIGHUP)
+	return hangups
+}
+
 // untilSignal returns a context that the next of those signals ends.
 func untilSignal(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, cancel := context.WithCancel(parent)

@@ -81,6 +81,7 @@ var (
 	PatchEnv       = Op[PatchEnvParams, None]{"env.patch", patch, "/v1/env", noContent, "Set some variables, and remove those that are null"}
 	GetInstruction = Op[None, Instruction]{"instruction.get", get, "/v1/instruction", ok, "Get the agent's instruction"}
 	SetInstruction = Op[InstructionParams, None]{"instruction.set", put, "/v1/instruction", noContent, "Replace the agent's instruction"}
+	Reload         = Op[None, None]{"agent.reload", post, "/v1/reload", noContent, "Apply the changed configuration, or keep the old one if it is wrong"}
 
 	ListPlugins = Op[None, Page[plugin.Info]]{"plugins.list", get, "/v1/plugins", ok, "List the plugins with their status and actions"}
 	RunAction   = Op[ActionParams, json.RawMessage]{"plugins.run_action", post, "/v1/plugins/{name}/actions/{action}", ok, "Run a plugin's action"}
