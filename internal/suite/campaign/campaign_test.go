@@ -5,6 +5,7 @@ package campaign
 import (
 	"encoding/json"
 	"flag"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"os/exec"
@@ -30,20 +31,22 @@ func TestMain(m *testing.M) { os.Exit(bintest.Main(m)) }
 func TestNothingIsLostOrRepeatedUnderKills(t *testing.T) {
 	random, total := rand.New(rand.NewPCG(*seed, 0)), tally{}
 	// A short campaign on a slow machine goes on until it has met every kind of work.
-	for total["kills"] < *kills || !total.coversEverything() && total["kills"] < *kills+5*killsPerStore {
-		violations := crash(t, bintest.Path(t), random, min(killsPerStore, max(*kills-total["kills"], 20)), total)
-		if len(violations) > 0 {
-			t.Fatalf("seed %d: %d violations:\n%s", *seed, len(violations), strings.Join(violations[:min(20, len(violations))], "\n"))
-		}
+	for total["kills"] < *kills || total.lacks(workUnderKills) != nil && total["kills"] < *kills+5*killsPerStore {
+		expectNone(t, crash(t, bintest.Path(t), random, min(killsPerStore, max(*kills-total["kills"], 20)), total))
 	}
 	t.Logf("seed %d: %v", *seed, total)
-	if !total.coversEverything() {
-		t.Error("the campaign missed a kind of work")
+	expect.Equal(t, total.lacks(workUnderKills), nil, "the kinds of work that the campaign missed")
+}
+
+func expectNone(t *testing.T, violations []string) {
+	t.Helper()
+	if len(violations) > 0 {
+		t.Fatalf("seed %d: %d violations:\n%s", *seed, len(violations), strings.Join(violations[:min(20, len(violations))], "\n"))
 	}
 }
 
 func TestTheCampaignCatchesCallsThatRunBeforeTheirCommit(t *testing.T) {
-	broken := buildWith(t, "runner.go", "if err = r.journal.commit(ctx); err != nil {", "if len(ready) > 0 {\n} else if err = r.journal.commit(ctx); err != nil {")
+	broken := buildWith(t, edit{"internal/engine/runner.go", "if err = r.journal.commit(ctx); err != nil {", "if len(ready) > 0 {\n} else if err = r.journal.commit(ctx); err != nil {"})
 	random, total := rand.New(rand.NewPCG(*seed, 0)), tally{}
 	for total["kills"] < 5*killsPerStore {
 		violations := crash(t, broken, random, 20, total)
@@ -55,19 +58,23 @@ func TestTheCampaignCatchesCallsThatRunBeforeTheirCommit(t *testing.T) {
 	t.Fatalf("the broken order went unnoticed: %v", total)
 }
 
-// buildWith builds the binary with one piece of one of the engine's files replaced, leaving the file alone.
-func buildWith(t *testing.T, name, old, replacement string) string {
-	dir := t.TempDir()
-	original, err := filepath.Abs(filepath.Join("..", "..", "engine", name))
-	expect.NoError(t, err)
-	source, err := os.ReadFile(original)
-	expect.NoError(t, err)
-	if strings.Count(string(source), old) != 1 {
-		t.Fatalf("%s no longer has exactly one %q", name, old)
+// edit replaces one piece of a source file, whose path starts at the module's root.
+type edit struct{ path, old, replacement string }
+
+// buildWith builds the binary with an edit to each of some files, leaving the files alone.
+func buildWith(t *testing.T, edits ...edit) string {
+	dir, changed := t.TempDir(), map[string]string{}
+	for i, e := range edits {
+		original := expect.Value(filepath.Abs(filepath.Join("..", "..", "..", e.path)))(t)
+		source := string(expect.Value(os.ReadFile(original))(t))
+		if strings.Count(source, e.old) != 1 {
+			t.Fatalf("%s no longer has exactly one %q", e.path, e.old)
+		}
+		changed[original] = filepath.Join(dir, fmt.Sprint(i, ".go"))
+		expect.NoError(t, os.WriteFile(changed[original], []byte(strings.Replace(source, e.old, e.replacement, 1)), 0o600))
 	}
-	changed, overlay, binary := filepath.Join(dir, name), filepath.Join(dir, "overlay.json"), filepath.Join(dir, "heddle")
-	expect.NoError(t, os.WriteFile(changed, []byte(strings.Replace(string(source), old, replacement, 1)), 0o600))
-	replace, err := json.Marshal(map[string]map[string]string{"Replace": {original: changed}})
+	overlay, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "heddle")
+	replace, err := json.Marshal(map[string]map[string]string{"Replace": changed})
 	expect.NoError(t, err)
 	expect.NoError(t, os.WriteFile(overlay, replace, 0o600))
 	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, "../../../cmd/heddle")
@@ -80,7 +87,14 @@ func buildWith(t *testing.T, name, old, replacement string) string {
 // tally counts what a campaign met.
 type tally map[string]int
 
-func (t tally) coversEverything() bool {
-	kinds := []string{"steering prompts", "approvals", "summaries", "unknown outcomes", "idempotent repeats"}
-	return !slices.ContainsFunc(kinds, func(kind string) bool { return t[kind] == 0 })
+var workUnderKills = []string{"steering prompts", "approvals", "summaries", "unknown outcomes", "idempotent repeats"}
+
+// lacks returns those of the kinds that were never met.
+func (t tally) lacks(kinds []string) (missed []string) {
+	for _, kind := range kinds {
+		if t[kind] == 0 {
+			missed = append(missed, kind)
+		}
+	}
+	return missed
 }

@@ -39,7 +39,7 @@ func newPayer(t *testing.T) *payer {
 		return apitest.Calling("pay", fmt.Sprintf(`{"nonce":%q}`, req.Last().Text))
 	})
 	t.Cleanup(server.Close)
-	p.Write("agent.yaml", fmt.Sprintf(agentFile, server.URL))
+	p.Write("agent.yaml", plainAgentFile(server.URL))
 	p.Write("effect.sh", effectScript)
 	p.store = filepath.Join(p.Dir, "store")
 	expect.NoError(t, os.Mkdir(p.store, 0o700))

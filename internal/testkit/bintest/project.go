@@ -129,7 +129,7 @@ func (p *Process) Await(text string) {
 	p.t.Helper()
 	expect.Eventually(p.t, "the output "+text, func() bool {
 		p.t.Helper()
-		exited := p.exited()
+		exited := p.Exited()
 		found := strings.Contains(p.Stdout(), text) || strings.Contains(p.Stderr(), text)
 		if exited && !found {
 			p.t.Fatalf("heddle ended without printing %q\n%s", text, p.Wait())
@@ -138,7 +138,8 @@ func (p *Process) Await(text string) {
 	})
 }
 
-func (p *Process) exited() bool {
+// Exited reports whether the process has ended.
+func (p *Process) Exited() bool {
 	select {
 	case <-p.done:
 		return true
