@@ -47,8 +47,8 @@ func (in Inbox) Without(match func(Entry) bool) (rest, removed Inbox) {
 
 // Prompts counts the prompts.
 func (in Inbox) Prompts() (n int) {
-	for _, entry := range in {
-		if entry.IsPrompt() {
+	for i := range in {
+		if in[i].Prompt != nil {
 			n++
 		}
 	}
@@ -65,7 +65,12 @@ func (in Inbox) HasPrompt(run string) bool { return in.FirstPrompt(run).IsPrompt
 
 // HasStop reports whether there is a stop for the run.
 func (in Inbox) HasStop(run string) bool {
-	return in.Has(func(e Entry) bool { return e.Stop && e.Run == run })
+	for i := range in { // by index, since this scans the whole inbox for each new entry
+		if in[i].Stop && in[i].Run == run {
+			return true
+		}
+	}
+	return false
 }
 
 // HasRetry reports whether there is a request to retry the run.
