@@ -83,8 +83,9 @@ func (r *runner) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 }
 
 // acceptContent keeps the clean text and the images of a result, up to a size.
+// Text that grows much when it is stored, as binary data does, is cut sooner.
 func acceptContent(content []model.Part, maxBytes int) (accepted []model.Part) {
-	room := maxBytes
+	room, storedRoom := maxBytes, clip.StoredLimit(maxBytes)
 	for _, part := range content {
 		if part.Image != nil {
 			var err error
@@ -97,14 +98,23 @@ func acceptContent(content []model.Part, maxBytes int) (accepted []model.Part) {
 				accepted = append(accepted, part)
 			}
 		} else if part.Text != "" {
-			accepted = append(accepted, model.TextPart(clip.Clean(part.Text[:min(len(part.Text), room)])))
-			room -= len(part.Text)
+			allowed := part.Text[:min(len(part.Text), room)]
+			text, stored := clip.Storable(allowed, storedRoom)
+			accepted = append(accepted, model.TextPart(clip.Clean(text)))
+			if len(text) < len(allowed) {
+				return append(accepted, cutNotice(maxBytes-room+len(text)))
+			}
+			room, storedRoom = room-len(part.Text), storedRoom-stored
 		}
 		if room < 0 {
-			return append(accepted, model.TextPart(fmt.Sprintf("\n[The result was cut at %d bytes.]", maxBytes)))
+			return append(accepted, cutNotice(maxBytes))
 		}
 	}
 	return accepted
+}
+
+func cutNotice(kept int) model.Part {
+	return model.TextPart(fmt.Sprintf("\n[The result was cut at %d bytes.]", kept))
 }
 
 // guard counts repeats of the call. It warns the model of them, and stops a run that keeps failing.

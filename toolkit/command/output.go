@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/internal/text/textfile"
 	"github.com/heddle/heddle/state"
@@ -17,14 +18,23 @@ import (
 
 const notTextNotice = "\n[The output is not UTF-8 text: \ufffd stands for bytes that could not be read.]"
 
+// minBinaryBytes is the least room that output which is not text gets.
+const minBinaryBytes = 16 << 20
+
 // readable returns output as plain text. The program has run by now, so bytes
 // that are not text get a notice and fail nothing.
 func readable(output *process.Output) string {
 	printed := output.String()
-	if text, err := textfile.Decode([]byte(printed)); err == nil {
+	if text, err := textfile.DecodeString(printed); err == nil {
 		return text
 	}
-	return strings.ToValidUTF8(printed, "\ufffd") + notTextNotice
+	// Binary data grows severalfold when it is stored, so less of it is kept.
+	kept, _ := clip.Storable(printed, max(output.Head/4, minBinaryBytes))
+	notice := notTextNotice
+	if len(kept) < len(printed) {
+		notice += fmt.Sprintf("\n[Output cut after %d bytes.]", len(kept))
+	}
+	return strings.ToValidUTF8(kept, "\ufffd") + notice
 }
 
 // decodeOutput returns the result in a program's output. Unless it fails, it gives call the writes.

@@ -2,12 +2,12 @@ package plan
 
 import (
 	"slices"
-	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/budget/readback"
 	"github.com/heddle/heddle/internal/budget/tokens"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 )
 
@@ -40,7 +40,7 @@ func Oversized(results *model.Message, n int, limits Limits, calibration fold.Ca
 		}
 	}
 	for i, part := range results.Parts {
-		if utf8.RuneCountInString(part.Result.Text()) > maxResultChars {
+		if clip.Length(part.Result.Content) > maxResultChars {
 			shorten(i, oversizedChars)
 		} else {
 			sizes[i] = tokens.Message(&model.Message{Role: model.RoleTool, Parts: results.Parts[i : i+1]})
@@ -75,7 +75,9 @@ func fitsByLength(results *model.Message, fits func(estimate int) bool) bool {
 		if hasImage(part.Result) {
 			return false
 		}
-		length += len(part.Result.Text())
+		for _, content := range part.Result.Content {
+			length += len(content.Text)
+		}
 	}
 	return length <= maxResultChars && fits(length)
 }

@@ -75,8 +75,8 @@ func hasImage(result *model.ToolResult) bool {
 // previewResult returns a short stand-in for a result, or "" if it is short
 // already. If the result is itself a preview, whole is the length of the original.
 func previewResult(result *model.ToolResult, whole, chars int, ref string) string {
-	text := result.Text()
-	shortened := preview(text, whole, chars, ref)
+	text := joinEnds(result, chars+markerChars)
+	shortened := preview(text, max(whole, clip.Length(result.Content)), chars, ref)
 	switch {
 	case !hasImage(result):
 		return shortened
@@ -84,6 +84,18 @@ func previewResult(result *model.ToolResult, whole, chars int, ref string) strin
 		text = shortened
 	}
 	return strings.TrimPrefix(text+"\n[The result's images are no longer shown.]", "\n")
+}
+
+// joinEnds returns a result's text without the middle of any long part, so that a
+// large result is not copied. At least keep characters stay at either end.
+func joinEnds(result *model.ToolResult, keep int) string {
+	ends := model.ToolResult{Content: slices.Clone(result.Content)}
+	for i, part := range ends.Content {
+		if len(part.Text)/(2*utf8.UTFMax) > keep {
+			ends.Content[i].Text = clip.Head(part.Text, keep) + clip.Tail(part.Text, keep)
+		}
+	}
+	return ends.Text()
 }
 
 // preview returns the head and tail of text around a marker, or "" if text is

@@ -1,8 +1,11 @@
 package event
 
 import (
+	"encoding/base64"
 	"encoding/json"
+	"math"
 
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -48,6 +51,18 @@ type CallEnded struct {
 	Tripped bool `json:"tripped,omitzero"`
 	// Revealed lists the deferred tools that the call found.
 	Revealed []string `json:"revealed,omitempty"`
+}
+
+// storedSize is about how many bytes the result takes in a record.
+func (c *CallEnded) storedSize() int {
+	size := len(c.Raw)
+	for _, part := range c.Result.Content {
+		_, stored := clip.Storable(part.Text, math.MaxInt)
+		if size += stored; part.Image != nil {
+			size += base64.StdEncoding.EncodedLen(len(part.Image.Data))
+		}
+	}
+	return size
 }
 
 // Merged closes a batch. Its results become one message.

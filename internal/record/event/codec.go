@@ -14,8 +14,18 @@ import (
 
 // Encode returns the event's record.
 func (e *Event) Encode() (journal.Record, error) {
-	data, err := jsonx.Marshal(e.stored())
+	data, err := e.stored().marshal()
 	return journal.Record{Seq: e.Seq, Keys: e.keys(), Data: data}, err
+}
+
+func (e *Event) marshal() ([]byte, error) {
+	const large = 1 << 20
+	if e.CallEnded != nil {
+		if size := e.CallEnded.storedSize(); size > large {
+			return jsonx.MarshalLarge(e, size)
+		}
+	}
+	return jsonx.Marshal(e)
 }
 
 // Decode returns the event in a record, or [ErrNewer].

@@ -2,9 +2,9 @@ package fold
 
 import (
 	"slices"
-	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 )
 
@@ -36,7 +36,7 @@ func (w *Window) Repeats(call *Call, result *model.ToolResult) (n int) {
 // Of a result that was too long to show, only the length is known.
 func (e *Entry) hasResult(part int, result *model.ToolResult) bool {
 	if length, previewed := e.Whole[part]; previewed {
-		return length == utf8.RuneCountInString(result.Text())
+		return length == clip.Length(result.Content)
 	}
 	held, want := e.Message.Parts[part].Result.Content, result.Content
 	return len(held) >= len(want) && (len(want) > 0 || len(held) == 0) && slices.EqualFunc(held[:len(want)], want, func(a, b model.Part) bool {

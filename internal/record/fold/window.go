@@ -2,10 +2,10 @@ package fold
 
 import (
 	"slices"
-	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/budget/tokens"
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 )
 
@@ -93,7 +93,7 @@ func (w *Window) Preview(cuts []event.Cut) error {
 	}
 	last.Cut, last.Whole = nil, map[int]int{}
 	for _, cut := range cuts {
-		last.Whole[cut.Part] = utf8.RuneCountInString(whole[cut.Part].Result.Text())
+		last.Whole[cut.Part] = clip.Length(whole[cut.Part].Result.Content)
 	}
 	return nil
 }

@@ -28,6 +28,16 @@ func CleanParts(parts []model.Part) []model.Part {
 	return cleaned
 }
 
+// Length returns the length of the text in parts, without joining them.
+func Length(parts []model.Part) (n int) {
+	for _, part := range parts {
+		if part.Kind == model.KindText {
+			n += utf8.RuneCountInString(part.Text)
+		}
+	}
+	return n
+}
+
 // Head returns the first n characters of text.
 func Head(text string, n int) string {
 	for i := range text {

@@ -4,6 +4,7 @@
 package jsonx
 
 import (
+	"bytes"
 	"errors"
 
 	"github.com/go-json-experiment/json"
@@ -18,6 +19,14 @@ var options = json.JoinOptions(
 
 // Marshal encodes v, with map keys sorted and invalid UTF-8 replaced.
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, options) }
+
+// MarshalLarge is [Marshal] for a value that takes about size bytes. It writes to one
+// buffer, where Marshal would grow a buffer step by step and then copy it.
+func MarshalLarge(v any, size int) ([]byte, error) {
+	data := bytes.NewBuffer(make([]byte, 0, size+size/3)) // the encoder wants a quarter to spare
+	err := json.MarshalWrite(data, v, options)
+	return data.Bytes(), err
+}
 
 // Unmarshal decodes data into v. Names are case-sensitive.
 func Unmarshal(data []byte, v any) error { return json.Unmarshal(data, v, options) }

@@ -4,7 +4,6 @@ package textfile
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -27,7 +26,10 @@ type Error struct {
 
 func (e *Error) Error() string { return fmt.Sprintf("line %d: %s", e.Line, e.Problem) }
 
-var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
+// unifyLineEnds makes no copy of text that needs no change.
+func unifyLineEnds(text string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "\r\n", "\n"), "\r", "\n")
+}
 
 // Read returns the decoded text of a regular file. Its errors name the path.
 func Read(path string, maxBytes int64) (string, error) {
@@ -61,9 +63,13 @@ func Read(path string, maxBytes int64) (string, error) {
 
 // Decode returns data as UTF-8 with no byte order mark and "\n" for each line
 // end. Data in any other encoding than UTF-8 or UTF-16 gets an [*Error].
-func Decode(data []byte) (string, error) {
-	text, err := Detect(data).Decode(data)
-	return lineEnds.Replace(text), err
+func Decode(data []byte) (string, error) { return DecodeString(string(data)) }
+
+// DecodeString is [Decode] for a string. It makes no copy of plain UTF-8.
+func DecodeString(data string) (string, error) {
+	const telling = 4 // as much as Detect looks at
+	text, err := Detect([]byte(data[:min(len(data), telling)])).decode(data)
+	return unifyLineEnds(text), err
 }
 
 // Encoding is how a file stores its text. The zero value is plain UTF-8.
@@ -99,8 +105,10 @@ func Detect(data []byte) Encoding {
 }
 
 // Decode returns the text of data with its line ends as they are.
-func (e Encoding) Decode(data []byte) (string, error) {
-	text, whole := e.decodePrefix(bytes.TrimPrefix(data, []byte(e.bom)))
+func (e Encoding) Decode(data []byte) (string, error) { return e.decode(string(data)) }
+
+func (e Encoding) decode(data string) (string, error) {
+	text, whole := e.decodePrefix(strings.TrimPrefix(data, e.bom))
 	if before, _, found := strings.Cut(text, "\x00"); found {
 		return "", errorAfter(before, "a NUL byte: the file is binary or UTF-32, or mixes UTF-8 with UTF-16; save it as UTF-8")
 	}
@@ -120,24 +128,29 @@ func (e Encoding) Encode(text string) []byte {
 
 // decodePrefix decodes data up to its first invalid sequence. The library's
 // decoders replace such a sequence, so it is where encoding again gives other bytes.
-func (e Encoding) decodePrefix(data []byte) (text string, whole bool) {
-	if e.utf16 == nil && utf8.Valid(data) {
-		return string(data), true
+func (e Encoding) decodePrefix(data string) (text string, whole bool) {
+	if e.utf16 == nil {
+		for i, r := range data {
+			if r == utf8.RuneError && !strings.HasPrefix(data[i:], "\uFFFD") {
+				return data[:i], false
+			}
+		}
+		return data, true
 	}
-	decoder := cmp.Or(e.utf16, unicode.UTF8).NewDecoder()
-	text, _ = decoder.String(string(data))
+	decoder := e.utf16.NewDecoder()
+	text, _ = decoder.String(data)
 	again := Encoding{utf16: e.utf16}.Encode(text)
-	if bytes.Equal(again, data) {
+	if string(again) == data {
 		return text, true
 	}
 	same := 0
 	for same < min(len(data), len(again)) && data[same] == again[same] {
 		same++
 	}
-	text, _ = decoder.String(string(data[:same]))
+	text, _ = decoder.String(data[:same])
 	return text, false
 }
 
 func errorAfter(text, problem string) error {
-	return &Error{Line: 1 + strings.Count(lineEnds.Replace(text), "\n"), Problem: problem}
+	return &Error{Line: 1 + strings.Count(unifyLineEnds(text), "\n"), Problem: problem}
 }

@@ -8,6 +8,7 @@ import (
 func TestOutputKeepsBothEndsHoweverItIsWritten(t *testing.T) {
 	for text, want := range map[string]string{
 		"abcde":            "abcde",
+		"ab世界世":            "ab\ufffd\n[Output cut: 6 bytes are left out here. The limit is 5 bytes.]\n\ufffd",
 		"abcdefghijklmnop": "abc\n[Output cut: 11 bytes are left out here. The limit is 5 bytes.]\nop",
 	} {
 		for size := 1; size <= len(text); size++ {
