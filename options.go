@@ -126,7 +126,8 @@ type Limits struct {
 	// QueuedPrompts is how many prompts may wait in one session's inbox. The default is 256.
 	QueuedPrompts int
 	// ResultBytes is the most text that is stored of one result. The rest is cut,
-	// with a notice. The default is 64 MiB.
+	// with a notice. The default is 64 MiB. Large binary data is cut sooner, since it
+	// grows when it is stored.
 	ResultBytes int
 	// IdleSessions is how many sessions stay in memory after their work. The default is 128.
 	IdleSessions int

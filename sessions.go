@@ -53,7 +53,12 @@ func (s *Sessions) Create(ctx context.Context, opts SessionOptions) (*Session, e
 		return nil, err
 	}
 	head := journal.Head{Parent: journal.ID{Agent: opts.Parent.AgentID, Session: opts.Parent.SessionID}}
-	return a.create(ctx, opts.ID, head, []*event.Event{{Seq: 1, At: event.Now(), Created: created}})
+	var draft transfer.Draft
+	defer draft.Close()
+	if err := draft.Add(&event.Event{Seq: 1, At: event.Now(), Created: created}); err != nil {
+		return nil, sessionError(opts.ID, err)
+	}
+	return a.create(ctx, opts.ID, head, &draft)
 }
 
 func (a *Agent) firstEvent(ctx context.Context, opts SessionOptions) (*event.Created, error) {
@@ -91,7 +96,7 @@ func (a *Agent) firstEvent(ctx context.Context, opts SessionOptions) (*event.Cre
 }
 
 // create stores a session whose journal starts with events.
-func (a *Agent) create(ctx context.Context, id string, head journal.Head, events []*event.Event) (*Session, error) {
+func (a *Agent) create(ctx context.Context, id string, head journal.Head, draft *transfer.Draft) (*Session, error) {
 	session := a.session(cmp.Or(id, event.NewID("s_")))
 	if err := checkID("session", session.ID()); err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
@@ -100,7 +105,7 @@ func (a *Agent) create(ctx context.Context, id string, head journal.Head, events
 		return nil, ErrClosed
 	}
 	head.ID = session.id
-	if err := transfer.Create(ctx, a.store, head, events); err != nil {
+	if err := draft.Create(ctx, a.store, head); err != nil {
 		return nil, session.describe(err)
 	}
 	return session, nil

@@ -5,7 +5,6 @@ import (
 	"context"
 	"io"
 
-	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/transfer"
 	"github.com/heddle/heddle/journal"
 )
@@ -26,11 +25,12 @@ func (s *Session) Fork(ctx context.Context, opts ForkOptions) (*Session, error) 
 	if err != nil {
 		return nil, err
 	}
-	events, err := transfer.Fork(ctx, s.agent.store, s.id, opts.Steps)
-	if err != nil {
+	var draft transfer.Draft
+	defer draft.Close()
+	if err := transfer.Fork(ctx, s.agent.store, s.id, opts.Steps, &draft); err != nil {
 		return nil, s.describe(err)
 	}
-	return s.agent.createCopy(ctx, opts.ID, journal.Head{Parent: head.Parent}, events)
+	return s.agent.createCopy(ctx, opts.ID, journal.Head{Parent: head.Parent}, &draft)
 }
 
 // Export writes the session's journal and inbox as JSON Lines, for [Sessions.Import].
@@ -41,13 +41,16 @@ func (s *Session) Export(ctx context.Context, to io.Writer) error {
 // Import stores an exported session under id or, if that is empty, its own. It
 // checks the whole export first, and starts no run. A child stays bound to its
 // parent: until that is imported too, the child can be read, and its calls are denied.
+// An export of over 32 MiB goes through a temporary file, and is not held in memory.
 func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Session, error) {
-	header, events, err := transfer.Read(from)
+	var draft transfer.Draft
+	defer draft.Close()
+	header, err := transfer.Read(from, &draft)
 	if err != nil {
 		return nil, refusal(id, err)
 	}
 	a := s.agent
-	session, err := a.createCopy(ctx, cmp.Or(id, header.ID), journal.Head{Parent: header.Parent, CreatedAt: header.Created, Archived: header.Archived}, events)
+	session, err := a.createCopy(ctx, cmp.Or(id, header.ID), journal.Head{Parent: header.Parent, CreatedAt: header.Created, Archived: header.Archived}, &draft)
 	for i := 0; err == nil && i < len(header.Inbox); i++ {
 		queued := header.Inbox[i]
 		_, err = a.store.Submit(ctx, session.id, queued.Key, func(journal.Head, []journal.Entry) ([]byte, error) { return queued.Entry, nil })
@@ -55,9 +58,9 @@ func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Sess
 	return session, storeError(err)
 }
 
-func (a *Agent) createCopy(ctx context.Context, id string, head journal.Head, events []*event.Event) (*Session, error) {
+func (a *Agent) createCopy(ctx context.Context, id string, head journal.Head, draft *transfer.Draft) (*Session, error) {
 	if err := transfer.CheckNotAncestor(ctx, a.store, a.engine.ID(id), head.Parent); err != nil {
 		return nil, sessionError(id, err)
 	}
-	return a.create(ctx, id, head, events)
+	return a.create(ctx, id, head, draft)
 }

@@ -60,8 +60,8 @@ func (t *httpTransport) request(ctx context.Context, route api.Route, params any
 	)
 	if layout.Body != nil {
 		content := value.FieldByIndex(layout.Body.Index).Interface()
-		if lines, is := content.(api.Lines); is {
-			media, body = api.MediaLines, []byte(lines)
+		if _, is := content.(api.Lines); is {
+			media = api.MediaLines // upload supplies the body
 		} else if body, err = jsonx.Marshal(content); err != nil {
 			return nil, unencodable(err)
 		}
@@ -85,6 +85,10 @@ func (t *httpTransport) send(ctx context.Context, route api.Route, params any) (
 	if err != nil {
 		return nil, err
 	}
+	return t.do(req)
+}
+
+func (t *httpTransport) do(req *http.Request) (io.ReadCloser, error) {
 	resp, err := t.client.Do(req)
 	if err != nil {
 		failed, _ := errors.AsType[*net.OpError](err)
@@ -113,20 +117,19 @@ func (t *httpTransport) call(ctx context.Context, route api.Route, params, resul
 	if err != nil {
 		return err
 	}
+	return readResult(body, result)
+}
+
+func readResult(body io.ReadCloser, result any) error {
 	defer body.Close()
 	data, err := io.ReadAll(body)
 	if err != nil {
 		return &lostError{cause: err}
 	}
-	switch result := result.(type) {
-	case *api.None:
+	if _, none := result.(*api.None); none {
 		return nil
-	case *api.Lines:
-		*result = api.Lines(data)
-		return nil
-	default:
-		return decode(data, result)
 	}
+	return decode(data, result)
 }
 
 func decode(data []byte, into any) error {

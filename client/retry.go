@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"iter"
 	"math/rand/v2"
 	"net/http"
@@ -18,6 +19,9 @@ type transport interface {
 	call(ctx context.Context, route api.Route, params, result any) error
 	// stream passes on each event, and nil for a heartbeat, until receive returns an error.
 	stream(ctx context.Context, route api.Route, params any, receive func(*api.Event) error) error
+	// download and upload carry an export.
+	download(ctx context.Context, session api.Session) (io.ReadCloser, error)
+	upload(ctx context.Context, id string, source *importSource, info *heddle.SessionInfo) error
 	close()
 }
 

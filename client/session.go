@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"io"
 	"iter"
 
 	"github.com/heddle/heddle"
@@ -80,15 +79,6 @@ func (s *Session) Fork(ctx context.Context, opts heddle.ForkOptions) (*Session, 
 		return nil, err
 	}
 	return s.agent.Sessions().handle(call(ctx, s.agent, api.Fork, api.ForkParams{Session: s.ref, ForkOptions: api.ForkOptions(opts)}))
-}
-
-// Export is [heddle.Session.Export].
-func (s *Session) Export(ctx context.Context, to io.Writer) error {
-	lines, err := call(ctx, s.agent, api.Export, s.ref)
-	if err == nil {
-		_, err = io.WriteString(to, string(lines))
-	}
-	return err
 }
 
 // Explain is [heddle.Session.Explain] with the server's replayers. It leaves out Request.

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"errors"
-	"io"
 	"unicode/utf8"
 
 	"github.com/heddle/heddle"
@@ -98,16 +97,4 @@ func (s *Sessions) CleanArchive(ctx context.Context) ([]string, error) {
 // Delete is [heddle.Sessions.Delete].
 func (s *Sessions) Delete(ctx context.Context, id string) error {
 	return do(ctx, s.agent, api.DeleteSession, api.Session{SessionID: id})
-}
-
-// Import is [heddle.Sessions.Import]. The export must fit in one request.
-func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Session, error) {
-	if err := checkID(id); err != nil {
-		return nil, err
-	}
-	data, err := io.ReadAll(from)
-	if err != nil {
-		return nil, err
-	}
-	return s.handle(call(ctx, s.agent, api.Import, api.ImportParams{ID: id, Data: api.Lines(data)}))
 }

@@ -2,12 +2,10 @@ package server
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"mime"
 	"net/http"
 	"net/url"
-	"os"
 	"reflect"
 	"slices"
 	"strconv"
@@ -52,6 +50,12 @@ func (s *Server) serveOperation(w http.ResponseWriter, r *http.Request, path map
 	if e.Follow != nil {
 		return s.serveEvents(w, r, e.Operation, params.Interface())
 	}
+	if e.Download != nil {
+		return s.serveDownload(w, r, e, params.Interface())
+	}
+	if e.Upload != nil {
+		return s.serveUpload(w, r, e, params.Interface())
+	}
 	out, err := e.Call(r.Context(), params.Interface())
 	if err != nil {
 		return err
@@ -59,9 +63,6 @@ func (s *Server) serveOperation(w http.ResponseWriter, r *http.Request, path map
 	switch out := out.(type) {
 	case api.None:
 		w.WriteHeader(http.StatusNoContent)
-		return nil
-	case api.Lines:
-		s.write(w, e.Status, api.MediaLines, []byte(out))
 		return nil
 	case api.Result: // also of a call that is otherwise only accepted
 		return s.writeJSON(w, http.StatusOK, api.MediaJSON, out)
@@ -79,17 +80,12 @@ func (s *Server) readParams(w http.ResponseWriter, r *http.Request, path map[str
 	if last := r.Header.Get("Last-Event-ID"); last != "" && e.Follow != nil {
 		query.Set("after", last)
 	}
-	if err := e.Fill(params, path, query); err != nil {
+	if err := e.Fill(params, path, query); err != nil || e.Upload != nil {
 		return err
 	}
 	into := any(new(api.None))
 	if e.Body != nil {
 		into = params.FieldByIndex(e.Body.Index).Addr().Interface()
-	}
-	if lines, is := into.(*api.Lines); is {
-		data, err := s.readBody(w, r, api.MediaLines)
-		*lines = api.Lines(data)
-		return err
 	}
 	data, err := s.readJSON(w, r)
 	if err != nil {
@@ -108,7 +104,7 @@ func (e endpoint) needsBody() bool {
 
 // readJSON returns the body, which is empty or well-formed JSON within the limits.
 func (s *Server) readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error) {
-	data, err := s.readBody(w, r, api.MediaJSON)
+	data, err := s.readBody(w, r)
 	if err != nil || len(data) == 0 {
 		return nil, err
 	}
@@ -116,28 +112,18 @@ func (s *Server) readJSON(w http.ResponseWriter, r *http.Request) ([]byte, error
 	return data, refuseBadJSON(data, 0)
 }
 
-func (s *Server) readBody(w http.ResponseWriter, r *http.Request, media string) ([]byte, error) {
+func (s *Server) readBody(w http.ResponseWriter, r *http.Request) ([]byte, error) {
 	if r.ContentLength == 0 {
 		return nil, nil
 	}
 	if r.ContentLength > s.opts.MaxRequestBytes {
 		return nil, tooLarge(s.opts.MaxRequestBytes)
 	}
-	data, err := io.ReadAll(io.LimitReader(r.Body, max(s.opts.MaxRequestBytes, s.opts.MaxRequestBytes+1)))
-	switch {
-	case int64(len(data)) > s.opts.MaxRequestBytes:
-		return nil, tooLarge(s.opts.MaxRequestBytes)
-	case errors.Is(err, os.ErrDeadlineExceeded):
-		return nil, tooSlow(s.opts.ReadTimeout)
-	case err != nil:
-		return nil, api.Errorf(api.CodeMalformed, "the body could not be read: %v", err)
+	data, err := io.ReadAll(&bodyReader{server: s, response: w, request: r})
+	if err != nil || len(data) == 0 {
+		return nil, err
 	}
-	_ = http.NewResponseController(w).SetReadDeadline(time.Time{}) // as when it was set
-	r.Body = http.NoBody                                           // which tells refuse that nothing is left
-	if len(data) == 0 {
-		return nil, nil
-	}
-	return data, checkMedia(r, media)
+	return data, checkMedia(r, api.MediaJSON)
 }
 
 func checkMedia(r *http.Request, want string) error {

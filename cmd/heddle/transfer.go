@@ -25,11 +25,31 @@ func (a *app) printExact(write func(io.Writer) error) error {
 	if !terminal.Is(a.stdout.file) {
 		return write(a.stdout)
 	}
-	var exact bytes.Buffer
-	if err := write(&exact); err != nil {
+	safe := &safeLines{to: a.stdout}
+	if err := write(safe); err != nil {
 		return err
 	}
-	_, err := a.stdout.Write(terminal.SafeJSON(exact.Bytes()))
+	return safe.flush(len(safe.held))
+}
+
+// safeLines escapes JSON a line at a time, so that no character is split.
+type safeLines struct {
+	to   io.Writer
+	held []byte
+}
+
+func (s *safeLines) Write(data []byte) (int, error) {
+	start := len(s.held)
+	s.held = append(s.held, data...)
+	if end := bytes.LastIndexByte(data, '\n'); end >= 0 {
+		return len(data), s.flush(start + end + 1)
+	}
+	return len(data), nil
+}
+
+func (s *safeLines) flush(n int) error {
+	_, err := s.to.Write(terminal.SafeJSON(s.held[:n]))
+	s.held = append(s.held[:0], s.held[n:]...)
 	return err
 }
 

@@ -140,11 +140,16 @@ func TestFailures(t *testing.T) {
 }
 
 func TestOutputIsCut(t *testing.T) {
-	got := tooltest.Run(t, script(t, "head -c 67108870 /dev/zero", command.Options{}), &tool.Call{})
+	got := tooltest.Run(t, script(t, "yes | head -c 67108870", command.Options{}), &tool.Call{})
 	if notice := got[64<<20:]; !strings.HasPrefix(notice, "\n[Output cut: 6 bytes") {
 		t.Errorf("after 64 MiB: %q", notice)
 	}
 	tooltest.Fails(t, script(t, `echo '{"result": 1}'`, command.Options{JSON: true, MaxOutputBytes: 5}), &tool.Call{}, "over the limit of 5 bytes")
+}
+
+func TestBinaryOutputIsCutSooner(t *testing.T) {
+	got := tooltest.Run(t, script(t, "head -c 20000000 /dev/zero", command.Options{}), &tool.Call{})
+	expect.Contains(t, strings.TrimLeft(got, "\x00"), "is not UTF-8 text", "Output cut after 11184810 bytes")
 }
 
 func TestABackgroundChildCannotHangTheCall(t *testing.T) {

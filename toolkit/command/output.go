@@ -7,6 +7,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/internal/text/jsonx"
@@ -25,11 +26,12 @@ const minBinaryBytes = 16 << 20
 // that are not text get a notice and fail nothing.
 func readable(output *process.Output) string {
 	printed := output.String()
-	if text, err := textfile.DecodeString(printed); err == nil {
+	// The notice of a cut is in UTF-8, and would not survive being read as UTF-16.
+	if text, err := textfile.DecodeString(printed); err == nil && (!output.Cut() || utf8.ValidString(printed)) {
 		return text
 	}
 	// Binary data grows severalfold when it is stored, so less of it is kept.
-	kept, _ := clip.Storable(printed, max(output.Head/4, minBinaryBytes))
+	kept, _ := clip.Storable(printed, max(output.Head/2, minBinaryBytes))
 	notice := notTextNotice
 	if len(kept) < len(printed) {
 		notice += fmt.Sprintf("\n[Output cut after %d bytes.]", len(kept))

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"iter"
 	"strconv"
 
 	"github.com/heddle/heddle/internal/text/jsonx"
@@ -50,28 +49,6 @@ var ErrDamaged = errors.New("damaged")
 // Damaged returns the [ErrDamaged] of the event with a sequence number.
 func Damaged(seq int64, why error) error {
 	return fmt.Errorf("event %d is %w: %w", seq, ErrDamaged, why)
-}
-
-// Read yields the events that follow sequence number after, up to the journal's present end.
-func Read(ctx context.Context, store journal.Store, id journal.ID, after int64) iter.Seq2[*Event, error] {
-	const page = 128
-	return func(yield func(*Event, error) bool) {
-		for cursor := after; ; cursor += page {
-			records, err := store.Read(ctx, id, cursor, page)
-			if err != nil {
-				yield(nil, err)
-				return
-			}
-			for _, record := range records {
-				if e, err := Decode(record); !yield(e, err) || err != nil {
-					return
-				}
-			}
-			if len(records) < page {
-				return
-			}
-		}
-	}
 }
 
 // At returns the event with a sequence number.

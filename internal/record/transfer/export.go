@@ -15,9 +15,6 @@ import (
 	"github.com/heddle/heddle/journal"
 )
 
-// exportPage is how many records are read at once.
-const exportPage = 500
-
 // Header is the first line of an export. Each event follows on a line of its own.
 type Header struct {
 	// Format is the session's, so that the oldest version that understands it can import it.
@@ -57,52 +54,54 @@ func Export(ctx context.Context, store journal.Store, id journal.ID, to io.Write
 	if err != nil {
 		return err
 	}
-	out := bufio.NewWriter(to) // it keeps the first error for Flush
+	out := bufio.NewWriter(to) // it keeps its first error
 	_, _ = out.Write(append(line, '\n'))
-	for after := int64(0); after < head.Seq; {
-		records, err := store.Read(ctx, id, after, int(min(head.Seq-after, exportPage)))
-		if err != nil || len(records) == 0 {
-			return cmp.Or(err, journal.ErrNotFound)
+	for record, err := range event.Records(ctx, store, id, 0) {
+		if err != nil {
+			return err
 		}
-		for _, record := range records {
-			_, _ = out.Write(record.Data)
-			_ = out.WriteByte('\n')
+		_, _ = out.Write(record.Data)
+		if err := out.WriteByte('\n'); err != nil || record.Seq == head.Seq {
+			return cmp.Or(err, out.Flush())
 		}
-		after += int64(len(records))
 	}
-	return out.Flush()
+	return journal.ErrNotFound // It was deleted and made anew.
 }
 
-// Read returns a whole export. If it is none, the error is an [InvalidError].
-func Read(from io.Reader) (header Header, events []*event.Event, err error) {
+// Read adds the events of a whole export to an empty draft. If it is none, the error is an [InvalidError].
+func Read(from io.Reader, to *Draft) (header Header, err error) {
+	var events int64
 	in := bufio.NewReader(from)
 	for number, more := 1, true; more; number++ {
 		line, err := in.ReadBytes('\n')
 		if more = err == nil; !more && !errors.Is(err, io.EOF) {
-			return header, nil, err
+			return header, err
 		}
 		switch line = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\uFEFF"))); {
 		case len(line) == 0:
 		case header.Format == 0:
 			if jsonx.Unmarshal(line, &header) != nil || header.Format < event.FirstFormat {
-				return header, nil, invalidf("line %d is not the header of an exported session", number)
+				return header, invalidf("line %d is not the header of an exported session", number)
 			}
 			if header.Format > event.Format {
-				return header, nil, invalidf("the export has format %d, and this version of Heddle reads up to %d", header.Format, event.Format)
+				return header, invalidf("the export has format %d, and this version of Heddle reads up to %d", header.Format, event.Format)
 			}
 		default:
-			e, err := event.Decode(journal.Record{Seq: int64(len(events)) + 1, Data: line})
+			e, err := event.Decode(journal.Record{Seq: events + 1, Data: line})
 			if err != nil {
-				return header, nil, invalidf("line %d: %w", number, err)
+				return header, invalidf("line %d: %w", number, err)
 			}
-			events = append(events, e)
+			if err := to.Add(e); err != nil {
+				return header, err
+			}
+			events++
 		}
 	}
-	if len(events) == 0 || int64(len(events)) != header.Events {
-		return header, nil, invalidf("the export is not whole: it has %d events, and its header promises %d", len(events), header.Events)
+	if events == 0 || events != header.Events {
+		return header, invalidf("the export is not whole: it has %d events, and its header promises %d", events, header.Events)
 	}
 	if header.Archived && len(header.Inbox) > 0 {
-		return header, nil, invalidf("the export is damaged: an archived session has no queued input")
+		return header, invalidf("the export is damaged: an archived session has no queued input")
 	}
-	return header, events, nil
+	return header, nil
 }

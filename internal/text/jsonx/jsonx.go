@@ -6,6 +6,7 @@ package jsonx
 import (
 	"bytes"
 	"errors"
+	"io"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,11 +21,14 @@ var options = json.JoinOptions(
 // Marshal encodes v, with map keys sorted and invalid UTF-8 replaced.
 func Marshal(v any) ([]byte, error) { return json.Marshal(v, options) }
 
+// MarshalWrite is [Marshal] to a writer.
+func MarshalWrite(to io.Writer, v any) error { return json.MarshalWrite(to, v, options) }
+
 // MarshalLarge is [Marshal] for a value that takes about size bytes. It writes to one
 // buffer, where Marshal would grow a buffer step by step and then copy it.
 func MarshalLarge(v any, size int) ([]byte, error) {
 	data := bytes.NewBuffer(make([]byte, 0, size+size/3)) // the encoder wants a quarter to spare
-	err := json.MarshalWrite(data, v, options)
+	err := MarshalWrite(data, v)
 	return data.Bytes(), err
 }
 

@@ -8,11 +8,15 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/state"
 )
 
 // maxPage is the default and the largest size of a page of messages, steps, events or jobs.
 const maxPage = 1000
+
+// maxPageBytes limits the JSON of a page of messages, steps or events. A larger item gets a page to itself.
+const maxPageBytes = 8 << 20
 
 func pageSize(p api.Paging) int { return min(cmp.Or(p.Limit, maxPage), maxPage) }
 
@@ -34,12 +38,23 @@ func (s service) steps(ctx context.Context, in api.RangeParams) (api.Page[heddle
 }
 
 func (s service) timeline(ctx context.Context, in api.TimelineParams) (api.Page[api.Event], error) {
-	local, err := readPage(ctx, s, in.Session, in.Paging, in.After, (*heddle.Session).Timeline)
-	page := api.Page[api.Event]{NextCursor: local.NextCursor}
-	for _, e := range local.Items {
-		page.Items = append(page.Items, api.EventOf(e))
-	}
-	return page, err
+	return readPage(ctx, s, in.Session, in.Paging, in.After, func(session *heddle.Session, ctx context.Context, after int64) iter.Seq2[api.Event, error] {
+		return func(yield func(api.Event, error) bool) {
+			for e, err := range session.Timeline(ctx, after) {
+				if !yield(api.EventOf(e), err) {
+					return
+				}
+			}
+		}
+	})
+}
+
+// byteCount counts what is written to it.
+type byteCount int
+
+func (c *byteCount) Write(data []byte) (int, error) {
+	*c += byteCount(len(data))
+	return len(data), nil
 }
 
 // readPage reads from a list whose items are numbered without gaps. Its cursor
@@ -59,11 +74,15 @@ func readPage[T any, N int | int64](
 	if err != nil {
 		return page, err
 	}
+	var size byteCount
 	for item, err := range read(session, ctx, skip) {
+		if err == nil {
+			err = jsonx.MarshalWrite(&size, item)
+		}
 		if err != nil {
 			return page, err
 		}
-		if len(page.Items) == pageSize(paging) {
+		if len(page.Items) == pageSize(paging) || len(page.Items) > 0 && size > maxPageBytes {
 			page.NextCursor = strconv.Itoa(int(skip) + len(page.Items))
 			break
 		}

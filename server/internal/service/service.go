@@ -4,6 +4,7 @@ package service
 
 import (
 	"context"
+	"io"
 	"iter"
 	"reflect"
 
@@ -20,6 +21,9 @@ type Operation struct {
 	Call    func(ctx context.Context, in any) (out any, err error)
 	// Follow refuses what it can at once, so that a transport can say so before it streams.
 	Follow func(ctx context.Context, in any) (Events, error)
+	// Download or Upload, if set, is Call with its [api.Lines] as a stream.
+	Download func(ctx context.Context, in any, to io.Writer) error
+	Upload   func(ctx context.Context, in any, from io.Reader) (out any, err error)
 }
 
 // Events is a stream of events.
@@ -40,8 +44,8 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		call(api.GetSession, s.info),
 		call(api.DeleteSession, s.delete),
 		onSession(s, api.Fork, fork),
-		onSession(s, api.Export, export),
-		call(api.Import, s.importSession),
+		s.exportOperation(),
+		s.importOperation(),
 		call(api.Archive, s.move(s.sessions.Archive)),
 		call(api.Unarchive, s.move(s.sessions.Unarchive)),
 		call(api.ListArchive, list(s.sessions.Archived)),

@@ -2,7 +2,6 @@ package service
 
 import (
 	"context"
-	"strings"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
@@ -38,17 +37,6 @@ func (s service) delete(ctx context.Context, in api.Session) (api.None, error) {
 func fork(ctx context.Context, session *heddle.Session, in api.ForkParams) (heddle.SessionInfo, error) {
 	copied, err := session.Fork(ctx, heddle.ForkOptions(in.ForkOptions))
 	return infoOf(ctx, copied, err)
-}
-
-func export(ctx context.Context, session *heddle.Session, _ api.Session) (api.Lines, error) {
-	var lines strings.Builder
-	err := session.Export(ctx, &lines)
-	return api.Lines(lines.String()), err
-}
-
-func (s service) importSession(ctx context.Context, in api.ImportParams) (heddle.SessionInfo, error) {
-	session, err := s.sessions.Import(ctx, strings.NewReader(string(in.Data)), in.ID)
-	return infoOf(ctx, session, err)
 }
 
 // move puts a session into the archive or takes it out, and then describes it.
