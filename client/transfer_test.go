@@ -29,23 +29,34 @@ func converseAtLength(t *testing.T, agent *heddle.Agent, texts ...string) []byte
 	return export.Bytes()
 }
 
-func TestExportGoesOnAfterALostConnection(t *testing.T) {
-	l := newLink(t, "http", heddle.Options{}, client.Options{})
-	want := converseAtLength(t, l.agent, strings.Repeat("a", 40_000), strings.Repeat("b", 40_000), "the end")
-	l.with(func() { l.trap = "the end" })
-	var got bytes.Buffer
-	expect.NoError(t, l.session.Export(within(t), &got))
-	expect.Equal(t, bytes.Equal(got.Bytes(), want), true, "the export is whole")
+// cutOnce breaks the next answer off after 150 bytes, and calls meanwhile.
+type cutOnce struct{ meanwhile func() }
 
-	changed := false
-	l.with(func() { l.trap = "the end" })
-	is(t, l.session.Export(within(t), writerFunc(func(data []byte) (int, error) {
-		if !changed {
-			changed = true
-			converseAtLength(t, l.agent, "more")
-		}
-		return len(data), nil
-	})), client.ErrConnection)
+func (c *cutOnce) RoundTrip(r *http.Request) (*http.Response, error) {
+	response, err := http.DefaultTransport.RoundTrip(r)
+	if err != nil || c.meanwhile == nil {
+		return response, err
+	}
+	defer response.Body.Close()
+	start, err := io.ReadAll(io.LimitReader(response.Body, 150))
+	cut := *response
+	cut.Body = io.NopCloser(io.MultiReader(bytes.NewReader(start), iotest.ErrReader(io.ErrUnexpectedEOF)))
+	c.meanwhile()
+	c.meanwhile = nil
+	return &cut, err
+}
+
+func TestExportGoesOnAfterALostConnection(t *testing.T) {
+	network := new(cutOnce)
+	l := newLink(t, "http", heddle.Options{}, client.Options{HTTPClient: &http.Client{Transport: network}})
+	want := converseAtLength(t, l.agent, "hi")
+	network.meanwhile = func() {}
+	var got strings.Builder
+	expect.NoError(t, l.session.Export(within(t), &got))
+	expect.Equal(t, got.String(), string(want))
+
+	network.meanwhile = func() { converseAtLength(t, l.agent, "more") }
+	is(t, l.session.Export(within(t), io.Discard), client.ErrConnection)
 }
 
 func TestTransfersReportTheCallersFailure(t *testing.T) {
@@ -78,7 +89,7 @@ func (l *largestBody) RoundTrip(r *http.Request) (*http.Response, error) {
 
 func TestALargeSessionMovesInPages(t *testing.T) {
 	temporary := t.TempDir()
-	agent, _ := newAgent(t, heddle.Options{Store: openStore(t)})
+	agent, _ := newAgent(t, heddle.Options{})
 	t.Setenv("TMPDIR", temporary)
 	// Messages grow in the export, so that no model has to read them.
 	export := bytes.ReplaceAll(converseAtLength(t, agent, "FILL", "FILL", "FILL", "FILL"), []byte("FILL"), bytes.Repeat([]byte("word"), 3<<18))
