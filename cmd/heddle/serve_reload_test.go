@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"runtime"
@@ -14,6 +15,7 @@ import (
 	"github.com/heddle/heddle/client"
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/expect"
+	"github.com/heddle/heddle/internal/testkit/pgtest"
 )
 
 func (s served) dial(t *testing.T, address string) *client.Agent {
@@ -94,4 +96,19 @@ func TestAReloadThatBringsTheKeyResumesUnfinishedRuns(t *testing.T) {
 	expect.NoError(t, s.dial(t, s.HTTP).Reload(t.Context()))
 	expect.Eventually(t, "the second request", func() bool { return len(f.server.Requests()) == 2 })
 	expect.Equal(t, f.lastRequest().Header.Get("X-Key"), "at-last")
+}
+
+func TestAClusterNodeReloads(t *testing.T) {
+	const backend = "session: {backend: postgres, url_env: DATABASE}\n"
+	f := newFixture(t, echo(), backend)
+	f.Env = append(f.Env, "DATABASE="+pgtest.Start(t).Database(t))
+	s := f.serve(t)
+	ctx, session := remoteSession(t, s.HTTP, s.Token)
+	f.configure(backend + "system: New.\n")
+	expect.NoError(t, s.dial(t, s.HTTP).Reload(ctx))
+	expect.Value(expect.Value(session.Prompt(ctx, heddle.Text("work")))(t).Wait(ctx))(t)
+	expect.Equal(t, f.lastRequest().System, "New.")
+
+	f.Write(".env", "DATABASE=postgres://127.0.0.1:1/other\n")
+	expect.Contains(t, fmt.Sprint(s.dial(t, s.HTTP).Reload(ctx)), "session.url_env: cannot change")
 }
