@@ -8,6 +8,8 @@ import (
 	"maps"
 	"time"
 
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/storage/listing"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
 )
@@ -22,6 +24,10 @@ type ListOptions struct {
 	// Text must occur in the id or the title, in either case.
 	Text  string
 	Phase Phase
+	// StopReason keeps the sessions whose latest run has ended for this reason.
+	StopReason StopReason
+	// UpdatedAfter and UpdatedBefore are exclusive bounds on [SessionSummary.UpdatedAt].
+	UpdatedAfter, UpdatedBefore time.Time
 	// Meta lists values that a session must have.
 	Meta map[string]string
 	// Cursor is the page before's NextCursor.
@@ -46,6 +52,8 @@ type SessionSummary struct {
 	// Phase is that of the latest run, or terminal if there is none.
 	Phase Phase  `json:"phase"`
 	RunID string `json:"run_id,omitzero"`
+	// StopReason is why the latest run ended, if it has.
+	StopReason StopReason `json:"stop_reason,omitzero"`
 	// ParkedUntil is set while an active run is parked. It is not tried again before then.
 	ParkedUntil time.Time  `json:"parked_until,omitzero"`
 	Parent      SessionRef `json:"parent,omitzero"`
@@ -69,7 +77,9 @@ func (s *Sessions) Archived(ctx context.Context, opts ListOptions) (SessionPage,
 func (s *Sessions) page(ctx context.Context, opts ListOptions, archived bool) (SessionPage, error) {
 	query := journal.Query{
 		Agent: s.agent.ID(), Archived: archived, Text: clip.Clean(opts.Text), Meta: map[string]string{},
-		Cursor: opts.Cursor, Limit: min(cmp.Or(opts.Limit, defaultPageSize), maxPageSize),
+		StopReason: string(opts.StopReason), UpdatedAfter: opts.UpdatedAfter.Truncate(time.Microsecond),
+		UpdatedBefore: opts.UpdatedBefore.Add(time.Microsecond - 1).Truncate(time.Microsecond), // rounded up
+		Cursor:        opts.Cursor, Limit: min(cmp.Or(opts.Limit, defaultPageSize), maxPageSize),
 	}
 	for name, value := range opts.Meta {
 		query.Meta[clip.Clean(name)] = clip.Clean(value)
@@ -85,15 +95,63 @@ func (s *Sessions) page(ctx context.Context, opts ListOptions, archived bool) (S
 	if query.Limit < 0 {
 		return SessionPage{}, errorf(CodeInvalid, "the limit %d is negative", opts.Limit)
 	}
-	heads, next, err := s.agent.store.List(ctx, query)
+	switch opts.StopReason {
+	case "", StopCompleted, StopFailed, StopCancelled, StopLimitReached, StopByGuard:
+	default:
+		return SessionPage{}, errorf(CodeInvalid, "unknown stop reason %q: use completed, failed, cancelled, limit_reached or stopped_by_guard", opts.StopReason)
+	}
+	page, err := s.fill(ctx, query)
 	if errors.Is(err, journal.ErrCursor) {
 		return SessionPage{}, errorf(CodeInvalid, "%w", err)
 	}
-	page := SessionPage{Items: make([]SessionSummary, len(heads)), NextCursor: next}
-	for i, head := range heads {
-		page.Items[i] = summaryOf(head)
-	}
 	return page, storeError(err)
+}
+
+// fill lists until the page is full or the sessions end, since a store may return some that do not match.
+func (s *Sessions) fill(ctx context.Context, query journal.Query) (SessionPage, error) {
+	page := SessionPage{Items: []SessionSummary{}}
+	for {
+		heads, next, err := s.agent.store.List(ctx, query)
+		if err != nil {
+			return SessionPage{}, err
+		}
+		for _, head := range heads {
+			if !listing.UpdatedBetween(head.CreatedAt, head.UpdatedAt, query.UpdatedAfter, query.UpdatedBefore) {
+				continue
+			}
+			// One journal that cannot be read must not fail a list that can do without it.
+			if head.StopReason, err = s.stopReason(ctx, head); err != nil && query.StopReason != "" {
+				return SessionPage{}, err
+			}
+			if query.StopReason == "" || head.StopReason == query.StopReason {
+				page.Items = append(page.Items, summaryOf(head))
+				query.Limit--
+			}
+		}
+		if page.NextCursor, query.Cursor = next, next; next == "" || query.Limit <= 0 {
+			return page, nil
+		}
+	}
+}
+
+// stopReason reads the end of the latest run where the head does not tell it.
+func (s *Sessions) stopReason(ctx context.Context, head journal.Head) (string, error) {
+	if head.StopReason != "" || head.Phase != journal.Idle || head.Run == "" || event.CheckFormat(head.Format) != nil {
+		return head.StopReason, nil
+	}
+	seq, err := s.agent.store.Find(ctx, head.ID, event.EndKey(head.Run))
+	var end *event.Event
+	if err == nil && seq > 0 {
+		end, err = event.At(ctx, s.agent.store, head.ID, seq)
+	}
+	switch {
+	case err != nil && !errors.Is(err, journal.ErrNotFound): // which is a deletion since the list
+		return "", err
+	case end == nil || end.Ended == nil:
+		return "", nil
+	default:
+		return end.Ended.Reason, nil
+	}
 }
 
 func summaryOf(head journal.Head) SessionSummary {
@@ -105,7 +163,7 @@ func summaryOf(head journal.Head) SessionSummary {
 	}
 	return SessionSummary{
 		ID: head.ID.Session, Title: head.Title, Meta: maps.Clone(head.Meta), Phase: phaseOf(head.Phase), RunID: head.Run, ParkedUntil: head.WakeAt,
-		Parent: SessionRef{head.Parent.Agent, head.Parent.Session}, Archived: head.Archived,
+		Parent: SessionRef{head.Parent.Agent, head.Parent.Session}, Archived: head.Archived, StopReason: StopReason(head.StopReason),
 		CreatedAt: head.CreatedAt, UpdatedAt: head.UpdatedAt, Seq: head.Seq,
 	}
 }

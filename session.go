@@ -80,7 +80,7 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 		head.Run = inbox.NextRun()
 	}
 	if err == nil && head.Run != "" {
-		info.Phase, info.RunID, info.Retryable = PhaseActive, head.Run, false
+		info.Phase, info.RunID, info.StopReason, info.Retryable = PhaseActive, head.Run, "", false
 	}
 	return info, err
 }

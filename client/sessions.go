@@ -75,7 +75,10 @@ func (s *Sessions) Archived(ctx context.Context, opts heddle.ListOptions) (heddl
 }
 
 func listParams(opts heddle.ListOptions) api.ListParams {
-	return api.ListParams{Text: opts.Text, Phase: opts.Phase, Meta: opts.Meta, Paging: api.Paging{Cursor: opts.Cursor, Limit: opts.Limit}}
+	return api.ListParams{
+		Text: opts.Text, Phase: opts.Phase, Meta: opts.Meta, Paging: api.Paging{Cursor: opts.Cursor, Limit: opts.Limit},
+		StopReason: opts.StopReason, UpdatedAfter: opts.UpdatedAfter, UpdatedBefore: opts.UpdatedBefore,
+	}
 }
 
 // Archive is [heddle.Sessions.Archive].

@@ -87,6 +87,12 @@ func (s *session) matches(query Query) bool {
 	if query.Unfinished && s.head.Phase != Active && s.head.WakeAt.IsZero() && len(s.inbox) == 0 {
 		return false
 	}
+	if query.StopReason != "" && s.head.StopReason != "" && s.head.StopReason != query.StopReason {
+		return false
+	}
+	if !listing.UpdatedBetween(s.head.CreatedAt, s.head.UpdatedAt, query.UpdatedAfter, query.UpdatedBefore) {
+		return false
+	}
 	for name, want := range query.Meta {
 		if got, ok := s.head.Meta[name]; !ok || got != want {
 			return false

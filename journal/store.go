@@ -222,6 +222,9 @@ type Status struct {
 	Phase Phase
 	// Run is the id of the latest run.
 	Run string
+	// StopReason is why the latest run ended, or empty if it has not. A session that
+	// Heddle 1.0 wrote last has none, and a store written for 1.0 may lose it.
+	StopReason string
 	// Title is the start of the first prompt.
 	Title     string
 	UpdatedAt time.Time
@@ -261,7 +264,12 @@ type Query struct {
 	Meta map[string]string
 	// Unfinished keeps the sessions that are active, have a WakeAt, or have a non-empty inbox.
 	Unfinished bool
-	Cursor     string
+	// StopReason keeps the sessions that have this one or none. UpdatedAfter and
+	// UpdatedBefore, in whole microseconds, are exclusive bounds on the later of
+	// CreatedAt and UpdatedAt. A store may ignore these three: the runtime checks again.
+	StopReason                  string
+	UpdatedAfter, UpdatedBefore time.Time
+	Cursor                      string
 	// Limit must be positive.
 	Limit int
 }

@@ -97,3 +97,24 @@ func TestServeFailsInItsLogFormat(t *testing.T) {
 	f.Run("serve", "--log-format", "xml").Expect(2, "text or json")
 	f.Run("serve", "--log-format", "json", "--http", "nowhere").Expect(2, `"level":"ERROR","msg":"--http takes`)
 }
+
+func TestListsFilterOnEverySurface(t *testing.T) {
+	f := newFixture(t, apitest.New(apitest.Error(401, "no"), apitest.Text("hi")), "")
+	f.Run("run", "-s", "bad", "go").Expect(1)
+	f.Run("run", "-s", "good", "go").Expect(0)
+	f.Run("sessions", "list", "--stop-reason", "failed", "--updated-after", "24h").Expect(0, "bad", "failed")
+	f.Run("sessions", "list", "--updated-before", "2001-01-01").Expect(0, "No sessions")
+	f.Run("sessions", "list", "--updated-before", "soon").Expect(2, "an age such as")
+
+	s, bad := f.serve(t), f.show("bad").UpdatedAt
+	expect.Contains(t, s.ask(t, 400, s.Token, "GET", "/v1/sessions?updated_after=today", ""), "updated_after must be a time")
+	for _, address := range []string{s.HTTP, s.RPC} {
+		agent := expect.Value(client.Dial(t.Context(), address, client.Options{Token: s.Token}))(t)
+		for want, opts := range map[string]heddle.ListOptions{"bad": {StopReason: heddle.StopFailed}, "good": {UpdatedAfter: bad}} {
+			if page := expect.Value(agent.Sessions().List(t.Context(), opts))(t); len(page.Items) != 1 || page.Items[0].ID != want {
+				t.Errorf("%s: got %+v, want only %s", address, page.Items, want)
+			}
+		}
+		expect.NoError(t, agent.Close())
+	}
+}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -69,6 +70,9 @@ func (a *app) listCommand(name, short string, list lister) *cobra.Command {
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Text, "text", "", "only those with `TEXT` in the id or the title")
 	flags.StringVar((*string)(&opts.Phase), "phase", "", "only those in this `PHASE`: active, waiting or terminal")
+	flags.StringVar((*string)(&opts.StopReason), "stop-reason", "", "only those whose last run ended for this `REASON`, such as failed")
+	flags.Var(momentValue{&opts.UpdatedAfter}, "updated-after", "only those updated after `TIME`: a time, a date, or an age such as 2h")
+	flags.Var(momentValue{&opts.UpdatedBefore}, "updated-before", "only those last updated before `TIME`")
 	flags.Var(a.meta, "meta", "only those with this meta value, as `KEY=VALUE` (repeatable)")
 	flags.IntVar(&opts.Limit, "limit", 50, "list `N` sessions at most, up to 500")
 	flags.StringVar(&opts.Cursor, "cursor", "", "go on from the `CURSOR` of the page before")
@@ -79,14 +83,16 @@ func sessionTable(sessions []heddle.SessionSummary) string {
 	if len(sessions) == 0 {
 		return ""
 	}
-	rows := table{{"ID", "PHASE", "UPDATED", "TITLE"}}
+	rows := table{{"ID", "PHASE", "STOP REASON", "UPDATED", "TITLE"}}
 	for _, s := range sessions {
-		rows.add(s.ID, display.Phase(s), localTime(s.UpdatedAt), terminal.Line(s.Title, 60))
+		rows.add(s.ID, display.Phase(s), cmp.Or(string(s.StopReason), "-"), localTime(s.UpdatedAt), terminal.Line(s.Title, 60))
 	}
 	return rows.String()
 }
 
-func localTime(t time.Time) string { return t.Local().Format("2006-01-02 15:04") }
+const localTimeLayout = "2006-01-02 15:04"
+
+func localTime(t time.Time) string { return t.Local().Format(localTimeLayout) }
 
 // changeCommand makes a command that does one thing to each session named.
 func (a *app) changeCommand(verb, short string, change func(*heddle.Sessions, context.Context, string) error) *cobra.Command {

@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/heddle/heddle"
 )
@@ -77,7 +78,10 @@ func (l Layout) URL(path string, params reflect.Value) string {
 			for name, item := range value.Seq2() {
 				query.Set(f.Key+"["+name.String()+"]", item.String())
 			}
-		case !value.IsZero():
+		case value.IsZero():
+		case f.Type == reflect.TypeFor[time.Time]():
+			query.Set(f.Key, value.Interface().(time.Time).UTC().Format(time.RFC3339Nano))
+		default:
 			query.Set(f.Key, fmt.Sprint(value))
 		}
 	}
@@ -142,6 +146,12 @@ func (f Field) set(params reflect.Value, text string) error {
 			return Errorf(heddle.CodeInvalid, "%s must be a whole number from 0 up, not %.40q", f.Key, text)
 		}
 		value.SetInt(number)
+	case reflect.Struct: // which is always a time
+		moment, err := time.Parse(time.RFC3339, text)
+		if err != nil {
+			return Errorf(heddle.CodeInvalid, "%s must be a time such as 2030-01-02T15:04:05Z, with any + written as %%2B, not %.40q", f.Key, text)
+		}
+		value.Set(reflect.ValueOf(moment))
 	default:
 		value.SetString(text)
 	}

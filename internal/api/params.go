@@ -2,6 +2,7 @@ package api
 
 import (
 	"encoding/json"
+	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/schedule"
@@ -60,9 +61,12 @@ type (
 		SessionOptions `body:""`
 	}
 	ListParams struct {
-		Text  string            `json:"text,omitzero" doc:"Text in the id or the title, in either case."`
-		Phase heddle.Phase      `json:"phase,omitzero" enum:"active,waiting,terminal"`
-		Meta  map[string]string `json:"meta,omitempty" doc:"Values that a session's meta must have."`
+		Text          string            `json:"text,omitzero" doc:"Text in the id or the title, in either case."`
+		Phase         heddle.Phase      `json:"phase,omitzero" enum:"active,waiting,terminal"`
+		StopReason    heddle.StopReason `json:"stop_reason,omitzero" enum:"completed,failed,cancelled,limit_reached,stopped_by_guard" doc:"Why the latest run ended."`
+		UpdatedAfter  time.Time         `json:"updated_after,omitzero"`
+		UpdatedBefore time.Time         `json:"updated_before,omitzero"`
+		Meta          map[string]string `json:"meta,omitempty" doc:"Values that a session's meta must have."`
 		Paging
 	}
 	ForkParams struct {

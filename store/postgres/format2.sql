@@ -1,6 +1,6 @@
 -- A transaction that uses several of the tables locks this one first. To avoid a deadlock, so does the migration.
-ALTER TABLE heddle_sessions ADD COLUMN format integer NOT NULL DEFAULT 1;
-DROP FUNCTION IF EXISTS heddle_append; -- it gains a parameter
+ALTER TABLE heddle_sessions ADD COLUMN format integer NOT NULL DEFAULT 1, ADD COLUMN stop_reason text NOT NULL DEFAULT '';
+DROP FUNCTION IF EXISTS heddle_append; -- it gains parameters
 
 -- An active session with a wake_at has a parked run. Like a waiting one, it needs a writer then, or when new input comes.
 ALTER TABLE heddle_sessions DROP COLUMN needs_writer_at, ADD COLUMN needs_writer_at timestamptz GENERATED ALWAYS AS (CASE

@@ -32,11 +32,11 @@ BEGIN
 END $$;
 
 -- _first is null for a commit without records, and _seen for one that does not settle.
--- _format has a default so that a call from Heddle 1.0 reaches the trigger that says why it is refused.
+-- _format and _stop_reason have defaults so that a call from Heddle 1.0 reaches the trigger that says why it is refused.
 CREATE OR REPLACE FUNCTION heddle_append(
 	_token uuid, _serial bigint, _fence bigint, _first bigint, _data bytea[], _hashes bytea[], _seqs bigint[],
 	_phase text, _run text, _title text, _search bytea, _updated timestamptz, _wake_at timestamptz,
-	_consume bigint[], _seen bigint, _snapshot bytea, _format integer DEFAULT 1,
+	_consume bigint[], _seen bigint, _snapshot bytea, _format integer DEFAULT 1, _stop_reason text DEFAULT '',
 	OUT _outcome text, OUT _seq bigint, OUT _inbox bigint
 ) LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
@@ -70,6 +70,7 @@ BEGIN
 	UPDATE heddle_sessions SET
 		seq = _seq, last_unread = _last_unread, changes = changes + 1,
 		settled = CASE WHEN _seen IS NULL THEN settled ELSE inbox END,
-		phase = _phase, run = _run, title = _title, search = _search, updated = _updated, wake_at = _wake_at, format = _format
+		phase = _phase, run = _run, title = _title, search = _search, updated = _updated, wake_at = _wake_at, format = _format,
+		stop_reason = _stop_reason
 	WHERE serial = _serial;
 END $$;

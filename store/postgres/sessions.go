@@ -28,7 +28,7 @@ func (s *Store) lookUp(ctx context.Context, query string, args []any, scan func(
 }
 
 const selectHead = `SELECT serial, agent, session, parent_agent, parent_session, meta, created,
-	archived, phase, run, title, updated, wake_at, format, seq, inbox`
+	archived, phase, run, title, updated, wake_at, format, stop_reason, seq, inbox`
 
 // scanHead scans the columns of selectHead, and then any more.
 func scanHead(row pgx.Row, more ...any) (h column.Row, err error) {
@@ -36,7 +36,7 @@ func scanHead(row pgx.Row, more ...any) (h column.Row, err error) {
 	var updated, wakeAt pgtype.Timestamptz
 	err = row.Scan(append([]any{
 		&h.Serial, unquoted{&h.ID.Agent}, unquoted{&h.ID.Session}, unquoted{&h.Parent.Agent}, unquoted{&h.Parent.Session}, &meta, &h.CreatedAt,
-		&h.Archived, unquoted{(*string)(&h.Phase)}, unquoted{&h.Run}, unquoted{&h.Title}, &updated, &wakeAt, &h.Format, &h.Seq, &h.Inbox,
+		&h.Archived, unquoted{(*string)(&h.Phase)}, unquoted{&h.Run}, unquoted{&h.Title}, &updated, &wakeAt, &h.Format, unquoted{&h.StopReason}, &h.Seq, &h.Inbox,
 	}, more...)...)
 	if err != nil {
 		return h, err
@@ -56,10 +56,10 @@ func create(ctx context.Context, conn *pgx.Conn, head journal.Head, records []jo
 	data, hashes, places := split(records)
 	args := idArgs(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.CreatedAt, head.Archived,
 		quote(head.Phase), quote(head.Run), quote(head.Title), column.Search(head.ID.Session, head.Title),
-		nullTime(head.UpdatedAt), nullTime(head.WakeAt), head.Format, len(records), data, hashes, places)
+		nullTime(head.UpdatedAt), nullTime(head.WakeAt), head.Format, len(records), data, hashes, places, quote(head.StopReason))
 	err := conn.QueryRow(ctx, `INSERT INTO heddle_sessions (agent, session, parent_agent, parent_session, meta, created, archived,
-				phase, run, title, search, updated, wake_at, format, seq)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15) ON CONFLICT DO NOTHING
+				phase, run, title, search, updated, wake_at, format, seq, stop_reason)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $19) ON CONFLICT DO NOTHING
 			RETURNING heddle_add_records(serial, 0, $16, $17, $18)`, args...).Scan(nil)
 	return orRefuse(err, journal.ErrExists)
 }
@@ -78,6 +78,9 @@ const listPage = selectHead + ` FROM heddle_sessions
 	WHERE agent = $1 AND archived = $2 AND (created, serial) < ($3, $4)
 		AND ($5 = '' OR phase = $5)
 		AND (NOT $6 OR phase = 'active' OR wake_at IS NOT NULL OR last_unread > 0)
+		AND ($10 = '' OR stop_reason IN ($10, ''))
+		AND ($11::timestamptz IS NULL OR greatest(created, updated) > $11)
+		AND ($12::timestamptz IS NULL OR greatest(created, updated) < $12)
 		AND ($7::bytea = '' OR position($7 IN search) > 0)
 		AND ($8::text[] = '{}' OR meta @> $8)`
 
@@ -96,7 +99,8 @@ func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.
 	rows, err := collect(ctx, s, func(row pgx.CollectableRow) (column.Row, error) { return scanHead(row) },
 		statement+` ORDER BY created DESC, serial DESC LIMIT $9`,
 		quote(query.Agent), query.Archived, created, below.Serial, quote(query.Phase), query.Unfinished,
-		column.Bytes([]byte(listing.Fold(query.Text))), column.Pairs(query.Meta), min(query.Limit, math.MaxInt-1)+1)
+		column.Bytes([]byte(listing.Fold(query.Text))), column.Pairs(query.Meta), min(query.Limit, math.MaxInt-1)+1,
+		quote(query.StopReason), nullTime(query.UpdatedAfter), nullTime(query.UpdatedBefore))
 	if err != nil {
 		return nil, "", err
 	}

@@ -40,12 +40,12 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 		w.store.token(), w.serial, w.fence, first, data, hashes, places,
 		quote(status.Phase), quote(status.Run), quote(status.Title), column.Search(w.id.Session, status.Title),
 		nullTime(status.UpdatedAt), nullTime(status.WakeAt),
-		commit.Consume, pgtype.Int8{Int64: commit.Seen, Valid: commit.Settle}, commit.Snapshot, status.Format,
+		commit.Consume, pgtype.Int8{Int64: commit.Seen, Valid: commit.Settle}, commit.Snapshot, status.Format, quote(status.StopReason),
 	}
 	var outcome string
 	var seq, inbox pgtype.Int8
 	err := w.store.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `SELECT * FROM heddle_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17)`,
+		return conn.QueryRow(ctx, `SELECT * FROM heddle_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
 			args...).Scan(&outcome, &seq, &inbox)
 	})
 	// After an unknown outcome the writer does not know where the journal ends, so it gives up its lease.

@@ -1,4 +1,5 @@
 ALTER TABLE sessions ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
+ALTER TABLE sessions ADD COLUMN stop_reason TEXT NOT NULL DEFAULT '';
 
 -- Heddle 1.0 checks the format only when it opens the file, so one that is still running has to be stopped here.
 -- Each of its calls, the taking of a lease included, uses one of these two tables. Their old names go to views of

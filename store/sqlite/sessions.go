@@ -57,7 +57,7 @@ func (c *conn) setBusy(serial int64, was, busy bool) error {
 
 const (
 	headColumns = `serial, created, agent, session, parent_agent, parent_session, meta,
-		archived, phase, run, title, updated, wake_at, format, seq, inbox`
+		archived, phase, run, title, updated, wake_at, format, stop_reason, seq, inbox`
 	selectHead = `SELECT ` + headColumns + ` FROM sessions_v2 `
 )
 
@@ -67,7 +67,7 @@ func scanHead(row scanner, more ...any) (h column.Row, err error) {
 	var updated, wakeAt sql.NullInt64
 	err = row.Scan(append([]any{
 		&h.Serial, &h.Created, &h.ID.Agent, &h.ID.Session, &h.Parent.Agent, &h.Parent.Session, &meta,
-		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Format, &h.Seq, &h.Inbox,
+		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Format, &h.StopReason, &h.Seq, &h.Inbox,
 	}, more...)...)
 	if err != nil {
 		return h, err
@@ -87,11 +87,11 @@ func (c *conn) create(head journal.Head, records []journal.Record) error {
 	meta := "&" + strings.Join(column.Pairs(head.Meta), "&") + "&"
 	var serial int64
 	err := c.row(`INSERT INTO sessions_v2 (agent, session, parent_agent, parent_session, meta, created, archived,
-			phase, run, title, search, updated, wake_at, format, busy, seq)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
+			phase, run, title, search, updated, wake_at, format, stop_reason, busy, seq)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
 		head.ID.Agent, head.ID.Session, head.Parent.Agent, head.Parent.Session, meta, head.CreatedAt.UnixMicro(), head.Archived,
 		string(head.Phase), head.Run, head.Title, column.Search(head.ID.Session, head.Title),
-		micros(head.UpdatedAt), micros(head.WakeAt), head.Format, isBusy(head.Status, 0), len(records)).Scan(&serial)
+		micros(head.UpdatedAt), micros(head.WakeAt), head.Format, head.StopReason, isBusy(head.Status, 0), len(records)).Scan(&serial)
 	if err != nil {
 		return orRefuse(err, journal.ErrExists)
 	}
@@ -112,6 +112,9 @@ const listPage = `
 	WHERE agent = ?1 AND archived = ?2 AND (created, serial) < (?3, ?4)
 		AND (?5 = '' OR phase = ?5)
 		AND (NOT ?6 OR phase = 'active' OR wake_at IS NOT NULL OR unread > 0)
+		AND (?10 = '' OR stop_reason IN (?10, ''))
+		AND (?11 IS NULL OR created > ?11 OR updated > ?11)
+		AND (?12 IS NULL OR max(created, coalesce(updated, created)) < ?12)
 		AND instr(search, ?7)
 		AND (?8 = '[]' OR NOT EXISTS (SELECT 1 FROM json_each(?8) WHERE NOT instr(meta, '&' || value || '&')))`
 
@@ -137,7 +140,7 @@ func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.
 	err = s.read(ctx, func(c *conn) (err error) {
 		rows, err = collect(c, scan, statement, query.Agent, query.Archived, below.Created, below.Serial,
 			string(query.Phase), query.Unfinished, column.Bytes([]byte(listing.Fold(query.Text))), string(pairs),
-			min(query.Limit, math.MaxInt-1)+1)
+			min(query.Limit, math.MaxInt-1)+1, query.StopReason, micros(query.UpdatedAfter), micros(query.UpdatedBefore))
 		return err
 	})
 	if err != nil {

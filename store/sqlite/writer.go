@@ -118,7 +118,7 @@ func (w *writer) update(c *conn, commit journal.Commit) (before committed, err e
 		return before, err
 	}
 	return committed{seq: session.seq, inbox: session.inbox}, c.exec(`UPDATE sessions_v2 SET seq = ?, unread = ?, phase = ?, run = ?,
-		title = ?, search = ?, updated = ?, wake_at = ?, format = ?, changes = changes + 1 WHERE serial = ?`,
+		title = ?, search = ?, updated = ?, wake_at = ?, format = ?, stop_reason = ?, changes = changes + 1 WHERE serial = ?`,
 		session.seq+int64(len(commit.Records)), unread, string(status.Phase), status.Run, status.Title,
-		column.Search(w.id.Session, status.Title), micros(status.UpdatedAt), micros(status.WakeAt), status.Format, w.serial)
+		column.Search(w.id.Session, status.Title), micros(status.UpdatedAt), micros(status.WakeAt), status.Format, status.StopReason, w.serial)
 }

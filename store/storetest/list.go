@@ -13,6 +13,7 @@ var listChecks = []check{
 	{"ListFilters", listFilters},
 	{"ListUnfinished", listUnfinished},
 	{"ListRefusesBadQueries", listRefuses},
+	{"ListByStopReasonAndTime", listByOutcome},
 	{"CountBacklog", countBacklog},
 }
 
@@ -167,4 +168,19 @@ func countBacklog(f *fixture) {
 
 	f.apply(named("working"), journal.Commit{Status: journal.Status{Phase: journal.Idle}, Consume: []int64{1}})
 	equal(f, "after a run ended", count(), journal.Backlog{Parked: 2, Waiting: 3, Queued: 4})
+}
+
+func listByOutcome(f *fixture) {
+	hour := func(n time.Duration) time.Time { return epoch.Add(n * time.Hour) }
+	imported := idle("imported") // whose last event is older than the session
+	imported.CreatedAt, imported.UpdatedAt, imported.StopReason = hour(3), hour(-1), "failed"
+	if f.head(f.create(imported)).StopReason == "" {
+		f.Skip("the store keeps no stop reason, which is optional")
+	}
+	f.apply(f.create(idle("failed")), journal.Commit{Status: journal.Status{Phase: journal.Idle, StopReason: "failed", UpdatedAt: hour(1)}})
+	f.apply(f.create(idle("done")), journal.Commit{Status: journal.Status{Phase: journal.Idle, StopReason: "completed", UpdatedAt: hour(2)}})
+	f.create(idle("unknown"))
+	same(f, "by reason", f.list(journal.Query{Agent: agent, StopReason: "failed"}), "imported", "unknown", "failed")
+	same(f, "after", f.list(journal.Query{Agent: agent, UpdatedAfter: hour(1)}), "imported", "done")
+	same(f, "before", f.list(journal.Query{Agent: agent, UpdatedBefore: hour(2)}), "unknown", "failed")
 }

@@ -93,6 +93,7 @@ func (s *Session) applyToRun(e *event.Event) error {
 		if e.Ended.Reason == "failed" && s.Run.Prompts > 0 {
 			s.Failed = s.Run
 		}
+		s.StopReason = e.Ended.Reason
 		s.Run, s.Refused = nil, e.Ended.Code == event.CodeInvalidRequest
 		if s.Overflow != nil && s.Overflow.Guessed {
 			s.Overflow = nil

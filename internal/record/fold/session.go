@@ -40,6 +40,8 @@ type Session struct {
 	Lasting []string `json:",omitempty"`
 	// StateFrom numbers the last event that holds the whole state, and each that has changed it since.
 	StateFrom []int64 `json:",omitempty"`
+	// StopReason is that of the last run to end.
+	StopReason string `json:",omitzero"`
 	// Failed is the last run, if that failed and can be retried.
 	Failed *Run `json:",omitzero"`
 
@@ -158,6 +160,9 @@ func (s *Session) StatusAfter(e *event.Event) journal.Status {
 	status := s.Status()
 	status.Phase, status.UpdatedAt, status.WakeAt = journal.Idle, e.At, time.Time{}
 	status.Format = max(status.Format, e.MinFormat())
+	if e.Ended != nil {
+		status.StopReason = e.Ended.Reason
+	}
 	if e.Parked != nil {
 		status.Phase, status.WakeAt = journal.Waiting, s.Run.Batch.NextExpiry()
 	}
@@ -169,6 +174,7 @@ func (s *Session) Status() journal.Status {
 	status := journal.Status{Phase: journal.Idle, Run: s.LastRun, Title: s.Title, UpdatedAt: s.Updated, Format: s.Format}
 	switch {
 	case s.Run == nil:
+		status.StopReason = s.StopReason
 	case s.Run.Waiting:
 		status.Phase, status.WakeAt = journal.Waiting, s.Run.Batch.NextExpiry()
 	case s.Run.Parked:

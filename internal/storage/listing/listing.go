@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"math"
 	"strings"
+	"time"
 )
 
 // Position is a session's place in a list, which runs from high to low.
@@ -34,6 +35,14 @@ func Parse(cursor string) (p Position, ok bool) {
 	}
 	_, err := fmt.Sscanf(cursor, "%x_%x", &p.Created, &p.Serial)
 	return p, err == nil && p.Cursor() == cursor
+}
+
+// UpdatedBetween reports whether the later of a session's two times lies strictly between two bounds. A zero bound is none.
+func UpdatedBetween(created, updated, after, before time.Time) bool {
+	if updated.Before(created) {
+		updated = created
+	}
+	return (after.IsZero() || updated.After(after)) && (before.IsZero() || updated.Before(before))
 }
 
 // Fold maps text to a form in which the cases of a letter are equal, in any script.

@@ -26,7 +26,10 @@ func infoOf(ctx context.Context, session *heddle.Session, err error) (heddle.Ses
 
 func list(page func(context.Context, heddle.ListOptions) (heddle.SessionPage, error)) func(context.Context, api.ListParams) (heddle.SessionPage, error) {
 	return func(ctx context.Context, in api.ListParams) (heddle.SessionPage, error) {
-		return page(ctx, heddle.ListOptions{Text: in.Text, Phase: in.Phase, Meta: in.Meta, Cursor: in.Cursor, Limit: in.Limit})
+		return page(ctx, heddle.ListOptions{
+			Text: in.Text, Phase: in.Phase, Meta: in.Meta, Cursor: in.Cursor, Limit: in.Limit,
+			StopReason: in.StopReason, UpdatedAfter: in.UpdatedAfter, UpdatedBefore: in.UpdatedBefore,
+		})
 	}
 }
 
