@@ -30,6 +30,7 @@ type Agent struct {
 	schedule *scheduler.Scheduler
 
 	config         json.RawMessage
+	traceOf        func(ctx context.Context) Trace
 	releaseSession func(ctx context.Context, sessionID string) error
 
 	// given holds the options of New or of the last Reload, which holds reloading.
@@ -44,7 +45,7 @@ type Agent struct {
 // in the background.
 func New(opts Options) (*Agent, error) {
 	opts = opts.withDefaults()
-	a := &Agent{store: opts.Store, config: opts.Config, releaseSession: opts.ReleaseSession}
+	a := &Agent{store: opts.Store, config: opts.Config, releaseSession: opts.ReleaseSession, traceOf: opts.TraceOf}
 	var optionsErr, toolsErr error
 	opts, optionsErr = opts.accept()
 	a.given = opts

@@ -84,6 +84,10 @@ type Options struct {
 	// of an idle session is observed too, as a run without an id.
 	ObserveRun func(ctx context.Context, run RunInfo) (_ context.Context, done func(Result))
 
+	// TraceOf is given the context of each prompt. What it returns for the prompt that
+	// opens a run is stored, and is [RunInfo.Caller] in whichever process works on it.
+	TraceOf func(ctx context.Context) Trace
+
 	// Dispatcher hands runs and jobs to a queue. Without one, this process works on them.
 	Dispatcher Dispatcher
 }
@@ -106,7 +110,12 @@ type RunInfo struct {
 	AgentID, SessionID, RunID string
 	// Resumed reports that the run had started before.
 	Resumed bool
+	// Caller is what [Options.TraceOf] gave for the run's first prompt.
+	Caller Trace
 }
+
+// Trace is a place in a distributed trace, as the W3C headers traceparent and tracestate have it.
+type Trace struct{ Parent, State string }
 
 // Limits bounds runs and sessions. Zero fields have their defaults.
 type Limits struct {

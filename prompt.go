@@ -68,6 +68,9 @@ func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func
 	if err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
+	if a.traceOf != nil {
+		input.Trace = event.Trace(a.traceOf(ctx))
+	}
 	key := ""
 	if prompt.IdempotencyKey != "" {
 		key = event.PromptKey(prompt.IdempotencyKey)

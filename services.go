@@ -52,8 +52,8 @@ func (a *Agent) engineOptions(o Options) engine.Options {
 		own.PrepareSession = func(ctx context.Context, s engine.HookSession) error { return o.PrepareSession(ctx, inHook(s)) }
 	}
 	if o.ObserveRun != nil {
-		own.ObserveRun = func(ctx context.Context, session, run string, resumed bool) (context.Context, func(journal.Phase, *event.Outcome)) {
-			ctx, done := o.ObserveRun(ctx, RunInfo{o.ID, session, run, resumed})
+		own.ObserveRun = func(ctx context.Context, session, run string, resumed bool, caller event.Trace) (context.Context, func(journal.Phase, *event.Outcome)) {
+			ctx, done := o.ObserveRun(ctx, RunInfo{o.ID, session, run, resumed, Trace(caller)})
 			return ctx, func(phase journal.Phase, outcome *event.Outcome) {
 				done(resultOf(session, run, phaseOf(phase), outcome))
 			}

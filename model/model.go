@@ -68,6 +68,8 @@ type Reply struct {
 	ServedModel string
 	// RequestID is the provider's id of the request, which its support asks for.
 	RequestID string
+	// ResponseID is the id that the server gave the reply itself.
+	ResponseID string
 	// StopDetails is the provider's own account of why the reply ended, such as
 	// the category of a refusal. It is a JSON object, or nil.
 	StopDetails json.RawMessage

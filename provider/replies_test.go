@@ -15,23 +15,23 @@ import (
 // countedReplies say "hi" as the model "served", with the usage left open.
 var countedReplies = map[apitest.Format]struct{ event, whole, usage string }{
 	apitest.Chat: {
-		`{"model":"served","choices":[{"delta":{"content":"hi"},"finish_reason":"stop"}],"usage":%s}`,
-		`{"model":"served","choices":[{"message":{"content":"hi"}}],"usage":%s}`,
+		`{"id":"r1","model":"served","choices":[{"delta":{"content":"hi"},"finish_reason":"stop"}],"usage":%s}`,
+		`{"id":"r1","model":"served","choices":[{"message":{"content":"hi"}}],"usage":%s}`,
 		`{"prompt_tokens":%s,"completion_tokens":9,"completion_tokens_details":{"reasoning_tokens":4}}`,
 	},
 	apitest.Responses: {
-		`{"type":"response.completed","response":{"model":"served","output":[{"type":"message","content":[{"text":"hi"}]}],"usage":%s}}`,
-		`{"model":"served","output":[{"type":"message","content":[{"text":"hi"}]}],"usage":%s}`,
+		`{"type":"response.completed","response":{"id":"r1","model":"served","output":[{"type":"message","content":[{"text":"hi"}]}],"usage":%s}}`,
+		`{"id":"r1","model":"served","output":[{"type":"message","content":[{"text":"hi"}]}],"usage":%s}`,
 		`{"input_tokens":%s,"output_tokens":9,"output_tokens_details":{"reasoning_tokens":4}}`,
 	},
 	apitest.Messages: {
-		`{"type":"message_start","message":{"model":"served","content":[{"type":"text","text":"hi"}],"usage":%s}}` + "\n\n" + `data: {"type":"message_stop"}`,
-		`{"model":"served","content":[{"type":"text","text":"hi"}],"usage":%s}`,
+		`{"type":"message_start","message":{"id":"r1","model":"served","content":[{"type":"text","text":"hi"}],"usage":%s}}` + "\n\n" + `data: {"type":"message_stop"}`,
+		`{"id":"r1","model":"served","content":[{"type":"text","text":"hi"}],"usage":%s}`,
 		`{"input_tokens":%s,"output_tokens":9,"output_tokens_details":{"thinking_tokens":4}}`,
 	},
 	apitest.Gemini: {
-		`{"modelVersion":"served","candidates":[{"content":{"parts":[{"text":"hi"}]},"finishReason":"STOP"}],"usageMetadata":%s}`,
-		`[{"modelVersion":"served","candidates":[{"content":{"parts":[{"text":"hi"}]},"finishReason":"STOP"}],"usageMetadata":%s}]`,
+		`{"responseId":"r1","modelVersion":"served","candidates":[{"content":{"parts":[{"text":"hi"}]},"finishReason":"STOP"}],"usageMetadata":%s}`,
+		`[{"responseId":"r1","modelVersion":"served","candidates":[{"content":{"parts":[{"text":"hi"}]},"finishReason":"STOP"}],"usageMetadata":%s}]`,
 		`{"promptTokenCount":%s,"candidatesTokenCount":5,"thoughtsTokenCount":4}`,
 	},
 }
@@ -63,7 +63,7 @@ func TestRequestIDAndServedModelAreKept(t *testing.T) {
 		answer, refusal := apitest.Raw(pt.Events(fmt.Sprintf(countedReplies[f.name].event, "null"))), apitest.Error(http.StatusUnauthorized, "who?")
 		answer.Header, refusal.Header = http.Header{"X-Request-Id": {"first"}}, http.Header{"Request-Id": {"second"}}
 		m := f.at(pt.Server(t, answer, refusal, apitest.Reply{Status: http.StatusUnauthorized, Body: `{"error":{},"request_id":"third"}`}))
-		if got := pt.Succeed(t, m, pt.Hello()).Reply; got.RequestID != "first" || got.ServedModel != "served" || got.Model != m.Name() {
+		if got := pt.Succeed(t, m, pt.Hello()).Reply; got.RequestID != "first" || got.ResponseID != "r1" || got.ServedModel != "served" || got.Model != m.Name() {
 			t.Errorf("reply = %+v", got)
 		}
 		for _, want := range []string{"second", "third"} {

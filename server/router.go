@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/tracectx"
 	"github.com/heddle/heddle/server/internal/console"
 )
 
@@ -33,6 +34,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(s.opts.ReadTimeout)) // a host's wrapper may not support it
 	}
 	w.Header().Set("X-Content-Type-Options", "nosniff")
+	if parent := r.Header.Get("Traceparent"); parent != "" {
+		r = r.WithContext(tracectx.With(r.Context(), parent, strings.Join(r.Header.Values("Tracestate"), ",")))
+	}
 	if err := s.dispatch(w, r); err != nil {
 		s.refuse(w, r, err)
 	}

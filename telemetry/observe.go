@@ -35,7 +35,7 @@ type runObserver = func(context.Context, heddle.RunInfo) (context.Context, func(
 
 func (r *recorder) observeRun(inner runObserver) runObserver {
 	return func(ctx context.Context, run heddle.RunInfo) (context.Context, func(heddle.Result)) {
-		ctx, op := r.start(context.WithValue(ctx, runKey{}, run), run.AgentID, trace.SpanKindInternal,
+		ctx, op := r.start(context.WithValue(join(ctx, run.Caller), runKey{}, run), run.AgentID, trace.SpanKindInternal,
 			semconv.GenAIOperationNameInvokeAgent, semconv.GenAIAgentName(run.AgentID))
 		op.SetAttributes(runID.String(run.RunID), runResumed.Bool(run.Resumed))
 		innerDone := func(heddle.Result) {}
@@ -101,9 +101,8 @@ func (r *recorder) startChat(ctx context.Context, req *model.Request) (context.C
 
 // recordChat describes a request that has ended, with a reply or without.
 func (r *recorder) recordChat(ctx context.Context, op *operation, firstChunk time.Time, reply *model.Reply) {
-	if reply != nil && reply.Model != "" {
-		_, name := splitName(reply.Model)
-		op.describe(semconv.GenAIResponseModel(name))
+	if reply != nil {
+		describeAnswerer(op, reply)
 	}
 	if !firstChunk.IsZero() {
 		waited := firstChunk.Sub(op.started).Seconds()
@@ -122,6 +121,20 @@ func (r *recorder) recordChat(ctx context.Context, op *operation, firstChunk tim
 		dimensions := metric.WithAttributes(op.dimensions...)
 		r.tokens.Record(ctx, int64(usage.InputTokens), dimensions, metric.WithAttributes(semconv.GenAITokenTypeInput))
 		r.tokens.Record(ctx, int64(usage.OutputTokens), dimensions, metric.WithAttributes(semconv.GenAITokenTypeOutput))
+	}
+}
+
+// describeAnswerer says who gave a reply. After a fallback, or behind an alias, that is not who was asked.
+func describeAnswerer(op *operation, reply *model.Reply) {
+	provider, name := splitName(reply.Model)
+	if reply.Model != "" {
+		op.redescribe(provider)
+	}
+	if name = cmp.Or(reply.ServedModel, name); name != "" {
+		op.describe(semconv.GenAIResponseModel(bounded(name)))
+	}
+	if reply.ResponseID != "" {
+		op.SetAttributes(semconv.GenAIResponseID(bounded(reply.ResponseID)))
 	}
 }
 

@@ -55,6 +55,7 @@ func (o Options) meter() metric.Meter {
 func Instrument(agent *heddle.Options, o Options) {
 	r := newRecorder(o.withDefaults())
 	r.startCounts(cmp.Or(agent.ID, "default"))
+	agent.TraceOf = traceOf
 	agent.ObserveRun = r.observeRun(agent.ObserveRun)
 	agent.ModelMiddleware = slices.Insert(slices.Clip(agent.ModelMiddleware), 0, r.observeModel)
 	agent.ToolMiddleware = slices.Insert(slices.Clip(agent.ToolMiddleware), 0, r.observeTool)
@@ -128,6 +129,12 @@ func (r *recorder) start(ctx context.Context, subject string, kind trace.SpanKin
 func (op *operation) describe(dimension attribute.KeyValue) {
 	op.dimensions = append(op.dimensions, dimension)
 	op.SetAttributes(dimension)
+}
+
+// redescribe replaces the value of a dimension that the operation started with.
+func (op *operation) redescribe(dimension attribute.KeyValue) {
+	op.dimensions = slices.DeleteFunc(op.dimensions, func(old attribute.KeyValue) bool { return old.Key == dimension.Key })
+	op.describe(dimension)
 }
 
 // fail leaves the message out unless content is captured, since it may quote some.

@@ -22,6 +22,7 @@ import (
 	"github.com/heddle/heddle/internal/testkit/plugintest"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/provider/gemini"
+	"github.com/heddle/heddle/provider/openai"
 	"github.com/heddle/heddle/telemetry"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/ask"
@@ -188,4 +189,14 @@ func TestTheRootPackageLinksNoOpenTelemetry(t *testing.T) {
 	if err != nil || strings.Contains(string(out), "opentelemetry") {
 		t.Fatalf("%v\n%s", err, out)
 	}
+}
+
+func TestAChatSpanNamesWhoAnswered(t *testing.T) {
+	down := apitest.New(apitest.Error(401, "no"))
+	defer down.Close()
+	up := apitest.New(apitest.Raw(`data: {"id":"r1","model":"spare-2030","choices":[{"delta":{"content":"hi"},"finish_reason":"stop"}]}` + "\n\n"))
+	defer up.Close()
+	m := model.Fallback(gemini.New(gemini.Options{Model: "main", BaseURL: down.URL}), openai.New(openai.Options{Model: "spare", BaseURL: up.URL}))
+	spans, _ := observe(t, heddle.Options{Model: m}, false, func(s *heddle.Session) { plugintest.Run(t, s, "go") })
+	has(t, spans[0], "gen_ai.request.model=main", "gen_ai.provider.name=openai", "gen_ai.response.model=spare-2030", "gen_ai.response.id=r1")
 }

@@ -3,11 +3,13 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cmd/heddle/internal/otelenv"
 	"github.com/heddle/heddle/config"
+	"github.com/heddle/heddle/internal/tracectx"
 	"github.com/heddle/heddle/telemetry"
 )
 
@@ -22,6 +24,7 @@ func (a *app) withObservedAgent(ctx context.Context, use func(context.Context, *
 		return usagef("%v", err)
 	}
 	defer a.flushTelemetry(ctx, exports)
+	ctx = tracectx.With(ctx, os.Getenv("TRACEPARENT"), os.Getenv("TRACESTATE"))
 	return a.withAgent(ctx, config.OpenOptions{Instrument: exports.Instrument}, use)
 }
 

@@ -31,3 +31,11 @@ func TestServeExportsTelemetryWithoutContent(t *testing.T) {
 	f.Env = append(f.Env, "OTEL_TRACES_EXPORTER=zipkin")
 	f.Run("serve", "--http", "0").Expect(2, "OTEL_TRACES_EXPORTER")
 }
+
+func TestRunExportsTelemetry(t *testing.T) {
+	f, collector := newFixture(t, echo(), ""), otlptest.New(t)
+	f.Env = append(f.Env, "OTEL_EXPORTER_OTLP_ENDPOINT="+collector.URL, "OTEL_EXPORTER_OTLP_PROTOCOL=http/json",
+		"TRACEPARENT=00-4bf92f3577b34da6a3ce929d0e0e4736-00f067aa0ba902b7-01")
+	f.Run("run", "hi").Expect(0)
+	expect.Contains(t, strings.ToLower(collector.Received()), `"invoke_agent assistant"`, `"heddle.runs"`, "4bf92f3577b34da6a3ce929d0e0e4736")
+}

@@ -36,7 +36,7 @@ type Options struct {
 
 	SetupSession   func(context.Context, HookSession, *SessionSetup) error
 	PrepareSession func(context.Context, HookSession) error
-	ObserveRun     func(ctx context.Context, session, run string, resumed bool) (_ context.Context, done func(journal.Phase, *event.Outcome))
+	ObserveRun     func(ctx context.Context, session, run string, resumed bool, caller event.Trace) (_ context.Context, done func(journal.Phase, *event.Outcome))
 
 	// Dispatched reports that a queue hands out the work, so that no other process stands by for it.
 	Dispatched bool

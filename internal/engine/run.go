@@ -144,7 +144,9 @@ func (r *run) open(ctx context.Context, id string) error {
 	case len(retries) > 0 && r.fold.CanRetry(id):
 		r.journal.add(event.Event{Run: id, Reopened: &event.Reopened{AppVersion: r.engine.AppVersion}})
 	default:
-		r.journal.add(event.Event{Run: id, RunStarted: r.inheritedState()})
+		started := r.inheritedState()
+		started.Trace = r.traceOf(id)
+		r.journal.add(event.Event{Run: id, RunStarted: started})
 	}
 	r.probing = ""
 	if current := r.fold.Run; current != nil && current.Parked {

@@ -207,6 +207,17 @@ func usageSince(before, now model.Usage) model.Usage {
 	}
 }
 
+// traceOf returns the trace of the prompt that opens or opened a run.
+func (l *loop) traceOf(run string) event.Trace {
+	if begun := cmp.Or(l.fold.Run, l.fold.Failed); begun != nil && begun.ID == run {
+		return begun.Trace
+	}
+	if first := l.inbox.FirstPrompt(run); first.IsPrompt() {
+		return first.Prompt.Trace
+	}
+	return event.Trace{}
+}
+
 // observe tells the application's observer that work starts, and returns the
 // function that tells it how the work ended. A nil outcome is an interruption.
 // The observer's panics are logged, and change nothing.
@@ -217,7 +228,7 @@ func (l *loop) observe(ctx context.Context, run string) (_ context.Context, repo
 		return ctx, done
 	}
 	_ = safely.Do(e.Logger, "ObserveRun", func() error {
-		observed, done = e.ObserveRun(ctx, l.id.Session, run, l.fold.Run != nil)
+		observed, done = e.ObserveRun(ctx, l.id.Session, run, l.fold.Run != nil, l.traceOf(run))
 		return nil
 	})
 	return cmp.Or(observed, ctx), func(phase journal.Phase, outcome *event.Outcome) {

@@ -39,7 +39,7 @@ func (c *Client) attempt(ctx context.Context, key string, first *body, draft *Dr
 		Parts: draft.parts(c.encoder.params.Issuer, first.head.names), Finish: draft.Finish,
 		Usage: earlier.Add(draft.Usage), UsageSummed: sent.Name != "",
 		Model: c.name, ServedModel: shortName(draft.ServedModel),
-		RequestID: cmp.Or(requestID(draft.header), shortName(draft.ResponseID)),
+		RequestID: cmp.Or(requestID(draft.header), shortName(draft.ResponseID)), ResponseID: shortName(draft.ResponseID),
 	}
 	if len(draft.StopDetails) <= maxErrorBytes && draft.StopDetails.Kind() == '{' {
 		reply.StopDetails, _ = jsonx.Canonical(draft.StopDetails) // Details that cannot be stored are left out.

@@ -20,7 +20,7 @@ type Draft struct {
 	// Usage counts the latest request alone.
 	Usage       model.Usage
 	ServedModel string
-	// ResponseID stands in for the request id where no header gives one.
+	// ResponseID also stands in for the request id where no header gives one.
 	ResponseID string
 	// StopDetails is kept if it is an object.
 	StopDetails jsontext.Value

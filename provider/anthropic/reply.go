@@ -22,6 +22,7 @@ type event struct {
 }
 
 type message struct {
+	ID          wire.Label        `json:"id"`
 	Content     []content         `json:"content"`
 	Model       wire.Label        `json:"model"`
 	StopReason  wire.Label        `json:"stop_reason"`
@@ -117,7 +118,7 @@ func (d *decoder) Whole(data []byte) error {
 }
 
 func (d *decoder) readMessage(m *message) {
-	d.draft.ServedModel, d.draft.StopDetails = string(m.Model), m.StopDetails
+	d.draft.ServedModel, d.draft.ResponseID, d.draft.StopDetails = string(m.Model), string(m.ID), m.StopDetails
 	d.readUsage(m.Usage.Value)
 	for i := range m.Content {
 		d.blocks[wire.Number(i)] = d.start(&m.Content[i])

@@ -14,6 +14,7 @@ import (
 
 // chatChunk is an event of a stream, or a whole completion.
 type chatChunk struct {
+	ID      wire.Label             `json:"id"`
 	Object  errorMark              `json:"object"`
 	Model   wire.Label             `json:"model"`
 	Choices []chatChoice           `json:"choices"`
@@ -128,6 +129,7 @@ func (d *chatDecoder) Event(data []byte) error {
 		return wire.Classify(0, data)
 	}
 	d.draft.ServedModel = cmp.Or(string(d.chunk.Model), d.draft.ServedModel)
+	d.draft.ResponseID = cmp.Or(string(d.chunk.ID), d.draft.ResponseID)
 	d.readUsage(cmp.Or(d.chunk.Usage.Value, d.chunk.Groq.Value.Usage))
 	for i := range d.chunk.Choices {
 		if choice := &d.chunk.Choices[i]; choice.Index == 0 {

@@ -25,6 +25,7 @@ type responsesEvent struct {
 }
 
 type response struct {
+	ID         wire.Label                 `json:"id"`
 	Status     wire.Label                 `json:"status"`
 	Output     []outputItem               `json:"output"`
 	Error      jsontext.Value             `json:"error"`
@@ -97,6 +98,7 @@ func (d *responsesDecoder) Event(data []byte) error {
 	}
 	if event.Response != nil {
 		d.draft.ServedModel = cmp.Or(string(event.Response.Model), d.draft.ServedModel)
+		d.draft.ResponseID = cmp.Or(string(event.Response.ID), d.draft.ResponseID)
 	}
 	switch name := strings.TrimPrefix(event.Type, "response."); name {
 	case "output_text.delta", "refusal.delta":
@@ -127,7 +129,7 @@ func (d *responsesDecoder) Whole(data []byte) error {
 	if err := jsonx.Unmarshal(data, &whole); err != nil || whole.Output == nil {
 		return wire.Classify(0, data)
 	}
-	d.draft.ServedModel = string(whole.Model)
+	d.draft.ServedModel, d.draft.ResponseID = string(whole.Model), string(whole.ID)
 	return d.finish(&whole)
 }
 

@@ -42,9 +42,17 @@ type Prompt struct {
 	State      state.State     `json:"state,omitzero"`
 	Schema     json.RawMessage `json:"schema,omitzero"`
 	Tools      []model.Tool    `json:"tools,omitempty"`
+	// Trace is the sender's place in a trace.
+	Trace Trace `json:"trace,omitzero"`
 	// Instance and Version place the prompt among the sender's changes of configuration.
 	Instance string `json:"instance,omitzero"`
 	Version  int    `json:"version,omitzero"`
+}
+
+// Trace holds the W3C headers traceparent and tracestate.
+type Trace struct {
+	Parent string `json:"parent"`
+	State  string `json:"state,omitzero"`
 }
 
 // Answer is the answer to one wait.

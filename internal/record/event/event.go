@@ -100,6 +100,8 @@ type RunStarted struct {
 	Lasting []string `json:"lasting,omitempty"`
 	// Changes leads from the last run's state to State.
 	Changes []state.Change `json:"changes,omitempty"`
+	// Trace is that of the run's first prompt.
+	Trace Trace `json:"trace,omitzero"`
 	// AppVersion is that of the process that started the run.
 	AppVersion string `json:"app_version,omitzero"`
 }

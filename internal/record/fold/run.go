@@ -26,6 +26,7 @@ type Run struct {
 	ID      string
 	Waiting bool
 	Verdict Verdict
+	Trace   event.Trace `json:",omitzero"`
 	// AppVersion is that of the last process that started the run or made a request for it.
 	AppVersion string `json:",omitzero"`
 	// Postponed is the last failure that may pass, until the run makes progress.

@@ -103,7 +103,7 @@ func (s *Session) apply(e *event.Event) error {
 			s.FailedSummaries++
 		}
 	case e.RunStarted != nil && s.Run == nil && e.Run != "":
-		s.Run, s.LastRun, s.Failed = &Run{ID: e.Run, AppVersion: e.RunStarted.AppVersion}, e.Run, nil
+		s.Run, s.LastRun, s.Failed = &Run{ID: e.Run, AppVersion: e.RunStarted.AppVersion, Trace: e.RunStarted.Trace}, e.Run, nil
 		return s.inheritState(e)
 	case e.Reopened != nil && s.CanRetry(e.Run):
 		s.reopen(e.Reopened)
