@@ -18,9 +18,10 @@ import (
 )
 
 // unsteadyStore fails writes while it is broken, and reads and leases while it is unreadable.
+// While it is mute, a write that parks a run takes effect and still gives an error.
 type unsteadyStore struct {
 	journal.Store
-	broken, unreadable atomic.Bool
+	broken, unreadable, mute atomic.Bool
 }
 
 type unsteadyWriter struct {
@@ -61,7 +62,11 @@ func (w unsteadyWriter) Append(ctx context.Context, commit journal.Commit) error
 	if w.store.broken.Load() {
 		return errDiskGone
 	}
-	return w.Writer.Append(ctx, commit)
+	err := w.Writer.Append(ctx, commit)
+	if err == nil && w.store.mute.Load() && !commit.Status.WakeAt.IsZero() {
+		return errDiskGone
+	}
+	return err
 }
 
 func storeFailed(err error) bool {
@@ -99,6 +104,20 @@ func TestAPromptIsAnsweredThoughItsLeaseCouldNotBeHadAtFirst(t *testing.T) {
 		store.unreadable.Store(false)
 		time.Sleep(10 * time.Second)
 		ended(t, h.wait(run), heddle.StopCompleted, "")
+	})
+}
+
+func TestARunWakesThoughTheCommitThatParkedItSeemedToFail(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		provider, store := newOutage(), &unsteadyStore{Store: journal.NewMemory()}
+		store.mute.Store(true)
+		h := start(t, heddle.Options{Model: provider.model(say("done")), Limits: outlasting, Store: store})
+		run := h.send(heddle.Text("go"))
+		synctest.Wait()
+		expect.Equal(t, len(h.events(heddle.EventRunParked)), 1)
+		provider.down.Store(false)
+		time.Sleep(time.Minute)
+		expect.Equal(t, h.result(run).StopReason, heddle.StopCompleted)
 	})
 }
 

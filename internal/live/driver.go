@@ -142,11 +142,16 @@ func (d *driver) setFailure(id string, err error) (since time.Time) {
 	return next.since
 }
 
-// standBy wakes the session again after a pause, if the other writer has work left.
+// standBy wakes the session again after a pause, if the other writer has work left,
+// or else when its run is due. By then that writer's process may have gone.
 func (d *driver) standBy(ctx context.Context, id string) error {
 	head, inbox, err := d.engine.Inboxes.Read(ctx, d.engine.ID(id))
-	if err != nil || !inbox.NeedsWriter(head.Status) {
+	if err != nil {
 		return err
+	}
+	if !inbox.NeedsWriter(head.Status) {
+		d.startAt(id, head.WakeAt)
+		return nil
 	}
 	select {
 	case <-time.After(leasePoll):
