@@ -33,10 +33,11 @@ func edition(label string, m model.Model) heddle.Options {
 
 func expectEdition(t *testing.T, req *model.Request, label string) {
 	t.Helper()
-	shown := fmt.Sprintln(req.System, req.Messages[0].Parts[0].Text, "env-"+req.Env["EDITION"])
+	texts := []string{req.System, req.Messages[0].Parts[0].Text, "env-" + req.Env["EDITION"]}
 	for _, offered := range req.Tools {
-		shown += offered.Description + "\n"
+		texts = append(texts, offered.Description)
 	}
+	shown := strings.Join(texts, "\n")
 	for _, part := range []string{"instruction-", "plugin-", "memory-", "env-", "tool-"} {
 		if !strings.Contains(shown, part+label) || strings.Count(shown, part) != 1 {
 			t.Errorf("the request does not have %s%s alone: %s", part, label, shown)

@@ -42,8 +42,13 @@ type Runtime struct {
 	Memory *memory.Options
 
 	parts  *parts
+	source *source
+}
+
+// source is what a runtime was made from.
+type source struct {
 	opened OpenOptions
-	// file and pluginSettings are those in force. The lock of parts guards them.
+	// file and pluginSettings are those in force. The lock of the runtime's parts guards them.
 	file           *File
 	pluginSettings pluginSettings
 }
@@ -59,7 +64,7 @@ func (f *File) Open(ctx context.Context, o OpenOptions) (*Runtime, error) {
 	if o.Customize != nil {
 		err = o.Customize(&options)
 	}
-	r := &Runtime{Store: options.Store, parts: parts, opened: o, file: f, pluginSettings: settings}
+	r := &Runtime{Store: options.Store, parts: parts, source: &source{opened: o, file: f, pluginSettings: settings}}
 	if err == nil {
 		r.Agent, err = heddle.New(options)
 	}

@@ -26,9 +26,9 @@ func (r *Runtime) Reload(ctx context.Context) (*File, error) {
 	if isClosing(r.Agent) {
 		return nil, heddle.ErrClosed
 	}
-	f, err := r.file.reread()
+	f, err := r.source.file.reread()
 	if err == nil {
-		err = f.checkReplaces(r.file)
+		err = f.checkReplaces(r.source.file)
 	}
 	if err == nil && p.index == nil && f.usesMemory() {
 		err = f.openIndex(ctx, p.storage)
@@ -39,17 +39,17 @@ func (r *Runtime) Reload(ctx context.Context) (*File, error) {
 
 	p.subagents = slices.DeleteFunc(p.subagents, isClosing)
 	earlier, settings := len(p.subagents), f.pluginSettings()
-	options, err := f.options(p, r.opened)
-	if err == nil && r.opened.Customize != nil {
-		err = r.opened.Customize(&options)
+	options, err := f.options(p, r.source.opened)
+	if err == nil && r.source.opened.Customize != nil {
+		err = r.source.opened.Customize(&options)
 	}
 	if err == nil {
-		err = r.Agent.Reload(ctx, options, unchanged(r.pluginSettings, settings)...)
+		err = r.Agent.Reload(ctx, options, unchanged(r.source.pluginSettings, settings)...)
 	}
 	if err != nil {
 		return nil, errors.Join(err, closeAgents(ctx, p.subagents[earlier:]))
 	}
-	r.file, r.pluginSettings = f, settings
+	r.source.file, r.source.pluginSettings = f, settings
 	return f, nil
 }
 
