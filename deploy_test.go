@@ -126,3 +126,35 @@ func TestManyLooksAtWorkThatMustWaitAskForOneWakeUp(t *testing.T) {
 		expect.Equal(t, queue.times[head.WakeAt.UnixNano()], true, "whether the store, which a sweep reads, has that time")
 	})
 }
+
+func TestAHandOffGetsItsTimeAfterALongParking(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		store, done := journal.NewMemory(), &effects{byKey: map[string]int{}}
+		m := heddletest.NewModel(reply(call("refund", nil)), say("done"))
+		with, without := node(t, store, "", m, done.tool("refund", false, tool.Always(tool.Confirm))), node(t, store, "", m)
+		busy := start(t, heddle.Options{Store: store, Dispatcher: idleQueue{}, PrepareSession: func(context.Context, *heddle.Session) error {
+			return heddle.TryLater(errors.New("busy"), 6*time.Minute)
+		}})
+		run := with.send(heddle.Text("go"))
+		expect.NoError(t, with.session.Work(with.ctx))
+		expect.NoError(t, errorOf(with.session.Answer(with.ctx, with.wait(run).Pending[0].ID, approve)))
+		expect.NoError(t, busy.session.Work(busy.ctx))
+		time.Sleep(6 * time.Minute)
+		expect.NoError(t, without.session.Work(without.ctx))
+		time.Sleep(2 * time.Second)
+		expect.NoError(t, with.session.Work(with.ctx))
+		expect.Equal(t, len(done.byKey), 1)
+	})
+}
+
+func TestAnOlderNodeDoesNotRetryANewerRun(t *testing.T) {
+	store := journal.NewMemory()
+	older := node(t, store, "1", heddletest.Always(say("old")))
+	newer := node(t, store, "2", heddletest.NewModel(heddletest.Fail(errors.New("broken")), say("new")))
+	id := newer.send(heddle.Text("go")).ID()
+	expect.NoError(t, newer.session.Work(newer.ctx))
+	run := expect.Value(expect.Value(older.session.Run(older.ctx, id))(t).Retry(older.ctx))(t)
+	expect.NoError(t, older.session.Work(older.ctx))
+	expect.NoError(t, newer.session.Work(newer.ctx))
+	expect.Equal(t, older.wait(run).Text, "new")
+}

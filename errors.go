@@ -92,7 +92,7 @@ func (e *Error) Unwrap() error {
 
 // TryLater marks err as a failure that will pass. If a hook, a context source, a policy or
 // middleware returns it, the run is parked, and goes on from the same place: after
-// the given pause or, if that is zero, with backoff. It fails with err only after
+// the given pause, of a second at least, or, if that is zero, with backoff. It fails with err only after
 // [Limits.OutageWait] or, without that, an hour. From a tool, or from middleware that has
 // called its tool, this holds only if the tool is idempotent.
 func TryLater(err error, after time.Duration) error {

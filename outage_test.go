@@ -372,3 +372,44 @@ func TestNewRunsThatKeepFailingDoNotPutOffTheProbe(t *testing.T) {
 		ended(t, h.result(first), heddle.StopCompleted, "")
 	})
 }
+
+func TestASummaryThatMeetsASilentProviderIsStillOwedAfterwards(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		g, silent := newGate(), 3
+		h := start(t, heddle.Options{
+			Budget: window.Budget{InputTokens: 20_000, SummaryTimeout: 10 * time.Second}, Limits: outlasting, Tools: []tool.Tool{g.tool("slow")},
+			Model: heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+				if asksForSummary(req) && silent > 0 {
+					silent--
+					<-ctx.Done()
+					return nil, ctx.Err()
+				}
+				if req.Messages[len(req.Messages)-1].Text() == "work" {
+					return reply(call("slow", nil))(ctx, req)
+				}
+				return say("A real summary.")(ctx, req)
+			}),
+		})
+		for range 4 {
+			h.complete(strings.Repeat("a long story ", 800))
+		}
+		run := h.send(heddle.Text("work"))
+		g.reached(t)
+		expect.NoError(t, h.session.Compact(h.ctx))
+		g.open()
+		ended(t, h.wait(run), heddle.StopCompleted, "")
+		expect.Equal(t, len(h.events(heddle.EventRunParked)), 3)
+		expect.Contains(t, h.events(heddle.EventCompactionCompleted)[0].Relief.Summary, "A real summary.")
+	})
+}
+
+func TestATinyPauseMakesNoBusyLoop(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, heddle.Options{
+			Limits:         heddle.Limits{OutageWait: 10 * time.Second},
+			PrepareSession: func(context.Context, *heddle.Session) error { return heddle.TryLater(errors.New("busy"), 5) },
+		})
+		ended(t, h.ask("go"), heddle.StopFailed, heddle.CodeHook)
+		expect.Equal(t, len(h.events(heddle.EventRunParked)), 10)
+	})
+}

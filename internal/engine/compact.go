@@ -38,8 +38,10 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 	case b.fold.FailedSummaries == 1, !job.FitsOneRequest():
 		route = event.RouteBatches
 	}
+	var latest attempt
 	job.Ask = func(ctx context.Context, req *model.Request) (*model.Reply, error) {
-		return b.stream(ctx, author, req, func(model.Chunk) {})
+		latest = attempt{}
+		return b.stream(ctx, author, req, latest.note)
 	}
 	b.journal.add(event.Event{Compacting: &event.Compacting{Route: route, Reason: p.Summary.Reason, Before: p.Size}})
 	if err := b.journal.commit(ctx); err != nil {
@@ -50,7 +52,9 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 	defer cancel()
 	text, err := job.Write(limited, route)
 	if err != nil && limited.Err() != nil {
-		err = context.Cause(limited)
+		if err = context.Cause(limited); ctx.Err() == nil {
+			err = b.timeoutError(err, latest)
+		}
 	}
 	done := &event.Compacted{
 		Text: clip.Clean(text), Until: p.Summary.Until, Pinned: p.Summary.Pinned, Withdrawn: p.Summary.Withdrawn,
@@ -71,6 +75,33 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 	}
 	b.journal.add(event.Event{Compacted: done})
 	return nil
+}
+
+// attempt is what has been heard of a request for a summary.
+type attempt struct {
+	failure  *model.Error
+	answered bool
+}
+
+func (a *attempt) note(chunk model.Chunk) {
+	if chunk.Retry != nil {
+		*a = attempt{failure: chunk.Retry.Err}
+	}
+	a.answered = a.answered || chunk.Text != "" || chunk.Reasoning != ""
+}
+
+// timeoutError tells a summary that is slow from a provider that is down. Mere silence
+// may be either, and counts as an outage for as long as the run can be parked.
+func (b *builder) timeoutError(timeout error, a attempt) error {
+	silence := &model.Error{Failure: model.FailureUnavailable, Message: "no reply came, and " + timeout.Error()}
+	switch {
+	case !a.answered && a.failure != nil:
+		return fmt.Errorf("%w, after %w", timeout, a.failure)
+	case !a.answered && b.postponement(silence) != nil:
+		return silence
+	default:
+		return timeout
+	}
 }
 
 // isNotAboutTheRequest reports a failure that says nothing of whether the model can write the summary.

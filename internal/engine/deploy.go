@@ -22,6 +22,8 @@ func (l *loop) leaveToNewer(status journal.Status) time.Time {
 	id, version := next.Run, next.AppVersion
 	if run := l.fold.Run; run != nil {
 		id, version = run.ID, run.AppVersion
+	} else if next.Retry && l.fold.CanRetry(id) && appversion.Newer(l.fold.Failed.AppVersion, version) {
+		version = l.fold.Failed.AppVersion
 	}
 	if !l.engine.hasPeers() || !appversion.Newer(version, l.engine.AppVersion) {
 		return time.Time{}
@@ -50,5 +52,5 @@ func (s *session) missingTool(name string) error {
 	if !s.engine.hasPeers() {
 		return nil
 	}
-	return &Later{Err: Errorf(codeToolMissing, "this process has no tool %q, so the call is left to another", name), limit: s.view.Limits.HandOffWait}
+	return &Later{Err: Errorf(codeToolMissing, "this process has no tool %q, so the call is left to another", name), handOff: true}
 }

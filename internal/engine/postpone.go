@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/internal/backoff"
@@ -20,6 +21,8 @@ const (
 	defaultLaterWait = time.Hour
 	// shortestPause is the first pause of a parked run, before jitter.
 	shortestPause = 2 * time.Second
+	// shortestAskedPause keeps a [Later] from making a busy loop.
+	shortestAskedPause = time.Second
 )
 
 // Later is an error that asks for the run to be parked and tried again.
@@ -27,8 +30,8 @@ type Later struct {
 	Err error
 	// After is the pause. If it is zero, the pause grows with each failure.
 	After time.Duration
-	// limit replaces the agent's limit on the wait.
-	limit time.Duration
+	// handOff leaves the run to another process, for HandOffWait.
+	handOff bool
 }
 
 func (l *Later) Error() string { return l.Err.Error() }
@@ -59,23 +62,28 @@ func (s *session) postponement(cause error) *event.Postponed {
 	}
 	p := &event.Postponed{Delay: event.Delay{Attempt: 1}, Since: event.Now()}
 	if last := s.fold.Run.Postponed; last != nil {
-		p.Attempt, p.Since = last.Attempt+1, last.Since
+		p.Attempt, p.Since, p.HandOffSince = last.Attempt+1, last.Since, last.HandOffSince
 	}
-	limit, pause := s.view.Limits.OutageWait, backoff.After(p.Since, shortestPause)
-	if later, ok := errors.AsType[*Later](cause); ok {
-		limit, pause = cmp.Or(later.limit, limit, defaultLaterWait), cmp.Or(max(later.After, 0), pause)
-	} else if isLater(cause) {
-		limit = cmp.Or(limit, defaultLaterWait)
-	} else if failures := outages(cause); len(failures) > 0 {
-		var endpoints string
-		for _, failure := range failures {
-			endpoints += cmp.Or(failure.Endpoint, s.view.model.Name()) + "\n"
+	limits, pause := &s.view.Limits, backoff.After(p.Since, shortestPause)
+	later, asked := errors.AsType[*Later](cause)
+	switch failures := outages(cause); {
+	case asked && later.handOff: // it gets its whole time, however long the run was parked for other reasons
+		p.HandOffSince = cmp.Or(p.HandOffSince, event.Now())
+		p.Deadline, pause = p.HandOffSince.Add(limits.HandOffWait), backoff.After(p.HandOffSince, shortestPause)
+	case isLater(cause):
+		p.Deadline = p.Since.Add(cmp.Or(limits.OutageWait, defaultLaterWait))
+		if asked && later.After > 0 {
+			pause = max(later.After, shortestAskedPause)
 		}
-		p.Endpoint, pause = event.NewBlob(endpoints).Hash, max(pause, failures[0].RetryAfter)
-	} else {
-		return nil
+	case len(failures) > 0:
+		endpoints := make([]string, len(failures))
+		for i, failure := range failures {
+			endpoints[i] = cmp.Or(failure.Endpoint, s.view.model.Name())
+		}
+		p.Deadline, p.Endpoint = p.Since.Add(limits.OutageWait), event.NewBlob(strings.Join(endpoints, "\n")).Hash
+		pause = max(pause, failures[0].RetryAfter)
 	}
-	if p.Deadline = p.Since.Add(limit); !p.Deadline.After(time.Now()) {
+	if !p.Deadline.After(time.Now()) {
 		return nil
 	}
 	outcome := conclusion(&event.Outcome{}, cause)

@@ -120,7 +120,10 @@ func (r *run) askModel(ctx context.Context) error {
 		}
 		r.collected = event.Collect(contributions)
 	}
-	err := r.sender.ask(ctx, r.collected.Restore(), len(r.inbox.take(isCompact)) > 0)
+	err := r.sender.ask(ctx, r.collected.Restore(), r.inbox.Has(isCompact))
+	if postponed := r.postponement(err); postponed == nil || postponed.Code != codeCompaction { // or else the summary is still owed
+		r.inbox.take(isCompact)
+	}
 	if err == nil {
 		r.collected = nil
 	}

@@ -22,6 +22,8 @@ type Postponed struct {
 	// Since is when the failures began, and Deadline when the run gives up.
 	Since    time.Time `json:"since"`
 	Deadline time.Time `json:"deadline"`
+	// HandOffSince is when the run was first left to a process that has its tool, if it was.
+	HandOffSince time.Time `json:"hand_off_since,omitzero"`
 	// Endpoint is a hash that names the server that failed, if one did.
 	Endpoint string `json:"endpoint,omitzero"`
 	// Collected is what the sources gave for the step, so that they are not asked
