@@ -74,7 +74,7 @@ func TestProbesShareOneWriteAndDoNotWaitForAStoreThatHangs(t *testing.T) {
 		for range 20 {
 			probes.Go(func() {
 				answer := httptest.NewRecorder()
-				if s.ServeHTTP(answer, httptest.NewRequest("GET", "/readyz", nil)); answer.Code != 503 {
+				if s.ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/readyz", nil)); answer.Code != 503 {
 					t.Errorf("got %d, want 503", answer.Code)
 				}
 			})

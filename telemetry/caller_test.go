@@ -28,7 +28,7 @@ func TestARunStaysInItsCallersTraceOnAnotherNode(t *testing.T) {
 		}
 		first := node(gate.Before(heddletest.Say("never")))
 		plugintest.Session(t, first)
-		req := httptest.NewRequest("POST", "http://localhost/v1/sessions/s1/prompt", strings.NewReader(`{"input":"go"}`))
+		req := httptest.NewRequest(http.MethodPost, "http://localhost/v1/sessions/s1/prompt", strings.NewReader(`{"input":"go"}`))
 		req.Header.Set("Content-Type", "application/json")
 		req.Header.Set("Traceparent", header)
 		answer := httptest.NewRecorder()

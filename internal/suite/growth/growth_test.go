@@ -78,7 +78,9 @@ func prompt(b *testing.B, session *heddle.Session, text string) *heddle.Run {
 	return expect.Value(session.Prompt(b.Context(), heddle.Prompt{Text: text, FollowUp: true}))(b)
 }
 
-func await(b *testing.B, run *heddle.Run) heddle.Result { return expect.Value(run.Wait(b.Context()))(b) }
+func await(b *testing.B, run *heddle.Run) heddle.Result {
+	return expect.Value(run.Wait(b.Context()))(b)
+}
 
 // calling returns a model that makes n calls of a tool, so many to a step, and then answers.
 func calling(name string, n, perStep int) model.Model {
