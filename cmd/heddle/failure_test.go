@@ -59,7 +59,15 @@ func TestEachFailureIsOneMessageWithItsExitCode(t *testing.T) {
 	} {
 		args := strings.Fields(c.args)
 		out := f.Run(args...).Expect(c.exit, c.message)
-		if out.Stdout != "" || !strings.HasPrefix(out.Stderr, "heddle: ") || strings.Count(out.Stderr, "\n") != 1 {
+		message := out.Stderr
+		if c.code == "model_unavailable" { // a run that began also notes its retry, and how to try again
+			lines := strings.SplitAfter(message, "\n")
+			expect.Equal(t, len(lines), 4, message)
+			expect.Contains(t, lines[0], "· attempt 1 failed")
+			expect.Contains(t, lines[2], "· to try again")
+			message = lines[1]
+		}
+		if out.Stdout != "" || !strings.HasPrefix(message, "heddle: ") || strings.Count(message, "\n") != 1 {
 			t.Errorf("not one message: %s", out)
 		}
 		result := resultOf(f.Run(append(args, "--json")...).Expect(c.exit))
