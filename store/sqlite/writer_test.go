@@ -44,9 +44,9 @@ func TestInboxIsReadWithoutAScan(t *testing.T) {
 		steps, err := collect(c, func(row scanner) (step string, err error) {
 			err = row.Scan(new(int), new(int), new(int), &step)
 			return step, err
-		}, "EXPLAIN QUERY PLAN "+selectInbox, "agent", "session")
-		if plan := strings.Join(steps, "; "); strings.Count(plan, "SEARCH") != 2 {
-			t.Errorf("the plan is %q, want a search of each table", plan)
+		}, "EXPLAIN QUERY PLAN "+selectInbox, "agent", "session", 1, 0)
+		if plan := strings.Join(steps, "; "); strings.Count(plan, "SEARCH") != 4 || strings.Contains(plan, "SCAN") {
+			t.Errorf("the plan is %q, want one search of the sessions, three of the entries, and no scan", plan)
 		}
 		return err
 	}))
