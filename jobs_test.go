@@ -40,7 +40,7 @@ func TestAScheduledPromptOutlastsAStoreFailure(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		store := &unsteadyStore{Store: journal.NewMemory()}
 		h := start(t, heddle.Options{Model: heddletest.Always(say("done")), Store: store})
-		expect.Value(h.agent.Schedule().Add(h.ctx, schedule.Spec{ID: "job", SessionID: "s", Text: "go", Delay: 1}))(t)
+		expect.Value(h.agent.Schedule().Add(h.ctx, schedule.Spec{ID: "job", SessionID: "s", Text: "go", Delay: schedule.Duration(time.Minute)}))(t)
 		store.broken.Store(true)
 		store.unreadable.Store(true)
 		job := jobAfter(t, h.agent, 2*time.Hour)
