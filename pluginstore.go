@@ -2,7 +2,6 @@ package heddle
 
 import (
 	"context"
-	"errors"
 
 	"github.com/heddle/heddle/journal"
 )
@@ -18,8 +17,5 @@ func (s pluginStore) Items(ctx context.Context, query journal.ItemQuery) ([]jour
 
 func (s pluginStore) PutItem(ctx context.Context, item journal.Item) (int64, error) {
 	version, err := s.Store.PutItem(ctx, item)
-	if errors.Is(err, journal.ErrStale) || errors.Is(err, journal.ErrNotFound) {
-		return version, err
-	}
 	return version, storeError(err)
 }

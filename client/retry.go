@@ -6,12 +6,12 @@ import (
 	"fmt"
 	"io"
 	"iter"
-	"math/rand/v2"
 	"net/http"
 	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/backoff"
 )
 
 // transport makes single attempts. One that gets no answer returns a [*lostError].
@@ -97,7 +97,7 @@ func (a *Agent) retry(caller context.Context, repeatable bool, attempt func(ctx 
 			return err
 		}
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2)):
+		case <-time.After(backoff.Jitter(pause)):
 		case <-ctx.Done():
 		}
 		pause = min(2*pause, longestPause)

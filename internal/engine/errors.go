@@ -63,7 +63,7 @@ var ErrStore = errors.New("the store failed")
 func StoreError(err error) error {
 	for _, answer := range [...]error{
 		nil, context.Canceled, context.DeadlineExceeded, event.ErrDamaged, event.ErrNewer,
-		journal.ErrNotFound, journal.ErrArchived, journal.ErrLeased, journal.ErrFenced, journal.ErrUnread,
+		journal.ErrNotFound, journal.ErrArchived, journal.ErrLeased, journal.ErrFenced, journal.ErrUnread, journal.ErrStale,
 	} {
 		if errors.Is(err, answer) {
 			return err
