@@ -413,3 +413,54 @@ func TestATinyPauseMakesNoBusyLoop(t *testing.T) {
 		expect.Equal(t, len(h.events(heddle.EventRunParked)), 10)
 	})
 }
+
+func TestAFailureThatTheProviderCallsPermanentParksNoRun(t *testing.T) {
+	refuse := http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("X-Should-Retry", "false")
+		w.WriteHeader(http.StatusServiceUnavailable)
+	})
+	plain, untrusted := httptest.NewServer(refuse), httptest.NewTLSServer(refuse)
+	t.Cleanup(plain.Close)
+	t.Cleanup(untrusted.Close)
+	for _, url := range []string{plain.URL, untrusted.URL, "https://" + plain.Listener.Addr().String()} {
+		h := start(t, heddle.Options{Model: openai.New(openai.Options{Model: "m", BaseURL: url}), Limits: outlasting})
+		run := h.send(heddle.Text("go"))
+		for e, err := range run.Events(h.ctx) {
+			if expect.NoError(t, err); e.Delay != nil {
+				t.Fatalf("%s: %s after %s", url, e.Type, e.Delay.Message)
+			}
+		}
+		ended(t, h.wait(run), heddle.StopFailed, "model_unavailable")
+	}
+}
+
+func TestParkedRunsKeepUpWithNewOnesWhileSomeRequestsAreRefused(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var probes atomic.Int32
+		provider := newOutage()
+		h := start(t, heddle.Options{Limits: outlasting, Model: provider.model(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+			if req.NoRetries && probes.Add(1)%2 == 0 {
+				return nil, &model.Error{Failure: model.FailureRateLimit}
+			}
+			return say("done")(ctx, req)
+		})})
+		send := func(session string) *heddle.Run {
+			h.session = expect.Value(h.agent.Sessions().Open(h.ctx, session))(t)
+			return h.send(heddle.Text("go"))
+		}
+		var parked []*heddle.Run
+		for i := range 300 {
+			parked = append(parked, send(fmt.Sprint("parked", i)))
+		}
+		time.Sleep(time.Minute)
+		provider.down.Store(false)
+		for i := range 600 { // two minutes, which have 60 planned probes
+			time.Sleep(200 * time.Millisecond)
+			send(fmt.Sprint("new", i))
+		}
+		left := slices.DeleteFunc(parked, func(run *heddle.Run) bool { return h.result(run).Phase != heddle.PhaseActive })
+		if len(left) > 100 {
+			t.Fatalf("%d of 300 runs are still parked", len(left))
+		}
+	})
+}

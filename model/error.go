@@ -44,6 +44,9 @@ type Error struct {
 	RequestID string
 	// RetryAfter is the wait that the provider asked for, if any.
 	RetryAfter time.Duration
+	// Permanent says that trying again will not help, even if the class is one that usually
+	// passes: the server has said so, or its certificate is not trusted. No run is parked for it.
+	Permanent bool
 	// InputTokens and WindowTokens are the sizes of the request and of the
 	// model's window, where an overflow states them.
 	InputTokens, WindowTokens int

@@ -106,7 +106,7 @@ func (b *builder) timeoutError(timeout error, a attempt) error {
 
 // isNotAboutTheRequest reports a failure that says nothing of whether the model can write the summary.
 func isNotAboutTheRequest(err error) bool {
-	return isLater(err) || len(outages(err)) > 0 || slices.ContainsFunc(modelFailures(err), func(failure *model.Error) bool {
-		return failure.Failure == model.FailureQuota || failure.Failure == model.FailureAuth || failure.Failure == model.FailureMissingKey
+	return isLater(err) || slices.ContainsFunc(modelFailures(err), func(failure *model.Error) bool {
+		return isDown(failure) || failure.Failure == model.FailureQuota || failure.Failure == model.FailureAuth || failure.Failure == model.FailureMissingKey
 	})
 }

@@ -64,11 +64,13 @@ type Engine struct {
 	// Registry and Plugins are set by the agent, before the first call of Work.
 	Registry *plugin.Registry
 	Plugins  pluginhost.Control
+
+	probes *probes
 }
 
 // New returns an engine with its first configuration, instruction and env. The error is about the tools.
 func New(opts Options, config Config, instruction string, env map[string]string) (*Engine, error) {
-	e := &Engine{Options: opts, Lifetime: newLifetime(opts.ErrClosed), Inboxes: event.NewInboxes(opts.Store)}
+	e := &Engine{Options: opts, Lifetime: newLifetime(opts.ErrClosed), Inboxes: event.NewInboxes(opts.Store), probes: newProbes(opts.Store, opts.AgentID)}
 	compiled, err := e.Compile(config)
 	e.Settings = newSettings(compiled, instruction, env)
 	return e, err

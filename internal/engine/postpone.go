@@ -3,9 +3,7 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/tls"
 	"errors"
-	"net/http"
 	"slices"
 	"strings"
 	"time"
@@ -44,14 +42,24 @@ func isLater(err error) bool {
 	return later || errors.Is(err, ErrStore) || descriptors.Exhausted(err)
 }
 
+// isDown reports a failure of the provider, and not of the request.
+func isDown(failure *model.Error) bool {
+	down := failure.Failure == model.FailureUnavailable || failure.Failure == model.FailureRateLimit
+	return down && !errors.Is(failure, model.ErrEmptyReply)
+}
+
 // outages returns the models' failures in err that time alone can mend.
 func outages(err error) []*model.Error {
-	return slices.DeleteFunc(modelFailures(err), func(failure *model.Error) bool {
-		_, untrusted := errors.AsType[*tls.CertificateVerificationError](failure)
-		misconfigured := untrusted || errors.Is(failure, http.ErrSchemeMismatch)
-		passes := failure.Failure == model.FailureUnavailable || failure.Failure == model.FailureRateLimit
-		return !passes || misconfigured || errors.Is(failure, model.ErrEmptyReply)
-	})
+	return slices.DeleteFunc(modelFailures(err), func(failure *model.Error) bool { return failure.Permanent || !isDown(failure) })
+}
+
+// endpointOf names what a run waits for after these failures.
+func (s *session) endpointOf(failures []*model.Error) string {
+	endpoints := make([]string, len(failures))
+	for i, failure := range failures {
+		endpoints[i] = cmp.Or(failure.Endpoint, s.view.model.Name())
+	}
+	return event.NewBlob(strings.Join(endpoints, "\n")).Hash
 }
 
 // postponement returns how the run is to be parked after a failure. It returns
@@ -76,11 +84,7 @@ func (s *session) postponement(cause error) *event.Postponed {
 			pause = max(later.After, shortestAskedPause)
 		}
 	case len(failures) > 0:
-		endpoints := make([]string, len(failures))
-		for i, failure := range failures {
-			endpoints[i] = cmp.Or(failure.Endpoint, s.view.model.Name())
-		}
-		p.Deadline, p.Endpoint = p.Since.Add(limits.OutageWait), event.NewBlob(strings.Join(endpoints, "\n")).Hash
+		p.Deadline, p.Endpoint = p.Since.Add(limits.OutageWait), s.endpointOf(failures)
 		pause = max(pause, failures[0].RetryAfter)
 	}
 	if !p.Deadline.After(time.Now()) {
@@ -97,7 +101,7 @@ func (r *run) park(ctx context.Context, p *event.Postponed) error {
 		p.Collected = r.collected
 	}
 	if p.Endpoint != "" && p.Endpoint != r.probing { // a probe has marked it already
-		r.engine.probes().markDown(ctx, p.Endpoint)
+		r.engine.probes.markDown(ctx, p.Endpoint)
 	}
 	// Input that has just come needs no look here: the loop over runs reads it next.
 	r.journal.add(event.Event{Postponed: p})
@@ -117,7 +121,7 @@ func (l *loop) awaitTurn(ctx context.Context) (again time.Time, failure error) {
 		return again, nil
 	}
 	p := run.Postponed
-	switch admitted, failedAt := l.engine.probes().admit(ctx, p.Endpoint); {
+	switch admitted, failedAt := l.engine.probes.admit(ctx, p.Endpoint); {
 	case admitted:
 		return again, nil
 	case !failedAt.Before(p.Deadline):

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"sync"
 	"time"
 
 	"github.com/heddle/heddle/internal/text/jsonx"
@@ -21,6 +22,12 @@ const (
 type probes struct {
 	store journal.Store
 	agent string
+
+	mu sync.Mutex
+	// endpoints has the endpoint of each model that this process has seen fail.
+	endpoints map[string]string
+	// answered has those that have replied since their last extra probe.
+	answered map[string]bool
 }
 
 // outage is the item of an endpoint that is down.
@@ -29,11 +36,38 @@ type outage struct {
 	NextProbe time.Time `json:"next_probe"`
 }
 
-func (e *Engine) probes() probes { return probes{e.Store, e.AgentID} }
+func newProbes(store journal.Store, agent string) *probes {
+	return &probes{store: store, agent: agent, endpoints: map[string]string{}, answered: map[string]bool{}}
+}
+
+// noteFailure remembers a model's endpoint, which only its failures name.
+func (p *probes) noteFailure(modelName, endpoint string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.endpoints[modelName] = endpoint
+}
+
+// noteReply allows one extra probe, so that parked runs keep up with new ones
+// while an endpoint refuses only some requests. It does not touch the store.
+func (p *probes) noteReply(modelName string) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if endpoint, failed := p.endpoints[modelName]; failed {
+		p.answered[endpoint] = true
+	}
+}
+
+func (p *probes) takeExtraProbe(endpoint string) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	answered := p.answered[endpoint]
+	delete(p.answered, endpoint)
+	return answered
+}
 
 // markDown notes a failure. It may lose to another process's write, which says as much.
 // It does not put off a probe that is planned, or new runs that keep failing would leave the parked ones no turn.
-func (p probes) markDown(ctx context.Context, endpoint string) {
+func (p *probes) markDown(ctx context.Context, endpoint string) {
 	item, o, down := p.read(ctx, endpoint)
 	if o.FailedAt = time.Now(); !down {
 		o.NextProbe = o.FailedAt.Add(probeInterval)
@@ -42,7 +76,7 @@ func (p probes) markDown(ctx context.Context, endpoint string) {
 }
 
 // markUp lets every run go ahead. If it loses to another write, a later probe repeats it.
-func (p probes) markUp(ctx context.Context, endpoint string) {
+func (p *probes) markUp(ctx context.Context, endpoint string) {
 	if item, _, down := p.read(ctx, endpoint); down {
 		item.Value = nil
 		_, _ = p.store.PutItem(ctx, item)
@@ -51,9 +85,9 @@ func (p probes) markUp(ctx context.Context, endpoint string) {
 
 // admit reports whether a run may try the endpoint now: because that is up, or as
 // the next probe. If it may not, failedAt is the time of the last failure.
-func (p probes) admit(ctx context.Context, endpoint string) (admitted bool, failedAt time.Time) {
+func (p *probes) admit(ctx context.Context, endpoint string) (admitted bool, failedAt time.Time) {
 	item, o, down := p.read(ctx, endpoint)
-	if !down {
+	if !down || p.takeExtraProbe(endpoint) {
 		return true, failedAt
 	}
 	if o.NextProbe.After(time.Now()) {
@@ -63,7 +97,7 @@ func (p probes) admit(ctx context.Context, endpoint string) (admitted bool, fail
 	return !errors.Is(p.write(ctx, item, o), journal.ErrStale), o.FailedAt
 }
 
-func (p probes) read(ctx context.Context, endpoint string) (item journal.Item, o outage, down bool) {
+func (p *probes) read(ctx context.Context, endpoint string) (item journal.Item, o outage, down bool) {
 	items, err := p.store.Items(ctx, journal.ItemQuery{Agent: p.agent, Space: probeSpace, Key: endpoint})
 	if err != nil || len(items) == 0 {
 		return journal.Item{Agent: p.agent, Space: probeSpace, Key: endpoint}, o, false
@@ -72,7 +106,7 @@ func (p probes) read(ctx context.Context, endpoint string) (item journal.Item, o
 	return items[0], o, true
 }
 
-func (p probes) write(ctx context.Context, item journal.Item, o outage) (err error) {
+func (p *probes) write(ctx context.Context, item journal.Item, o outage) (err error) {
 	if item.Value, err = jsonx.Marshal(o); err == nil {
 		_, err = p.store.PutItem(ctx, item)
 	}

@@ -40,15 +40,26 @@ func (s *session) stream(ctx context.Context, m model.Model, req *model.Request,
 		}
 		return reply, nil
 	})
-	switch {
-	case s.probing == "":
-	case err == nil:
-		s.engine.probes().markUp(ctx, s.probing)
-		s.probing = ""
-	case len(outages(err)) > 0:
-		s.engine.probes().markDown(ctx, s.probing)
-	}
+	s.tellProbes(ctx, m.Name(), err)
 	return reply, err
+}
+
+// tellProbes passes on what the outcome of a request says about its endpoint.
+func (s *session) tellProbes(ctx context.Context, modelName string, err error) {
+	probes := s.engine.probes
+	switch failures := outages(err); {
+	case len(failures) > 0:
+		probes.noteFailure(modelName, s.endpointOf(failures))
+		if s.probing != "" {
+			probes.markDown(ctx, s.probing)
+		}
+	case err != nil:
+	case s.probing != "":
+		probes.markUp(ctx, s.probing)
+		s.probing = ""
+	default:
+		probes.noteReply(modelName)
+	}
 }
 
 // recordRetry tells a run's readers why the reply is late.

@@ -5,12 +5,12 @@ import (
 	"context"
 	"crypto/tls"
 	"errors"
-	"math/rand/v2"
 	"net"
 	"net/http"
 	"strings"
 	"time"
 
+	"github.com/heddle/heddle/internal/backoff"
 	"github.com/heddle/heddle/model"
 )
 
@@ -57,11 +57,13 @@ func (c *Client) stream(ctx context.Context, req *model.Request, yield func(mode
 			return ctx.Err()
 		case draft.shown && !yield(model.Chunk{Reset: true}, nil):
 			return nil
-		case req.NoRetries, empty && wasEmpty, retries >= c.retriesFor(failure, draft.header):
+		}
+		failure.Permanent = isPermanent(failure, draft.header)
+		if req.NoRetries || empty && wasEmpty || retries >= c.retriesFor(failure, draft.header) {
 			return c.redact(cmp.Or(overMinuteCap(failure, draft.header, req, body.size), failure), key)
 		}
 		wasEmpty = wasEmpty || empty
-		delay := max(failure.RetryAfter, c.backoff(retries))
+		delay := max(failure.RetryAfter, c.pause(retries))
 		if !yield(model.Chunk{Retry: &model.Retry{Attempt: retries + 1, Delay: delay, Err: c.redact(failure, key)}}, nil) {
 			return nil
 		}
@@ -83,23 +85,28 @@ func endsWithResults(req *model.Request) bool {
 	return len(req.Messages) > 0 && req.Messages[len(req.Messages)-1].Role == model.RoleTool
 }
 
+// isPermanent reports a failure that no wait mends, whatever its class.
+func isPermanent(failure *model.Error, header http.Header) bool {
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](failure)
+	return untrusted || errors.Is(failure, http.ErrSchemeMismatch) || strings.EqualFold(header.Get("X-Should-Retry"), "false")
+}
+
 // mayPass reports whether the same request may succeed later. The server's own
 // word counts, unless the failure is one that only the caller can mend.
 func mayPass(failure *model.Error, header http.Header) bool {
-	switch advice := strings.ToLower(header.Get("X-Should-Retry")); {
-	case advice == "false", failure.Failure == model.FailureQuota, failure.Failure == model.FailureOverflow,
-		failure.Failure == model.FailureReplyTooLarge:
+	switch failure.Failure {
+	case model.FailureQuota, model.FailureOverflow, model.FailureReplyTooLarge:
 		return false
-	case advice == "true":
+	case model.FailureUnavailable, model.FailureRateLimit:
 		return true
+	default:
+		return strings.EqualFold(header.Get("X-Should-Retry"), "true")
 	}
-	return failure.Failure == model.FailureUnavailable || failure.Failure == model.FailureRateLimit
 }
 
 // retriesFor returns how often a request may be repeated after such a failure.
 func (c *Client) retriesFor(failure *model.Error, header http.Header) int {
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](failure)
-	if !mayPass(failure, header) || failure.RetryAfter > maxRetryAfter || untrusted || errors.Is(failure, http.ErrSchemeMismatch) {
+	if failure.Permanent || !mayPass(failure, header) || failure.RetryAfter > maxRetryAfter {
 		return 0
 	}
 	retries := defaultRetries
@@ -118,11 +125,11 @@ func dialError(err error) *net.OpError {
 	return nil
 }
 
-// backoff doubles with each retry, and is then cut at random by up to a half.
-func (c *Client) backoff(retries int) time.Duration {
+// pause doubles with each retry, and is then cut at random by up to a half.
+func (c *Client) pause(retries int) time.Duration {
 	delay := c.options.RetryDelay
 	for ; retries > 0 && delay < maxBackoff; retries-- {
 		delay = min(2*delay, maxBackoff)
 	}
-	return delay - rand.N(delay/2+1)
+	return backoff.Jitter(delay)
 }
