@@ -26,7 +26,10 @@ func (s *Store) CreatePaged(ctx context.Context, head journal.Head, pages iter.S
 			if err != nil {
 				return refusal{err}
 			}
-			data, hashes, places := split(page)
+			data, hashes, places, err := stage(ctx, conn, page)
+			if err != nil {
+				return err
+			}
 			_, err = conn.Exec(ctx, `UPDATE heddle_sessions SET seq = seq + $3 WHERE agent = $1 AND session = $2
 				RETURNING heddle_add_records(serial, seq - $3, $4, $5, $6)`, idArgs(head.ID, len(page), data, hashes, places)...)
 			if err != nil {

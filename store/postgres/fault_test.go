@@ -42,6 +42,7 @@ func TestChangeWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 		return err
 	})
 	lose("appended", func(ctx context.Context) error { return w.Append(ctx, recordAt(1)) })
+	lose("COMMIT", func(ctx context.Context) error { return w.Append(ctx, largeRecordAt(2, 2*pieceSize)) })
 	item := journal.Item{Agent: "agent", Key: "key", Value: []byte("value")}
 	lose("COMMIT", func(ctx context.Context) (err error) {
 		item.Version, err = s.PutItem(ctx, item)
@@ -50,7 +51,7 @@ func TestChangeWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 
 	head, err := s.Head(t.Context(), id)
 	expect.NoError(t, err)
-	if head.Seq != 1 || head.Inbox != 1 || receipt.Entry.N != 1 || receipt.Duplicate {
+	if head.Seq != 2 || head.Inbox != 1 || receipt.Entry.N != 1 || receipt.Duplicate {
 		t.Errorf("got head %+v and receipt %+v", head, receipt)
 	}
 	_, err = s.PutItem(t.Context(), item)

@@ -11,6 +11,26 @@ ALTER TABLE heddle_sessions DROP COLUMN needs_writer_at, ADD COLUMN needs_writer
 END) STORED;
 CREATE INDEX heddle_sessions_by_need ON heddle_sessions (agent, needs_writer_at) WHERE needs_writer_at IS NOT NULL;
 
+-- A large record passes through here on its way to heddle_records. A transaction
+-- deletes its rows before it commits, so each sees only its own.
+CREATE UNLOGGED TABLE heddle_pieces (
+	place integer NOT NULL, -- of the record among those that are added together, from 1
+	n     integer NOT NULL,
+	data  bytea NOT NULL
+);
+ALTER TABLE heddle_pieces ALTER data SET STORAGE EXTERNAL; -- not compressed
+-- A role that has been allowed to add records may still add large ones.
+DO $$
+DECLARE
+	_role text;
+BEGIN
+	FOR _role IN SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
+		FROM pg_class, aclexplode(relacl) WHERE oid = 'heddle_records'::regclass AND privilege_type = 'INSERT'
+	LOOP
+		EXECUTE 'GRANT SELECT, INSERT, DELETE ON heddle_pieces TO ' || _role;
+	END LOOP;
+END $$;
+
 -- Heddle 1.0 checks the format only when it starts, so one that is still running has to be stopped here.
 -- Each of its changes writes to one of these tables, on a connection that has not set heddle.format.
 -- It may still give up a lease, which lets a newer node take over sooner.

@@ -21,10 +21,23 @@ BEGIN
 	END IF;
 END $$;
 
+-- heddle_join_pieces makes records of the transaction's pieces. It reads the whole table, which
+-- the planner would take for costly under its caller's setting, and then spend time on compiling.
+CREATE OR REPLACE FUNCTION heddle_join_pieces(_serial bigint, _after bigint)
+RETURNS void LANGUAGE plpgsql SET enable_seqscan = on AS $$
+BEGIN
+	INSERT INTO heddle_records SELECT _serial, _after + place, string_agg(data, '' ORDER BY n) FROM heddle_pieces GROUP BY place;
+	DELETE FROM heddle_pieces;
+END $$;
+
+-- A null in _data stands for a record that the transaction has put in heddle_pieces.
 CREATE OR REPLACE FUNCTION heddle_add_records(_serial bigint, _after bigint, _data bytea[], _hashes bytea[], _seqs bigint[])
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-	INSERT INTO heddle_records SELECT _serial, _after + n, data FROM unnest(_data) WITH ORDINALITY AS given (data, n);
+	INSERT INTO heddle_records SELECT _serial, _after + n, data FROM unnest(_data) WITH ORDINALITY AS given (data, n) WHERE data IS NOT NULL;
+	IF array_position(_data, NULL) IS NOT NULL THEN
+		PERFORM heddle_join_pieces(_serial, _after);
+	END IF;
 	IF cardinality(_hashes) > 0 THEN
 		INSERT INTO heddle_keys SELECT _serial, hash, _after + max(n) FROM unnest(_hashes, _seqs) AS given (hash, n) GROUP BY hash
 		ON CONFLICT (serial, hash) DO UPDATE SET seq = excluded.seq;

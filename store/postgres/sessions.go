@@ -53,11 +53,14 @@ func (s *Store) Create(ctx context.Context, head journal.Head, records []journal
 }
 
 func create(ctx context.Context, conn *pgx.Conn, head journal.Head, records []journal.Record) error {
-	data, hashes, places := split(records)
+	data, hashes, places, err := stage(ctx, conn, records)
+	if err != nil {
+		return err
+	}
 	args := idArgs(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.CreatedAt, head.Archived,
 		quote(head.Phase), quote(head.Run), quote(head.Title), column.Search(head.ID.Session, head.Title),
 		nullTime(head.UpdatedAt), nullTime(head.WakeAt), head.Format, len(records), data, hashes, places, quote(head.StopReason))
-	err := conn.QueryRow(ctx, `INSERT INTO heddle_sessions (agent, session, parent_agent, parent_session, meta, created, archived,
+	err = conn.QueryRow(ctx, `INSERT INTO heddle_sessions (agent, session, parent_agent, parent_session, meta, created, archived,
 				phase, run, title, search, updated, wake_at, format, seq, stop_reason)
 			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $19) ON CONFLICT DO NOTHING
 			RETURNING heddle_add_records(serial, 0, $16, $17, $18)`, args...).Scan(nil)

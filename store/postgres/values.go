@@ -8,9 +8,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/jackc/pgx/v5/pgtype"
-
-	"github.com/heddle/heddle/journal"
-	"github.com/heddle/heddle/store/internal/column"
 )
 
 // quote makes any string fit a text column, which takes neither NUL nor invalid UTF-8.
@@ -41,17 +38,4 @@ func nullTime(t time.Time) pgtype.Timestamptz {
 func hash(key string) []byte {
 	sum := sha256.Sum256([]byte(key))
 	return sum[:]
-}
-
-// split returns records as heddle_add_records takes them: their data, the
-// hashes of their keys, and for each hash its record's place, from 1.
-func split(records []journal.Record) (data, hashes [][]byte, places []int64) {
-	data = make([][]byte, len(records))
-	for i, record := range records {
-		data[i] = column.Bytes(record.Data)
-		for _, key := range record.Keys {
-			hashes, places = append(hashes, hash(key)), append(places, int64(i+1))
-		}
-	}
-	return data, hashes, places
 }

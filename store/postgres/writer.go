@@ -3,6 +3,7 @@ package postgres
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgtype"
@@ -34,28 +35,34 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 	if w.lost || !column.Continues(first.Int64-1, commit.Records) {
 		return journal.ErrFenced
 	}
-	status := commit.Status
-	data, hashes, places := split(commit.Records)
-	args := []any{
-		w.store.token(), w.serial, w.fence, first, data, hashes, places,
-		quote(status.Phase), quote(status.Run), quote(status.Title), column.Search(w.id.Session, status.Title),
-		nullTime(status.UpdatedAt), nullTime(status.WakeAt),
-		commit.Consume, pgtype.Int8{Int64: commit.Seen, Valid: commit.Settle}, commit.Snapshot, status.Format, quote(status.StopReason),
+	write := w.store.write
+	if slices.ContainsFunc(commit.Records, isLarge) {
+		write = w.store.transact
 	}
+	token, status := w.store.token(), commit.Status
 	var outcome string
 	var seq, inbox pgtype.Int8
-	err := w.store.write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
-		return conn.QueryRow(ctx, `SELECT * FROM heddle_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
-			args...).Scan(&outcome, &seq, &inbox)
+	err := write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
+		data, hashes, places, err := stage(ctx, conn, commit.Records)
+		if err != nil {
+			return err
+		}
+		err = conn.QueryRow(ctx, `SELECT * FROM heddle_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
+			token, w.serial, w.fence, first, data, hashes, places,
+			quote(status.Phase), quote(status.Run), quote(status.Title), column.Search(w.id.Session, status.Title),
+			nullTime(status.UpdatedAt), nullTime(status.WakeAt),
+			commit.Consume, pgtype.Int8{Int64: commit.Seen, Valid: commit.Settle}, commit.Snapshot, status.Format, quote(status.StopReason),
+		).Scan(&outcome, &seq, &inbox)
+		if reason := refusals[outcome]; err == nil && reason != nil {
+			return refusal{reason}
+		}
+		return err
 	})
 	// After an unknown outcome the writer does not know where the journal ends, so it gives up its lease.
 	if outcome == "lost" || errors.Is(err, ErrOutcomeUnknown) {
 		w.lose()
 	}
 	if err != nil {
-		return err
-	}
-	if err := refusals[outcome]; err != nil {
 		return err
 	}
 	// After a repeated attempt the session may have moved on. Sweeps report it as it is.

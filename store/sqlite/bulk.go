@@ -12,17 +12,12 @@ func (s *Store) Sizes(ctx context.Context, id journal.ID, after int64, limit int
 	after = min(max(after, 0), maxNumber)
 	last := after + min(int64(max(limit, 0)), maxNumber-after)
 	err = s.read(ctx, func(c *conn) (err error) {
-		sizes, err = collect(c, scanSize, `SELECT length(data) FROM sessions_v2 AS s JOIN records
-			ON address > (s.serial << 32 | ?) AND address <= (s.serial << 32 | ?)
+		sizes, err = collect(c, scanValue[int], `SELECT length(data) + (SELECT coalesce(sum(length(data)), 0) FROM pieces WHERE address = records.address)
+			FROM sessions_v2 AS s JOIN records ON address > (s.serial << 32 | ?) AND address <= (s.serial << 32 | ?)
 			WHERE agent = ? AND session = ? ORDER BY address`, after, last, id.Agent, id.Session)
 		return err
 	})
 	return sizes, err
-}
-
-func scanSize(row scanner) (size int, err error) {
-	err = row.Scan(&size)
-	return size, err
 }
 
 // CreatePaged implements [journal.PagedCreator].

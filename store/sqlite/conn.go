@@ -142,6 +142,12 @@ func collect[T any](c *conn, scan func(scanner) (T, error), query string, args .
 	return all, rows.Err()
 }
 
+// scanValue scans a row of one column.
+func scanValue[T any](row scanner) (value T, err error) {
+	err = row.Scan(&value)
+	return value, err
+}
+
 // micros returns a time as microseconds since 1970, or NULL for the zero time.
 func micros(t time.Time) sql.NullInt64 {
 	return sql.NullInt64{Int64: t.UnixMicro(), Valid: !t.IsZero()}

@@ -99,8 +99,10 @@ func (c *conn) family(root int64) ([]member, error) {
 }
 
 func (c *conn) erase(m member) error {
-	if err := c.exec(`DELETE FROM records WHERE address BETWEEN ? AND ?`, address(m.serial, 0), address(m.serial, maxNumber)); err != nil {
-		return err
+	for _, table := range []string{"records", "pieces"} {
+		if err := c.exec(`DELETE FROM `+table+` WHERE address BETWEEN ? AND ?`, address(m.serial, 0), address(m.serial, maxNumber)); err != nil {
+			return err
+		}
 	}
 	for _, table := range []string{"keys", "snapshots", "sessions_v2"} {
 		if err := c.exec(`DELETE FROM `+table+` WHERE serial = ?`, m.serial); err != nil {

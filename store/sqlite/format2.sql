@@ -1,6 +1,14 @@
 ALTER TABLE sessions ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE sessions ADD COLUMN stop_reason TEXT NOT NULL DEFAULT '';
 
+-- A record's row holds its first MiB, and the checksum of the whole. The rest is here. Heddle 1.0 kept records whole.
+CREATE TABLE pieces (
+	address INTEGER NOT NULL, -- as in records
+	start   INTEGER NOT NULL, -- the offset of data in the whole
+	data    BLOB NOT NULL,
+	PRIMARY KEY (address, start)
+) STRICT;
+
 -- Heddle 1.0 checks the format only when it opens the file, so one that is still running has to be stopped here.
 -- Each of its calls, the taking of a lease included, uses one of these two tables. Their old names go to views of
 -- a table that does not exist, whose name SQLite puts in its error. A trigger could not refuse a lease, which only reads.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"slices"
 
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/internal/column"
@@ -32,8 +33,7 @@ func (c *conn) addRecords(serial, seq int64, records []journal.Record) error {
 	}
 	for _, record := range records {
 		seq++
-		err := c.exec(`INSERT INTO records VALUES (?, ?, ?)`, address(serial, seq), checksum(record.Data), column.Bytes(record.Data))
-		if err != nil {
+		if err := c.addRecord(address(serial, seq), record.Data); err != nil {
 			return err
 		}
 		for _, key := range record.Keys {
@@ -45,12 +45,25 @@ func (c *conn) addRecords(serial, seq int64, records []journal.Record) error {
 	return nil
 }
 
+// pieceSize is the most of a record that one row holds, since writing a row copies it twice.
+// It is part of the format: only a record whose row has exactly this much may have more pieces.
+const pieceSize = 1 << 20
+
+func (c *conn) addRecord(address int64, data []byte) error {
+	piece := func(start int) []byte { return column.Bytes(data[start:min(start+pieceSize, len(data))]) }
+	err := c.exec(`INSERT INTO records VALUES (?, ?, ?)`, address, checksum(data), piece(0))
+	for start := pieceSize; start < len(data) && err == nil; start += pieceSize {
+		err = c.exec(`INSERT INTO pieces VALUES (?, ?, ?)`, address, start, piece(start))
+	}
+	return err
+}
+
 // Read implements [journal.Store].
 func (s *Store) Read(ctx context.Context, id journal.ID, after int64, limit int) (records []journal.Record, err error) {
 	err = s.readSession(ctx, id, func(c *conn, session state) (err error) {
 		after = min(max(after, 0), session.seq)
 		count := min(int64(max(limit, 0)), session.seq-after)
-		records, err = collect(c, scanRecord, `SELECT address, checksum, data FROM records WHERE address > ? AND address <= ? ORDER BY address`,
+		records, err = collect(c, c.scanRecord, `SELECT address, checksum, data FROM records WHERE address > ? AND address <= ? ORDER BY address`,
 			address(session.serial, after), address(session.serial, after+count))
 		if err == nil && int64(len(records)) != count {
 			err = errRecord
@@ -63,16 +76,24 @@ func (s *Store) Read(ctx context.Context, id journal.ID, after int64, limit int)
 	return records, err
 }
 
-func scanRecord(row scanner) (record journal.Record, err error) {
-	var sum int64
+// scanRecord scans an address, a checksum and data, to which it adds any further pieces.
+func (c *conn) scanRecord(row scanner) (record journal.Record, err error) {
+	var address, sum int64
 	var data []byte
-	if err := row.Scan(&record.Seq, &sum, &data); err != nil {
+	if err := row.Scan(&address, &sum, &data); err != nil {
 		return record, err
+	}
+	if len(data) == pieceSize {
+		rest, err := collect(c, scanValue[[]byte], `SELECT data FROM pieces WHERE address = ? ORDER BY start`, address)
+		if err != nil {
+			return record, err
+		}
+		data = slices.Concat(slices.Insert(rest, 0, data)...)
 	}
 	if checksum(data) != sum {
 		return record, errRecord
 	}
-	return journal.Record{Seq: record.Seq & maxNumber, Data: data}, nil
+	return journal.Record{Seq: address & maxNumber, Data: data}, nil
 }
 
 // Find implements [journal.Store].
@@ -88,7 +109,7 @@ func (s *Store) Find(ctx context.Context, id journal.ID, key string) (seq int64,
 // absent, since the records can replace it.
 func (s *Store) Snapshot(ctx context.Context, id journal.ID) (checkpoint []byte, err error) {
 	err = s.readSession(ctx, id, func(c *conn, session state) error {
-		records, err := collect(c, scanRecord, `SELECT 0, checksum, data FROM snapshots WHERE serial = ?`, session.serial)
+		records, err := collect(c, c.scanRecord, `SELECT 0, checksum, data FROM snapshots WHERE serial = ?`, session.serial)
 		if len(records) > 0 {
 			checkpoint = records[0].Data
 		}

@@ -1,9 +1,12 @@
 package storetest
 
 import (
+	"bytes"
 	"errors"
 	"iter"
 	"math"
+	"slices"
+	"strconv"
 
 	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
@@ -12,6 +15,27 @@ import (
 var bulkChecks = []check{
 	{"Sizes", checkSizes},
 	{"CreatePaged", checkCreatePaged},
+	{"LargeRecords", checkLargeRecords},
+}
+
+func checkLargeRecords(f *fixture) {
+	var want []journal.Record
+	sizes := []int{1<<20 + 1, 7, 2 << 20, 2<<20 + 2, 0, 1<<20 + 3}
+	for i, size := range sizes {
+		want = append(want, journal.Record{Seq: int64(i + 1), Data: noise(size), Keys: []string{strconv.Itoa(i + 1)}})
+	}
+	id := f.create(idle("s"), want[:3]...)
+	f.submit(id, "", "unread")
+	w := f.acquire(id)
+	refused := journal.Commit{Records: []journal.Record{{Seq: 4, Data: noise(1<<20 + 4)}}, Settle: true}
+	f.fails("a commit that is refused", w.Append(f.ctx, refused), journal.ErrUnread)
+	expect.NoError(f, w.Append(f.ctx, commit(journal.Idle, want[3:]...)))
+
+	equal(f, "records intact", slices.EqualFunc(f.read(id, 0, 9), want, func(a, b journal.Record) bool { return bytes.Equal(a.Data, b.Data) }), true)
+	same(f, "keys", []int64{f.find(id, "3"), f.find(id, "6")}, 3, 6)
+	if sizer, ok := f.peer.(journal.Sizer); ok {
+		same(f, "sizes", expect.Value(sizer.Sizes(f.ctx, id, 0, 9))(f), sizes...)
+	}
 }
 
 func checkSizes(f *fixture) {

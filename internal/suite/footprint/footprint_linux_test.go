@@ -71,14 +71,18 @@ func growth(b *testing.B, work func()) float64 {
 	return peak() - before
 }
 
-// BenchmarkResult reports memory as a multiple of the limit on a result, 64 MiB.
+// BenchmarkResult reports memory as a multiple of the limit on a result, 64 MiB. It fails above 4.
 func BenchmarkResult(b *testing.B) {
 	for _, store := range []string{"memory", "sqlite", "postgres"} {
 		for _, source := range [][2]string{{"text", "yes 'a line of log output'"}, {"nul", "cat /dev/zero"}} {
 			b.Run(store+"/"+source[0], func(b *testing.B) {
 				for b.Loop() {
 					_, run := printing(b, store, source[1]+" | head -c 70000000", 1)
-					b.ReportMetric(growth(b, run)/64, "x-limit")
+					times := growth(b, run) / 64
+					b.ReportMetric(times, "x-limit")
+					if times > 4 {
+						b.Errorf("the result took %.1f times the limit", times)
+					}
 				}
 			})
 		}
