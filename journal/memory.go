@@ -56,7 +56,7 @@ func (s *session) add(records []Record) {
 }
 
 func (s *session) running() bool {
-	return s.head.Phase == Active || s.head.Phase == Waiting || len(s.inbox) > 0
+	return s.head.Phase == Active || s.head.Phase == Waiting || s.head.Background > 0 || len(s.inbox) > 0
 }
 
 func (s *session) notice() Notice {
@@ -253,6 +253,9 @@ func (w *memoryWriter) apply(commit Commit) (Notice, error) {
 	s.consume(commit.Consume)
 	if len(commit.Snapshot) > 0 {
 		s.checkpoint = commit.Snapshot
+	}
+	for _, item := range commit.Items {
+		w.store.putItem(item)
 	}
 	w.store.updateBusyIndex(s)
 	return s.notice(), nil

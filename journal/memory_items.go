@@ -18,25 +18,36 @@ func (m *memory) PutItem(ctx context.Context, item Item) (int64, error) {
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	owner := m.owner(&item)
-	if item.Owner != "" && owner == nil {
+	if item.Owner != "" && m.owner(&item) == nil {
 		return 0, ErrNotFound
 	}
+	var version int64
+	items := m.spaces[spaceName{item.Agent, item.Space}]
+	if i, found := searchItems(items, item.Key); found {
+		version = items[i].Version
+	}
+	if version != item.Version {
+		return 0, ErrStale
+	}
+	return m.putItem(item), nil
+}
+
+func (*memory) Indexes() {}
+
+// putItem stores or deletes an item, and returns its new version.
+func (m *memory) putItem(item Item) int64 {
 	name := spaceName{item.Agent, item.Space}
 	i, found := searchItems(m.spaces[name], item.Key)
 	stored := &Item{}
 	if found {
 		stored = m.spaces[name][i]
 	}
-	if stored.Version != item.Version {
-		return 0, ErrStale
-	}
 	if previous := m.owner(stored); previous != nil {
 		delete(previous.items, stored)
 	}
 	if item.Value == nil {
 		m.removeItem(&item)
-		return 0, nil
+		return 0
 	}
 	m.serial++
 	*stored = item
@@ -44,13 +55,13 @@ func (m *memory) PutItem(ctx context.Context, item Item) (int64, error) {
 	if !found {
 		m.spaces[name] = slices.Insert(m.spaces[name], i, stored)
 	}
-	if owner != nil {
+	if owner := m.owner(&item); owner != nil {
 		if owner.items == nil {
 			owner.items = map[*Item]struct{}{}
 		}
 		owner.items[stored] = struct{}{}
 	}
-	return stored.Version, nil
+	return stored.Version
 }
 
 func (m *memory) owner(item *Item) *session {

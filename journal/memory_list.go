@@ -84,7 +84,7 @@ func (s *session) matches(query Query) bool {
 	if query.Phase != "" && s.head.Phase != query.Phase {
 		return false
 	}
-	if query.Unfinished && s.head.Phase != Active && s.head.WakeAt.IsZero() && len(s.inbox) == 0 {
+	if query.Unfinished && s.head.Phase != Active && s.head.WakeAt.IsZero() && s.head.Background == 0 && len(s.inbox) == 0 {
 		return false
 	}
 	if query.StopReason != "" && s.head.StopReason != "" && s.head.StopReason != query.StopReason {

@@ -18,7 +18,7 @@ var (
 	ErrNotFound = errors.New("not found")
 	ErrExists   = errors.New("already exists")
 	ErrArchived = errors.New("session is archived")
-	// ErrRunning means that a session has an unfinished run or unread input.
+	// ErrRunning means that a session has an unfinished run, a background call or unread input.
 	ErrRunning = errors.New("session is running")
 	// ErrLeased means that a live writer holds the session.
 	ErrLeased = errors.New("session has another writer")
@@ -132,6 +132,9 @@ type Commit struct {
 	Seen   int64
 	// Snapshot, if not empty, replaces the session's. It is a cache of the records.
 	Snapshot []byte
+	// Items are stored whatever their Version, or deleted if their Value is nil. Each has
+	// a key of its own, and the session as its Agent and Owner. Only an [Indexer] gets any.
+	Items []Item
 }
 
 // Entry is one input that waits in an inbox.
@@ -169,6 +172,13 @@ type Broadcaster interface {
 	// Broadcast passes data, at most 4,000 bytes of UTF-8, to the session's
 	// watchers on other stores, in order. It does not block and may drop messages.
 	Broadcast(id ID, data []byte)
+}
+
+// Indexer is a [Store] that keeps what background calls, claims and notices need:
+// [Commit.Items], [Status.Background] and [Status.BackgroundAt].
+type Indexer interface {
+	// Indexes does nothing. It marks the store.
+	Indexes()
 }
 
 // Cleaner is a [Store] that erases many sessions for less than a Delete of each.
@@ -231,6 +241,10 @@ type Status struct {
 	// WakeAt is when a run must be looked at again, or zero. An active run that
 	// has one is parked: it needs no writer until then, unless input comes.
 	WakeAt time.Time
+	// Background counts the unfinished background calls. A session that has one is running
+	// and unfinished, whatever its Phase. BackgroundAt is when they need a writer, or zero.
+	Background   int
+	BackgroundAt time.Time
 	// Format is the oldest stored format whose readers understand the session.
 	// The runtime sets it at Create and in every commit. A store written for
 	// Heddle 1.0 may lose it and return 0.

@@ -29,6 +29,8 @@ type writer struct {
 	// events and their records are folded, and not yet committed.
 	events  []*event.Event
 	records []journal.Record
+	// items are what the next commit changes in the indexes.
+	items []journal.Item
 	// hasEffects is set from the start of a call until its batch is committed.
 	hasEffects bool
 	// err is the first failure of the store. After it the fold is ahead of the
@@ -129,7 +131,7 @@ func (w *writer) commitUnlessUnread(ctx context.Context, last *event.Event) erro
 
 // append ignores the cancellation of ctx, so that its outcome is always known.
 func (w *writer) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
-	commit.Consume = w.inbox.taken
+	commit.Consume, commit.Items = w.inbox.taken, append(commit.Items, w.items...)
 	if w.checkpoint.isDue(commit.Status.Phase) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
 		if commit.Snapshot, w.err = w.fold.Checkpoint(); w.err != nil {
 			return w.err
@@ -147,7 +149,7 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 	if commit.Snapshot != nil {
 		*w.checkpoint = checkpointPace{size: len(commit.Snapshot)}
 	}
-	w.events, w.records, w.inbox.taken = nil, nil, nil
+	w.events, w.records, w.items, w.inbox.taken = nil, nil, nil, nil
 	w.hasEffects = w.hasEffects && w.fold.Run != nil && w.fold.Run.Batch != nil
 	return nil
 }
