@@ -4,13 +4,14 @@ import (
 	"context"
 	"errors"
 
+	"github.com/heddle/heddle/internal/storage/shortcut"
 	"github.com/heddle/heddle/journal"
 )
 
 // Backlog counts the agent's unfinished work, in every process that shares its
 // store. Its cost grows with that work, and not with the number of idle sessions.
 func (a *Agent) Backlog(ctx context.Context) (backlog journal.Backlog, err error) {
-	if counter, can := a.store.(journal.BacklogCounter); can {
+	if counter, can := shortcut.Of[journal.BacklogCounter](a.store); can {
 		backlog, err = counter.CountBacklog(ctx, a.ID())
 	} else {
 		backlog, err = a.listBacklog(ctx)

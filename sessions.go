@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/transfer"
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/storage/shortcut"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
@@ -194,7 +195,7 @@ func isLeftAlone(err error) bool {
 
 // deleteArchived returns the outcome of each deletion. It may stop after one that has failed.
 func deleteArchived(ctx context.Context, store journal.Store, ids []journal.ID) (errs []error) {
-	if cleaner, ok := store.(journal.Cleaner); ok {
+	if cleaner, ok := shortcut.Of[journal.Cleaner](store); ok {
 		return cleaner.DeleteArchived(ctx, ids)
 	}
 	for _, id := range ids {

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/heddle/heddle/internal/storage/shortcut"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/journal"
 )
@@ -31,7 +32,7 @@ type Inboxes struct {
 
 // NewInboxes returns the inboxes of a store.
 func NewInboxes(store journal.Store) *Inboxes {
-	tailer, ok := store.(journal.InboxTailer)
+	tailer, ok := shortcut.Of[journal.InboxTailer](store)
 	if !ok {
 		tailer = wholeInboxes{store}
 	}

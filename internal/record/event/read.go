@@ -4,6 +4,7 @@ import (
 	"context"
 	"iter"
 
+	"github.com/heddle/heddle/internal/storage/shortcut"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -52,7 +53,7 @@ func Records(ctx context.Context, store journal.Store, id journal.ID, after int6
 
 func readPage(ctx context.Context, store journal.Store, id journal.ID, after int64) (records []journal.Record, more bool, err error) {
 	limit := pageRecords
-	if sizer, ok := store.(journal.Sizer); ok {
+	if sizer, ok := shortcut.Of[journal.Sizer](store); ok {
 		sizes, err := sizer.Sizes(ctx, id, after, limit)
 		if err != nil {
 			return nil, false, err

@@ -5,6 +5,7 @@ import (
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/storage/shortcut"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -57,7 +58,7 @@ func (d *Draft) Create(ctx context.Context, store journal.Store, head journal.He
 	if d.spool == nil {
 		return store.Create(ctx, head, d.held)
 	}
-	if creator, ok := store.(journal.PagedCreator); ok {
+	if creator, ok := shortcut.Of[journal.PagedCreator](store); ok {
 		return creator.CreatePaged(ctx, head, d.spool.pages)
 	}
 	var records []journal.Record
