@@ -27,4 +27,4 @@ EXPOSE 5314
 STOPSIGNAL SIGTERM
 HEALTHCHECK --interval=10s --timeout=6s --start-period=30s CMD ["/bin/heddle", "health", "http://127.0.0.1:5314/readyz"]
 ENTRYPOINT ["/bin/heddle", "--config", "/agent/agent.yaml"]
-CMD ["serve", "--http", ":5314"]
+CMD ["serve", "--http", ":5314", "--reload-on-sighup"]

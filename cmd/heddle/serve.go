@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"errors"
+	"os"
 
 	"github.com/spf13/cobra"
 
@@ -14,8 +15,9 @@ import (
 
 func (a *app) serveCommand() *cobra.Command {
 	var (
-		flags   serveFlags
-		workers int
+		flags          serveFlags
+		workers        int
+		reloadOnHangup bool
 	)
 	cmd := &cobra.Command{
 		Use:   "serve",
@@ -25,8 +27,8 @@ HEDDLE_TOKEN; without one, a token is generated and printed.
 
 Runs that an earlier process left unfinished are resumed. With the postgres
 backend, every server on the database shares the work. SIGTERM or Ctrl-C lets
-the steps in flight finish, and a second one does not wait. SIGHUP, like
-POST /v1/reload, applies a changed agent.yaml.
+the steps in flight finish, and a second one does not wait. POST /v1/reload
+applies a changed agent.yaml.
 
 GET /readyz says if the server can take work, and GET /metrics is for Prometheus.
 Set OTEL_EXPORTER_OTLP_ENDPOINT to export traces and metrics.`,
@@ -42,17 +44,21 @@ Set OTEL_EXPORTER_OTLP_ENDPOINT to export traces and metrics.`,
 				return err
 			}
 			defer endpoints.close()
-			return a.serveConfigured(cmd.Context(), endpoints, workers)
+			var hangups <-chan os.Signal
+			if reloadOnHangup {
+				hangups = takeHangups()
+			}
+			return a.serveConfigured(cmd.Context(), endpoints, workers, hangups)
 		},
 	}
 	flags.register(cmd)
 	cmd.Flags().IntVar(&workers, "workers", 512, "work on at most `N` sessions at once")
+	cmd.Flags().BoolVar(&reloadOnHangup, "reload-on-sighup", false, "reload agent.yaml at SIGHUP, which otherwise stops the server")
 	cmd.Flags().Var(&a.logFormat, "log-format", "write the log on stderr in this `FORMAT`: text or json")
 	return cmd
 }
 
-func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers int) error {
-	hangups := takeHangups()
+func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers int, hangups <-chan os.Signal) error {
 	var node *cluster.Node
 	shareWork := func(options *heddle.Options) (err error) {
 		options.Limits.Workers = workers

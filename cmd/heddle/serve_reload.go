@@ -44,8 +44,8 @@ func (r *reloader) reload(ctx context.Context) error {
 	return err
 }
 
-// reloadOn reloads at each SIGHUP until ctx ends. If the signal means that the
-// server's terminal has gone, it calls stop instead.
+// reloadOn reloads at each of the hangups, if there are any, until ctx ends. If one means
+// that the server's terminal has gone, it calls stop instead.
 func (r *reloader) reloadOn(ctx context.Context, hangups <-chan os.Signal, stop func()) {
 	hadTerminal := terminal.Is(r.app.stderr.file)
 	go func() {

@@ -16,7 +16,7 @@ func TestServeStopsWhenItsTerminalCloses(t *testing.T) {
 		t.Skipf("this system has no pseudo-terminal: %v", err)
 	}
 	defer tty.Close()
-	cmd := f.Command("serve", "--http", "0")
+	cmd := f.Command("serve", "--http", "0", "--reload-on-sighup")
 	cmd.Stdin, cmd.Stderr = tty, tty
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
 	server := f.Launch(cmd)

@@ -67,12 +67,16 @@ func TestServeKeepsItsConfigurationIfTheNewOneIsWrong(t *testing.T) {
 	}
 }
 
-func TestServeReloadsAtSIGHUP(t *testing.T) {
+func TestServeReloadsAtSIGHUPOnlyIfAsked(t *testing.T) {
 	if runtime.GOOS == "windows" {
 		t.Skip("Windows has no SIGHUP")
 	}
 	f := newFixture(t, echo(), "system: Old.\n")
 	s := f.serve(t)
+	s.Signal(syscall.SIGHUP)
+	s.Wait().Expect(0, "Stopping")
+
+	s = f.serve(t, "--reload-on-sighup")
 	expect.NoError(t, os.Remove(filepath.Join(f.Dir, "agent.yaml")))
 	s.Signal(syscall.SIGHUP)
 	s.Await("no such file")
