@@ -42,6 +42,9 @@ func (h warningHandler) Handle(_ context.Context, record slog.Record) error {
 	for _, attr := range slices.AppendSeq(slices.Clip(h.attrs), record.Attrs) {
 		values[attr.Key] = attr.Value.String()
 	}
+	if record.Message == "a run is parked" && values["child"] == "false" && !h.app.json && !h.app.events {
+		return nil // the printer shows the run's own event
+	}
 	var parts []string
 	for _, key := range []string{"plugin", "message", "server", "error", "panic"} {
 		if values[key] != "" {

@@ -80,7 +80,8 @@ tools:
       idempotent: true
       try_later_status: 75
 `)
-	f.Run("run", "go").Expect(0, "the run is parked until", "away", "Done.")
+	out := f.Run("run", "go").Expect(0, "the run is parked until", "away", "Done.")
+	expect.Equal(t, strings.Count(out.Stderr, "parked"), 1, out.Stderr)
 	expect.Contains(t, f.lastRequest().Last().Text, "exit status 74")
 	expect.Equal(t, len(f.server.Requests()), 2, "the requests")
 }

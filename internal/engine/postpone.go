@@ -108,7 +108,7 @@ func (r *run) park(ctx context.Context, p *event.Postponed) error {
 	if err := r.journal.commitAndRead(ctx); err != nil {
 		return err
 	}
-	r.engine.Logger.Warn("a run is parked", "session", r.id.Session, "run", r.fold.Run.ID, "until", p.Until, "error", p.Message)
+	r.engine.Logger.Warn("a run is parked", "session", r.id.Session, "run", r.fold.Run.ID, "child", r.state.Parent.Session != "", "until", p.Until, "error", p.Message)
 	return nil
 }
 
