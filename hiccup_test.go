@@ -3,6 +3,7 @@ package heddle_test
 import (
 	"context"
 	"errors"
+	"io"
 	"fmt"
 	"sync/atomic"
 	"testing"
@@ -215,4 +216,15 @@ func TestClosingWaitsForTheStoreOnlyToSaveWhatACallDid(t *testing.T) {
 			expect.Equal(t, h.restart().results()[0].Text(), "through")
 		})
 	}
+}
+
+func TestAnExportTellsTheStoresFailureFromItsWriters(t *testing.T) {
+	store := &unsteadyStore{Store: journal.NewMemory()}
+	h := start(t, heddle.Options{Store: store})
+	_, closed := io.Pipe()
+	expect.NoError(t, closed.Close())
+	expect.Equal(t, h.session.Export(h.ctx, closed), io.ErrClosedPipe)
+	store.unreadable.Store(true)
+	failure, _ := errors.AsType[*heddle.Error](h.session.Export(h.ctx, io.Discard))
+	expect.Equal(t, failure != nil && failure.Code == heddle.CodeStore, true, "whether it is the store's")
 }

@@ -35,7 +35,20 @@ func (s *Session) Fork(ctx context.Context, opts ForkOptions) (*Session, error) 
 
 // Export writes the session's journal and inbox as JSON Lines, for [Sessions.Import].
 func (s *Session) Export(ctx context.Context, to io.Writer) error {
-	return refusal(s.ID(), transfer.Export(ctx, s.agent.store, s.id, to)) // the writer may have failed
+	out := &watchedWriter{to: to}
+	err := transfer.Export(ctx, s.agent.store, s.id, out)
+	return cmp.Or(out.err, sessionError(s.ID(), err))
+}
+
+// watchedWriter keeps a writer's failure, to tell it from one of the store.
+type watchedWriter struct {
+	to  io.Writer
+	err error
+}
+
+func (w *watchedWriter) Write(data []byte) (n int, _ error) {
+	n, w.err = w.to.Write(data)
+	return n, w.err
 }
 
 // Import stores an exported session under id or, if that is empty, its own. It
