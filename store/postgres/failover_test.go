@@ -2,6 +2,7 @@ package postgres
 
 import (
 	"errors"
+	"regexp"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -54,4 +55,15 @@ func TestReadOnlySpell(t *testing.T) {
 	go func() { appended <- w.Append(ctx, recordAt(1)) }()
 	server.SetReadOnly(t, false)
 	expect.NoError(t, <-appended)
+}
+
+func TestAStandbyIsRefusedByName(t *testing.T) {
+	primary := pgtest.Start(t)
+	url := primary.Database(t)
+	open(t, url)
+	onlyStandby := regexp.MustCompile(`@[^,]*,`).ReplaceAllString(primary.Standby(t).Also(url), "@")
+	for _, setting := range []string{"", "&target_session_attrs=any"} {
+		_, err := Open(t.Context(), onlyStandby+setting, Options{})
+		wantError(t, err, "a standby cannot be used")
+	}
 }

@@ -109,7 +109,7 @@ func Open(ctx context.Context, url string, options Options) (*Store, error) {
 
 func (s *Store) open(ctx context.Context, config *pgxpool.Config) (err error) {
 	if err := checkPooler(ctx, config.ConnConfig); pgfault.ReadOnly(err) {
-		return fmt.Errorf("no server takes writes (to only read, add target_session_attrs=any): %w", err)
+		return fmt.Errorf("no server takes writes (a standby cannot be used; to only read a primary that is set read-only, add target_session_attrs=any): %w", err)
 	} else if err != nil {
 		return err
 	}
@@ -129,7 +129,9 @@ func (s *Store) open(ctx context.Context, config *pgxpool.Config) (err error) {
 		return err
 	}
 	listener, err := s.subscribe(ctx)
-	if err != nil {
+	if pgfault.ReadOnly(err) {
+		return fmt.Errorf("a standby cannot be used, even to read, so connect to the primary: %w", err)
+	} else if err != nil {
 		return err
 	}
 	s.background.Go(func() { s.listen(listener) })
