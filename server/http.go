@@ -158,16 +158,20 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 		_ = control.EnableFullDuplex()        // or else the answer waits for the body
 		w.Header().Set("Connection", "close") // or else a late part of it is taken for the next request
 	}
-	if p.Status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "2")
-	}
-	_ = s.writeJSON(w, p.Status, api.MediaProblem, p) // a Problem always encodes
+	s.writeProblem(w, p)
 	if unread {
 		// Many clients read nothing until they have sent everything, and would see
 		// only a broken pipe. The read deadline bounds this.
 		_ = control.Flush()
 		_, _ = io.Copy(io.Discard, r.Body)
 	}
+}
+
+func (s *Server) writeProblem(w http.ResponseWriter, p api.Problem) {
+	if p.Status == http.StatusServiceUnavailable {
+		w.Header().Set("Retry-After", "2")
+	}
+	_ = s.writeJSON(w, p.Status, api.MediaProblem, p) // a Problem always encodes
 }
 
 func (s *Server) writeJSON(w http.ResponseWriter, status int, media string, value any) error {

@@ -44,7 +44,8 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request, path map[str
 		return r.Context().Err()
 	default: // which may name paths and servers, and anyone may ask
 		s.log.WarnContext(r.Context(), "the server is not ready", "error", err)
-		return api.Errorf(heddle.CodeStore, "the store cannot be written: the server's log has the cause")
+		s.writeProblem(w, api.ProblemOf(api.Errorf(heddle.CodeStore, "the store cannot be written: the server's log has the cause")))
+		return nil // as an error, it would be logged again
 	}
 }
 

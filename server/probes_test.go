@@ -92,3 +92,16 @@ func TestMetricsNeedTheToken(t *testing.T) {
 	expect.Equal(t, f.want(200, "GET", "/metrics", "").body, "up 1\n")
 	serve(t, heddle.Options{}, server.Options{}).want(404, "GET", "/metrics", "")
 }
+
+func TestAFailedProbeIsOneLineInTheLog(t *testing.T) {
+	var log strings.Builder
+	agent := plugintest.Agent(t, heddle.Options{
+		Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelWarn})),
+		Store:  gatedStore{journal.NewMemory(), func() error { return errors.New("the disk is full") }},
+	})
+	answer := httptest.NewRecorder()
+	expect.Value(server.New(agent, server.Options{Token: token, LogRefusals: true}))(t).ServeHTTP(answer, httptest.NewRequest(http.MethodGet, "/readyz", nil))
+	expect.Equal(t, answer.Code, 503)
+	expect.Contains(t, log.String(), "the server is not ready", "the disk is full")
+	expect.Equal(t, strings.Count(log.String(), "\n"), 1, log.String())
+}
