@@ -12,11 +12,13 @@ import (
 	"time"
 
 	"github.com/creachadair/jrpc2"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/internal/tracectx"
 	"github.com/heddle/heddle/server/internal/service"
 )
 
@@ -32,6 +34,9 @@ func (s *Server) addMethods() {
 	for _, op := range append([]service.Operation{cancelOperation()}, s.operations...) {
 		s.methods[op.Name] = method{op, shapeIn(registry, op.In)}
 	}
+	download := s.methods[api.Export.Name]
+	download.Call = nil
+	s.methods[api.MethodDownload] = download
 }
 
 func cancelOperation() service.Operation {
@@ -153,7 +158,8 @@ func (c caller) call(ctx context.Context, req *jrpc2.Request) (any, error) {
 	if sent == "[]" { // which is how many libraries send none
 		sent = ""
 	}
-	if err := m.params.decode([]byte(sent), params); err != nil {
+	ctx, data := takeTrace(ctx, []byte(sent))
+	if err := m.params.decode(data, params); err != nil {
 		return nil, err
 	}
 	if m.Call != nil {
@@ -162,11 +168,31 @@ func (c caller) call(ctx context.Context, req *jrpc2.Request) (any, error) {
 	if req.IsNotification() {
 		return nil, nil // events would have no call to name
 	}
+	request := api.Request{ID: json.RawMessage(req.ID())}
+	if m.Download != nil {
+		return api.None{}, m.Download(ctx, params, &excerptWriter{lines: c.lines, request: request})
+	}
 	events, err := m.Follow(ctx, params)
 	if err != nil {
 		return nil, err
 	}
-	return api.None{}, c.notify(api.Request{ID: json.RawMessage(req.ID())}, events)
+	return api.None{}, c.notify(request, events)
+}
+
+// takeTrace moves the caller's trace headers from the params' member "_meta", where
+// MCP has them too, to the context. Params that it cannot read are left to be refused.
+func takeTrace(ctx context.Context, params []byte) (context.Context, []byte) {
+	var split struct {
+		Meta *struct {
+			Parent string `json:"traceparent"`
+			State  string `json:"tracestate"`
+		} `json:"_meta"`
+		Rest jsontext.Value `json:",embed"`
+	}
+	if jsonx.Unmarshal(params, &split) != nil || split.Meta == nil {
+		return ctx, params
+	}
+	return tracectx.With(ctx, split.Meta.Parent, split.Meta.State), split.Rest
 }
 
 func (c caller) notify(request api.Request, events service.Events) error {

@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/testkit/expect"
+	"github.com/heddle/heddle/internal/tracectx"
 	"github.com/heddle/heddle/server"
 )
 
@@ -176,4 +177,51 @@ func TestEndOfServingAnswersOpenCalls(t *testing.T) {
 	rpc.ended()
 	web.until("event: error")
 	expect.Contains(t, web.until("data:"), `"code":"closed"`)
+}
+
+func TestRPCDownloadsAnExportInWholeLines(t *testing.T) {
+	f := serve(t, heddle.Options{}, server.Options{})
+	f.want(201, "POST", "/v1/sessions", `{"id":"s"}`)
+	for range 3 {
+		f.want(200, "POST", "/v1/sessions/s/prompt", `{"input":"`+strings.Repeat("語", 5000)+`","wait":true}`)
+	}
+	p := f.peer(f.listen(f.server.ServeRPC), auth, request(1, api.MethodDownload, `{"session_id":"none"}`))
+	p.refused("1", -32000, heddle.CodeNotFound)
+	p.send(request(2, api.MethodDownload, `{"session_id":"s"}`))
+	var excerpts []string
+	for {
+		message := parse[api.Message[api.Excerpt]](t, p.until("\n"))
+		if message.Method == "" {
+			expect.Equal(t, string(message.Result), "{}")
+			break
+		}
+		if message.Method == api.MethodLines {
+			expect.Equal(t, string(message.Params.ID), "2")
+			expect.Equal(t, strings.HasSuffix(string(message.Params.Lines), "\n"), true, "whether it ends a line")
+			excerpts = append(excerpts, string(message.Params.Lines))
+		}
+	}
+	expect.Equal(t, len(excerpts) >= 3, true, "whether it came in parts")
+	expect.Equal(t, strings.Join(excerpts, ""), f.want(200, "GET", "/v1/sessions/s/export", "").body)
+}
+
+func TestRPCParamsMayCarryATrace(t *testing.T) {
+	var callers []string
+	f := serve(t, heddle.Options{TraceOf: func(ctx context.Context) heddle.Trace {
+		parent, state := tracectx.From(ctx)
+		callers = append(callers, parent+" "+state)
+		return heddle.Trace{}
+	}}, server.Options{})
+	const meta = `"_meta":{"traceparent":"00-p","tracestate":"a=b","other":1}`
+	p := f.peer(f.listen(f.server.ServeRPC), auth, request(1, api.SendPrompt.Name, `{"session_id":"s",`+meta+`,"inptu":"hi"}`))
+	p.refused("1", -32602, heddle.CodeInvalid)
+	p.send(request(2, "sessions.list", `{"_meta":7}`))
+	p.refused("2", -32602, heddle.CodeInvalid)
+	p.send(request(3, "sessions.list", `{`+meta+`}`))
+	expect.Contains(t, p.until(`"id":3`), `"items"`)
+
+	f.want(201, "POST", "/v1/sessions", `{"id":"s"}`)
+	p.send(request(4, api.SendPrompt.Name, `{"session_id":"s",`+meta+`,"input":"cut \ud83d","wait":true}`))
+	expect.Contains(t, p.until(`"id":4`), `"completed"`)
+	expect.Equal(t, callers, []string{"00-p a=b"})
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bufio"
+	"bytes"
 	"cmp"
 	"errors"
 	"io"
@@ -37,8 +38,31 @@ func (w *linesWriter) Write(data []byte) (int, error) {
 		w.response.Header().Set("Cache-Control", "no-store")
 	}
 	if writePaced(w.response, http.NewResponseController(w.response).SetWriteDeadline, w.timeout, data) != nil {
-		return 0, api.Errorf(api.CodeTimeout, "the reader has gone or stalled")
+		return 0, errReaderGone
 	}
+	return len(data), nil
+}
+
+var errReaderGone = api.Errorf(api.CodeTimeout, "the reader has gone or stalled")
+
+// excerptWriter sends JSON Lines as JSON-RPC notifications. Each has whole lines, so no character is split.
+type excerptWriter struct {
+	lines   *lineChannel
+	request api.Request
+	// begun is the start of a line whose end has yet to come.
+	begun []byte
+}
+
+func (w *excerptWriter) Write(data []byte) (int, error) {
+	end := bytes.LastIndexByte(data, '\n') + 1
+	if end > 0 {
+		excerpt := api.Excerpt{Request: w.request, Lines: api.Lines(string(w.begun) + string(data[:end]))}
+		if w.lines.send(api.Message[api.Excerpt]{Version: api.Version, Method: api.MethodLines, Params: excerpt}) != nil {
+			return 0, errReaderGone
+		}
+		w.begun = nil
+	}
+	w.begun = append(w.begun, data[end:]...)
 	return len(data), nil
 }
 

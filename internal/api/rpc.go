@@ -10,6 +10,10 @@ const (
 	MethodCancel = "cancel"
 	// MethodEvent is the server's notification of a [Notice].
 	MethodEvent = "event"
+	// MethodDownload is [Export] with the text in notifications, so that it is never held whole.
+	MethodDownload = "sessions.download"
+	// MethodLines is the server's notification of an [Excerpt].
+	MethodLines = "lines"
 	// MethodHeartbeat is the server's sign of life while a call is open.
 	MethodHeartbeat = "heartbeat"
 )
@@ -28,6 +32,12 @@ type Request struct {
 type Notice struct {
 	Request
 	Event Event `json:"event"`
+}
+
+// Excerpt is the next whole lines of a download.
+type Excerpt struct {
+	Request
+	Lines Lines `json:"lines"`
 }
 
 // Message is a JSON-RPC 2.0 message whose params have the type P.

@@ -18,7 +18,7 @@ import (
 
 func TestThePromisedMethodsAndErrorCodesAreKept(t *testing.T) {
 	var names []string
-	for _, method := range []string{api.MethodAuth, api.MethodCancel, api.MethodEvent, api.MethodHeartbeat} {
+	for _, method := range []string{api.MethodAuth, api.MethodCancel, api.MethodEvent, api.MethodDownload, api.MethodLines, api.MethodHeartbeat} {
 		names = append(names, "method "+method)
 	}
 	// An operation's id is the name of its method.
