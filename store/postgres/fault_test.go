@@ -60,6 +60,21 @@ func TestChangeWhoseReplyIsLostTakesEffectOnce(t *testing.T) {
 	lose("COMMIT", func(ctx context.Context) error { return s.Delete(ctx, id, false) })
 }
 
+func TestRepeatedCommitDoesNotWriteItsItemsAgain(t *testing.T) {
+	url := pgtest.URL(t)
+	r, peer := newRelay(t, url), open(t, url)
+	s := open(t, r.url)
+	id := createSession(t, s, "s")
+	w, commit := acquire(t, s, id), recordAt(1)
+	commit.Items = []journal.Item{{Agent: id.Agent, Key: "key", Owner: id.Session, Value: []byte("value")}}
+	r.trap.Store(&trap{"appended", func() {}})
+	expect.NoError(t, w.Append(t.Context(), commit))
+
+	expect.Equal(t, r.trap.Load(), nil, "the trap after it has sprung")
+	items := expect.Value(peer.Items(t.Context(), journal.ItemQuery{Agent: id.Agent}))(t)
+	expect.Equal(t, items[0].Version, 1, "the version, which each write raises")
+}
+
 func TestOutcomeThatCannotBeLearned(t *testing.T) {
 	url := pgtest.URL(t)
 	r := newRelay(t, url)

@@ -1,5 +1,6 @@
 -- A transaction that uses several of the tables locks this one first. To avoid a deadlock, so does the migration.
-ALTER TABLE heddle_sessions ADD COLUMN format integer NOT NULL DEFAULT 1, ADD COLUMN stop_reason text NOT NULL DEFAULT '';
+ALTER TABLE heddle_sessions ADD COLUMN format integer NOT NULL DEFAULT 1, ADD COLUMN stop_reason text NOT NULL DEFAULT '',
+	ADD COLUMN background integer NOT NULL DEFAULT 0, ADD COLUMN background_at timestamptz;
 DROP FUNCTION IF EXISTS heddle_append; -- it gains parameters
 
 -- An active session with a wake_at has a parked run. Like a waiting one, it needs a writer then, or when new input comes.
@@ -7,8 +8,11 @@ ALTER TABLE heddle_sessions DROP COLUMN needs_writer_at, ADD COLUMN needs_writer
 	WHEN archived THEN NULL
 	WHEN phase = 'active' AND wake_at IS NULL THEN '-infinity'
 	WHEN last_unread > CASE WHEN phase IN ('active', 'waiting') THEN settled ELSE 0 END THEN '-infinity'
-	ELSE wake_at
-END) STORED;
+	ELSE least(wake_at, background_at)
+END) STORED, DROP COLUMN running, ADD COLUMN running boolean GENERATED ALWAYS AS (
+	phase IN ('active', 'waiting') OR background > 0 OR last_unread > 0
+) STORED;
+CREATE INDEX heddle_sessions_busy ON heddle_sessions (agent, archived, created, serial) WHERE running OR wake_at IS NOT NULL;
 CREATE INDEX heddle_sessions_by_need ON heddle_sessions (agent, needs_writer_at) WHERE needs_writer_at IS NOT NULL;
 
 -- A large record passes through here on its way to heddle_records. A transaction

@@ -44,12 +44,32 @@ BEGIN
 	END IF;
 END $$;
 
+-- heddle_put_items stores a session's items, and deletes those whose value is null.
+CREATE OR REPLACE FUNCTION heddle_put_items(_serial bigint, _spaces text[], _keys bytea[], _dues timestamptz[], _values bytea[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+	_agent text;
+	_owner text;
+BEGIN
+	SELECT agent, session INTO _agent, _owner FROM heddle_sessions WHERE serial = _serial;
+	FOR i IN 1 .. cardinality(_keys) LOOP
+		IF _values[i] IS NULL THEN
+			DELETE FROM heddle_items WHERE agent = _agent AND space = _spaces[i] AND key = _keys[i];
+		ELSE
+			INSERT INTO heddle_items VALUES (_agent, _spaces[i], _keys[i], _owner, _dues[i], _values[i]) ON CONFLICT (agent, space, key)
+			DO UPDATE SET owner = excluded.owner, due = excluded.due, value = excluded.value, version = DEFAULT;
+		END IF;
+	END LOOP;
+END $$;
+
 -- _first is null for a commit without records, and _seen for one that does not settle.
--- _format and _stop_reason have defaults so that a call from Heddle 1.0 reaches the trigger that says why it is refused.
+-- The last parameters have defaults so that a call from Heddle 1.0 reaches the trigger that says why it is refused.
 CREATE OR REPLACE FUNCTION heddle_append(
 	_token uuid, _serial bigint, _fence bigint, _first bigint, _data bytea[], _hashes bytea[], _seqs bigint[],
 	_phase text, _run text, _title text, _search bytea, _updated timestamptz, _wake_at timestamptz,
 	_consume bigint[], _seen bigint, _snapshot bytea, _format integer DEFAULT 1, _stop_reason text DEFAULT '',
+	_background integer DEFAULT 0, _background_at timestamptz DEFAULT NULL,
+	_spaces text[] DEFAULT NULL, _keys bytea[] DEFAULT NULL, _dues timestamptz[] DEFAULT NULL, _values bytea[] DEFAULT NULL,
 	OUT _outcome text, OUT _seq bigint, OUT _inbox bigint
 ) LANGUAGE plpgsql SET enable_seqscan = off AS $$
 DECLARE
@@ -80,10 +100,13 @@ BEGIN
 	IF length(_snapshot) > 0 THEN
 		INSERT INTO heddle_snapshots VALUES (_serial, _snapshot) ON CONFLICT (serial) DO UPDATE SET data = excluded.data;
 	END IF;
+	IF cardinality(_keys) > 0 THEN
+		PERFORM heddle_put_items(_serial, _spaces, _keys, _dues, _values);
+	END IF;
 	UPDATE heddle_sessions SET
 		seq = _seq, last_unread = _last_unread, changes = changes + 1,
 		settled = CASE WHEN _seen IS NULL THEN settled ELSE inbox END,
 		phase = _phase, run = _run, title = _title, search = _search, updated = _updated, wake_at = _wake_at, format = _format,
-		stop_reason = _stop_reason
+		stop_reason = _stop_reason, background = _background, background_at = _background_at
 	WHERE serial = _serial;
 END $$;

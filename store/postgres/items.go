@@ -47,6 +47,18 @@ func putStatement(item journal.Item) (statement string, args []any) {
 		append(args, item.Version)
 }
 
+// Indexes implements [journal.Indexer].
+func (*Store) Indexes() {}
+
+// itemColumns returns the arguments of heddle_put_items.
+func itemColumns(items []journal.Item) (spaces []string, keys [][]byte, dues []pgtype.Timestamptz, values [][]byte) {
+	for _, item := range items {
+		spaces, keys = append(spaces, quote(item.Space)), append(keys, column.Bytes([]byte(item.Key)))
+		dues, values = append(dues, nullTime(item.Due)), append(values, item.Value)
+	}
+	return spaces, keys, dues, values
+}
+
 // Items implements [journal.Store].
 func (s *Store) Items(ctx context.Context, query journal.ItemQuery) ([]journal.Item, error) {
 	from, to := column.KeyRange(query)

@@ -91,9 +91,9 @@ func (s *Store) releaseAll() error {
 
 // Orphans returns up to limit of an agent's sessions that need a writer and have
 // no live lease. A session needs one if it is active with no WakeAt, if its WakeAt
-// has passed on the database's clock, if it is idle with entries in its inbox, or
-// if it has entries that came after the last commit that settled. If there are
-// more than limit, they are picked at random, so that none starves.
+// or BackgroundAt has passed on the database's clock, if it is idle with entries in
+// its inbox, or if it has entries that came after the last commit that settled. If
+// there are more than limit, they are picked at random, so that none starves.
 func (s *Store) Orphans(ctx context.Context, agent string, limit int) ([]journal.ID, error) {
 	if limit <= 0 {
 		return nil, fmt.Errorf("the limit of orphans must be positive, not %d", limit)

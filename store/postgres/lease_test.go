@@ -100,18 +100,28 @@ func TestOrphans(t *testing.T) {
 	parked := func(in time.Duration) journal.Status {
 		return journal.Status{Phase: journal.Active, WakeAt: time.Now().Add(in)}
 	}
+	background := func(status journal.Status, in time.Duration) journal.Status {
+		status.Background, status.BackgroundAt = 1, time.Now().Add(in)
+		return status
+	}
 	orphans := map[string][]step{
-		"active":                {commit(active, 0)},
-		"expired":               {commit(active, 0), func(id journal.ID) { acquire(t, s, id); expireLeases(t, s) }},
-		"due":                   {commit(wakes(-time.Hour), 0)},
-		"idle with input":       {submit},
-		"idle, input seen":      {submit, commit(idle, 1)},
-		"answered":              {submit, commit(waiting, 1), submit},
-		"waiting, not settled":  {submit, commit(waiting, 0)},
-		"parked and due":        {commit(parked(-time.Hour), 0)},
-		"parked with new input": {submit, commit(parked(time.Hour), 1), submit},
+		"idle, background due":    {commit(background(idle, -time.Hour), 0)},
+		"waiting, background due": {commit(background(wakes(time.Hour), -time.Hour), 0)},
+		"parked, background due":  {commit(background(parked(time.Hour), -time.Hour), 0)},
+		"due before background":   {commit(background(wakes(-time.Hour), time.Hour), 0)},
+		"active":                  {commit(active, 0)},
+		"expired":                 {commit(active, 0), func(id journal.ID) { acquire(t, s, id); expireLeases(t, s) }},
+		"due":                     {commit(wakes(-time.Hour), 0)},
+		"idle with input":         {submit},
+		"idle, input seen":        {submit, commit(idle, 1)},
+		"answered":                {submit, commit(waiting, 1), submit},
+		"waiting, not settled":    {submit, commit(waiting, 0)},
+		"parked and due":          {commit(parked(-time.Hour), 0)},
+		"parked with new input":   {submit, commit(parked(time.Hour), 1), submit},
 	}
 	others := map[string][]step{
+		"background not due": {commit(background(idle, time.Hour), 0)},
+		"background waits":   {commit(journal.Status{Phase: journal.Idle, Background: 1}, 0)},
 		"idle":               {},
 		"finished":           {submit, commit(active, 0, 1), commit(idle, 1)},
 		"leased":             {commit(active, 0), func(id journal.ID) { acquire(t, s, id) }},

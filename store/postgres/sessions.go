@@ -28,20 +28,21 @@ func (s *Store) lookUp(ctx context.Context, query string, args []any, scan func(
 }
 
 const selectHead = `SELECT serial, agent, session, parent_agent, parent_session, meta, created,
-	archived, phase, run, title, updated, wake_at, format, stop_reason, seq, inbox`
+	archived, phase, run, title, updated, wake_at, format, stop_reason, seq, inbox, background, background_at`
 
 // scanHead scans the columns of selectHead, and then any more.
 func scanHead(row pgx.Row, more ...any) (h column.Row, err error) {
 	var meta []string
-	var updated, wakeAt pgtype.Timestamptz
+	var updated, wakeAt, backgroundAt pgtype.Timestamptz
 	err = row.Scan(append([]any{
 		&h.Serial, unquoted{&h.ID.Agent}, unquoted{&h.ID.Session}, unquoted{&h.Parent.Agent}, unquoted{&h.Parent.Session}, &meta, &h.CreatedAt,
 		&h.Archived, unquoted{(*string)(&h.Phase)}, unquoted{&h.Run}, unquoted{&h.Title}, &updated, &wakeAt, &h.Format, unquoted{&h.StopReason}, &h.Seq, &h.Inbox,
+		&h.Background, &backgroundAt,
 	}, more...)...)
 	if err != nil {
 		return h, err
 	}
-	h.CreatedAt, h.UpdatedAt, h.WakeAt = h.CreatedAt.UTC(), updated.Time.UTC(), wakeAt.Time.UTC()
+	h.CreatedAt, h.UpdatedAt, h.WakeAt, h.BackgroundAt = h.CreatedAt.UTC(), updated.Time.UTC(), wakeAt.Time.UTC(), backgroundAt.Time.UTC()
 	h.Created = h.CreatedAt.UnixMicro()
 	h.Meta, err = column.Meta(meta)
 	return h, err
@@ -59,10 +60,11 @@ func create(ctx context.Context, conn *pgx.Conn, head journal.Head, records []jo
 	}
 	args := idArgs(head.ID, quote(head.Parent.Agent), quote(head.Parent.Session), column.Pairs(head.Meta), head.CreatedAt, head.Archived,
 		quote(head.Phase), quote(head.Run), quote(head.Title), column.Search(head.ID.Session, head.Title),
-		nullTime(head.UpdatedAt), nullTime(head.WakeAt), head.Format, len(records), data, hashes, places, quote(head.StopReason))
+		nullTime(head.UpdatedAt), nullTime(head.WakeAt), head.Format, len(records), data, hashes, places, quote(head.StopReason),
+		head.Background, nullTime(head.BackgroundAt))
 	err = conn.QueryRow(ctx, `INSERT INTO heddle_sessions (agent, session, parent_agent, parent_session, meta, created, archived,
-				phase, run, title, search, updated, wake_at, format, seq, stop_reason)
-			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $19) ON CONFLICT DO NOTHING
+				phase, run, title, search, updated, wake_at, format, seq, stop_reason, background, background_at)
+			VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $19, $20, $21) ON CONFLICT DO NOTHING
 			RETURNING heddle_add_records(serial, 0, $16, $17, $18)`, args...).Scan(nil)
 	return orRefuse(err, journal.ErrExists)
 }
@@ -80,7 +82,7 @@ func (s *Store) Head(ctx context.Context, id journal.ID) (journal.Head, error) {
 const listPage = selectHead + ` FROM heddle_sessions
 	WHERE agent = $1 AND archived = $2 AND (created, serial) < ($3, $4)
 		AND ($5 = '' OR phase = $5)
-		AND (NOT $6 OR phase = 'active' OR wake_at IS NOT NULL OR last_unread > 0)
+		AND (NOT $6 OR phase = 'active' OR wake_at IS NOT NULL OR background > 0 OR last_unread > 0)
 		AND ($10 = '' OR stop_reason IN ($10, ''))
 		AND ($11::timestamptz IS NULL OR greatest(created, updated) > $11)
 		AND ($12::timestamptz IS NULL OR greatest(created, updated) < $12)

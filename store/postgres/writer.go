@@ -40,6 +40,7 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 		write = w.store.transact
 	}
 	token, status := w.store.token(), commit.Status
+	spaces, keys, dues, values := itemColumns(commit.Items)
 	var outcome string
 	var seq, inbox pgtype.Int8
 	err := write(ctx, func(ctx context.Context, conn *pgx.Conn) error {
@@ -47,11 +48,13 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 		if err != nil {
 			return err
 		}
-		err = conn.QueryRow(ctx, `SELECT * FROM heddle_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18)`,
+		err = conn.QueryRow(ctx, `SELECT * FROM heddle_append($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13, $14, $15, $16, $17, $18,
+				$19, $20, $21, $22, $23, $24)`,
 			token, w.serial, w.fence, first, data, hashes, places,
 			quote(status.Phase), quote(status.Run), quote(status.Title), column.Search(w.id.Session, status.Title),
 			nullTime(status.UpdatedAt), nullTime(status.WakeAt),
 			commit.Consume, pgtype.Int8{Int64: commit.Seen, Valid: commit.Settle}, commit.Snapshot, status.Format, quote(status.StopReason),
+			status.Background, nullTime(status.BackgroundAt), spaces, keys, dues, values,
 		).Scan(&outcome, &seq, &inbox)
 		if reason := refusals[outcome]; err == nil && reason != nil {
 			return refusal{reason}

@@ -1,5 +1,7 @@
 ALTER TABLE sessions ADD COLUMN format INTEGER NOT NULL DEFAULT 1;
 ALTER TABLE sessions ADD COLUMN stop_reason TEXT NOT NULL DEFAULT '';
+ALTER TABLE sessions ADD COLUMN background INTEGER NOT NULL DEFAULT 0;
+ALTER TABLE sessions ADD COLUMN background_at INTEGER;
 
 -- A record's row holds its first MiB, and the checksum of the whole. The rest is here. Heddle 1.0 kept records whole.
 CREATE TABLE pieces (

@@ -10,7 +10,6 @@ import (
 
 // PutItem implements [journal.Store].
 func (s *Store) PutItem(ctx context.Context, item journal.Item) (version int64, err error) {
-	key := column.Bytes([]byte(item.Key))
 	err = s.write(ctx, func(c *conn) error {
 		if item.Owner != "" {
 			if _, err := c.state(journal.ID{Agent: item.Agent, Session: item.Owner}); err != nil {
@@ -19,23 +18,35 @@ func (s *Store) PutItem(ctx context.Context, item journal.Item) (version int64, 
 		}
 		var stored int64
 		err := c.row(`SELECT coalesce((SELECT version FROM items_v2 WHERE agent = ? AND space = ? AND key = ?), 0)`,
-			item.Agent, item.Space, key).Scan(&stored)
+			item.Agent, item.Space, column.Bytes([]byte(item.Key))).Scan(&stored)
 		switch {
 		case err != nil:
 			return err
 		case stored != item.Version:
 			return refusal{journal.ErrStale}
-		case item.Value == nil:
-			return c.exec(`DELETE FROM items_v2 WHERE version = ?`, stored)
 		}
-		return c.row(`INSERT OR REPLACE INTO items_v2 (agent, space, key, owner, due, value) VALUES (?, ?, ?, ?, ?, ?) RETURNING version`,
-			item.Agent, item.Space, key, item.Owner, micros(item.Due), item.Value).Scan(&version)
+		version, err = c.putItem(item)
+		return err
 	})
 	if err != nil {
 		return 0, err
 	}
 	return version, nil
 }
+
+// putItem stores or deletes an item, and returns its new version.
+func (c *conn) putItem(item journal.Item) (version int64, err error) {
+	key := column.Bytes([]byte(item.Key))
+	if item.Value == nil {
+		return 0, c.exec(`DELETE FROM items_v2 WHERE agent = ? AND space = ? AND key = ?`, item.Agent, item.Space, key)
+	}
+	err = c.row(`INSERT OR REPLACE INTO items_v2 (agent, space, key, owner, due, value) VALUES (?, ?, ?, ?, ?, ?) RETURNING version`,
+		item.Agent, item.Space, key, item.Owner, micros(item.Due), item.Value).Scan(&version)
+	return version, err
+}
+
+// Indexes implements [journal.Indexer].
+func (*Store) Indexes() {}
 
 // Items implements [journal.Store].
 func (s *Store) Items(ctx context.Context, query journal.ItemQuery) (items []journal.Item, err error) {

@@ -41,10 +41,10 @@ func orRefuse(err, reason error) error {
 }
 
 // running is the condition under which a session cannot be archived or deleted.
-const running = `(phase IN ('active', 'waiting') OR unread > 0)`
+const running = `(phase IN ('active', 'waiting') OR background > 0 OR unread > 0)`
 
 func isBusy(status journal.Status, unread int64) bool {
-	return status.Phase == journal.Active || status.Phase == journal.Waiting || !status.WakeAt.IsZero() || unread > 0
+	return status.Phase == journal.Active || status.Phase == journal.Waiting || !status.WakeAt.IsZero() || status.Background > 0 || unread > 0
 }
 
 // setBusy is a separate statement, because SQLite rewrites an index whenever an UPDATE names its column.
@@ -57,23 +57,23 @@ func (c *conn) setBusy(serial int64, was, busy bool) error {
 
 const (
 	headColumns = `serial, created, agent, session, parent_agent, parent_session, meta,
-		archived, phase, run, title, updated, wake_at, format, stop_reason, seq, inbox`
+		archived, phase, run, title, updated, wake_at, format, stop_reason, seq, inbox, background, background_at`
 	selectHead = `SELECT ` + headColumns + ` FROM sessions_v2 `
 )
 
 // scanHead scans headColumns, and then any more.
 func scanHead(row scanner, more ...any) (h column.Row, err error) {
 	var meta string
-	var updated, wakeAt sql.NullInt64
+	var updated, wakeAt, backgroundAt sql.NullInt64
 	err = row.Scan(append([]any{
 		&h.Serial, &h.Created, &h.ID.Agent, &h.ID.Session, &h.Parent.Agent, &h.Parent.Session, &meta,
-		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Format, &h.StopReason, &h.Seq, &h.Inbox,
+		&h.Archived, &h.Phase, &h.Run, &h.Title, &updated, &wakeAt, &h.Format, &h.StopReason, &h.Seq, &h.Inbox, &h.Background, &backgroundAt,
 	}, more...)...)
 	if err != nil {
 		return h, err
 	}
 	h.CreatedAt = time.UnixMicro(h.Created).UTC()
-	h.UpdatedAt, h.WakeAt = fromMicros(updated), fromMicros(wakeAt)
+	h.UpdatedAt, h.WakeAt, h.BackgroundAt = fromMicros(updated), fromMicros(wakeAt), fromMicros(backgroundAt)
 	h.Meta, err = column.Meta(strings.FieldsFunc(meta, func(r rune) bool { return r == '&' }))
 	return h, err
 }
@@ -87,11 +87,12 @@ func (c *conn) create(head journal.Head, records []journal.Record) error {
 	meta := "&" + strings.Join(column.Pairs(head.Meta), "&") + "&"
 	var serial int64
 	err := c.row(`INSERT INTO sessions_v2 (agent, session, parent_agent, parent_session, meta, created, archived,
-			phase, run, title, search, updated, wake_at, format, stop_reason, busy, seq)
-		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
+			phase, run, title, search, updated, wake_at, format, stop_reason, busy, seq, background, background_at)
+		VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO NOTHING RETURNING serial`,
 		head.ID.Agent, head.ID.Session, head.Parent.Agent, head.Parent.Session, meta, head.CreatedAt.UnixMicro(), head.Archived,
 		string(head.Phase), head.Run, head.Title, column.Search(head.ID.Session, head.Title),
-		micros(head.UpdatedAt), micros(head.WakeAt), head.Format, head.StopReason, isBusy(head.Status, 0), len(records)).Scan(&serial)
+		micros(head.UpdatedAt), micros(head.WakeAt), head.Format, head.StopReason, isBusy(head.Status, 0), len(records),
+		head.Background, micros(head.BackgroundAt)).Scan(&serial)
 	if err != nil {
 		return orRefuse(err, journal.ErrExists)
 	}
@@ -111,7 +112,7 @@ func (s *Store) Head(ctx context.Context, id journal.ID) (journal.Head, error) {
 const listPage = `
 	WHERE agent = ?1 AND archived = ?2 AND (created, serial) < (?3, ?4)
 		AND (?5 = '' OR phase = ?5)
-		AND (NOT ?6 OR phase = 'active' OR wake_at IS NOT NULL OR unread > 0)
+		AND (NOT ?6 OR phase = 'active' OR wake_at IS NOT NULL OR background > 0 OR unread > 0)
 		AND (?10 = '' OR stop_reason IN (?10, ''))
 		AND (?11 IS NULL OR created > ?11 OR updated > ?11)
 		AND (?12 IS NULL OR max(created, coalesce(updated, created)) < ?12)

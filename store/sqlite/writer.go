@@ -67,6 +67,11 @@ func (w *writer) Append(ctx context.Context, commit journal.Commit) error {
 		if checkpoint := commit.Snapshot; err == nil && len(checkpoint) > 0 {
 			err = c.exec(`INSERT OR REPLACE INTO snapshots VALUES (?, ?, ?)`, w.serial, checksum(checkpoint), checkpoint)
 		}
+		for _, item := range commit.Items {
+			if err == nil {
+				_, err = c.putItem(item)
+			}
+		}
 		return err
 	})
 	if err != nil {
@@ -118,7 +123,9 @@ func (w *writer) update(c *conn, commit journal.Commit) (before committed, err e
 		return before, err
 	}
 	return committed{seq: session.seq, inbox: session.inbox}, c.exec(`UPDATE sessions_v2 SET seq = ?, unread = ?, phase = ?, run = ?,
-		title = ?, search = ?, updated = ?, wake_at = ?, format = ?, stop_reason = ?, changes = changes + 1 WHERE serial = ?`,
+		title = ?, search = ?, updated = ?, wake_at = ?, format = ?, stop_reason = ?, background = ?, background_at = ?,
+		changes = changes + 1 WHERE serial = ?`,
 		session.seq+int64(len(commit.Records)), unread, string(status.Phase), status.Run, status.Title,
-		column.Search(w.id.Session, status.Title), micros(status.UpdatedAt), micros(status.WakeAt), status.Format, status.StopReason, w.serial)
+		column.Search(w.id.Session, status.Title), micros(status.UpdatedAt), micros(status.WakeAt), status.Format, status.StopReason,
+		status.Background, micros(status.BackgroundAt), w.serial)
 }

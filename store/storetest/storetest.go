@@ -26,7 +26,7 @@ type Opener func(t *testing.T) (store, peer journal.Store)
 
 // Run runs the suite as subtests of t, each on storage of its own.
 func Run(t *testing.T, open Opener) {
-	for _, check := range slices.Concat(sessionChecks, listChecks, writerChecks, inboxChecks, watchChecks, itemChecks, bulkChecks) {
+	for _, check := range slices.Concat(sessionChecks, listChecks, writerChecks, inboxChecks, watchChecks, itemChecks, indexChecks, bulkChecks) {
 		t.Run(check.name, func(t *testing.T) {
 			f := &fixture{T: t, ctx: t.Context()}
 			f.store, f.peer = open(t)
@@ -128,6 +128,7 @@ func (f *fixture) submit(id journal.ID, key, data string) journal.Receipt {
 
 func normal(head journal.Head) journal.Head {
 	head.CreatedAt, head.UpdatedAt, head.WakeAt = head.CreatedAt.UTC(), head.UpdatedAt.UTC(), head.WakeAt.UTC()
+	head.BackgroundAt = head.BackgroundAt.UTC()
 	if len(head.Meta) == 0 {
 		head.Meta = nil
 	}
