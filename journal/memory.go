@@ -37,6 +37,7 @@ type session struct {
 	records    [][]byte
 	keys       map[string]int64
 	inbox      []Entry
+	numbers    []int64 // of inbox; tails share them, so none is overwritten
 	checkpoint []byte
 	writer     *memoryWriter
 	items      map[*Item]struct{}

@@ -36,7 +36,7 @@ func (m *memory) SubmitAfter(ctx context.Context, id ID, mark Mark, key string, 
 		}
 		s.head.Inbox++
 		receipt.Entry = Entry{N: s.head.Inbox, Key: key, Data: data}
-		s.inbox = append(s.inbox, receipt.Entry)
+		s.inbox, s.numbers = append(s.inbox, receipt.Entry), append(s.numbers, s.head.Inbox)
 		m.updateBusyIndex(s)
 		notice = s.notice()
 		return nil
@@ -50,10 +50,8 @@ func (m *memory) SubmitAfter(ctx context.Context, id ID, mark Mark, key string, 
 func (s *session) tail(mark Mark) Tail {
 	tail := Tail{Next: Mark{Serial: s.position.Serial, Inbox: s.head.Inbox}}
 	if mark.Serial == s.position.Serial {
-		tail.Earlier = make([]int64, 0, len(s.inbox))
-		for i := 0; i < len(s.inbox) && s.inbox[i].N <= mark.Inbox; i++ {
-			tail.Earlier = append(tail.Earlier, s.inbox[i].N)
-		}
+		earlier, _ := slices.BinarySearch(s.numbers, mark.Inbox+1)
+		tail.Earlier = slices.Clip(s.numbers[:earlier])
 	}
 	tail.Entries = slices.Clone(s.inbox[len(tail.Earlier):])
 	return tail
@@ -75,9 +73,10 @@ func (s *session) duplicate(entries []Entry, key string) Receipt {
 // consume removes entries. They are mostly the oldest, and then the others stay where they are.
 func (s *session) consume(numbers []int64) {
 	for ; len(numbers) > 0 && len(s.inbox) > 0 && s.inbox[0].N == numbers[0]; numbers = numbers[1:] {
-		s.inbox[0], s.inbox = Entry{}, s.inbox[1:]
+		s.inbox[0], s.inbox, s.numbers = Entry{}, s.inbox[1:], s.numbers[1:]
 	}
 	if len(numbers) > 0 {
 		s.inbox = slices.DeleteFunc(s.inbox, func(entry Entry) bool { return slices.Contains(numbers, entry.N) })
+		s.numbers = slices.DeleteFunc(slices.Clone(s.numbers), func(n int64) bool { return slices.Contains(numbers, n) })
 	}
 }

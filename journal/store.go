@@ -209,7 +209,7 @@ type Mark struct {
 
 // Tail is an inbox's unconsumed entries, oldest first, as seen from a [Mark].
 type Tail struct {
-	// Earlier numbers those up to the mark, and Entries holds those after it.
+	// Earlier numbers those up to the mark, and Entries holds those after it. Earlier must not be changed.
 	Earlier []int64
 	Entries []Entry
 	// Next is the mark for the next call.

@@ -22,6 +22,14 @@ type Update struct {
 // progress. If run is not empty, it yields only that run's, until it ends or waits.
 func (s *Sessions) Follow(ctx context.Context, id, run string, after int64, yield func(Update) bool) error {
 	f := &follower{sessions: s, run: run, cursor: max(after, 0), yield: yield}
+	if run != "" {
+		if err := s.waitInLine(ctx, id, run); err != nil {
+			return err
+		}
+		if err := f.skipEarlierRuns(ctx, id); err != nil {
+			return err
+		}
+	}
 	return s.watch(ctx, id, topicEvents|topicDeltas|topicSettled, func(h *hub, changed topic) error {
 		return f.catchUp(ctx, h, changed)
 	})
@@ -38,6 +46,28 @@ type follower struct {
 	draft *draft
 	shown int
 	text  strings.Builder
+}
+
+// skipEarlierRuns moves the cursor past the runs that were queued ahead of the one that is followed.
+func (f *follower) skipEarlierRuns(ctx context.Context, id string) error {
+	head, inbox, err := f.sessions.Inbox(ctx, id)
+	if err != nil || head.Seq <= f.cursor+keptRecent {
+		return err
+	}
+	if inbox.OpeningPrompt(head, f.run).IsPrompt() {
+		f.cursor = head.Seq
+		return nil
+	}
+	store := f.sessions.engine.Store
+	seq, err := store.Find(ctx, head.ID, event.StartKey(f.run))
+	if err != nil || seq <= f.cursor+1 {
+		return err
+	}
+	start, err := event.At(ctx, store, head.ID, seq)
+	if err == nil && start.RunStarted != nil { // a retry has events before it
+		f.cursor = seq - 1
+	}
+	return err
 }
 
 func (f *follower) catchUp(ctx context.Context, h *hub, changed topic) (err error) {

@@ -53,6 +53,16 @@ func (hs *hubs) release(h *hub) {
 	}
 }
 
+// holders counts those that hold a session's hub.
+func (hs *hubs) holders(id journal.ID) int {
+	hs.mu.Lock()
+	defer hs.mu.Unlock()
+	if h := hs.byID[id]; h != nil {
+		return h.holders
+	}
+	return 0
+}
+
 // signal wakes the readers of a session, if it has any.
 func (hs *hubs) signal(id journal.ID, changed topic) {
 	hs.mu.Lock()
@@ -74,6 +84,7 @@ type hub struct {
 	// holders and unwatch belong to hubs.mu.
 	holders int
 	unwatch func()
+	line    line
 
 	mu      sync.Mutex
 	readers []*reader

@@ -6,8 +6,8 @@
 //
 // # Locks
 //
-// The cache, the driver, the parents, the set of hubs and each hub have one mutex, as
-// do the engine's lifetime, settings and catalog. None is held while another is taken,
+// The cache, the driver, the parents, the set of hubs, each hub and its line have one mutex,
+// as do the engine's lifetime, settings and catalog. None is held while another is taken,
 // or while the store or the application is called, with one exception: hubs.mu is
 // held while a Store.Watch starts or stops. A store may hold its own lock as it
 // notifies a hub, so the order is hubs.mu, then the store's, then hub.mu.

@@ -74,6 +74,9 @@ func (s *Sessions) Settled(ctx context.Context, id, run string) (*event.Event, e
 
 // AwaitSettled waits until [Sessions.Settled] has an event.
 func (s *Sessions) AwaitSettled(ctx context.Context, id, run string) (settled *event.Event, err error) {
+	if err := s.waitInLine(ctx, id, run); err != nil {
+		return nil, err
+	}
 	err = s.watch(ctx, id, topicSettled, func(*hub, topic) (err error) {
 		if settled, err = s.Settled(ctx, id, run); settled != nil {
 			return errDone

@@ -1,7 +1,6 @@
 package event
 
 import (
-	"slices"
 	"time"
 
 	"github.com/heddle/heddle/journal"
@@ -24,7 +23,7 @@ func DecodeInbox(head journal.Head, stored []journal.Entry) (Inbox, error) {
 }
 
 // Has reports whether an entry matches.
-func (in Inbox) Has(match func(Entry) bool) bool { return slices.ContainsFunc(in, match) }
+func (in Inbox) Has(match func(Entry) bool) bool { return in.index(match) >= 0 }
 
 // Without returns the entries that do not match, and those that do. It leaves in
 // as it is, and copies nothing if only the oldest entries match.
@@ -60,17 +59,20 @@ func (in Inbox) FirstPrompt(run string) Entry {
 	return in.first(func(e Entry) bool { return e.IsPrompt() && e.Run == run })
 }
 
+// OpeningPrompt returns the prompt that will start a run which has never started, or the zero entry.
+func (in Inbox) OpeningPrompt(head journal.Head, run string) Entry {
+	if head.Run == run { // only the latest run can be retried
+		return Entry{}
+	}
+	return in.FirstPrompt(run)
+}
+
 // HasPrompt reports whether there is a prompt for the run.
 func (in Inbox) HasPrompt(run string) bool { return in.FirstPrompt(run).IsPrompt() }
 
 // HasStop reports whether there is a stop for the run.
 func (in Inbox) HasStop(run string) bool {
-	for i := range in { // by index, since this scans the whole inbox for each new entry
-		if in[i].Stop && in[i].Run == run {
-			return true
-		}
-	}
-	return false
+	return in.Has(func(e Entry) bool { return e.Stop && e.Run == run })
 }
 
 // HasRetry reports whether there is a request to retry the run.
@@ -119,8 +121,18 @@ func (in Inbox) NeedsWriter(status journal.Status) bool {
 }
 
 func (in Inbox) first(match func(Entry) bool) Entry {
-	if i := slices.IndexFunc(in, match); i >= 0 {
+	if i := in.index(match); i >= 0 {
 		return in[i]
 	}
 	return Entry{}
+}
+
+// index is slices.IndexFunc in a form that the compiler inlines with match, so that no entry is copied.
+func (in Inbox) index(match func(Entry) bool) int {
+	for i := range in {
+		if match(in[i]) {
+			return i
+		}
+	}
+	return -1
 }
