@@ -12,6 +12,7 @@ import (
 
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/live"
+	"github.com/heddle/heddle/internal/outbox"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/internal/text/dotenv"
@@ -28,6 +29,7 @@ type Agent struct {
 	store    journal.Store
 	host     *plugin.Host
 	schedule *scheduler.Scheduler
+	outbox   *outbox.Outbox
 
 	config         json.RawMessage
 	traceOf        func(ctx context.Context) Trace
@@ -104,7 +106,7 @@ func (a *Agent) Plugins() *plugin.Registry { return a.engine.Registry }
 func (a *Agent) PluginHost() *plugin.Host { return a.host }
 
 // Schedule returns the agent's scheduled jobs.
-func (a *Agent) Schedule() *Schedule { return &Schedule{a.schedule} }
+func (a *Agent) Schedule() *Schedule { return &Schedule{a.schedule, a.outbox} }
 
 // Ready waits until each of the first plugins has started or failed. Runs wait
 // for that by themselves.
@@ -161,6 +163,7 @@ func (a *Agent) Close(ctx context.Context) error {
 		scheduleErr := a.schedule.Close(patience)
 		cutShort := lifetime.Drain(ctx)
 		a.live.Close()
+		a.outbox.Close(patience)
 		a.closeErr = errors.Join(cutShort, scheduleErr, a.engine.Plugins.Close(patience))
 	})
 	return a.closeErr

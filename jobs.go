@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle/internal/descriptors"
 	"github.com/heddle/heddle/internal/engine"
+	"github.com/heddle/heddle/internal/outbox"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
@@ -17,7 +18,7 @@ import (
 	"github.com/heddle/heddle/schedule"
 )
 
-// startSchedule connects the schedule to the agent's sessions and plugins.
+// startSchedule connects the schedule and the outbox to the agent's sessions and plugins.
 func (a *Agent) startSchedule(opts Options) {
 	e := a.engine
 	config := scheduler.Config{
@@ -30,7 +31,8 @@ func (a *Agent) startSchedule(opts Options) {
 	if opts.Dispatcher != nil || opts.AppVersion != "" {
 		config.HandOffWait = func() time.Duration { return e.Config().Limits.HandOffWait }
 	}
-	a.schedule = scheduler.New(config)
+	a.schedule, a.outbox = scheduler.New(config), outbox.New(e, config.Dispatch)
+	e.Outbox = a.outbox
 }
 
 func (a *Agent) checkJob(ctx context.Context, spec schedule.Spec) error {

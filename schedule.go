@@ -1,16 +1,21 @@
 package heddle
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
+	"github.com/heddle/heddle/internal/outbox"
 	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
 )
 
 // Schedule is an agent's collection of jobs. It is safe for concurrent use.
-type Schedule struct{ jobs *scheduler.Scheduler }
+type Schedule struct {
+	jobs   *scheduler.Scheduler
+	outbox *outbox.Outbox
+}
 
 // Add stores a job, or refuses it with [ErrInvalid]. It does not wait for the schedule to start.
 //
@@ -49,10 +54,12 @@ func (s *Schedule) Delete(ctx context.Context, id string) error {
 	return jobError(s.jobs.Delete(ctx, id))
 }
 
-// Due returns the ids of the jobs that are overdue or whose lease has run out.
-// A [Dispatcher] passes them, now and then, to [Schedule.Fire].
+// Due returns the ids of the jobs that are overdue or whose lease has run out, and
+// of up to 1,000 such notices for plugins. A [Dispatcher] passes them, now and then, to [Schedule.Fire].
 func (s *Schedule) Due(ctx context.Context) ([]string, error) {
-	return s.jobs.Due(ctx)
+	jobs, jobsErr := s.jobs.Due(ctx)
+	notices, noticesErr := s.outbox.Due(ctx)
+	return append(jobs, notices...), cmp.Or(jobsErr, noticesErr)
 }
 
 // Fire runs a job's firing if it is due and nobody else has it, and returns when
@@ -62,6 +69,9 @@ func (s *Schedule) Due(ctx context.Context) ([]string, error) {
 // to a second, and otherwise does nothing. A firing that fails is recorded in its
 // job. An error means that Fire should be called again.
 func (s *Schedule) Fire(ctx context.Context, jobID string) error {
+	if outbox.IsNotice(jobID) {
+		return jobError(s.outbox.Fire(ctx, jobID))
+	}
 	return jobError(s.jobs.Fire(ctx, jobID))
 }
 

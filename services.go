@@ -68,9 +68,10 @@ func (a *Agent) startServices(opts Options) (err error) {
 	// A plugin may prompt a session as it starts, before the fields are set.
 	wired := make(chan struct{})
 	defer close(wired)
+	_, indexes := a.store.(journal.Indexer)
 	e.Registry, a.host, e.Plugins, err = plugin.Attach(pluginhost.Agent{
 		ID: opts.ID, Path: opts.Path, Logger: e.Logger, Store: pluginStore{a.store}, Settings: opts.PluginSettings,
-		Env: a.Env, ErrClosed: ErrClosed,
+		Env: a.Env, ErrClosed: ErrClosed, KeepsNotices: indexes,
 		Context: context.WithValue(context.Background(), agentKey{}, func() *Agent {
 			<-wired
 			return a

@@ -29,6 +29,7 @@ import (
 const (
 	defaultWorkers = 512
 	// firingWorkers are apart from those for runs, so that a full node keeps its schedule.
+	// Notices have as many again, so that a slow receiver delays neither.
 	firingWorkers = 64
 	// closeGrace is how long Close waits for the queue once the agent has closed.
 	closeGrace = 5 * time.Second
@@ -54,8 +55,8 @@ type Node struct {
 	// quietLog holds back repeats.
 	quietLog *slog.Logger
 	client   *river.Client[pgx.Tx]
-	// runs and firings name the agent's queues.
-	runs, firings string
+	// runs, firings and notices name the agent's queues.
+	runs, firings, notices string
 	// sweep is queueUnattended, except in tests of what gets done without it.
 	sweep func() error
 
@@ -86,7 +87,7 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 		log:     cmp.Or(opts.Logger, slog.Default()),
 		stopped: make(chan struct{}),
 	}
-	n.runs, n.firings = queueName("runs", n.agentID), queueName("firings", n.agentID)
+	n.runs, n.firings, n.notices = queueName("runs", n.agentID), queueName("firings", n.agentID), queueName("notices", n.agentID)
 	n.sweep = n.queueUnattended
 	n.quietLog = quieten(n.log)
 	if err := migrate(ctx, store.Pool(), n.quietLog); err != nil {
@@ -99,6 +100,7 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 		Queues: map[string]river.QueueConfig{
 			n.runs:    {MaxWorkers: cmp.Or(opts.Workers, defaultWorkers)},
 			n.firings: {MaxWorkers: firingWorkers},
+			n.notices: {MaxWorkers: firingWorkers},
 		},
 		Workers:           workers,
 		Logger:            n.quietLog,

@@ -8,6 +8,8 @@ import (
 
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/rivertype"
+
+	"github.com/heddle/heddle/internal/outbox"
 )
 
 const (
@@ -15,14 +17,14 @@ const (
 	pollInterval = 250 * time.Millisecond
 	// headStart is how early a timed hint is fetched. Its worker waits out the rest.
 	headStart = 2 * pollInterval
-	// horizon is the longest wait for which a session gets a hint. Most waits are
+	// horizon is the longest wait for which a session or a notice gets a hint. Most waits are
 	// answered long before they expire, and the sweep finds those that are not.
 	horizon = time.Minute
 	// queueTimeout bounds a call on the queue, whose failure the sweep makes good.
 	queueTimeout = 10 * time.Second
 )
 
-// A hint is a River job. It says that a session or a scheduled job, by its
+// A hint is a River job. It says that a session, a scheduled job or a notice, by its
 // queue, may need a worker. A queue holds one hint for each ID and At.
 type hint struct {
 	ID string `json:"id" river:"unique"`
@@ -58,7 +60,13 @@ func (n *Node) DispatchSession(ctx context.Context, sessionID string, at time.Ti
 
 // DispatchJob implements [heddle.Dispatcher].
 func (n *Node) DispatchJob(ctx context.Context, jobID string, at time.Time) error {
-	return n.dispatch(ctx, n.firings, jobID, at)
+	if !outbox.IsNotice(jobID) {
+		return n.dispatch(ctx, n.firings, jobID, at)
+	}
+	if time.Until(at) > horizon {
+		return nil
+	}
+	return n.dispatch(ctx, n.notices, jobID, at)
 }
 
 func (n *Node) dispatch(ctx context.Context, queue, id string, at time.Time) error {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"slices"
 	"time"
+
+	"github.com/heddle/heddle/internal/outbox"
 )
 
 const (
@@ -30,7 +32,7 @@ func (n *Node) sweepUntilShut() {
 	}
 }
 
-// queueUnattended queues the sessions and the jobs that need a worker and have none.
+// queueUnattended queues the sessions, jobs and notices that need a worker and have none.
 func (n *Node) queueUnattended() error {
 	ctx, cancel := context.WithTimeout(n.open, queueTimeout)
 	defer cancel()
@@ -42,9 +44,9 @@ func (n *Node) queueUnattended() error {
 func (n *Node) removeAbandoned(ctx context.Context) error {
 	_, err := n.store.Pool().Exec(ctx, `DELETE FROM river_job WHERE id IN (
 		SELECT id FROM river_job
-		WHERE state IN ('running', 'retryable', 'completed', 'cancelled', 'discarded') AND queue IN ($1, $2)
-			AND coalesce(attempted_at, created_at) < now() - $3::interval
-		FOR UPDATE SKIP LOCKED)`, n.runs, n.firings, abandonedAfter)
+		WHERE state IN ('running', 'retryable', 'completed', 'cancelled', 'discarded') AND queue IN ($1, $2, $3)
+			AND coalesce(attempted_at, created_at) < now() - $4::interval
+		FOR UPDATE SKIP LOCKED)`, n.runs, n.firings, n.notices, abandonedAfter)
 	return err
 }
 
@@ -65,7 +67,15 @@ func (n *Node) sweepSchedule(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return n.requeue(ctx, n.firings, ids)
+	var jobs, notices []string
+	for _, id := range ids {
+		if outbox.IsNotice(id) {
+			notices = append(notices, id)
+		} else {
+			jobs = append(jobs, id)
+		}
+	}
+	return errors.Join(n.requeue(ctx, n.firings, jobs), n.requeue(ctx, n.notices, notices))
 }
 
 func (n *Node) requeue(ctx context.Context, queue string, ids []string) error {

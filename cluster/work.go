@@ -27,7 +27,7 @@ func (n *Node) work(ctx context.Context, job *river.Job[hint]) error {
 		return err
 	}
 	do, subject := n.workSession, "session"
-	if job.Queue == n.firings {
+	if job.Queue != n.runs {
 		do, subject = n.agent.Schedule().Fire, "job"
 	}
 	id := job.Args.ID

@@ -55,6 +55,9 @@ func (r *Registry) newEntry(p Plugin) (*entry, error) {
 	if !validName.MatchString(p.Name) {
 		return nil, fmt.Errorf("plugin %q: %s", p.Name, nameRule)
 	}
+	if err := p.checkNotices(r.agent.KeepsNotices); err != nil {
+		return nil, fmt.Errorf("plugin %q: %w", p.Name, err)
+	}
 	p = p.clone()
 	now := time.Now()
 	e := &entry{

@@ -11,6 +11,8 @@
 // a tool, a source or a hook, a point runs the handlers of that step. Otherwise it
 // waits for the agent's first plugins, unless the caller is a plugin's Start.
 //
+// A [NoticeType] is a point that is delivered at least once, also across a crash.
+//
 // A plugin serves all of an agent's sessions at once, so its functions must be
 // safe for concurrent use. A panic in one of them becomes an error.
 package plugin

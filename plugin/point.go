@@ -15,6 +15,7 @@ const (
 	kindGuard    kind = "guard"
 	kindEffect   kind = "effect"
 	kindResolver kind = "resolver"
+	kindNotice   kind = "notice"
 )
 
 // point is what all handlers of one name must agree on.

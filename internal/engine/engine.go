@@ -61,9 +61,10 @@ type Engine struct {
 	Lifetime *Lifetime
 	Settings *Settings
 	Inboxes  *event.Inboxes
-	// Registry and Plugins are set by the agent, before the first call of Work.
+	// Registry, Plugins and Outbox are set by the agent, before the first call of Work.
 	Registry *plugin.Registry
 	Plugins  pluginhost.Control
+	Outbox   Outbox
 
 	probes *probes
 }

@@ -133,7 +133,7 @@ func (r *runner) takeAnswers() {
 	}
 	for _, call := range run.Batch {
 		if call.Waits() && !call.Wait.Pending.ExpiresAt.IsZero() && !call.Wait.Pending.ExpiresAt.After(time.Now()) {
-			answer(call, tool.Answer{Decision: tool.Reject, Error: "nobody answered in time"})
+			r.journal.add(event.Event{Answered: &event.Answered{Call: call.Index, Pending: call.Wait.Pending, Answer: tool.Answer{Decision: tool.Reject, Error: "nobody answered in time"}, Expired: true}})
 		}
 	}
 }

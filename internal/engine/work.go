@@ -71,6 +71,7 @@ func newLoop(e *Engine, job Job, state *State, inbox *mailbox) *loop {
 		engine: e, id: inbox.id, fold: state.Fold, view: &state.view,
 		journal: &writer{
 			lease: job.Lease, fold: state.Fold, inbox: inbox, publisher: job.Host, checkpoint: &state.checkpoint, closing: e.Lifetime.Closing(),
+			outbox: e.Outbox,
 		},
 	}
 	b := &builder{session: s, prefix: &state.prefix}

@@ -23,6 +23,7 @@ type writer struct {
 	fold       *fold.Session
 	inbox      *mailbox
 	publisher  Publisher
+	outbox     Outbox
 	checkpoint *checkpointPace
 	closing    <-chan struct{}
 
@@ -131,7 +132,8 @@ func (w *writer) commitUnlessUnread(ctx context.Context, last *event.Event) erro
 
 // append ignores the cancellation of ctx, so that its outcome is always known.
 func (w *writer) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
-	commit.Consume, commit.Items = w.inbox.taken, append(commit.Items, w.items...)
+	notices := w.notices(events)
+	commit.Consume, commit.Items = w.inbox.taken, slices.Concat(commit.Items, w.items, notices)
 	if w.checkpoint.isDue(commit.Status.Phase) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
 		if commit.Snapshot, w.err = w.fold.Checkpoint(); w.err != nil {
 			return w.err
@@ -146,6 +148,7 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 		}
 		return err
 	}
+	w.outbox.Announce(ctx, notices)
 	if commit.Snapshot != nil {
 		*w.checkpoint = checkpointPace{size: len(commit.Snapshot)}
 	}

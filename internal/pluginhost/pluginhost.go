@@ -20,6 +20,8 @@ type Agent struct {
 	Context context.Context
 	Logger  *slog.Logger
 	Store   journal.Store
+	// KeepsNotices reports that the agent's store can commit notices with their events.
+	KeepsNotices bool
 	// ErrClosed is what the registry returns after Close.
 	ErrClosed error
 	// Settings is a plugin.Settings. The default keeps them in Store.
@@ -82,6 +84,15 @@ type View interface {
 	Bind(ctx context.Context) context.Context
 	// Release ends one use of the view. It does not wait for a plugin to stop.
 	Release()
+}
+
+// Notifier is the part of a [Control] that delivers notices. N is plugin.Notice.
+type Notifier[N any] interface {
+	// Listeners names the registered plugins, in any state, that handle
+	// the type of notice or, if that is empty, any type.
+	Listeners(noticeType string) []string
+	// Notify calls one plugin's handlers of the notice. It is an error if no ready plugin of that name has any.
+	Notify(ctx context.Context, plugin string, notice N) error
 }
 
 // Replacer is the part of a [Control] that takes plugins. P is plugin.Plugin.

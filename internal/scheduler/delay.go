@@ -18,6 +18,8 @@ type Later struct {
 	Err error
 	// After is the pause. If it is zero, the pause grows with each failure.
 	After time.Duration
+	// Longest is how far the pause grows. Zero is 30 seconds.
+	Longest time.Duration
 	// Limit is how long after its first failure the firing fails with Err. Zero is never.
 	Limit time.Duration
 }
@@ -29,7 +31,7 @@ func (l *Later) Unwrap() error { return l.Err }
 // putOff makes the firing pending again, unless it has been failing for as long as it may.
 func (r *record) putOff(later *Later) bool {
 	since := cmp.Or(r.FailingSince, now())
-	pause := cmp.Or(max(later.After, 0), backoff.After(since, shortestPause))
+	pause := cmp.Or(max(later.After, 0), backoff.Between(since, shortestPause, later.Longest))
 	if later.Limit > 0 {
 		pause = min(pause, time.Until(since.Add(later.Limit)))
 	}

@@ -112,9 +112,9 @@ func (s *Scheduler) attempt(ctx context.Context, claimed record) error {
 		return fmt.Errorf("job %q was interrupted: %w", claimed.ID, runErr)
 	}
 	if r.RetryAt.IsZero() {
-		s.report(ctx, "scheduled job failed", runErr, "job", r.ID)
+		s.report(ctx, s.config.Kind.failed, runErr, "job", r.ID)
 	} else {
-		s.report(ctx, "firing will be tried again", runErr, "job", r.ID, "at", r.RetryAt)
+		s.report(ctx, s.config.Kind.retried, runErr, "job", r.ID, "at", r.RetryAt)
 	}
 	if r.State == schedule.Pending {
 		s.announce(ctx, r.ID, r.due())

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -61,6 +62,14 @@ func (s *Scheduler) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, 
 	return r.Job, nil
 }
 
+// Item returns a job that fires once, at spec.At, for the caller to store in a commit
+// of spec's session and then to pass to [Scheduler.Announce]. The spec is not checked.
+func (s *Scheduler) Item(spec schedule.Spec) journal.Item {
+	r := record{Job: schedule.Job{Spec: spec, State: schedule.Pending, NextAt: spec.At, CreatedAt: spec.At, UpdatedAt: spec.At}}
+	value, _ := json.Marshal(r) // only a payload that is not JSON would fail
+	return journal.Item{Agent: s.config.AgentID, Space: s.config.Kind.space, Key: spec.ID, Owner: spec.SessionID, Value: value, Due: r.due()}
+}
+
 func errNoJob(id string) error { return fmt.Errorf("job %q %w", id, journal.ErrNotFound) }
 
 // Get is heddle.Schedule.Get.
@@ -82,7 +91,7 @@ func (s *Scheduler) List(ctx context.Context, query schedule.Query) ([]schedule.
 		return nil, fmt.Errorf("%w: the state %q is not one of %v", ErrInvalid, query.State, states)
 	}
 	jobs := []schedule.Job{}
-	page := journal.ItemQuery{Agent: s.config.AgentID, Space: space, After: query.After, Limit: listPage}
+	page := journal.ItemQuery{Agent: s.config.AgentID, Space: s.config.Kind.space, After: query.After, Limit: listPage}
 	for {
 		items, err := s.config.Store.Items(ctx, page)
 		if err != nil {
@@ -164,7 +173,7 @@ func (s *Scheduler) Delete(ctx context.Context, id string) error {
 
 // Due is heddle.Schedule.Due.
 func (s *Scheduler) Due(ctx context.Context) ([]string, error) {
-	items, err := s.dueBy(ctx, now())
+	items, err := s.dueBy(ctx, now(), s.config.Kind.dueLimit)
 	if err != nil {
 		return nil, err
 	}

@@ -13,8 +13,6 @@ import (
 	"github.com/heddle/heddle/schedule"
 )
 
-const space = "schedule"
-
 // record is a job as it is stored. Its State is empty if there is no such job.
 type record struct {
 	schedule.Job
@@ -65,19 +63,23 @@ func decode(item journal.Item) (r record, err error) {
 
 // item returns an item of version 0 for a job that is not there.
 func (s *Scheduler) item(ctx context.Context, id string) (journal.Item, error) {
-	absent := journal.Item{Agent: s.config.AgentID, Space: space, Key: id}
+	absent := journal.Item{Agent: s.config.AgentID, Space: s.config.Kind.space, Key: id}
 	if !validID(id) {
 		return absent, nil
 	}
-	items, err := s.config.Store.Items(ctx, journal.ItemQuery{Agent: s.config.AgentID, Space: space, Key: id})
+	items, err := s.config.Store.Items(ctx, journal.ItemQuery{Agent: s.config.AgentID, Space: s.config.Kind.space, Key: id})
 	if err != nil || len(items) == 0 {
 		return absent, err
 	}
 	return items[0], nil
 }
 
-func (s *Scheduler) dueBy(ctx context.Context, t time.Time) ([]journal.Item, error) {
-	return s.config.Store.Items(ctx, journal.ItemQuery{Agent: s.config.AgentID, Space: space, DueBy: t})
+// dueBy returns up to limit jobs that are due by then, or all if limit is 0.
+func (s *Scheduler) dueBy(ctx context.Context, t time.Time, limit int) ([]journal.Item, error) {
+	if s.config.Paused != nil && s.config.Paused() {
+		return nil, nil
+	}
+	return s.config.Store.Items(ctx, journal.ItemQuery{Agent: s.config.AgentID, Space: s.config.Kind.space, DueBy: t, Limit: limit})
 }
 
 // errUnchanged, from a change, makes update store nothing.
@@ -103,6 +105,9 @@ func (s *Scheduler) update(ctx context.Context, id string, change func(*record) 
 			return r, err
 		}
 		item.Owner, item.Due = r.SessionID, r.due()
+		if r.finished() && s.config.Kind.forgets {
+			item.Value, item.Owner = nil, ""
+		}
 		if _, err := s.config.Store.PutItem(ctx, item); !errors.Is(err, journal.ErrStale) {
 			return r, err
 		}

@@ -28,6 +28,8 @@ const (
 
 // Config connects a [Scheduler] to its agent. Only Run is required.
 type Config struct {
+	// Kind defaults to [Jobs].
+	Kind    Kind
 	AgentID string
 	// AppVersion is stored with each job that this process adds.
 	AppVersion string
@@ -41,6 +43,8 @@ type Config struct {
 
 	// Ready holds back all firings until it has returned nil. After an error it is asked again.
 	Ready func(ctx context.Context) error
+	// Paused, if set, keeps the scheduler from looking for jobs that are due while it reports true.
+	Paused func() bool
 	// Check may refuse a job that is being added.
 	Check func(ctx context.Context, spec schedule.Spec) error
 	// Run does a firing's work. The key is unique to the firing and the same on
@@ -70,6 +74,8 @@ type Scheduler struct {
 	ready, drained chan struct{}
 	// wake makes the timer look at the store again.
 	wake chan struct{}
+	// slots holds a value for each firing that the timer has started.
+	slots chan struct{}
 
 	mu sync.Mutex
 	// workers counts the background goroutine and the firings in progress.
@@ -81,7 +87,7 @@ type Scheduler struct {
 // New returns a schedule that starts in the background: it waits for
 // [Config.Ready], then runs each overdue job once.
 func New(config Config) *Scheduler {
-	config.Logger = cmp.Or(config.Logger, slog.Default())
+	config.Kind, config.Logger = cmp.Or(config.Kind, Jobs), cmp.Or(config.Logger, slog.Default())
 	if config.Store == nil {
 		config.Store = journal.NewMemory()
 	}
@@ -94,6 +100,7 @@ func New(config Config) *Scheduler {
 		ready:    make(chan struct{}),
 		drained:  make(chan struct{}),
 		wake:     make(chan struct{}, 1),
+		slots:    make(chan struct{}, maxParallel),
 		workers:  1,
 		attempts: map[string]context.CancelCauseFunc{},
 	}

@@ -31,23 +31,20 @@ func (s *Scheduler) serve(ctx context.Context) {
 	}
 	close(s.ready)
 	if s.config.Dispatch != nil {
-		overdue, err := s.dueBy(ctx, now())
+		overdue, err := s.dueBy(ctx, now(), s.config.Kind.dueLimit)
 		s.report(ctx, "cannot read the schedule", err)
-		for _, item := range overdue {
-			s.announce(ctx, item.Key, item.Due)
-		}
+		s.Announce(ctx, overdue)
 		return
 	}
-	slots := make(chan struct{}, maxParallel)
 	for ctx.Err() == nil {
-		sleep(ctx, time.Until(s.startDue(ctx, slots)), s.wake)
+		sleep(ctx, time.Until(s.startDue(ctx)), s.wake)
 	}
 }
 
 // startDue starts what is due, the oldest first, and returns when to look again.
-func (s *Scheduler) startDue(ctx context.Context, slots chan struct{}) time.Time {
+func (s *Scheduler) startDue(ctx context.Context) time.Time {
 	horizon := time.Now().Add(poll)
-	items, err := s.dueBy(ctx, horizon.UTC())
+	items, err := s.dueBy(ctx, horizon.UTC(), 0)
 	s.report(ctx, "cannot read the schedule", err)
 	slices.SortStableFunc(items, func(a, b journal.Item) int { return a.Due.Compare(b.Due) })
 	for _, item := range items {
@@ -55,14 +52,14 @@ func (s *Scheduler) startDue(ctx context.Context, slots chan struct{}) time.Time
 			return item.Due
 		}
 		select {
-		case slots <- struct{}{}:
+		case s.slots <- struct{}{}:
 		case <-ctx.Done():
 			return horizon
 		}
 		if !s.enter() {
 			return horizon
 		}
-		done := func() { <-slots; s.leave() }
+		done := func() { <-s.slots; s.leave() }
 		// Close must not cut a claim off halfway, or the job would wait out its lease.
 		r, claimed, err := s.claim(s.patience, item.Key)
 		s.report(ctx, "cannot claim a job", err, "job", item.Key)
@@ -72,10 +69,26 @@ func (s *Scheduler) startDue(ctx context.Context, slots chan struct{}) time.Time
 		}
 		go func() {
 			defer done()
-			s.report(ctx, "firing will be tried again", s.attempt(s.patience, r), "job", r.ID)
+			s.report(ctx, s.config.Kind.retried, s.attempt(s.patience, r), "job", r.ID)
 		}()
 	}
 	return horizon
+}
+
+// Flush starts what is due now, unless that is a queue's business. It is
+// for just before Close: if ctx ends meanwhile, all firings are cancelled.
+func (s *Scheduler) Flush(ctx context.Context) {
+	defer context.AfterFunc(ctx, s.giveUp)()
+	if s.config.Dispatch == nil {
+		s.startDue(ctx)
+	}
+}
+
+// Announce tells the timer or the queue of jobs that are stored.
+func (s *Scheduler) Announce(ctx context.Context, items []journal.Item) {
+	for _, item := range items {
+		s.announce(ctx, item.Key, item.Due)
+	}
 }
 
 // announce tells the timer or the queue of a job's next firing.

@@ -33,6 +33,8 @@ type Answered struct {
 	Call    int          `json:"call"`
 	Pending tool.Pending `json:"pending"`
 	Answer  tool.Answer  `json:"answer"`
+	// Expired reports that nobody answered in time.
+	Expired bool `json:"expired,omitzero"`
 }
 
 // CallEnded is a call's whole result, with its writes.
