@@ -16,36 +16,65 @@ type indexName struct {
 	archived bool
 	// busy marks the index that holds only sessions that run or have a WakeAt.
 	busy bool
+	// byMeta marks an index that holds only sessions whose meta has this name and value.
+	byMeta      bool
+	name, value string
+}
+
+func (s *session) ageIndex(busy bool) indexName {
+	return indexName{agent: s.head.ID.Agent, archived: s.head.Archived, busy: busy}
+}
+
+func (s *session) metaIndex(name string) indexName {
+	return indexName{agent: s.head.ID.Agent, archived: s.head.Archived, byMeta: true, name: name, value: s.head.Meta[name]}
 }
 
 func (sessions index) search(position listing.Position) (int, bool) {
 	return slices.BinarySearchFunc(sessions, position, func(s *session, p listing.Position) int { return s.position.Compare(p) })
 }
 
-// setIndexed adds a session to one of its two indexes, or removes it.
-func (m *memory) setIndexed(s *session, busy, present bool) {
-	name := indexName{s.head.ID.Agent, s.head.Archived, busy}
+// setIndexed adds a session to an index, or removes it.
+func (m *memory) setIndexed(s *session, name indexName, present bool) {
 	sessions := m.indexes[name]
 	switch i, found := sessions.search(s.position); {
 	case present && !found:
 		m.indexes[name] = slices.Insert(sessions, i, s)
+	case found && !present && len(sessions) == 1 && name.byMeta:
+		delete(m.indexes, name)
 	case found && !present:
 		m.indexes[name] = slices.Delete(sessions, i, i+1)
 	}
 }
 
 func (m *memory) addToIndexes(s *session) {
-	m.setIndexed(s, false, true)
+	m.setListed(s, true)
 	m.updateBusyIndex(s)
 }
 
-func (m *memory) updateBusyIndex(s *session) {
-	m.setIndexed(s, true, s.running() || !s.head.WakeAt.IsZero())
+func (m *memory) removeFromIndexes(s *session) {
+	m.setListed(s, false)
+	m.setIndexed(s, s.ageIndex(true), false)
 }
 
-func (m *memory) removeFromIndexes(s *session) {
-	m.setIndexed(s, false, false)
-	m.setIndexed(s, true, false)
+// setListed is setIndexed for the indexes that do not depend on a session's status.
+func (m *memory) setListed(s *session, present bool) {
+	m.setIndexed(s, s.ageIndex(false), present)
+	for name := range s.head.Meta {
+		m.setIndexed(s, s.metaIndex(name), present)
+	}
+}
+
+func (m *memory) updateBusyIndex(s *session) {
+	m.setIndexed(s, s.ageIndex(true), s.running() || !s.head.WakeAt.IsZero())
+}
+
+// indexFor names the index that a query reads.
+func indexFor(query Query) indexName {
+	busy := query.Unfinished || query.Phase == Active || query.Phase == Waiting
+	if name, ok := listing.IndexedMeta(query.Meta, busy); ok {
+		return indexName{agent: query.Agent, archived: query.Archived, byMeta: true, name: name, value: query.Meta[name]}
+	}
+	return indexName{agent: query.Agent, archived: query.Archived, busy: busy}
 }
 
 func (m *memory) List(ctx context.Context, query Query) (heads []Head, next string, err error) {
@@ -60,11 +89,10 @@ func (m *memory) List(ctx context.Context, query Query) (heads []Head, next stri
 		return nil, "", ErrCursor
 	}
 	text := listing.Fold(query.Text)
-	busy := query.Unfinished || query.Phase == Active || query.Phase == Waiting
 
 	m.mu.RLock()
 	defer m.mu.RUnlock()
-	sessions := m.indexes[indexName{query.Agent, query.Archived, busy}]
+	sessions := m.indexes[indexFor(query)]
 	end, _ := sessions.search(below)
 	heads = make([]Head, 0, min(query.Limit, end, 500))
 	var last listing.Position

@@ -32,3 +32,24 @@ func BenchmarkMemoryList(b *testing.B) {
 		})
 	}
 }
+
+// BenchmarkListOwner lists one user's 20 sessions, which lie evenly among the others of their tenant.
+func BenchmarkListOwner(b *testing.B) {
+	for _, sessions := range []int{1_000, 100_000} {
+		store := journal.NewMemory()
+		for i := range sessions {
+			meta := map[string]string{"tenant": "acme", "user": fmt.Sprint("u", i%(sessions/20))}
+			if err := store.Create(b.Context(), journal.Head{ID: journal.ID{Session: fmt.Sprint(i)}, Meta: meta}, nil); err != nil {
+				b.Fatal(err)
+			}
+		}
+		query := journal.Query{Meta: map[string]string{"tenant": "acme", "user": "u0"}, Limit: 50}
+		b.Run(fmt.Sprint("sessions=", sessions), func(b *testing.B) {
+			for b.Loop() {
+				if heads, _, err := store.List(b.Context(), query); len(heads) != 20 {
+					b.Fatal(len(heads), err)
+				}
+			}
+		})
+	}
+}

@@ -23,15 +23,47 @@ CREATE UNLOGGED TABLE heddle_pieces (
 	data  bytea NOT NULL
 );
 ALTER TABLE heddle_pieces ALTER data SET STORAGE EXTERNAL; -- not compressed
--- A role that has been allowed to add records may still add large ones.
+
+-- The index for lists by meta has a row for each name=value of each session, which the trigger keeps.
+-- GIN on the array could not give a page in order, and would sort all of an owner's sessions for each.
+CREATE TABLE heddle_meta (
+	hash     bytea, -- of the agent and the pair, since an index holds only short values
+	archived boolean,
+	created  timestamptz,
+	serial   bigint,
+	PRIMARY KEY (hash, archived, created, serial)
+);
+CREATE FUNCTION heddle_meta_hash(_agent text, _pair text) RETURNS bytea LANGUAGE sql STABLE AS $$
+	SELECT sha256(convert_to(_pair || '&' || _agent, 'UTF8'))
+$$;
+INSERT INTO heddle_meta SELECT heddle_meta_hash(agent, pair), archived, created, serial FROM heddle_sessions, unnest(meta) AS pair;
+CREATE FUNCTION heddle_index_meta() RETURNS trigger LANGUAGE plpgsql SET enable_seqscan = off AS $$
+DECLARE
+	_pair text;
+BEGIN
+	FOREACH _pair IN ARRAY coalesce(OLD.meta, '{}') LOOP
+		DELETE FROM heddle_meta WHERE (hash, archived, created, serial) = (heddle_meta_hash(OLD.agent, _pair), OLD.archived, OLD.created, OLD.serial);
+	END LOOP;
+	INSERT INTO heddle_meta SELECT heddle_meta_hash(NEW.agent, pair), NEW.archived, NEW.created, NEW.serial FROM unnest(NEW.meta) AS pair;
+	RETURN NULL;
+END $$;
+CREATE TRIGGER heddle_meta AFTER INSERT OR DELETE OR UPDATE OF agent, meta, archived, created ON heddle_sessions
+	FOR EACH ROW EXECUTE FUNCTION heddle_index_meta();
+
+-- A role keeps what it could do: one that adds records may add large ones, and one that uses sessions may use their index.
 DO $$
 DECLARE
-	_role text;
+	_grant text;
 BEGIN
-	FOR _role IN SELECT CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END
-		FROM pg_class, aclexplode(relacl) WHERE oid = 'heddle_records'::regclass AND privilege_type = 'INSERT'
+	FOR _grant IN SELECT format('GRANT %s TO %s', needed, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+		FROM pg_class, aclexplode(relacl), (VALUES
+			('heddle_records', '{INSERT}', 'SELECT, INSERT, DELETE ON heddle_pieces'),
+			('heddle_sessions', '{SELECT}', 'SELECT ON heddle_meta'),
+			('heddle_sessions', '{INSERT, UPDATE, DELETE}', 'SELECT, INSERT, DELETE ON heddle_meta')
+		) AS rule (used, rights, needed)
+		WHERE oid = used::regclass AND privilege_type = ANY (rights::text[])
 	LOOP
-		EXECUTE 'GRANT SELECT, INSERT, DELETE ON heddle_pieces TO ' || _role;
+		EXECUTE _grant;
 	END LOOP;
 END $$;
 

@@ -79,7 +79,7 @@ func (s *Store) Head(ctx context.Context, id journal.ID) (journal.Head, error) {
 	return head.Head, err
 }
 
-const listPage = selectHead + ` FROM heddle_sessions
+const listFilter = `
 	WHERE agent = $1 AND archived = $2 AND (created, serial) < ($3, $4)
 		AND ($5 = '' OR phase = $5)
 		AND (NOT $6 OR phase = 'active' OR wake_at IS NOT NULL OR background > 0 OR last_unread > 0)
@@ -89,23 +89,43 @@ const listPage = selectHead + ` FROM heddle_sessions
 		AND ($7::bytea = '' OR position($7 IN search) > 0)
 		AND ($8::text[] = '{}' OR meta @> $8)`
 
+const (
+	listOrder = ` ORDER BY created DESC, serial DESC LIMIT $9`
+	listAll   = selectHead + ` FROM heddle_sessions` + listFilter + listOrder
+	listBusy  = selectHead + ` FROM heddle_sessions` + listFilter + ` AND (running OR wake_at IS NOT NULL)` + listOrder
+	// The two subqueries leave the planner no choice: it reads the index in order, and looks up each session by its serial.
+	listByMeta = selectHead + ` FROM (
+			SELECT created, serial FROM heddle_meta WHERE hash = heddle_meta_hash($1, $13) AND archived = $2 AND (created, serial) < ($3, $4)
+			ORDER BY created DESC, serial DESC
+		) AS entry (at, n), LATERAL (SELECT * FROM heddle_sessions WHERE serial = n OFFSET 0) AS s` +
+		listFilter + ` ORDER BY at DESC, n DESC LIMIT $9`
+)
+
+func listStatement(query journal.Query, below listing.Position) (statement string, args []any) {
+	// A cursor may lie outside the years that PostgreSQL knows.
+	created := time.UnixMicro(min(max(below.Created, -1<<57), 1<<62))
+	args = []any{
+		quote(query.Agent), query.Archived, created, below.Serial, quote(query.Phase), query.Unfinished,
+		column.Bytes([]byte(listing.Fold(query.Text))), column.Pairs(query.Meta), min(query.Limit, math.MaxInt-1) + 1,
+		quote(query.StopReason), nullTime(query.UpdatedAfter), nullTime(query.UpdatedBefore),
+	}
+	if pair, ok := column.IndexedPair(query); ok {
+		return listByMeta, append(args, pair)
+	}
+	if column.OnlyBusy(query) {
+		return listBusy, args
+	}
+	return listAll, args
+}
+
 // List implements [journal.Store].
 func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.Head, next string, err error) {
 	below, err := column.PageStart(query)
 	if err != nil {
 		return nil, "", err
 	}
-	statement := listPage
-	if column.OnlyBusy(query) {
-		statement += ` AND (running OR wake_at IS NOT NULL)`
-	}
-	// A cursor may lie outside the years that PostgreSQL knows.
-	created := time.UnixMicro(min(max(below.Created, -1<<57), 1<<62))
-	rows, err := collect(ctx, s, func(row pgx.CollectableRow) (column.Row, error) { return scanHead(row) },
-		statement+` ORDER BY created DESC, serial DESC LIMIT $9`,
-		quote(query.Agent), query.Archived, created, below.Serial, quote(query.Phase), query.Unfinished,
-		column.Bytes([]byte(listing.Fold(query.Text))), column.Pairs(query.Meta), min(query.Limit, math.MaxInt-1)+1,
-		quote(query.StopReason), nullTime(query.UpdatedAfter), nullTime(query.UpdatedBefore))
+	statement, args := listStatement(query, below)
+	rows, err := collect(ctx, s, func(row pgx.CollectableRow) (column.Row, error) { return scanHead(row) }, statement, args...)
 	if err != nil {
 		return nil, "", err
 	}

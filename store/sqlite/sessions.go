@@ -123,6 +123,9 @@ const (
 	listOrder = ` ORDER BY created DESC, serial DESC LIMIT ?9`
 	listAll   = selectHead + `INDEXED BY sessions_by_age` + listPage + listOrder
 	listBusy  = selectHead + `INDEXED BY sessions_busy` + listPage + ` AND busy` + listOrder
+	// CROSS JOIN keeps the index as the outer loop, and USING makes the shared names mean its columns.
+	listByMeta = `SELECT ` + headColumns + ` FROM meta_index CROSS JOIN sessions_v2 NOT INDEXED USING (agent, archived, created, serial)` +
+		listPage + ` AND pair = ?13` + listOrder
 )
 
 // List implements [journal.Store].
@@ -131,17 +134,11 @@ func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.
 	if err != nil {
 		return nil, "", err
 	}
-	statement := listAll
-	if column.OnlyBusy(query) {
-		statement = listBusy
-	}
-	pairs, _ := json.Marshal(column.Pairs(query.Meta)) // strings always encode
+	statement, args := listStatement(query, below)
 	var rows []column.Row
 	scan := func(row scanner) (column.Row, error) { return scanHead(row) }
 	err = s.read(ctx, func(c *conn) (err error) {
-		rows, err = collect(c, scan, statement, query.Agent, query.Archived, below.Created, below.Serial,
-			string(query.Phase), query.Unfinished, column.Bytes([]byte(listing.Fold(query.Text))), string(pairs),
-			min(query.Limit, math.MaxInt-1)+1, query.StopReason, micros(query.UpdatedAfter), micros(query.UpdatedBefore))
+		rows, err = collect(c, scan, statement, args...)
 		return err
 	})
 	if err != nil {
@@ -149,6 +146,22 @@ func (s *Store) List(ctx context.Context, query journal.Query) (heads []journal.
 	}
 	heads, next = column.Page(rows, query.Limit)
 	return heads, next, nil
+}
+
+func listStatement(query journal.Query, below listing.Position) (statement string, args []any) {
+	pairs, _ := json.Marshal(column.Pairs(query.Meta)) // strings always encode
+	args = []any{
+		query.Agent, query.Archived, below.Created, below.Serial,
+		string(query.Phase), query.Unfinished, column.Bytes([]byte(listing.Fold(query.Text))), string(pairs),
+		min(query.Limit, math.MaxInt-1) + 1, query.StopReason, micros(query.UpdatedAfter), micros(query.UpdatedBefore),
+	}
+	if pair, ok := column.IndexedPair(query); ok {
+		return listByMeta, append(args, pair)
+	}
+	if column.OnlyBusy(query) {
+		return listBusy, args
+	}
+	return listAll, args
 }
 
 // SetArchived implements [journal.Store].

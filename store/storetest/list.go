@@ -2,6 +2,7 @@ package storetest
 
 import (
 	"math"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/internal/testkit/expect"
@@ -11,6 +12,7 @@ import (
 var listChecks = []check{
 	{"ListPages", listPages},
 	{"ListFilters", listFilters},
+	{"ListByMeta", listByMeta},
 	{"ListUnfinished", listUnfinished},
 	{"ListRefusesBadQueries", listRefuses},
 	{"ListByStopReasonAndTime", listByOutcome},
@@ -105,6 +107,48 @@ func listFilters(f *fixture) {
 		c.query.Agent = agent
 		same(f, name, f.list(c.query), c.want...)
 	}
+}
+
+// listByMeta follows sessions through all that an index of their meta must keep up with.
+func listByMeta(f *fixture) {
+	type meta = map[string]string
+	ada := meta{"user": "ada", "tenant": "x", "long": strings.Repeat(odd, 1000)}
+	for _, session := range []string{"c", "a", "d", "b", "imported", "bob", "elsewhere", "foreign"} {
+		head := idle(session)
+		switch head.Meta = ada; session {
+		case "imported":
+			head.CreatedAt, head.Archived = epoch.Add(-time.Hour), true
+		case "bob":
+			head.Meta = meta{"user": "bob", "tenant": "x"}
+		case "elsewhere":
+			head.Meta = meta{"user": "ada", "tenant": "y"}
+		case "foreign":
+			head.ID.Agent = "other"
+		}
+		f.create(head)
+	}
+	check := func(what string, archived bool, want ...string) {
+		f.Helper()
+		for _, filter := range []meta{{"user": "ada", "tenant": "x"}, {"long": ada["long"]}} {
+			same(f, what, f.list(journal.Query{Agent: agent, Archived: archived, Meta: filter}), want...)
+		}
+	}
+	check("created", false, "b", "d", "a", "c")
+	same(f, "of the tenant", f.list(journal.Query{Agent: agent, Meta: meta{"tenant": "x"}}), "bob", "b", "d", "a", "c")
+
+	for _, session := range []string{"d", "d", "c"} {
+		expect.NoError(f, f.store.SetArchived(f.ctx, named(session), true))
+	}
+	check("not archived", false, "b", "a")
+	check("archived", true, "d", "c", "imported")
+
+	expect.NoError(f, f.store.SetArchived(f.ctx, named("imported"), false))
+	for _, session := range []string{"b", "d"} {
+		expect.NoError(f, f.store.Delete(f.ctx, named(session), false))
+		f.create(idle(session))
+	}
+	check("after deletions", false, "a", "imported")
+	check("archived, after deletions", true, "c")
 }
 
 func listUnfinished(f *fixture) {

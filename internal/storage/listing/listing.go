@@ -1,11 +1,13 @@
 // Package listing makes every store list sessions in the same way. It defines
-// their order, the cursor of a page, and the matching of text.
+// their order, the cursor of a page, the matching of text, and the index to read.
 package listing
 
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"math"
+	"slices"
 	"strings"
 	"time"
 )
@@ -53,4 +55,21 @@ func Fold(text string) string {
 // Matches reports whether folded, a result of [Fold], occurs in a session's id or title.
 func Matches(folded, session, title string) bool {
 	return folded == "" || strings.Contains(Fold(session), folded) || strings.Contains(Fold(title), folded)
+}
+
+// IndexedMeta picks the key of a list's meta filter whose index should hold the fewest
+// sessions: the user first, and the tenant last. It reports false if there is none, or if
+// the list is of busy sessions, which are likely to be fewer than any but one user's.
+func IndexedMeta(meta map[string]string, onlyBusy bool) (name string, ok bool) {
+	if _, ok := meta["user"]; ok {
+		return "user", true
+	}
+	if len(meta) == 0 || onlyBusy {
+		return "", false
+	}
+	names := slices.Sorted(maps.Keys(meta))
+	if names[0] == "tenant" && len(names) > 1 {
+		return names[1], true
+	}
+	return names[0], true
 }

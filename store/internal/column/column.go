@@ -88,6 +88,12 @@ func OnlyBusy(query journal.Query) bool {
 	return query.Unfinished || query.Phase == journal.Active || query.Phase == journal.Waiting
 }
 
+// IndexedPair returns the one of a query's [Pairs] whose index it should read, if any.
+func IndexedPair(query journal.Query) (pair string, ok bool) {
+	name, ok := listing.IndexedMeta(query.Meta, OnlyBusy(query))
+	return Pairs(map[string]string{name: query.Meta[name]})[0], ok
+}
+
 // KeyRange returns the half-open range of keys that a query selects. A nil to means that it has no end.
 func KeyRange(query journal.ItemQuery) (from, to []byte) {
 	low := max(query.Key, query.Prefix)
