@@ -64,6 +64,19 @@ type SessionSummary struct {
 	Seq int64 `json:"seq"`
 }
 
+// Summary describes one session, archived or not, as a list would. It reads no
+// events, so it is cheap, and works on a session that a newer version wrote.
+func (s *Sessions) Summary(ctx context.Context, id string) (SessionSummary, error) {
+	if err := checkID("session", id); err != nil {
+		return SessionSummary{}, errorf(CodeInvalid, "%w", err)
+	}
+	head, err := s.agent.store.Head(ctx, s.agent.engine.ID(id))
+	if err != nil {
+		return SessionSummary{}, sessionError(id, err)
+	}
+	return summaryOf(head), nil
+}
+
 // List returns a page of the sessions that are not archived.
 func (s *Sessions) List(ctx context.Context, opts ListOptions) (SessionPage, error) {
 	return s.page(ctx, opts, false)

@@ -8,17 +8,18 @@ import (
 
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/server/internal/agui"
+	"github.com/heddle/heddle/server/internal/service"
 )
 
 // addAGUI adds the route of the AG-UI protocol, whose schemas are the protocol's to define.
 func (s *Server) addAGUI() {
 	const path = "/v1/ag-ui"
-	s.handle(http.MethodPost, path, s.serveAGUI)
+	s.handle(service.RunAGUI, http.MethodPost, path, s.serveAGUI)
 	object := func(media, name string) map[string]*huma.MediaType {
 		return map[string]*huma.MediaType{media: {Schema: &huma.Schema{Type: huma.TypeObject, Description: name + " of AG-UI 1.0"}}}
 	}
 	s.document.AddOperation(&huma.Operation{
-		OperationID: "agui.run", Method: http.MethodPost, Path: path, Tags: []string{"agui"},
+		OperationID: service.RunAGUI, Method: http.MethodPost, Path: path, Tags: []string{"agui"},
 		Summary:     "Run a thread by the AG-UI protocol",
 		RequestBody: &huma.RequestBody{Required: true, Content: object(api.MediaJSON, "RunAgentInput")},
 		Responses: map[string]*huma.Response{
@@ -28,7 +29,7 @@ func (s *Server) addAGUI() {
 	})
 }
 
-func (s *Server) serveAGUI(w http.ResponseWriter, r *http.Request, _ map[string]string) error {
+func (s *Server) serveAGUI(w http.ResponseWriter, r *http.Request, access *service.Access, _ map[string]string) error {
 	data, err := s.readJSON(w, r)
 	if err != nil {
 		return err
@@ -39,7 +40,7 @@ func (s *Server) serveAGUI(w http.ResponseWriter, r *http.Request, _ map[string]
 	}
 	ctx, cancel := context.WithCancel(r.Context())
 	defer cancel()
-	events, err := agui.Start(ctx, s.agent, input)
+	events, err := agui.Start(ctx, s.agent, access, input)
 	if err != nil {
 		return err
 	}

@@ -51,23 +51,6 @@ func (s *Server) checkOrigin(w http.ResponseWriter, r *http.Request) (answered b
 	return true, nil
 }
 
-func (s *Server) checkToken(w http.ResponseWriter, r *http.Request) error {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	if !strings.EqualFold(scheme, "Bearer") {
-		token = ""
-	}
-	if s.acceptsToken(strings.TrimSpace(token)) {
-		return nil
-	}
-	w.Header().Set("WWW-Authenticate", `Bearer realm="heddle"`)
-	if token == "" {
-		return api.Errorf(api.CodeUnauthorized, "the request needs the header Authorization: Bearer TOKEN")
-	}
-	return errWrongToken
-}
-
-var errWrongToken = api.Errorf(api.CodeUnauthorized, "the token is wrong")
-
 func listed(names []string, name string) bool {
 	return slices.Contains(names, name) || slices.Contains(names, anyName)
 }

@@ -2,6 +2,7 @@ package server
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"mime"
 	"net/http"
@@ -35,8 +36,8 @@ func (s *Server) addOperations() {
 			e.body = s.document.shapeOf(e.Body.Type)
 		}
 		endpoints[i] = e
-		s.handle(op.Method, op.Path, func(w http.ResponseWriter, r *http.Request, path map[string]string) error {
-			return s.serveOperation(w, r, path, e)
+		s.handle(op.Name, op.Method, op.Path, func(w http.ResponseWriter, r *http.Request, access *service.Access, path map[string]string) error {
+			return s.serveOperation(w, r, path, endpoint{access.Bind(op), e.Layout, e.body})
 		})
 	}
 	s.document.describe(endpoints)
@@ -168,8 +169,11 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (s *Server) writeProblem(w http.ResponseWriter, p api.Problem) {
-	if p.Status == http.StatusServiceUnavailable {
-		w.Header().Set("Retry-After", "2")
+	switch {
+	case p.Status == http.StatusUnauthorized:
+		w.Header().Set("WWW-Authenticate", `Bearer realm="heddle"`)
+	case p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests:
+		w.Header().Set("Retry-After", strconv.Itoa(cmp.Or(p.RetryAfter, 2)))
 	}
 	_ = s.writeJSON(w, p.Status, api.MediaProblem, p) // a Problem always encodes
 }
@@ -202,6 +206,6 @@ func writePaced(w io.Writer, setDeadline func(time.Time) error, timeout time.Dur
 	return nil
 }
 
-func (s *Server) serveDocument(w http.ResponseWriter, _ *http.Request, _ map[string]string) error {
+func (s *Server) serveDocument(w http.ResponseWriter, _ *http.Request) error {
 	return s.writeJSON(w, http.StatusOK, api.MediaJSON, s.document.OpenAPI)
 }

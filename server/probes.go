@@ -10,6 +10,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/server/internal/service"
 )
 
 // The routes for those who watch a server. A load balancer asks for the first
@@ -21,23 +22,23 @@ const (
 )
 
 func (s *Server) addProbes() {
-	s.handle(http.MethodGet, healthPath, s.serveHealth)
-	s.handle(http.MethodGet, readyPath, s.serveReady)
-	s.handle(http.MethodGet, metricsPath, s.serveMetrics)
+	s.handleOpen(http.MethodGet, healthPath, s.serveHealth)
+	s.handleOpen(http.MethodGet, readyPath, s.serveReady)
+	s.handle(service.ReadMetrics, http.MethodGet, metricsPath, s.serveMetrics)
 }
 
 type health struct {
 	Status string `json:"status" enum:"ok"`
 }
 
-func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request, _ map[string]string) error {
+func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) error {
 	return s.writeJSON(w, http.StatusOK, api.MediaJSON, health{"ok"})
 }
 
-func (s *Server) serveReady(w http.ResponseWriter, r *http.Request, path map[string]string) error {
+func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
 	switch err := s.readiness.check(r.Context(), s.agent); {
 	case err == nil:
-		return s.serveHealth(w, r, path)
+		return s.serveHealth(w, r)
 	case errors.Is(err, heddle.ErrClosed):
 		return api.Errorf(heddle.CodeClosed, "the server is shutting down")
 	case r.Context().Err() != nil:
@@ -49,10 +50,7 @@ func (s *Server) serveReady(w http.ResponseWriter, r *http.Request, path map[str
 	}
 }
 
-func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, _ map[string]string) error {
-	if err := s.checkToken(w, r); err != nil {
-		return err
-	}
+func (s *Server) serveMetrics(w http.ResponseWriter, r *http.Request, _ *service.Access, _ map[string]string) error {
 	if s.opts.Metrics == nil {
 		return api.Errorf(api.CodeUnknownOperation, "this server was given no handler for metrics")
 	}

@@ -26,10 +26,10 @@ func (s *Server) logRefusal(ctx context.Context, request, remote string, p api.P
 	s.log.WarnContext(ctx, "a request was refused", attrs...)
 }
 
-// loggable shortens a caller's text, and hides the token if the caller has misplaced it there.
+// loggable shortens a caller's text, and hides a token if the caller has misplaced it there.
 func (s *Server) loggable(text string) string {
-	if s.opts.Token != "" {
-		text = strings.ReplaceAll(text, s.opts.Token, "[token]")
+	for _, key := range s.opts.allKeys() {
+		text = strings.ReplaceAll(text, key.Token, "[token]")
 	}
 	return clip.Head(text, maxLoggedChars)
 }

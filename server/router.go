@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/tracectx"
 	"github.com/heddle/heddle/server/internal/console"
+	"github.com/heddle/heddle/server/internal/service"
 )
 
 // route is matched by hand, because [http.ServeMux] tidies and redirects paths
@@ -17,15 +18,24 @@ import (
 type route struct {
 	method   string
 	segments []string
-	serve    handler
+	// operation names the rule for who may call. Without one, anyone may.
+	operation string
+	serve     handler
 }
 
 // handler gets the path's values by placeholder. It returns an error only if it has written nothing.
-type handler func(w http.ResponseWriter, r *http.Request, path map[string]string) error
+type handler func(w http.ResponseWriter, r *http.Request, access *service.Access, path map[string]string) error
 
-// handle adds a route. Those under /v1/ need the token.
-func (s *Server) handle(method, pattern string, serve handler) {
-	s.routes = append(s.routes, route{method, strings.Split(pattern, "/"), serve})
+// handle adds the route of an operation.
+func (s *Server) handle(operation, method, pattern string, serve handler) {
+	s.routes = append(s.routes, route{method, strings.Split(pattern, "/"), operation, serve})
+}
+
+// handleOpen adds a route that anyone may call.
+func (s *Server) handleOpen(method, pattern string, serve func(http.ResponseWriter, *http.Request) error) {
+	s.handle("", method, pattern, func(w http.ResponseWriter, r *http.Request, _ *service.Access, _ map[string]string) error {
+		return serve(w, r)
+	})
 }
 
 // ServeHTTP answers one request.
@@ -52,21 +62,21 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
 	if answered, err := s.checkOrigin(w, r); answered || err != nil {
 		return err
 	}
-	guarded := strings.HasPrefix(path+"/", "/v1/")
-	if guarded {
-		if err := s.checkToken(w, r); err != nil {
-			return err
-		}
-	}
 	var allowed []string
 	segments := strings.Split(path, "/")
 	for _, route := range s.routes {
 		values, matches := route.match(segments)
 		if matches && (route.method == r.Method || route.method == http.MethodGet && r.Method == http.MethodHead) {
-			return route.serve(w, r, values)
+			return s.serveRoute(w, r, route, values)
 		}
 		if matches {
 			allowed = append(allowed, route.method)
+		}
+	}
+	guarded := strings.HasPrefix(path+"/", "/v1/")
+	if guarded {
+		if _, err := s.identify(r); err != nil {
+			return err
 		}
 	}
 	switch {
@@ -78,6 +88,21 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
 	default:
 		return api.Errorf(api.CodeUnknownOperation, "there is no route %.200q: /openapi.json lists them", r.URL.Path)
 	}
+}
+
+// serveRoute refuses a caller before their request is read.
+func (s *Server) serveRoute(w http.ResponseWriter, r *http.Request, route route, path map[string]string) error {
+	if route.operation == "" {
+		return route.serve(w, r, nil, path)
+	}
+	access, err := s.identify(r)
+	if err == nil {
+		err = access.Allow(route.operation)
+	}
+	if err != nil {
+		return err
+	}
+	return route.serve(w, r, access, path)
 }
 
 func (r route) match(segments []string) (values map[string]string, matches bool) {

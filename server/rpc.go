@@ -88,37 +88,38 @@ func (s *Server) serveConnection(serving context.Context, conn net.Conn) {
 		time.AfterFunc(finishGrace, func() { cutOff(heddle.ErrClosed) })
 		time.AfterFunc(2*finishGrace, func() { _ = lines.Close() })
 	})()
-	if err := s.authenticate(lines); err != nil {
+	access, err := s.authenticate(calls, lines)
+	if err != nil {
 		return
 	}
 	// Streams and waits stay open, so calls must not queue behind each other.
 	opts := &jrpc2.ServerOptions{Concurrency: math.MaxInt32, DisableBuiltin: true, NewContext: func() context.Context { return calls }}
-	_ = jrpc2.NewServer(caller{s, lines}, opts).Start(lines).Wait() // however a connection ends, it is the client's affair
+	_ = jrpc2.NewServer(caller{s, lines, access}, opts).Start(lines).Wait() // however a connection ends, it is the client's affair
 }
 
 // authenticate reads the first call by itself, so that those sent right behind it find the token checked.
-func (s *Server) authenticate(lines *lineChannel) error {
+func (s *Server) authenticate(ctx context.Context, lines *lineChannel) (*service.Access, error) {
 	line, err := lines.first()
 	if err == nil {
 		err = refuseBadJSON(line, 1)
 	}
 	if err != nil {
 		lines.refuseAll(nil, err)
-		return err
+		return nil, err
 	}
 	var call api.Message[api.Auth]
-	switch err = jsonx.Unmarshal(line, &call); {
-	case err != nil || call.Method != api.MethodAuth:
-		err = errNoAuth
-	case !s.acceptsToken(call.Params.Token):
-		err = errWrongToken
-	case call.ID == nil:
-		return nil
-	default:
-		return lines.send(api.Message[api.None]{Version: api.Version, ID: call.ID, Result: json.RawMessage("{}")})
+	if jsonx.Unmarshal(line, &call) != nil || call.Method != api.MethodAuth {
+		lines.refuseAll(call.ID, errNoAuth)
+		return nil, errNoAuth
 	}
-	lines.refuseAll(call.ID, err)
-	return err
+	access, err := s.identifyToken(ctx, call.Params.Token, lines.conn.RemoteAddr().String())
+	switch {
+	case err != nil:
+		lines.refuseAll(call.ID, s.problem(ctx, err).Err())
+	case call.ID != nil:
+		err = lines.send(api.Message[api.None]{Version: api.Version, ID: call.ID, Result: json.RawMessage("{}")})
+	}
+	return access, err
 }
 
 var errNoAuth = api.Errorf(api.CodeUnauthorized, `the first call must be "auth", with the params {"token": TOKEN}`)
@@ -126,7 +127,8 @@ var errNoAuth = api.Errorf(api.CodeUnauthorized, `the first call must be "auth",
 // caller carries out the calls of one connection.
 type caller struct {
 	*Server
-	lines *lineChannel
+	lines  *lineChannel
+	access *service.Access
 }
 
 // Assign takes every method, so that an unknown one gets a code too.
@@ -154,6 +156,12 @@ func (c caller) call(ctx context.Context, req *jrpc2.Request) (any, error) {
 	if !known {
 		return nil, api.Errorf(api.CodeUnknownOperation, "there is no method %.100q", req.Method())
 	}
+	if err := c.access.Allow(m.Name); err != nil {
+		return nil, err
+	}
+	m.Operation = c.access.Bind(m.Operation)
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
 	params, sent := reflect.New(m.In).Interface(), req.ParamString()
 	if sent == "[]" { // which is how many libraries send none
 		sent = ""

@@ -9,26 +9,31 @@ package server
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"crypto/subtle"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net"
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/server/auth"
 	"github.com/heddle/heddle/server/internal/service"
 )
 
-// Options configures a [Server]. It needs Token or DisableAuth.
+// Options configures a [Server]. It needs Token, Keys or Authenticate, or else DisableAuth.
 type Options struct {
-	// Token is the bearer token. Whoever has it may do anything with the agent.
+	// Token is the operator's bearer token. Whoever has it may do anything with the agent.
 	Token string
+	// Keys are further tokens, each with a name and a role.
+	Keys []auth.Key
+	// Authenticate says who sent a request that has neither the token nor a key. [auth.JWT] makes one.
+	// For JSON-RPC it is called once a connection, on a request with only the header Authorization.
+	// An error refuses the caller, who is told its text only if it is a [*heddle.Error].
+	Authenticate func(*http.Request) (auth.Principal, error)
+	// Users says what is open to the users that Authenticate names, and their limits.
+	Users auth.Users
 	// DisableAuth accepts any token or none, for a host that checks callers itself.
 	DisableAuth bool
 	// Hosts lists the names, without ports, that a request's Host may have beside
@@ -47,7 +52,7 @@ type Options struct {
 	// Heartbeat is the time between signs of life on a stream. The default is 10 seconds.
 	Heartbeat time.Duration
 
-	// Metrics answers GET /metrics, for callers who have the token. Without it, that is not found.
+	// Metrics answers GET /metrics, for operators and readers. Without it, that is not found.
 	Metrics http.Handler
 	// LogRefusals makes the agent's logger get a warning for each request that is answered with an error.
 	LogRefusals bool
@@ -66,6 +71,7 @@ type Server struct {
 	agent      *heddle.Agent
 	opts       Options
 	log        *slog.Logger
+	gate       *service.Gate
 	operations []service.Operation
 	routes     []route
 	document   *document
@@ -79,11 +85,11 @@ func New(agent *heddle.Agent, opts Options) (*Server, error) {
 		return nil, err
 	}
 	s := &Server{
-		agent: agent, opts: opts, log: agent.Logger(),
+		agent: agent, opts: opts, log: agent.Logger(), gate: service.NewGate(agent, opts.Users),
 		operations: append(service.Operations(agent, opts.Replayers), service.Reload(opts.Reload)), document: newDocument(),
 	}
 	s.addProbes()
-	s.handle(http.MethodGet, "/openapi.json", s.serveDocument)
+	s.handleOpen(http.MethodGet, "/openapi.json", s.serveDocument)
 	s.addOperations()
 	s.addAGUI()
 	s.addMethods()
@@ -94,12 +100,10 @@ func New(agent *heddle.Agent, opts Options) (*Server, error) {
 func (o Options) Check() error { return o.complete() }
 
 func (o *Options) complete() (err error) {
-	switch {
-	case (o.Token == "") != o.DisableAuth:
-		return errors.New("a server needs either a token or DisableAuth")
-	case len(o.Token) > maxTokenBytes || strings.ContainsFunc(o.Token, func(r rune) bool { return r <= ' ' || r > '~' }):
-		return fmt.Errorf("a token has at most %d printable ASCII characters, and no spaces", maxTokenBytes)
-	case o.MaxRequestBytes < 0 || o.ReadTimeout < 0 || o.WriteTimeout < 0 || o.Heartbeat < 0:
+	if err := o.checkCallers(); err != nil {
+		return err
+	}
+	if o.MaxRequestBytes < 0 || min(o.ReadTimeout, o.WriteTimeout, o.Heartbeat) < 0 || min(o.Users.PromptsPerMinute, o.Users.Streams) < 0 {
 		return errors.New("a server's limits cannot be negative")
 	}
 	o.MaxRequestBytes = cmp.Or(o.MaxRequestBytes, 32<<20)
@@ -113,12 +117,9 @@ func (o *Options) complete() (err error) {
 	return err
 }
 
-const (
-	maxTokenBytes = 1024
-	// finishGrace is how long calls in flight may go on once serving ends, and
-	// then how long they have to say that they were cut off.
-	finishGrace = 2 * time.Second
-)
+// finishGrace is how long calls in flight may go on once serving ends, and
+// then how long they have to say that they were cut off.
+const finishGrace = 2 * time.Second
 
 // Serve answers HTTP on the listener until ctx ends, and then closes it and
 // returns nil. Calls that are still open two seconds later end with
@@ -145,12 +146,6 @@ func (s *Server) Serve(ctx context.Context, listener net.Listener) error {
 	_ = web.Shutdown(finish) // Close deals with those that remain
 	<-failed
 	return nil
-}
-
-// acceptsToken compares digests, so that its time tells neither the token's bytes nor its length.
-func (s *Server) acceptsToken(token string) bool {
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.opts.Token))
-	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 || s.opts.DisableAuth
 }
 
 // problem describes the error with which a call ended. One that was not

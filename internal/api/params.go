@@ -34,6 +34,9 @@ type Session struct {
 // Target returns the id of the session, also of parameters that embed a Session.
 func (s Session) Target() string { return s.SessionID }
 
+// Named returns the Session, also of parameters that embed one, for the server to check and resolve.
+func (s *Session) Named() *Session { return s }
+
 // Run names a run.
 type Run struct {
 	Session
@@ -49,6 +52,9 @@ type Job struct {
 type Waiting struct {
 	Wait bool `json:"wait,omitzero" doc:"Answer with the result, once the run has ended or waits."`
 }
+
+// Waits reports whether the call stays open, also of parameters that embed a Waiting.
+func (w Waiting) Waits() bool { return w.Wait }
 
 // Position is where a reader of events stands.
 type Position struct {

@@ -3,7 +3,9 @@ package api
 import (
 	"errors"
 	"fmt"
+	"math"
 	"net/http"
+	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/journal"
@@ -18,6 +20,9 @@ const (
 	CodeTooLarge         heddle.Code = "too_large"
 	CodeTimeout          heddle.Code = "request_timeout"
 	CodeUnauthorized     heddle.Code = "unauthorized"
+	CodeForbidden        heddle.Code = "forbidden"
+	CodeRateLimited      heddle.Code = "rate_limited"
+	CodeAuthUnavailable  heddle.Code = "auth_unavailable"
 	CodeForbiddenHost    heddle.Code = "forbidden_host"
 	CodeForbiddenOrigin  heddle.Code = "forbidden_origin"
 	CodeMediaType        heddle.Code = "unsupported_media_type"
@@ -44,6 +49,7 @@ var Kinds = []Kind{
 	{CodeAborted, http.StatusBadRequest, nil},
 	{"invalid_payload", http.StatusBadRequest, plugin.ErrPayload},
 	{CodeUnauthorized, http.StatusUnauthorized, nil},
+	{CodeForbidden, http.StatusForbidden, nil},
 	{CodeForbiddenHost, http.StatusForbidden, nil},
 	{CodeForbiddenOrigin, http.StatusForbidden, nil},
 	{heddle.CodeNotFound, http.StatusNotFound, journal.ErrNotFound},
@@ -63,27 +69,43 @@ var Kinds = []Kind{
 	{CodeMediaType, http.StatusUnsupportedMediaType, nil},
 	{CodeActionFailed, http.StatusUnprocessableEntity, nil},
 	{heddle.CodeQueueFull, http.StatusTooManyRequests, nil},
+	{CodeRateLimited, http.StatusTooManyRequests, nil},
 	{CodeInternal, http.StatusInternalServerError, nil},
 	{heddle.CodeHook, http.StatusInternalServerError, nil},
 	{heddle.CodeCompaction, http.StatusBadGateway, nil},
 	{heddle.CodeStore, http.StatusServiceUnavailable, nil},
+	{CodeAuthUnavailable, http.StatusServiceUnavailable, nil},
 	{heddle.CodeClosed, http.StatusServiceUnavailable, nil},
 	{heddle.CodeUpgradeRequired, http.StatusServiceUnavailable, nil},
 }
 
 // Problem is an error as RFC 9457 has it. Over JSON-RPC it is the error's data.
 type Problem struct {
-	Type   string      `json:"type" doc:"Always about:blank: the code tells errors apart."`
-	Title  string      `json:"title"`
-	Status int         `json:"status"`
-	Detail string      `json:"detail"`
-	Code   heddle.Code `json:"code" doc:"The stable name of the kind of error."`
+	Type       string      `json:"type" doc:"Always about:blank: the code tells errors apart."`
+	Title      string      `json:"title"`
+	Status     int         `json:"status"`
+	Detail     string      `json:"detail"`
+	Code       heddle.Code `json:"code" doc:"The stable name of the kind of error."`
+	RetryAfter int         `json:"retry_after,omitzero" doc:"With rate_limited, the seconds after which to try again."`
 }
 
 // Errorf returns an error with a code.
 func Errorf(code heddle.Code, format string, args ...any) error {
 	return &heddle.Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
+
+// RateLimited returns the error for a caller who may try again after the wait.
+func RateLimited(wait time.Duration, format string, args ...any) error {
+	seconds := int(math.Ceil(wait.Seconds()))
+	return &limitError{Errorf(CodeRateLimited, "%s: try again in %d s", fmt.Sprintf(format, args...), seconds), seconds}
+}
+
+type limitError struct {
+	error
+	seconds int
+}
+
+func (e *limitError) Unwrap() error { return e.error }
 
 // ProblemOf describes err. One of no known kind has [CodeInternal].
 func ProblemOf(err error) Problem {
@@ -97,6 +119,9 @@ func ProblemOf(err error) Problem {
 			p.Code, p.Status = kind.Code, kind.Status
 			break
 		}
+	}
+	if limited, is := errors.AsType[*limitError](err); is {
+		p.RetryAfter = limited.seconds
 	}
 	p.Title = http.StatusText(p.Status)
 	return p

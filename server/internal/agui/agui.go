@@ -7,6 +7,7 @@
 package agui
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"iter"
@@ -14,27 +15,29 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/server/internal/service"
 	"github.com/heddle/heddle/tool"
 )
 
 // Start stores what is new in a request, and returns the events that answer it.
 // They end with an error if the run cannot be followed, as when ctx ends. The run goes on.
-func Start(ctx context.Context, agent *heddle.Agent, in *Input) (iter.Seq2[Event, error], error) {
+func Start(ctx context.Context, agent *heddle.Agent, access *service.Access, in *Input) (iter.Seq2[Event, error], error) {
 	t, err := in.turn()
 	if err != nil {
 		return nil, err
 	}
-	r := &request{Input: in}
-	if err := r.prepare(ctx, agent, t); err != nil {
+	if ctx, err = access.Hold(ctx); err != nil {
 		return nil, err
 	}
-	if r.session == nil {
-		if r.session, err = agent.Sessions().Open(ctx, in.ThreadID); err != nil {
-			return nil, err
-		}
+	r := &request{Input: in, access: access}
+	if err = r.prepare(ctx, agent, t); err == nil && r.session == nil {
+		r.session, err = access.Open(ctx, in.ThreadID)
 	}
-	if err := r.store(ctx); err != nil {
-		return nil, err
+	if err == nil {
+		err = r.store(ctx)
+	}
+	if err != nil {
+		return nil, access.Failure(ctx, err)
 	}
 	return func(yield func(Event, error) bool) {
 		s := newStream(in, func(e Event) bool { return yield(e, nil) })
@@ -43,13 +46,14 @@ func Start(ctx context.Context, agent *heddle.Agent, in *Input) (iter.Seq2[Event
 		if s.discardDraft(); err == nil {
 			s.finish()
 		} else if !s.gone {
-			yield(Event{}, err)
+			yield(Event{}, access.Failure(ctx, err))
 		}
 	}, nil
 }
 
 type request struct {
 	*Input
+	access  *service.Access
 	session *heddle.Session
 	before  heddle.SessionInfo
 	// fresh is the prompt to store, if any.
@@ -63,7 +67,12 @@ type request struct {
 // prepare reads the session, if there is one, and makes and checks the prompt.
 // It changes nothing, so a request that it refuses leaves no trace.
 func (r *request) prepare(ctx context.Context, agent *heddle.Agent, t turn) (err error) {
-	if r.session, err = agent.Sessions().Get(ctx, r.ThreadID); err == nil {
+	if len(r.contributions()) > 0 {
+		if err := r.access.CheckBackground(); err != nil {
+			return err
+		}
+	}
+	if r.session, err = r.access.Get(ctx, r.ThreadID); err == nil {
 		r.before, err = r.session.Info(ctx)
 	} else if errors.Is(err, heddle.ErrNotFound) && len(r.Resume) == 0 {
 		err = nil
@@ -75,8 +84,15 @@ func (r *request) prepare(ctx context.Context, agent *heddle.Agent, t turn) (err
 	if err != nil {
 		return err
 	}
+	// A client sends its state and its greeting whatever the server allows, so those are dropped and not refused.
+	if prompt.State = r.access.WithoutReadOnly(prompt.State); r.access.CheckBackground() != nil {
+		prompt.Background = ""
+	}
 	r.fresh = &prompt
-	return agent.CheckPrompt(prompt)
+	if err := cmp.Or(r.access.CheckPrompt(prompt), agent.CheckPrompt(prompt)); err != nil {
+		return err
+	}
+	return r.access.CountPrompt()
 }
 
 // store submits the context, the prompt and the answers in that order, so that
@@ -126,8 +142,12 @@ func (r *request) answers(ctx context.Context, hasPrompt bool) (map[string]tool.
 		if err != nil {
 			return nil, err
 		}
-		if answer != nil {
-			answers[wait.ID] = *answer
+		// A client cannot help leaving another's call without a result, so only an interrupt that it names is refused.
+		if answer == nil || !r.access.MayAnswer(wait) && !r.resumes(wait.ID) {
+			continue
+		}
+		if answers[wait.ID], err = r.access.Sign(wait, *answer); err != nil {
+			return nil, err
 		}
 	}
 	for _, entry := range r.Resume {
@@ -156,7 +176,7 @@ func (r *request) follow(ctx context.Context, s *stream) error {
 	if err != nil {
 		return err
 	}
-	for e, err := range run.Events(ctx) {
+	for e, err := range r.access.ShowEvents(ctx, run.Events(ctx)) {
 		if err == nil && e.Type == heddle.EventRunRetried {
 			err = r.replayFailed(ctx, s, e.Seq)
 		}
@@ -172,7 +192,7 @@ func (r *request) follow(ctx context.Context, s *stream) error {
 
 // replayFailed streams what a run did before the retry at which its events start.
 func (r *request) replayFailed(ctx context.Context, s *stream, retry int64) error {
-	for e, err := range r.session.Timeline(ctx, s.seq) {
+	for e, err := range r.access.ShowEvents(ctx, r.session.Timeline(ctx, s.seq)) {
 		if err != nil || e.Seq >= retry {
 			return err
 		}
@@ -189,7 +209,7 @@ func (r *request) replayFailed(ctx context.Context, s *stream, retry int64) erro
 // connection: the client gets the stored conversation, and rejoins an unfinished run.
 func (r *request) restore(ctx context.Context, s *stream) error {
 	past := newStream(&Input{}, func(Event) bool { return true })
-	for e, err := range r.session.Timeline(ctx, 0) {
+	for e, err := range r.access.ShowEvents(ctx, r.session.Timeline(ctx, 0)) {
 		if err == nil {
 			err = past.translate(e)
 		}

@@ -32,6 +32,9 @@ func (in *Input) contributions() (all []window.Contribution) {
 
 // pushContext replaces the client's part of the pushed context, and returns a function that undoes it.
 func (r *request) pushContext(ctx context.Context) (undo func() error, err error) {
+	if r.access.CheckBackground() != nil {
+		return func() error { return nil }, nil
+	}
 	old, err := pushed(ctx, r.session, r.before.Seq)
 	if err != nil {
 		return nil, err

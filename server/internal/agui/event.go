@@ -47,7 +47,7 @@ type outcome struct {
 }
 
 type usage struct {
-	Model                 string `json:"model"`
+	Model                 string `json:"model,omitzero"`
 	InputTokens           int    `json:"inputTokens"`
 	OutputTokens          int    `json:"outputTokens"`
 	CachedInputTokens     int    `json:"cachedInputTokens"`

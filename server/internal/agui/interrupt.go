@@ -85,6 +85,11 @@ func (r resumeEntry) answer(kind tool.WaitKind) (tool.Answer, error) {
 	return tool.Answer{Decision: tool.Approve, Arguments: a.EditedArgs}, nil
 }
 
+// resumes reports whether the request names the wait.
+func (in *Input) resumes(id string) bool {
+	return slices.ContainsFunc(in.Resume, func(entry resumeEntry) bool { return entry.InterruptID == id })
+}
+
 // answerTo returns the request's answer to a wait, or nil. If the request has a new
 // prompt, a call that the client was to run and has given no result for is rejected.
 func (in *Input) answerTo(wait tool.Pending, hasPrompt bool) (*tool.Answer, error) {
