@@ -123,30 +123,6 @@ func (m *memory) SetArchived(ctx context.Context, id ID, archived bool) error {
 	})
 }
 
-func (m *memory) Delete(ctx context.Context, id ID, archivedOnly bool) error {
-	var family []*session
-	err := m.with(ctx, &m.mu, id, func(root *session) error {
-		if archivedOnly && !root.head.Archived {
-			return ErrNotFound
-		}
-		family = m.family(root)
-		if slices.ContainsFunc(family, (*session).running) {
-			return ErrRunning
-		}
-		for _, s := range family {
-			m.erase(s)
-		}
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	for _, s := range family {
-		m.watchers.Notify(s.head.ID, Notice{Deleted: true})
-	}
-	return nil
-}
-
 // family returns root and its descendants.
 func (m *memory) family(root *session) []*session {
 	family := []*session{root}

@@ -18,18 +18,29 @@ type member struct {
 	archived, running bool
 }
 
-const lockFamily = `WITH RECURSIVE family AS (
+// A deletion is the condition on which a session is deleted.
+type deletion struct{ archivedOnly, evenRunning bool }
+
+const withFamily = `WITH RECURSIVE family AS (
 		SELECT serial, agent, session` + fromSession + `
 		UNION
 		SELECT child.serial, child.agent, child.session FROM family JOIN heddle_sessions AS child
 		ON parent_agent = family.agent AND parent_session = family.session AND parent_session <> ''
-	)
-	SELECT agent, session, serial, format, archived, running FROM heddle_sessions
-	WHERE serial = ANY (ARRAY(SELECT serial FROM family)) ORDER BY serial FOR UPDATE`
+	) `
+
+const (
+	inFamily   = ` serial = ANY (ARRAY(SELECT serial FROM family))`
+	lockFamily = withFamily + `SELECT agent, session, serial, format, archived, running FROM heddle_sessions
+		WHERE` + inFamily + ` ORDER BY serial FOR UPDATE`
+)
 
 // Delete implements [journal.Store]. The rows are gone at once, but PostgreSQL
 // keeps their bytes in its files until it reuses the space.
 func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) error {
+	return s.deleteRows(ctx, id, deletion{archivedOnly: archivedOnly})
+}
+
+func (s *Store) deleteRows(ctx context.Context, id journal.ID, d deletion) error {
 	var family []member
 	err := s.transact(ctx, func(ctx context.Context, conn *pgx.Conn) (err error) {
 		rows, _ := conn.Query(ctx, lockFamily, idArgs(id)...) // the rows hold any error
@@ -44,11 +55,11 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 		var newer error
 		var erase pgx.Batch
 		for _, m := range family {
-			found = found || m.id == id && (m.archived || !archivedOnly)
+			found = found || m.id == id && (m.archived || !d.archivedOnly)
 			running = running || m.running
 			newer = cmp.Or(newer, event.CheckFormat(m.format))
 			erase.Queue(`DELETE FROM heddle_items WHERE agent = $1 AND owner = $2 AND owner <> ''`, idArgs(m.id)...)
-			for _, table := range []string{"records", "keys", "snapshots", "leases", "sessions"} {
+			for _, table := range []string{"records", "keys", "entries", "snapshots", "leases", "sessions"} {
 				erase.Queue(`DELETE FROM heddle_`+table+` WHERE serial = $1`, m.serial)
 			}
 		}
@@ -57,7 +68,7 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 			return refusal{journal.ErrNotFound}
 		case newer != nil:
 			return refusal{newer}
-		case running:
+		case running && !d.evenRunning:
 			return refusal{journal.ErrRunning}
 		}
 		return conn.SendBatch(ctx, &erase).Close()

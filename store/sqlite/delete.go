@@ -18,10 +18,13 @@ type member struct {
 	running bool
 }
 
+// A deletion is the condition on which a session is deleted.
+type deletion struct{ archivedOnly, evenRunning bool }
+
 // Delete implements [journal.Store]. To leave no text behind it reads the whole
 // file once, without holding up writers. Deletions that overlap share that read.
 func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) error {
-	if err := s.deleteRows(ctx, id, archivedOnly); err != nil {
+	if err := s.deleteRows(ctx, id, deletion{archivedOnly: archivedOnly}); err != nil {
 		return err
 	}
 	return s.scrubDeleted(ctx)
@@ -31,7 +34,7 @@ func (s *Store) Delete(ctx context.Context, id journal.ID, archivedOnly bool) er
 func (s *Store) DeleteArchived(ctx context.Context, ids []journal.ID) []error {
 	errs := make([]error, len(ids))
 	for i, id := range ids {
-		errs[i] = s.deleteRows(ctx, id, true)
+		errs[i] = s.deleteRows(ctx, id, deletion{archivedOnly: true})
 	}
 	if slices.Contains(errs, nil) {
 		scrubbed := s.scrubDeleted(ctx)
@@ -42,14 +45,14 @@ func (s *Store) DeleteArchived(ctx context.Context, ids []journal.ID) []error {
 	return errs
 }
 
-func (s *Store) deleteRows(ctx context.Context, id journal.ID, archivedOnly bool) error {
+func (s *Store) deleteRows(ctx context.Context, id journal.ID, d deletion) error {
 	var family []member
 	err := s.write(ctx, func(c *conn) error {
 		root, err := c.state(id)
 		if err != nil {
 			return err
 		}
-		if archivedOnly && !root.archived {
+		if d.archivedOnly && !root.archived {
 			return refusal{journal.ErrNotFound}
 		}
 		if family, err = c.family(root.serial); err != nil {
@@ -59,7 +62,7 @@ func (s *Store) deleteRows(ctx context.Context, id journal.ID, archivedOnly bool
 			if err := event.CheckFormat(m.format); err != nil {
 				return refusal{err}
 			}
-			if m.running {
+			if m.running && !d.evenRunning {
 				return refusal{journal.ErrRunning}
 			}
 		}
@@ -98,8 +101,10 @@ func (c *conn) family(root int64) ([]member, error) {
 		) SELECT * FROM family`, root)
 }
 
+const fromOwnedItems = ` FROM items_v2 WHERE agent = ? AND owner = ? AND owner <> ''`
+
 func (c *conn) erase(m member) error {
-	for _, table := range []string{"records", "pieces"} {
+	for _, table := range []string{"records", "pieces", "entries"} {
 		if err := c.exec(`DELETE FROM `+table+` WHERE address BETWEEN ? AND ?`, address(m.serial, 0), address(m.serial, maxNumber)); err != nil {
 			return err
 		}
@@ -109,5 +114,5 @@ func (c *conn) erase(m member) error {
 			return err
 		}
 	}
-	return c.exec(`DELETE FROM items_v2 WHERE agent = ? AND owner = ? AND owner <> ''`, m.id.Agent, m.id.Session)
+	return c.exec(`DELETE`+fromOwnedItems, m.id.Agent, m.id.Session)
 }

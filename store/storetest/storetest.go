@@ -26,7 +26,7 @@ type Opener func(t *testing.T) (store, peer journal.Store)
 
 // Run runs the suite as subtests of t, each on storage of its own.
 func Run(t *testing.T, open Opener) {
-	for _, check := range slices.Concat(sessionChecks, listChecks, writerChecks, inboxChecks, watchChecks, itemChecks, indexChecks, bulkChecks) {
+	for _, check := range slices.Concat(sessionChecks, listChecks, writerChecks, inboxChecks, watchChecks, itemChecks, indexChecks, bulkChecks, eraseChecks) {
 		t.Run(check.name, func(t *testing.T) {
 			f := &fixture{T: t, ctx: t.Context()}
 			f.store, f.peer = open(t)
