@@ -3,8 +3,8 @@ package heddle_test
 import (
 	"context"
 	"errors"
-	"io"
 	"fmt"
+	"io"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"

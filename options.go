@@ -64,6 +64,10 @@ type Options struct {
 	DisableGuard bool
 	Slots        []state.Declaration
 	Limits       Limits
+	// Resolve gives a session its tenant's model, env, instruction, tools, plugins and limits. It is
+	// called as each run starts or resumes, and for each call of the session's children. An error fails
+	// the run and discards its prompts, unless it is from [TryLater]. It must be safe for concurrent use.
+	Resolve func(ctx context.Context, meta map[string]string) (Profile, error)
 
 	Plugins []plugin.Plugin
 	// PluginSettings is where plugins load and save their settings. The default is Store.
@@ -184,14 +188,9 @@ func (o Options) withDefaults() Options {
 }
 
 func (o Options) check() error {
-	problems := []error{checkID("agent", o.ID), engine.CheckBudget(o.Budget)}
+	problems := []error{checkID("agent", o.ID), engine.CheckBudget(o.Budget), o.Limits.check()}
 	if o.AppVersion != "" && checkID("", o.AppVersion) != nil {
 		problems = append(problems, errors.New("the app version must have at most 128 printable characters"))
-	}
-	l := o.Limits
-	if min(l.Steps, l.Tokens, l.ParallelCalls, l.QueuedPrompts, l.ResultBytes, l.IdleSessions, l.Workers) < 0 ||
-		min(l.RunTimeout, l.ToolTimeout, l.WaitTimeout, l.OutageWait, l.HandOffWait) < 0 {
-		problems = append(problems, errors.New("a limit is negative"))
 	}
 	if _, err := o.Sections.Render(o.Instruction); err != nil {
 		problems = append(problems, err)
@@ -205,4 +204,12 @@ func (o Options) check() error {
 		problems = append(problems, state.Delete(slot.Name()).Check())
 	}
 	return errors.Join(problems...)
+}
+
+func (l Limits) check() error {
+	if min(l.Steps, l.Tokens, l.ParallelCalls, l.QueuedPrompts, l.ResultBytes, l.IdleSessions, l.Workers) < 0 ||
+		min(l.RunTimeout, l.ToolTimeout, l.WaitTimeout, l.OutageWait, l.HandOffWait) < 0 {
+		return errors.New("a limit is negative")
+	}
+	return nil
 }

@@ -15,7 +15,7 @@ import (
 // step in flight keeps the old ones. Each session takes the new ones at its next
 // step, as if it had been evicted and resumed: its setup is torn down, and the hooks run again.
 //
-// It replaces Workspace, Env, Plugins, and the fields from Model to Limits. Other
+// It replaces Workspace, Env, Plugins, and the fields from Model to Resolve. Other
 // fields stay as [New] got them, and it is an [ErrInvalid] to change ID, Store,
 // Limits.IdleSessions or Limits.Workers. A nil Store is no change.
 //

@@ -2,6 +2,7 @@ package heddle
 
 import (
 	"context"
+	"time"
 
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/pluginhost"
@@ -30,8 +31,12 @@ func (o Options) engineConfig() engine.Config {
 		Sections: o.Sections, Sources: o.Sources, Budget: o.Budget,
 		Tools: o.Tools, ToolMiddleware: o.ToolMiddleware, Policy: o.Policy, StrictArguments: o.StrictArguments,
 		DisableGuard: o.DisableGuard, Slots: o.Slots, Limits: engine.Limits(o.Limits),
-		Workspace: o.Workspace, ErrTimeLimit: errorf(CodeTimeLimit, "%w of %s", tool.ErrTimeLimit, o.Limits.RunTimeout),
+		Workspace: o.Workspace, ErrTimeLimit: errTimeLimit(o.Limits.RunTimeout), Resolve: o.engineResolver(),
 	}
+}
+
+func errTimeLimit(limit time.Duration) error {
+	return errorf(CodeTimeLimit, "%w of %s", tool.ErrTimeLimit, limit)
 }
 
 // engineOptions gives the engine its part of the options, and hooks that take its own types.

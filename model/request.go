@@ -29,9 +29,15 @@ type Request struct {
 	// CacheKey is the same for all requests of a session.
 	CacheKey string
 
+	// SessionID and Meta are those of the session that asks, for middleware. No provider sends them.
+	SessionID string
+	Meta      map[string]string
+
 	// Env is the step's environment, where a provider looks for its key before
 	// it tries the process's. It must not be changed.
 	Env map[string]string
+	// EnvOnly forbids a key from the process's environment. It is set for a model that a resolver gave.
+	EnvOnly bool
 	// Memo carries a provider's work from one request of a session to the next. It may be nil.
 	Memo *Memo
 }

@@ -16,14 +16,19 @@ func Attach(agent pluginhost.Agent, initial []Plugin) (*Registry, *Host, pluginh
 	if agent.Settings == nil {
 		agent.Settings = storedSettings{Data[json.RawMessage]{store: agent.Store, agent: agent.ID, space: "settings"}}
 	}
-	r := &Registry{agent: agent, ready: make(chan struct{}), drained: make(chan struct{}), live: map[*entry]struct{}{}}
+	r := newRegistry(agent)
 	if err := r.admitInitial(initial); err != nil {
 		return nil, nil, nil, err
 	}
-	r.patience, r.giveUp = context.WithCancel(context.Background())
-	r.current = r.newView()
 	r.startInitial(slices.Clone(r.entries))
 	return r, r.newHost("", nil), control{r}, nil
+}
+
+func newRegistry(agent pluginhost.Agent) *Registry {
+	r := &Registry{agent: agent, ready: make(chan struct{}), drained: make(chan struct{}), live: map[*entry]struct{}{}}
+	r.patience, r.giveUp = context.WithCancel(context.Background())
+	r.current = r.newView()
+	return r
 }
 
 func (r *Registry) admitInitial(initial []Plugin) error {

@@ -34,7 +34,7 @@ type Entry[T any] struct {
 
 // NewData returns the plugin's map of that name.
 func NewData[T any](host *Host, name string) Data[T] {
-	return Data[T]{store: host.registry.agent.Store, agent: host.AgentID, space: "plugin/" + host.name + "/" + name}
+	return Data[T]{store: host.registry.agent.Store, agent: host.AgentID, space: "plugin/" + host.storedName() + "/" + name}
 }
 
 // OwnedBy returns the same map, but what is written through it is erased when the

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"os"
 	"slices"
 
 	"github.com/heddle/heddle/internal/pluginhost"
@@ -43,9 +44,21 @@ func (r *Registry) newHost(name string, e *entry) *Host {
 	return &Host{AgentID: r.agent.ID, Path: r.agent.Path, Logger: logger, registry: r, name: name, entry: e}
 }
 
-// Env returns a copy of the agent's latest environment. A tool should read
-// [tool.Call.Env], which is fixed for its step.
+// Env returns a copy of the agent's latest environment, or of the profile's that brought
+// the plugin. A tool should read [tool.Call.Env], which is fixed for its step.
 func (h *Host) Env() map[string]string { return h.registry.agent.Env() }
+
+// LookupEnv finds a variable in [Host.Env], or else in the process's environment. The
+// plugin of a profile has only the profile's env, so that it never gets the operator's secrets.
+func (h *Host) LookupEnv(name string) (value string, set bool) {
+	if value, set = h.Env()[name]; set || h.registry.layered {
+		return value, set
+	}
+	return os.LookupEnv(name)
+}
+
+// storedName is the name under which the plugin's data and settings are kept.
+func (h *Host) storedName() string { return h.registry.prefix + h.name }
 
 // Prompt sends text to a session. It returns once that is stored, without waiting for the run.
 func (h *Host) Prompt(ctx context.Context, prompt Prompt) (runID string, err error) {

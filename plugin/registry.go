@@ -13,6 +13,9 @@ import (
 // for concurrent use.
 type Registry struct {
 	agent pluginhost.Agent
+	// layered is set if the plugins are a profile's. prefix then keeps a tenant's data and settings apart.
+	layered bool
+	prefix  string
 	// ready is closed when the initial plugins have started or failed, and
 	// drained when the registry is closed and all have stopped.
 	ready, drained chan struct{}

@@ -7,7 +7,7 @@ import (
 )
 
 // Settings is where plugins load and save their settings: one JSON value for
-// each plugin's name, and for "", the agent itself.
+// each plugin's name, and for "", the agent itself. A tenant's plugin is "tenant=TENANT/NAME".
 type Settings interface {
 	// Load returns nil if nothing was saved.
 	Load(ctx context.Context, plugin string) (json.RawMessage, error)
@@ -18,7 +18,7 @@ type Settings interface {
 // [json.Unmarshal] does. What was never saved keeps its value, so fill in the
 // defaults first.
 func (h *Host) LoadSettings(ctx context.Context, into any) error {
-	data, err := h.registry.agent.Settings.Load(ctx, h.name)
+	data, err := h.registry.agent.Settings.Load(ctx, h.storedName())
 	if err == nil && len(data) > 0 {
 		err = json.Unmarshal(data, into)
 	}
@@ -32,7 +32,7 @@ func (h *Host) LoadSettings(ctx context.Context, into any) error {
 func (h *Host) SaveSettings(ctx context.Context, settings any) error {
 	data, err := json.Marshal(settings)
 	if err == nil {
-		err = h.registry.agent.Settings.Save(ctx, h.name, data)
+		err = h.registry.agent.Settings.Save(ctx, h.storedName(), data)
 	}
 	if err != nil {
 		return fmt.Errorf("save the settings of plugin %q: %w", h.name, err)

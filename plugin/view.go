@@ -19,6 +19,9 @@ type view struct {
 	slots    []state.Declaration
 	sources  []window.Source
 	handlers map[string][]handler
+	toolsOf  map[*entry][]tool.Tool
+	// parts are the views that a layer's is made of.
+	parts []*view
 
 	// users counts the uses not yet released, under the registry's lock.
 	users int
@@ -61,10 +64,13 @@ func (r *Registry) enter(ctx context.Context) (*view, error) {
 
 func (v *view) Release() {
 	v.registry.mu.Lock()
-	defer v.registry.mu.Unlock()
-	if v.users > 0 {
-		v.users--
+	last := v.users == 1
+	if v.users = max(v.users-1, 0); last && v.parts == nil {
 		v.dropIfUnused()
+	}
+	v.registry.mu.Unlock()
+	if last {
+		releaseAll(v.parts)
 	}
 }
 
@@ -87,25 +93,30 @@ func (v *view) dropIfUnused() {
 }
 
 func (r *Registry) newView() *view {
-	v := &view{registry: r, handlers: map[string][]handler{}}
+	v := &view{registry: r, handlers: map[string][]handler{}, toolsOf: map[*entry][]tool.Tool{}}
 	for _, e := range r.entries {
 		if e.status.State != StateReady {
 			continue
 		}
 		e.views++
-		v.entries = append(v.entries, e)
-		v.names = append(v.names, e.Name)
-		v.tools = append(v.tools, e.tools...)
-		v.slots = append(v.slots, e.Slots...)
-		if e.Source != nil {
-			v.sources = append(v.sources, e.collect)
-		}
-		for _, hook := range e.Hooks {
-			v.handlers[hook.point.name] = append(v.handlers[hook.point.name], handler{hook, e})
-		}
+		v.toolsOf[e] = e.tools
+		v.add(e, e.tools)
 	}
 	v.tools = append(v.tools, actionTools(v.entries)...)
 	return v
+}
+
+func (v *view) add(e *entry, tools []tool.Tool) {
+	v.entries = append(v.entries, e)
+	v.names = append(v.names, e.Name)
+	v.tools = append(v.tools, tools...)
+	v.slots = append(v.slots, e.Slots...)
+	if e.Source != nil {
+		v.sources = append(v.sources, e.collect)
+	}
+	for _, hook := range e.Hooks {
+		v.handlers[hook.point.name] = append(v.handlers[hook.point.name], handler{hook, e})
+	}
 }
 
 func (e *entry) collect(ctx context.Context, scope window.Scope) (contributions []window.Contribution, err error) {

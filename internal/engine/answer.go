@@ -41,8 +41,8 @@ func (e *Engine) AcceptAnswer(wait *event.CallWaiting, answer tool.Answer) (_ to
 		if answer.Arguments, err = jsonx.Canonical(answer.Arguments); err != nil || !jsonx.IsObject(answer.Arguments) {
 			return answer, errors.New("the arguments are not a JSON object")
 		}
-		// With SetupSession, the name may be another tool's. The runner checks in any case.
-		if t := e.Config().Catalog.base[wait.Pending.Tool]; t != nil && !wait.Suspended && e.SetupSession == nil {
+		// With a hook, the name may be another tool's. The runner checks in any case.
+		if t := e.Config().Catalog.base[wait.Pending.Tool]; t != nil && !wait.Suspended && !e.mayAddTools() {
 			if err := t.Schema.Validate(answer.Arguments); err != nil {
 				return answer, fmt.Errorf("invalid arguments: %w", err)
 			}

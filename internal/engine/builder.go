@@ -137,7 +137,7 @@ func (b *builder) updatePrefix(ctx context.Context) error {
 func (b *builder) request() model.Request {
 	req := model.Request{
 		Tools: b.view.tools.definitions, System: b.prefix.system.Text, OutputSchema: b.outputSchema(),
-		CacheKey: b.fold.Created.CacheKey, Env: b.view.Env, Memo: &b.prefix.memo,
+		CacheKey: b.fold.Created.CacheKey, Memo: &b.prefix.memo,
 	}
 	// A choice that demands a call would never let the run end.
 	if choice, run := b.view.ToolChoice, b.fold.Run; choice == model.ToolChoiceNone || run != nil && run.Replies == 0 {

@@ -23,11 +23,7 @@ import (
 type Catalog struct {
 	engine         *Engine
 	base, readBack batch.Set
-
-	mu sync.Mutex
-	// plugins holds the tools of view, the last that was asked for.
-	view    pluginhost.View
-	plugins batch.Set
+	plugins        pluginTools
 
 	// common is the last toolbox made for a session that has no tools of its own.
 	common atomic.Pointer[toolbox]
@@ -86,7 +82,7 @@ func (c *Catalog) AcceptExternal(definitions []model.Tool) ([]model.Tool, error)
 func (c *Catalog) CheckSubset(ctx context.Context, names []string) error {
 	e := c.engine
 	unknown := slices.DeleteFunc(slices.Clone(names), c.Has)
-	if len(unknown) == 0 || e.SetupSession != nil { // which may add any tool
+	if len(unknown) == 0 || e.mayAddTools() {
 		return nil
 	}
 	if err := e.Plugins.Ready(ctx); err != nil {
@@ -95,21 +91,31 @@ func (c *Catalog) CheckSubset(ctx context.Context, names []string) error {
 	view := e.Plugins.Acquire()
 	defer view.Release()
 	for _, name := range unknown {
-		if theirs := c.ofPlugins(view); theirs[name] == nil {
+		if theirs := c.plugins.of(view); theirs[name] == nil {
 			return fmt.Errorf("the agent has no tool %q: it has %s", name, strings.Join(append(c.base.Names(), theirs.Names()...), ", "))
 		}
 	}
 	return nil
 }
 
-func (c *Catalog) ofPlugins(view pluginhost.View) batch.Set {
+// mayAddTools reports whether a hook may give a session tools that the catalog lacks.
+func (e *Engine) mayAddTools() bool { return e.SetupSession != nil || e.Config().Resolve != nil }
+
+// pluginTools holds the compiled tools of a view, the last that was asked for.
+type pluginTools struct {
+	mu   sync.Mutex
+	view pluginhost.View
+	set  batch.Set
+}
+
+func (c *pluginTools) of(view pluginhost.View) batch.Set {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.view != view {
 		c.view = view
-		c.plugins, _ = batch.NewSet(view.Tools()) // CheckPluginTools has passed them
+		c.set, _ = batch.NewSet(view.Tools()) // CheckPluginTools has passed them
 	}
-	return c.plugins
+	return c.set
 }
 
 // history is what the read-back tools search.

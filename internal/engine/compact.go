@@ -33,7 +33,7 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 	switch {
 	case b.fold.FailedSummaries >= 2:
 		route = event.RouteDigest
-	case budget.SummaryModel != nil:
+	case budget.SummaryModel != nil && !b.view.profile.hasModel():
 		route, author, job.Calibration = event.RouteBatches, budget.SummaryModel, fold.Calibration{}
 	case b.fold.FailedSummaries == 1, !job.FitsOneRequest():
 		route = event.RouteBatches

@@ -24,7 +24,7 @@ func (r *run) conclude(ctx context.Context) error {
 	if err := cmp.Or(r.journal.err, context.Cause(ctx), r.inbox.errNewer); err != nil {
 		return err
 	}
-	run, limits := r.fold.Run, &r.engine.Config().Limits
+	run, limits := r.fold.Run, r.view.profile.limitsOver(r.engine.Config().Limits)
 	if run.Batch != nil {
 		return nil
 	}

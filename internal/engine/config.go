@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"context"
 	"encoding/json"
 
 	"github.com/heddle/heddle/model"
@@ -29,6 +30,7 @@ type Config struct {
 	DisableGuard    bool
 	Slots           []state.Declaration
 	Limits          Limits
+	Resolve         func(ctx context.Context, meta map[string]string) (*Profile, error)
 
 	// ErrTimeLimit is the cause with which a run is cancelled after Limits.RunTimeout.
 	ErrTimeLimit error

@@ -47,9 +47,9 @@ func (l *loop) leaveToNewer(status journal.Status) time.Time {
 }
 
 // missingTool returns the error that hands a run on to another process, since
-// this one lacks a tool that the model was offered. It is nil if there can be no other.
+// this one lacks a tool that the model was offered. It is nil if no other can have it.
 func (s *session) missingTool(name string) error {
-	if !s.engine.hasPeers() {
+	if !s.engine.hasPeers() || s.view.profile.Withholds(name) {
 		return nil
 	}
 	return &Later{Err: Errorf(codeToolMissing, "this process has no tool %q, so the call is left to another", name), handOff: true}

@@ -85,6 +85,8 @@ type Host interface {
 	// Prepare runs the application's hooks before a run starts or resumes, and after a
 	// reload. It returns the session's setup, which may be nil only if there is an error.
 	Prepare(ctx context.Context, state *State) (*Setup, error)
+	// Profile returns what the last Prepare resolved, or nil. Its plugins run until the next, or the end of Work.
+	Profile() *Profile
 	// Model returns the session's own model, or else the agent's, which may be nil.
 	Model(agents model.Model) model.Model
 	// AskParents returns the strictest answer that the session's ancestors give about a call.

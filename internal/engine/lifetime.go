@@ -101,6 +101,11 @@ func (e *Engine) awaitPlugins(ctx context.Context) error {
 	return nil
 }
 
+// WithHookGrace returns a context that outlasts ctx by the time that hooks get after a cancellation.
+func WithHookGrace(ctx context.Context) (_ context.Context, done func()) {
+	return withGrace(ctx, hookGrace)
+}
+
 // withGrace returns a context that ends a grace period after ctx does, with the same cause.
 func withGrace(ctx context.Context, grace time.Duration) (_ context.Context, done func()) {
 	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))

@@ -59,7 +59,7 @@ func (s *session) endpointOf(failures []*model.Error) string {
 	for i, failure := range failures {
 		endpoints[i] = cmp.Or(failure.Endpoint, s.view.model.Name())
 	}
-	return event.NewBlob(strings.Join(endpoints, "\n")).Hash
+	return event.NewBlob(s.view.profile.atAccount(strings.Join(endpoints, "\n"))).Hash
 }
 
 // postponement returns how the run is to be parked after a failure. It returns

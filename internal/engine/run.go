@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -45,19 +46,24 @@ func (l *loop) run(ctx context.Context, id string, failure error) error {
 	defer func() { report(r.phase, r.outcome) }()
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer l.inbox.cancelOnStop(ctx, id, cancel)()
-	if config := l.engine.Config(); config.Limits.RunTimeout > 0 {
-		defer time.AfterFunc(config.Limits.RunTimeout, func() { cancel(config.ErrTimeLimit) }).Stop()
-	}
+	config := l.engine.Config()
+	stopClock := cancelAfter(config.Limits.RunTimeout, cancel, config.ErrTimeLimit)
+	defer stopClock()
 	r.runner = &runner{session: l.session, inbox: l.inbox, host: l.host, parent: l.state.Parent, cancelRun: cancel, resources: &l.state.resources}
 	defer l.view.release()
-	if err := r.open(ctx, id); err != nil {
+	if err := r.awaitPlugins(ctx); err != nil {
 		return err
 	}
-
 	err := failure
-	if err == nil {
-		err = r.prepare(ctx)
+	if err == nil || config.Resolve != nil { // a profile's plugins hear of the end too
+		err = cmp.Or(failure, r.prepare(ctx))
 	}
+	r.open(id)
+	if p := r.view.profile; p != nil && p.Limits.RunTimeout > 0 {
+		stopClock()
+		defer cancelAfter(p.Limits.RunTimeout, cancel, p.ErrTimeLimit)()
+	}
+
 	for {
 		if err == nil {
 			if err = r.step(ctx); err == nil {
@@ -130,9 +136,16 @@ func (r *run) askModel(ctx context.Context) error {
 	return err
 }
 
-// open waits for the plugins, which decide what slots and hooks there are, and
-// records the start of a run that is new or is retried. An error is an interruption.
-func (r *run) open(ctx context.Context, id string) error {
+// cancelAfter cancels a run at its time limit, if it has one.
+func cancelAfter(limit time.Duration, cancel context.CancelCauseFunc, cause error) (stop func() bool) {
+	if limit <= 0 {
+		return func() bool { return false }
+	}
+	return time.AfterFunc(limit, func() { cancel(cause) }).Stop
+}
+
+// awaitPlugins waits for the plugins, which decide what slots and hooks there are. An error is an interruption.
+func (r *run) awaitPlugins(ctx context.Context) error {
 	patient, done := withGrace(ctx, hookGrace)
 	defer done()
 	err := r.engine.awaitPlugins(patient)
@@ -140,6 +153,11 @@ func (r *run) open(ctx context.Context, id string) error {
 		return err
 	}
 	r.pluginsReady = err == nil
+	return nil
+}
+
+// open records the start of a run that is new or is retried.
+func (r *run) open(id string) {
 	r.view.update(r.engine, r.host)
 	retries := r.inbox.take(func(e event.Entry) bool { return e.Retry && e.Run == id })
 	switch {
@@ -155,12 +173,12 @@ func (r *run) open(ctx context.Context, id string) error {
 	if current := r.fold.Run; current != nil && current.Parked {
 		r.probing = current.Postponed.Endpoint
 	}
-	return nil
 }
 
 // prepare runs the application's hooks, and reads the input that came meanwhile.
 func (r *run) prepare(ctx context.Context) (err error) {
 	r.view.setup, err = r.host.Prepare(ctx, r.state)
+	r.view.update(r.engine, r.host)
 	if r.inbox.stale.Load() {
 		_ = r.journal.readInbox(ctx) // conclude reports a failure
 	}

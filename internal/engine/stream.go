@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"maps"
 	"slices"
 	"time"
 
@@ -18,6 +19,8 @@ import (
 func (s *session) stream(ctx context.Context, m model.Model, req *model.Request, onChunk func(model.Chunk)) (*model.Reply, error) {
 	reply, err := safely.Get(s.engine.Logger, "the model", func() (reply *model.Reply, _ error) {
 		req.Model, req.NoRetries = m.Name(), s.probing != ""
+		req.SessionID, req.Meta = s.id.Session, maps.Clone(s.fold.Created.Meta)
+		req.Env, req.EnvOnly = s.view.modelEnv()
 		send := model.StreamFunc(m.Stream)
 		for _, wrap := range slices.Backward(s.view.ModelMiddleware) {
 			send = wrap(send)
@@ -40,7 +43,7 @@ func (s *session) stream(ctx context.Context, m model.Model, req *model.Request,
 		}
 		return reply, nil
 	})
-	s.tellProbes(ctx, m.Name(), err)
+	s.tellProbes(ctx, s.view.profile.atAccount(m.Name()), err)
 	return reply, err
 }
 

@@ -31,6 +31,7 @@ type toolbox struct {
 type toolboxKey struct {
 	plugins pluginhost.View
 	setup   *Setup
+	profile *Profile
 	// runTools identifies the run's own tools.
 	runTools *model.Tool
 	// Between two summaries, the revealed tools only grow.
@@ -39,14 +40,14 @@ type toolboxKey struct {
 
 // updateToolbox brings the view's tools up to date with its plugins and the fold.
 func (s *session) updateToolbox() error {
-	key := toolboxKey{plugins: s.view.plugins, setup: s.view.setup, revealed: len(s.fold.Revealed), summaries: s.fold.Summaries}
+	key := toolboxKey{plugins: s.view.plugins, setup: s.view.setup, profile: s.view.profile, revealed: len(s.fold.Revealed), summaries: s.fold.Summaries}
 	external := s.fold.Created.External
 	if run := s.fold.Run; run != nil && len(run.Tools) > 0 {
 		key.runTools = &run.Tools[0]
 		external = append(slices.Clip(run.Tools), external...)
 	}
 	catalog := s.view.setup.Config.Catalog
-	common := s.engine.SetupSession == nil && s.fold.Created.Tools == nil && len(external) == 0 && key.revealed == 0
+	common := s.engine.SetupSession == nil && key.profile == nil && s.fold.Created.Tools == nil && len(external) == 0 && key.revealed == 0
 	if common {
 		key.setup, key.summaries, s.view.tools = nil, 0, catalog.common.Load()
 	}
@@ -54,16 +55,14 @@ func (s *session) updateToolbox() error {
 		return nil
 	}
 	box := &toolbox{key: key, callable: batch.Set{}, hidden: batch.Set{}}
-	for _, set := range [...]batch.Set{catalog.ofPlugins(key.plugins), s.view.setup.compiled} {
-		for name, t := range set {
-			_, revealed := s.fold.Revealed[name]
-			switch subset := s.fold.Created.Tools; {
-			case subset != nil && !slices.Contains(subset, name):
-			case t.Deferred && s.view.setup.Budget.DeferTools && !revealed:
-				box.hidden[name] = t
-			default:
-				box.callable[name] = t
-			}
+	for name, t := range key.profile.tools(s.view.setup, key.plugins) {
+		_, revealed := s.fold.Revealed[name]
+		switch subset := s.fold.Created.Tools; {
+		case subset != nil && !slices.Contains(subset, name):
+		case t.Deferred && s.view.setup.Budget.DeferTools && !revealed:
+			box.hidden[name] = t
+		default:
+			box.callable[name] = t
 		}
 	}
 	own := batch.External(external)

@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"encoding/json"
 	"math"
 	"slices"
@@ -29,6 +30,12 @@ type session struct {
 // view is the configuration that one step sees, whatever changes meanwhile.
 type view struct {
 	*Version
+	// Instruction, Env and Limits hide the version's, which they are but for the profile.
+	Instruction string
+	Env         map[string]string
+	Limits      Limits
+	// profile is nil if the agent has no resolver, or if that has failed.
+	profile *Profile
 	plugins pluginhost.View
 	model   model.Model
 	// setup and tools are nil until the session's hooks have succeeded.
@@ -38,14 +45,31 @@ type view struct {
 
 // update takes the latest configuration. The view holds its plugins until release.
 func (v *view) update(e *Engine, host Host) {
+	v.profile = host.Profile()
 	for {
 		v.release()
-		v.Version, v.plugins = e.Settings.Latest(), e.Plugins.Acquire()
+		v.Version, v.plugins = e.Settings.Latest(), v.profile.AcquirePlugins(e.Plugins)
 		if v.Version == e.Settings.Latest() { // so the plugins are that version's
 			break
 		}
 	}
-	v.model = host.Model(v.Model)
+	v.Instruction, v.model = v.Version.Instruction, v.Model
+	if p := v.profile; p != nil {
+		v.Instruction, v.model = cmp.Or(p.Instruction, v.Instruction), cmp.Or(p.Model, v.model)
+	}
+	v.Env, v.Limits = v.profile.EnvOver(v.Version.Env), v.profile.limitsOver(v.Version.Limits)
+	v.model = host.Model(v.model)
+}
+
+// isUnresolved reports whether the resolver has failed, so that the session's own plugins may be missing.
+func (v *view) isUnresolved() bool { return v.Resolve != nil && v.profile == nil }
+
+// modelEnv returns the env in which the model looks for its key, and whether it may look nowhere else.
+func (v *view) modelEnv() (env map[string]string, only bool) {
+	if v.profile.hasModel() {
+		return v.profile.Env, true
+	}
+	return v.Version.Env, false
 }
 
 func (v *view) release() {

@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -31,6 +32,7 @@ func (s *Sessions) write(ctx context.Context, id string) (wakeAt time.Time, err 
 	}
 	s.cache.putState(h.entry, state, true)
 	h.dropDraft()
+	h.dropProfile()
 	err = errors.Join(err, lease.Release())
 	s.hubs.release(h.hub)
 	s.cache.release(h.entry)
@@ -45,9 +47,36 @@ type host struct {
 	sessions *Sessions
 	entry    *entry
 	publisher
+	// profile is that of the last Prepare, and releaseProfile lets its plugins stop.
+	profile        *engine.Profile
+	releaseProfile func()
 }
 
 func (h *host) Prepare(ctx context.Context, state *engine.State) (*engine.Setup, error) {
+	h.dropProfile()
+	setup, hookErr := h.setUp(ctx, state)
+	if h.sessions.engine.Config().Resolve == nil {
+		return setup, hookErr
+	}
+	// A run that is ending needs its profile too, whose plugins check its last prompts.
+	ctx, done := engine.WithHookGrace(ctx)
+	defer done()
+	var err error
+	h.profile, h.releaseProfile, err = h.sessions.resolve(ctx, h.entry.id, state.Fold.Created.Meta)
+	return setup, cmp.Or(hookErr, err)
+}
+
+func (h *host) Profile() *engine.Profile { return h.profile }
+
+func (h *host) dropProfile() {
+	if h.profile != nil {
+		h.releaseProfile()
+		h.profile = nil
+	}
+}
+
+// setUp runs SetupSession, if the session has no setup, and PrepareSession.
+func (h *host) setUp(ctx context.Context, state *engine.State) (*engine.Setup, error) {
 	e, cache := h.sessions.engine, h.sessions.cache
 	known := identityOf(state.CreatedAt, &state.Fold.Created)
 	if e.IsOutdated(cache.setupOf(h.entry)) {

@@ -1,12 +1,13 @@
-// Package live is what one process keeps of an agent's sessions. It has three parts:
+// Package live is what one process keeps of an agent's sessions. It has four parts:
 //
 //   - the cache keeps the state, setup and model of the sessions that were used last;
 //   - the driver sees that the engine works on each session that has input;
-//   - a hub tells one session's readers of its commits and of the reply in progress.
+//   - a hub tells one session's readers of its commits and of the reply in progress;
+//   - the pool runs the plugins that sessions' profiles bring.
 //
 // # Locks
 //
-// The cache, the driver, the parents, the set of hubs, each hub and its line have one mutex,
+// The cache, the driver, the parents, the pool, the set of hubs, each hub and its line have one mutex,
 // as do the engine's lifetime, settings and catalog. None is held while another is taken,
 // or while the store or the application is called, with one exception: hubs.mu is
 // held while a Store.Watch starts or stops. A store may hold its own lock as it
@@ -30,6 +31,7 @@ type Sessions struct {
 	cache   *cache
 	driver  *driver
 	hubs    *hubs
+	pool    *pool
 	parents parents
 }
 
@@ -39,6 +41,7 @@ type Dispatch func(ctx context.Context, session string, at time.Time) error
 // New returns the sessions of an engine. If dispatch is nil, this process works on them.
 func New(e *engine.Engine, dispatch Dispatch) *Sessions {
 	s := &Sessions{engine: e, cache: newCache(e.Config().Limits.IdleSessions), hubs: newHubs(e.Store)}
+	s.pool = newPool(e)
 	s.driver = newDriver(e, dispatch, s.write, s.hubs)
 	return s
 }
@@ -47,6 +50,7 @@ func New(e *engine.Engine, dispatch Dispatch) *Sessions {
 func (s *Sessions) Close() {
 	s.driver.timers.stopAll()
 	s.cache.removeAll()
+	s.pool.close()
 }
 
 // Head returns a session's head, or [event.ErrNewer].

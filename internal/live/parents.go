@@ -95,7 +95,7 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call
 	defer plugins.Release()
 	own := &tool.Call{
 		ID: call.ID, Key: call.Key, Name: call.Name, Arguments: call.Arguments,
-		AgentID: id.Agent, SessionID: id.Session, Env: maps.Clone(parent.engine.Settings.Latest().Env),
+		AgentID: id.Agent, SessionID: id.Session,
 	}
 	var created event.Created
 	head, err := parent.Head(ctx, id.Session)
@@ -116,11 +116,29 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call
 		return tool.Deny, fmt.Errorf("the parent's SetupSession: %w", err)
 	}
 	defer done()
+	profile, resolved, err := parent.resolve(ctx, id.Session, created.Meta)
+	if err != nil {
+		return tool.Deny, fmt.Errorf("the parent's %w", err)
+	}
+	defer resolved()
+	tools := setup.Tools
+	if own.Env = maps.Clone(profile.EnvOver(parent.engine.Settings.Latest().Env)); profile != nil {
+		tools = slices.Concat(profile.Tools, tools)
+	}
+	withheld := profile.Withholds(call.Name)
+	if profile != nil && profile.Layer != nil {
+		offers := func(v pluginhost.View) bool {
+			return slices.ContainsFunc(v.Tools(), func(t tool.Tool) bool { return t.Name == call.Name })
+		}
+		layered := profile.Layer.Acquire()
+		defer layered.Release()
+		withheld, plugins = withheld || offers(plugins) && !offers(layered), layered
+	}
 	var ofTool tool.Policy
-	tools := slices.Concat(setup.Tools, plugins.Tools())
+	tools = slices.Concat(tools, plugins.Tools())
 	switch i := slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == call.Name }); {
-	case i < 0 && !setup.Config.Catalog.Has(call.Name): // only the child has such a tool
-	case i < 0 || created.Tools != nil && !slices.Contains(created.Tools, call.Name):
+	case i < 0 && !withheld && !setup.Config.Catalog.Has(call.Name): // only the child has such a tool
+	case i < 0 || withheld || created.Tools != nil && !slices.Contains(created.Tools, call.Name):
 		return tool.Deny, fmt.Errorf("the parent session was not given the tool %q", call.Name)
 	default:
 		ofTool = tools[i].Policy

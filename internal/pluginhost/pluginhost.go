@@ -111,3 +111,26 @@ type Change[P any] struct {
 	CheckTools func([]tool.Tool) error
 	Commit     func()
 }
+
+// Extender is the part of a [Control] that runs the plugins of profiles. P is plugin.Plugin.
+type Extender[P any] interface {
+	// Extend starts all the plugins or, after an error, none. If ctx ends, so do their starts.
+	Extend(ctx context.Context, extension Extension[P]) (Layer, error)
+}
+
+// Extension is how a profile's plugins differ from the agent's.
+type Extension[P any] struct {
+	// Tenant, which may be empty, owns what the plugins store. Env is all of their environment.
+	Tenant string
+	Env    map[string]string
+	// Each of Add takes the place of its namesake, if it has one.
+	Add     []P
+	Without []string
+}
+
+// Layer is an extension that has started.
+type Layer interface {
+	// Acquire and Close are those of a [Control]. The view has the agent's plugins too, which Close leaves running.
+	Acquire() View
+	Close(ctx context.Context) error
+}

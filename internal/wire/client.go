@@ -213,11 +213,11 @@ func (c *Client) APIKeyEnv() string { return c.options.APIKeyEnv }
 
 // Check reports bad options or a missing key, without using the network.
 func (c *Client) Check(env map[string]string) error {
-	_, err := c.key(env)
+	_, err := c.key(env, false)
 	return err
 }
 
-func (c *Client) key(env map[string]string) (string, error) {
+func (c *Client) key(env map[string]string, envOnly bool) (string, error) {
 	if c.err != nil {
 		return "", c.invalid(c.err)
 	}
@@ -226,10 +226,13 @@ func (c *Client) key(env map[string]string) (string, error) {
 	}
 	name := c.options.APIKeyEnv
 	key := strings.TrimSpace(cmp.Or(c.options.APIKey, env[name]))
-	if key == "" {
+	if key == "" && !envOnly {
 		key = strings.TrimSpace(os.Getenv(name))
 	}
 	if key == "" && c.keyRequired {
+		if envOnly {
+			name += " in the tenant's env; the process's key is not used"
+		}
 		return "", &model.Error{Provider: c.api.Provider, Failure: model.FailureMissingKey, Message: "no API key: set " + name}
 	}
 	if strings.ContainsFunc(key, unicode.IsControl) {

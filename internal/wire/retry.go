@@ -26,7 +26,7 @@ const (
 
 // stream returns nil once the consumer has the reply or has stopped listening.
 func (c *Client) stream(ctx context.Context, req *model.Request, yield func(model.Chunk, error) bool) error {
-	key, err := c.key(req.Env)
+	key, err := c.key(req.Env, req.EnvOnly)
 	if err != nil {
 		return err
 	}

@@ -33,7 +33,7 @@ func FuzzVariablesAreFilledOnce(f *testing.F) {
 		if strings.Contains(text, "\x00") {
 			t.Skip()
 		}
-		fill := filler{variables: map[string]string{"A": value}}
+		fill := filler{lookupEnv: func(name string) (string, bool) { return map[string]string{"A": value}[name], name == "A" }}
 		want := fill.text(text)
 		if !strings.Contains(text, "${") && (want != text || fill.err != nil) {
 			t.Fatalf("plain text became %q, %v", want, fill.err)

@@ -18,7 +18,8 @@ import (
 //
 // All text but Name may hold ${NAME}, ${env:NAME} or ${NAME:-default}, which is
 // filled in from the agent's env, or else the process's, each time the server is
-// started. Relative paths start from the project: the agent's path or, after
+// started. The plugin of a [heddle.Profile] has only the profile's env.
+// Relative paths start from the project: the agent's path or, after
 // [Load], the file's folder.
 type Server struct {
 	Name string
@@ -46,7 +47,12 @@ type Server struct {
 // Check reports what would keep the server from starting with that agent's env,
 // such as a variable that is not set or a program that is missing. It runs nothing.
 func (s Server) Check(env map[string]string) error {
-	_, err := s.resolve("", env)
+	_, err := s.resolve("", func(name string) (string, bool) {
+		if value, set := env[name]; set {
+			return value, true
+		}
+		return os.LookupEnv(name)
+	})
 	return s.blame(err)
 }
 
@@ -76,13 +82,13 @@ func (s Server) checkShape() error {
 
 // resolve returns the server with its variables filled in, its whole environment
 // and its program's path. An error quotes no variable's value.
-func (s Server) resolve(agentPath string, agentEnv map[string]string) (Server, error) {
+func (s Server) resolve(agentPath string, lookupEnv func(string) (string, bool)) (Server, error) {
 	project, err := filepath.Abs(cmp.Or(s.project, agentPath))
 	if err = cmp.Or(s.checkShape(), err); err != nil {
 		return s, err
 	}
 	env := inherited()
-	fill := filler{project: project, variables: agentEnv}
+	fill := filler{project: project, lookupEnv: lookupEnv}
 	r := Server{
 		Command: fill.text(s.Command), EnvFile: fill.text(s.EnvFile), Dir: within(project, fill.text(s.Dir)),
 		URL: fill.text(s.URL), Headers: fill.values(s.Headers), SSE: s.SSE, Env: env,
@@ -165,7 +171,7 @@ var placeholder = regexp.MustCompile(`\$\{(env:|input:)?([A-Za-z_][\w.-]*|/)(:-[
 // filler replaces placeholders, and keeps the first error.
 type filler struct {
 	project   string
-	variables map[string]string
+	lookupEnv func(string) (string, bool)
 	err       error
 }
 
@@ -180,7 +186,7 @@ func (f *filler) text(text string) string {
 		case kind == "input:":
 			f.err = cmp.Or(f.err, fmt.Errorf("nobody can be asked for %s: use ${env:NAME}", whole))
 		case !set:
-			f.err = cmp.Or(f.err, fmt.Errorf("the variable %s is not set in the agent's env or the environment", name))
+			f.err = cmp.Or(f.err, fmt.Errorf("the variable %s is not set", name))
 		}
 		return value
 	})
@@ -199,10 +205,7 @@ func (f *filler) lookUp(name string) (value string, set bool) {
 		home, err := os.UserHomeDir()
 		return home, err == nil
 	}
-	if value, set = f.variables[name]; set {
-		return value, true
-	}
-	if value, set = os.LookupEnv(name); !set && name == "CLAUDE_PLUGIN_ROOT" { // a plugin's .mcp.json lies in its root
+	if value, set = f.lookupEnv(name); !set && name == "CLAUDE_PLUGIN_ROOT" { // a plugin's .mcp.json lies in its root
 		return f.project, true
 	}
 	return value, set

@@ -96,7 +96,7 @@ func (s *supervisor) serve(ctx context.Context) (upSince time.Time, err error) {
 type listError struct{ error }
 
 func (s *supervisor) resolve() (Server, error) {
-	return s.server.resolve(s.fleet.host.Path, s.fleet.host.Env())
+	return s.server.resolve(s.fleet.host.Path, s.fleet.host.LookupEnv)
 }
 
 func (s *supervisor) serveWith(ctx context.Context, target Server, h handshake) (upSince time.Time, err error) {

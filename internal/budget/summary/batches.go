@@ -46,7 +46,7 @@ func (j *Job) inBatches(ctx context.Context) (string, error) {
 			return estimate <= minBatchTokens || j.Calibration.Part(frame+estimate) <= budget
 		})
 		prompt := lead + "<transcript>\n" + piece + "\n</transcript>\n\n" + j.instruction()
-		text, err := j.ask(ctx, &model.Request{Messages: []*model.Message{fold.UserMessage(prompt)}, Env: j.Last.Env})
+		text, err := j.ask(ctx, &model.Request{Messages: []*model.Message{fold.UserMessage(prompt)}})
 		if size := tokens.Text(piece); j.tooLarge(err) && size > minBatchTokens {
 			budget = j.Calibration.Part(frame + size/2)
 			continue
