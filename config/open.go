@@ -29,6 +29,8 @@ type OpenOptions struct {
 	Customize func(*heddle.Options) error
 	// Instrument may add middleware to the agent and to each sub-agent, before Customize.
 	Instrument func(*heddle.Options)
+
+	withoutWebhooks bool
 }
 
 // Runtime is a running agent and what was opened for it.
@@ -85,9 +87,9 @@ func (r *Runtime) Close(ctx context.Context) error {
 
 // Options returns options for one call of [heddle.New]. They touch no file or
 // database: sessions and memories last as long as the agent, as with the
-// backend none. Sub-agents start now, and closing the agent closes them.
+// backend none, and no webhook is sent. Sub-agents start now, and closing the agent closes them.
 func (f *File) Options() (heddle.Options, error) {
-	options, parts, err := f.assemble(context.Background(), "none", OpenOptions{})
+	options, parts, err := f.assemble(context.Background(), "none", OpenOptions{withoutWebhooks: true})
 	if err == nil && (parts.index != nil || len(parts.subagents) > 0) {
 		closer := plugin.Plugin{Name: "config", Description: "Closes the memory and the sub-agents.", Stop: parts.close}
 		options.Plugins = slices.Insert(options.Plugins, 0, closer)
@@ -147,7 +149,12 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 		options.Dispatcher = idleDispatcher{}
 		return options, nil
 	}
-	if options.Plugins, err = f.plugins(p.index); err != nil || len(f.subagents) == 0 {
+	if options.Plugins, err = f.plugins(p.index); err == nil && !o.withoutWebhooks {
+		var webhooks []plugin.Plugin
+		webhooks, err = f.webhookPlugins()
+		options.Plugins = append(options.Plugins, webhooks...)
+	}
+	if err != nil || len(f.subagents) == 0 {
 		return options, err
 	}
 	team, err := f.startSubagents(p, o)

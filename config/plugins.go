@@ -82,7 +82,7 @@ func (f *File) memoryOptions(index memory.Index) memory.Options {
 	return memory.Options{Index: index, Namespace: keys.Namespace, MetaKey: keys.MetaKey, OverviewItems: cmp.Or(keys.OverviewItems, -1), MaxChars: keys.MaxChars}
 }
 
-// plugins returns all but the sub-agents'. None starts until an agent has it.
+// plugins returns all but the sub-agents' and the webhooks'. None starts until an agent has it.
 func (f *File) plugins(index memory.Index) (plugins []plugin.Plugin, err error) {
 	add := func(p plugin.Plugin, problem error) { plugins, err = append(plugins, p), errors.Join(err, problem) }
 	if f.keys.MCP != nil {

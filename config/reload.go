@@ -89,6 +89,11 @@ func (f *File) pluginSettings() pluginSettings {
 		"todo":   {},
 		"goal":   {f.keys.Goal},
 	}
+	for _, keys := range f.keys.Webhooks {
+		if p, err := f.webhook(keys); err == nil {
+			settings[p.Name] = []any{keys, f.getenv(keys.SecretEnv)}
+		}
+	}
 	if f.keys.Skills.Enabled {
 		found, problems := skills.Scan(f.keys.Skills.Paths...)
 		settings["skills"] = []any{found, problems}

@@ -35,6 +35,11 @@ func (f *File) ownWarnings() []string {
 	if variable := f.keys.Session.URLEnv; variable != "" && f.parent == nil && f.getenv(variable) == "" {
 		warn("The store cannot be opened: set %s to the database's URL.", variable)
 	}
+	for _, keys := range f.keys.Webhooks {
+		if _, err := f.webhook(keys); err != nil {
+			warn("The agent cannot start until it can sign its webhooks. %v.", err)
+		}
+	}
 	for _, keys := range f.keys.Tools.Command {
 		program := expandTilde(keys.Run[0])
 		if filepath.Base(program) != program {

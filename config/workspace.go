@@ -54,13 +54,16 @@ func (f *File) openShell() (*shell.Shell, error) {
 	})
 }
 
-// secretVariables lists the variables that the agent and its relatives use for keys, headers and the database.
+// secretVariables lists the variables that the agent and its relatives use for keys, headers, webhooks and the database.
 func (f *File) secretVariables() (names []string) {
 	for _, member := range f.root().family() {
 		for _, e := range member.endpoints() {
 			names = append(names, e.open(member.getenv).APIKeyEnv())
 			names = append(names, hosting.SecretVariables(e.Provider)...)
 			names = slices.AppendSeq(names, maps.Values(e.HeadersEnv))
+		}
+		for _, webhook := range member.keys.Webhooks {
+			names = append(names, webhook.SecretEnv)
 		}
 		if variable := member.keys.Session.URLEnv; variable != "" {
 			names = append(names, variable)

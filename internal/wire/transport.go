@@ -105,7 +105,7 @@ func refusal(response *http.Response, body io.Reader) *model.Error {
 	data, _ := io.ReadAll(io.LimitReader(body, maxErrorBytes)) // The status is enough to go on.
 	failure := Classify(response.StatusCode, data)
 	if failure.Failure != model.FailureOverflow {
-		failure.RetryAfter = cmp.Or(retryAfter(response.Header), failure.RetryAfter)
+		failure.RetryAfter = cmp.Or(RetryAfter(response.Header), failure.RetryAfter)
 	}
 	if target, err := response.Location(); err == nil && response.StatusCode/100 == 3 {
 		failure.Message = fmt.Sprintf("redirected to %s://%s%s: check the base URL", target.Scheme, target.Host, target.Path)

@@ -17,7 +17,7 @@ func FuzzRetryAfter(f *testing.F) {
 		f.Add("", seed)
 	}
 	f.Fuzz(func(t *testing.T, seconds, milliseconds string) {
-		got := retryAfter(http.Header{"Retry-After": {seconds}, "Retry-After-Ms": {milliseconds}})
+		got := RetryAfter(http.Header{"Retry-After": {seconds}, "Retry-After-Ms": {milliseconds}})
 		if got < 0 {
 			t.Fatalf("the wait is %v", got)
 		}

@@ -8,8 +8,8 @@ import (
 	"time"
 )
 
-// retryAfter reads the wait that a response's headers ask for, or 0.
-func retryAfter(header http.Header) time.Duration {
+// RetryAfter reads the wait that a response's headers ask for, or 0.
+func RetryAfter(header http.Header) time.Duration {
 	if wait := cmp.Or(duration(header.Get("Retry-After-Ms"), time.Millisecond), duration(header.Get("Retry-After"), time.Second)); wait > 0 {
 		return wait
 	}
