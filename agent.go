@@ -30,6 +30,7 @@ type Agent struct {
 	host     *plugin.Host
 	schedule *scheduler.Scheduler
 	outbox   *outbox.Outbox
+	adopted  adopted
 
 	config         json.RawMessage
 	traceOf        func(ctx context.Context) Trace
@@ -38,6 +39,8 @@ type Agent struct {
 	// given holds the options of New or of the last Reload, which holds reloading.
 	reloading sync.Mutex
 	given     Options
+	// stopRetention ends the work that applies the retention in given.
+	stopRetention func()
 
 	closeOnce sync.Once
 	closeErr  error
@@ -63,6 +66,7 @@ func New(opts Options) (*Agent, error) {
 	if err := a.startServices(opts); err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
+	a.retain(opts.Retention)
 	return a, nil
 }
 
@@ -117,7 +121,7 @@ func (a *Agent) Ready(ctx context.Context) error {
 	return a.engine.Plugins.Ready(ctx)
 }
 
-// Recover resumes, in the background, every run that an earlier process left
+// Recover resumes, in the background, every run and erasure that an earlier process left
 // unfinished, and watches the waits that expire. A server calls it once at start.
 func (a *Agent) Recover(ctx context.Context) error {
 	for head, err := range a.heads(ctx, journal.Query{Unfinished: true}) {
@@ -128,7 +132,7 @@ func (a *Agent) Recover(ctx context.Context) error {
 			return err
 		}
 	}
-	return nil
+	return a.ResumeErasures(ctx)
 }
 
 // Adopt lets child's sessions have this agent's as their [SessionOptions.Parent].
@@ -143,6 +147,7 @@ func (a *Agent) Adopt(child *Agent) error {
 	if err := a.live.Adopt(child.live); err != nil {
 		return errorf(CodeInvalid, "%w", err)
 	}
+	a.adopted.add(child)
 	return nil
 }
 

@@ -63,6 +63,7 @@ type Options struct {
 	// DisableGuard lets the model repeat a call without a warning, and a failing one without end.
 	DisableGuard bool
 	Slots        []state.Declaration
+	Retention    Retention
 	Limits       Limits
 	// Resolve gives a session its tenant's model, env, instruction, tools, plugins and limits. It is
 	// called as each run starts or resumes, and for each call of the session's children. An error fails
@@ -188,7 +189,7 @@ func (o Options) withDefaults() Options {
 }
 
 func (o Options) check() error {
-	problems := []error{checkID("agent", o.ID), engine.CheckBudget(o.Budget), o.Limits.check()}
+	problems := []error{checkID("agent", o.ID), engine.CheckBudget(o.Budget), o.Limits.check(), o.Retention.check()}
 	if o.AppVersion != "" && checkID("", o.AppVersion) != nil {
 		problems = append(problems, errors.New("the app version must have at most 128 printable characters"))
 	}

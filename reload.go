@@ -47,6 +47,9 @@ func (a *Agent) Reload(ctx context.Context, opts Options, keep ...string) error 
 	change.CheckTools, change.Commit = config.Catalog.CheckPluginTools, func() { a.engine.Settings.Reload(reload) }
 	switch err := a.engine.Plugins.(pluginhost.Replacer[plugin.Plugin]).Replace(ctx, change); {
 	case err == nil:
+		if opts.Retention != a.given.Retention {
+			a.retain(opts.Retention)
+		}
 		a.given = opts
 		return nil
 	case a.isClosing():

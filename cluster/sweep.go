@@ -19,8 +19,12 @@ const (
 
 // sweepUntilShut runs on every node. The queue drops what two of them both find.
 func (n *Node) sweepUntilShut() {
-	for failing := false; n.open.Err() == nil; {
+	for failing, resumed := false, false; n.open.Err() == nil; {
 		err := n.sweep()
+		if err == nil && !resumed {
+			err = n.agent.ResumeErasures(n.open)
+			resumed = err == nil
+		}
 		if err != nil && !failing && n.open.Err() == nil {
 			n.log.Warn("cluster: cannot look for unattended work", "error", err)
 		}

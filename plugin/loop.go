@@ -27,6 +27,7 @@ var loopPoints = map[string]point{
 	ToolCall.point.name:   ToolCall.point,
 	ToolResult.point.name: ToolResult.point,
 	Continue.point.name:   Continue.point,
+	Erase.point.name:      Erase.point,
 	RunEnd.point.name:     RunEnd.point,
 }
 

@@ -50,6 +50,19 @@ func (l *Lifetime) Enter() bool {
 // Leave ends the work that Enter registered.
 func (l *Lifetime) Leave() { l.working.Done() }
 
+// Go runs work in the background, with a context that ends when the agent
+// starts closing. It reports false, and does nothing, if that has happened.
+func (l *Lifetime) Go(work func(ctx context.Context)) bool {
+	if !l.Enter() {
+		return false
+	}
+	go func() {
+		defer l.Leave()
+		work(l.open)
+	}()
+	return true
+}
+
 // Close starts closing.
 func (l *Lifetime) Close() {
 	l.mu.Lock()

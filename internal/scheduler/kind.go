@@ -1,5 +1,7 @@
 package scheduler
 
+import "github.com/heddle/heddle/journal"
+
 // Kind is what a [Scheduler] holds.
 type Kind struct {
 	space string
@@ -16,3 +18,6 @@ var (
 	Jobs    = Kind{space: "schedule", failed: "scheduled job failed", retried: "firing will be tried again"}
 	Notices = Kind{space: "notices", forgets: true, dueLimit: 1000, failed: "notice was given up", retried: "notice will be tried again"}
 )
+
+// Holds reports whether an item is a job of this kind.
+func (k Kind) Holds(item journal.Item) bool { return item.Space == k.space }

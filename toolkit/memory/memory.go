@@ -69,6 +69,7 @@ func New(options Options) (plugin.Plugin, error) {
 		Start:       m.start,
 		System:      m.system,
 		Tools:       m.tools(),
+		Hooks:       []plugin.Hook{plugin.Erase.Handle(m.erase)},
 	}, nil
 }
 
