@@ -110,15 +110,27 @@ func (a *Agent) Plugins() *plugin.Registry { return a.engine.Registry }
 func (a *Agent) PluginHost() *plugin.Host { return a.host }
 
 // Schedule returns the agent's scheduled jobs.
-func (a *Agent) Schedule() *Schedule { return &Schedule{a.schedule, a.outbox} }
+func (a *Agent) Schedule() *Schedule { return &Schedule{a, a.schedule, a.outbox} }
 
 // Ready waits until each of the first plugins has started or failed. Runs wait
-// for that by themselves.
+// for that by themselves. If a required plugin is not ready, the error has [CodeHook].
 func (a *Agent) Ready(ctx context.Context) error {
 	if a.isClosing() {
 		return ErrClosed
 	}
-	return a.engine.Plugins.Ready(ctx)
+	if err := a.engine.Plugins.Ready(ctx); err != nil {
+		return err
+	}
+	return a.checkRequired()
+}
+
+func (a *Agent) checkRequired() error {
+	view := a.engine.Plugins.Acquire()
+	defer view.Release()
+	if err := view.Missing(); err != nil {
+		return errorf(CodeHook, "%w", err)
+	}
+	return nil
 }
 
 // Recover resumes, in the background, every run and erasure that an earlier process left

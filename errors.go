@@ -25,6 +25,9 @@ const (
 	CodeAnswered  Code = "already_answered"
 	CodeQueueFull Code = "queue_full"
 	CodeClosed    Code = "closed"
+	// CodeBlocked means that a guardrail refused an input, which was not stored. It is
+	// also the code of a run in which one blocked a reply or the context.
+	CodeBlocked Code = "blocked"
 	// CodeUpgradeRequired means that a newer version of Heddle has written to the
 	// session. This one has changed nothing, and leaves the session to that one.
 	CodeUpgradeRequired Code = "upgrade_required"
@@ -69,6 +72,7 @@ var (
 	ErrAnswered  = &Error{Code: CodeAnswered, Message: "the wait was already answered"}
 	ErrQueueFull = &Error{Code: CodeQueueFull, Message: "too many prompts are queued"}
 	ErrClosed    = &Error{Code: CodeClosed, Message: "the agent is closed"}
+	ErrBlocked   = &Error{Code: CodeBlocked, Message: "a guardrail blocked it"}
 
 	ErrUpgradeRequired = &Error{Code: CodeUpgradeRequired, Message: "the session needs a newer version of Heddle"}
 )

@@ -9,12 +9,16 @@ import (
 )
 
 // CheckHealth reports whether the agent can take work now. It returns [ErrClosed]
-// once [Agent.Close] has been called. Otherwise it makes one small write to the
+// once [Agent.Close] has been called, and [CodeHook] while a required plugin is not
+// ready. Otherwise it makes one small write to the
 // store, since a full disk or a read-only database still answers reads, and
 // returns a failure of that with [CodeStore].
 func (a *Agent) CheckHealth(ctx context.Context) error {
 	if a.isClosing() {
 		return ErrClosed
+	}
+	if err := a.checkRequired(); err != nil {
+		return err
 	}
 	err := journal.ErrStale
 	for errors.Is(err, journal.ErrStale) { // that another process has just written says nothing of this one

@@ -24,6 +24,8 @@ const (
 	OriginValidation Origin = "validation"
 	// OriginReminder asks for a real call in place of one that the model wrote as text.
 	OriginReminder Origin = "reminder"
+	// OriginGuardrail asks for another reply, in place of one that a plugin dropped.
+	OriginGuardrail Origin = "guardrail"
 )
 
 // Message is a stored message, whole, whatever the model now sees of it.

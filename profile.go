@@ -31,8 +31,9 @@ type Profile struct {
 
 	// Plugins are added to the agent's, after them. One with the name of another takes its
 	// place. If one does not start, the run fails. What they store is kept apart by tenant.
+	// None can handle [plugin.BeforeStore], since input is stored before a profile is resolved.
 	Plugins []plugin.Plugin
-	// WithoutPlugins names plugins of the agent that take no part.
+	// WithoutPlugins names plugins of the agent that take no part. A required one cannot be left out, or replaced.
 	WithoutPlugins []string
 	// PoolKey lets runs share Plugins. Those that have started serve every run with the same
 	// tenant, key, Env and plugin names, whose own Plugins are then not started. So change the

@@ -25,7 +25,7 @@ import (
 func (a *Agent) Reload(ctx context.Context, opts Options, keep ...string) error {
 	a.reloading.Lock()
 	defer a.reloading.Unlock()
-	if err := a.Ready(ctx); err != nil {
+	if err := a.Ready(ctx); err != nil && !errors.Is(err, plugin.ErrNotReady) { // a reload may mend that
 		return err
 	}
 	if opts.Store == nil {

@@ -7,12 +7,14 @@ import (
 
 	"github.com/heddle/heddle/internal/outbox"
 	"github.com/heddle/heddle/internal/scheduler"
+	"github.com/heddle/heddle/internal/screen"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/schedule"
 )
 
 // Schedule is an agent's collection of jobs. It is safe for concurrent use.
 type Schedule struct {
+	agent  *Agent
 	jobs   *scheduler.Scheduler
 	outbox *outbox.Outbox
 }
@@ -24,6 +26,10 @@ type Schedule struct {
 // cancelled is replaced, and so is one that succeeded with another spec. An
 // unfinished job with another spec gives [ErrExists].
 func (s *Schedule) Add(ctx context.Context, spec schedule.Spec) (schedule.Job, error) {
+	spec, err := screenFor(ctx, s.agent, cmp.Or(spec.SessionID, screen.SessionIn(spec.Payload)), spec, (*screen.Screen).Job)
+	if err != nil {
+		return schedule.Job{}, err
+	}
 	job, err := s.jobs.Add(ctx, spec)
 	return job, jobError(err)
 }

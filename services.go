@@ -2,6 +2,7 @@ package heddle
 
 import (
 	"context"
+	"encoding/json"
 	"time"
 
 	"github.com/heddle/heddle/internal/engine"
@@ -88,6 +89,10 @@ func (a *Agent) startServices(opts Options) (err error) {
 		Stop: func(ctx context.Context, id string) error {
 			<-wired
 			return a.session(id).Stop(ctx)
+		},
+		ScreenPayload: func(ctx context.Context, payload json.RawMessage) (json.RawMessage, error) {
+			<-wired
+			return a.screenPayload(ctx, payload)
 		},
 		CheckTools: func(tools []tool.Tool) error { return e.Config().Catalog.CheckPluginTools(tools) },
 		OnChange:   e.Settings.PluginChanged,

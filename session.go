@@ -113,12 +113,12 @@ func (s *Session) readInbox(ctx context.Context) (journal.Head, event.Inbox, err
 	return head, inbox, s.describe(err)
 }
 
-// submit stores the inbox entry that admit returns, and wakes the session.
+// submit stores the inbox entry that admit returns, as the plugins leave it, and wakes the session.
 func (s *Session) submit(ctx context.Context, key string, admit func(journal.Head, event.Inbox) (*event.Entry, error)) (journal.Receipt, error) {
 	if err := checkID("session", s.ID()); err != nil {
 		return journal.Receipt{}, errorf(CodeInvalid, "%w", err)
 	}
-	receipt, err := s.agent.live.Submit(ctx, s.ID(), key, admit)
+	receipt, err := s.submitScreened(ctx, key, admit)
 	return receipt, s.describe(err)
 }
 

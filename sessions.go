@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/transfer"
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/screen"
 	"github.com/heddle/heddle/internal/storage/shortcut"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
@@ -54,7 +55,8 @@ func (s *Sessions) Create(ctx context.Context, opts SessionOptions) (*Session, e
 		return nil, err
 	}
 	head := journal.Head{Parent: journal.ID{Agent: opts.Parent.AgentID, Session: opts.Parent.SessionID}}
-	var draft transfer.Draft
+	opts.ID = cmp.Or(opts.ID, event.NewID("s_"))
+	draft := transfer.Draft{Screen: a.screenEvents(ctx, opts.ID)}
 	defer draft.Close()
 	if err := draft.Add(&event.Event{Seq: 1, At: event.Now(), Created: created}); err != nil {
 		return nil, sessionError(opts.ID, err)
@@ -104,6 +106,9 @@ func (a *Agent) create(ctx context.Context, id string, head journal.Head, draft 
 	}
 	if a.isClosing() {
 		return nil, ErrClosed
+	}
+	if _, err := screen.Pass(ctx, a.engine.InputHook(session.ID(), draft.Meta()), id, (*screen.Screen).Fixed); err != nil {
+		return nil, session.describe(err)
 	}
 	head.ID = session.id
 	if err := draft.Create(ctx, a.store, head); err != nil {

@@ -56,13 +56,16 @@ func (w *watchedWriter) Write(data []byte) (n int, _ error) {
 // parent: until that is imported too, the child can be read, and its calls are denied.
 // An export of over 32 MiB goes through a temporary file, and is not held in memory.
 func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Session, error) {
-	var draft transfer.Draft
+	a := s.agent
+	draft := transfer.Draft{Screen: a.screenEvents(ctx, id)}
 	defer draft.Close()
 	header, err := transfer.Read(from, &draft)
+	if err == nil {
+		err = a.screenQueued(ctx, id, draft.Meta(), header.Inbox)
+	}
 	if err != nil {
 		return nil, refusal(id, err)
 	}
-	a := s.agent
 	session, err := a.createCopy(ctx, cmp.Or(id, header.ID), journal.Head{Parent: header.Parent, CreatedAt: header.Created, Archived: header.Archived}, &draft)
 	for i := 0; err == nil && i < len(header.Inbox); i++ {
 		queued := header.Inbox[i]

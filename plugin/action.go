@@ -161,7 +161,8 @@ func (c control) CheckAction(plugin, action string, payload json.RawMessage) err
 }
 
 // RunAction checks the payload and runs an action, first waiting for a plugin
-// that is starting. No policy applies: the caller is the host application.
+// that is starting. No policy applies: the caller is the host application. Unless the
+// action is ReadOnly it may store its payload, so that passes [BeforeStore] first.
 func (r *Registry) RunAction(ctx context.Context, plugin, action string, payload json.RawMessage) (json.RawMessage, error) {
 	e, status, err := r.lookup(plugin)
 	if err != nil {
@@ -181,6 +182,9 @@ func (r *Registry) RunAction(ctx context.Context, plugin, action string, payload
 		return nil, fmt.Errorf("%w: %s", ErrNotReady, status.whyNotReady())
 	}
 	found, err := e.action(e.Actions, action)
+	if err == nil && !found.ReadOnly && r.agent.ScreenPayload != nil {
+		payload, err = r.agent.ScreenPayload(ctx, payload)
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -21,6 +21,9 @@ type layer struct {
 
 // Extend implements [pluginhost.Extender].
 func (c control) Extend(ctx context.Context, ext pluginhost.Extension[Plugin]) (pluginhost.Layer, error) {
+	if err := c.checkGuardsStay(ext); err != nil {
+		return nil, err
+	}
 	agent := c.agent
 	agent.Env = func() map[string]string { return maps.Clone(ext.Env) }
 	own := newRegistry(agent)
@@ -55,9 +58,9 @@ func (l *layer) Acquire() pluginhost.View {
 
 // join makes a view on which the base's points run. Of two tools with one name, it has the layer's.
 func (l *layer) join(base, own *view) *view {
-	v := &view{registry: l.base, handlers: map[string][]handler{}, parts: []*view{base, own}}
+	v := &view{registry: l.base, handlers: map[string][]handler{}, parts: []*view{base, own}, missing: base.missing}
 	for _, e := range base.entries {
-		if own.entries.find(e.Name) == nil && !slices.Contains(l.without, e.Name) {
+		if e.Required || own.entries.find(e.Name) == nil && !slices.Contains(l.without, e.Name) {
 			v.add(e, slices.DeleteFunc(slices.Clone(base.toolsOf[e]), func(t tool.Tool) bool {
 				return slices.ContainsFunc(own.tools, func(other tool.Tool) bool { return other.Name == t.Name })
 			}))

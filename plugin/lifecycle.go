@@ -87,6 +87,7 @@ func (r *Registry) admit(e *entry) error {
 	if old := r.entries.find(e.Name); old == nil || old.status.State != StateReady {
 		r.entries = entries
 		r.abortStarts(e.Name, e)
+		r.publishIfRequired()
 	}
 	return nil
 }
@@ -136,6 +137,7 @@ func (r *Registry) settle(e *entry, startErr error, notify func(name string)) (s
 // to stop the plugin, and returns it. It needs the lock.
 func (r *Registry) discard(e *entry, startErr, why error) (stopping *entry) {
 	e.setStatus(StateError, why)
+	r.publishIfRequired()
 	if startErr != nil {
 		e.cancel()
 		r.forget(e)
@@ -169,6 +171,8 @@ func (r *Registry) remove(name string) (stopping *entry, err error) {
 	if e.status.State == StateReady {
 		r.publish()
 		r.agent.OnChange(name)
+	} else {
+		r.publishIfRequired()
 	}
 	if e.stopping {
 		return e, nil
@@ -240,6 +244,7 @@ func (r *Registry) beginClose() {
 	if r.closed {
 		return
 	}
+	r.guardedAtClose = slices.ContainsFunc(r.entries, (*entry).guardsInput)
 	r.closed, r.entries = true, nil
 	if len(r.live) == 0 {
 		close(r.drained)

@@ -10,11 +10,13 @@ import (
 // again for the same thing. The maps and slices in a value are shared: replace
 // them, and change none in place.
 var (
-	// RunInput may rewrite a prompt before it is stored.
+	// RunInput may rewrite a prompt as a run takes it into the history. The inbox has
+	// stored the original by then: to keep text out of the store, use [BeforeStore].
 	RunInput = NewPipeline[Input]("run.input")
 	// ToolCall may reject a call before it runs. The model reads the reason.
 	ToolCall = NewGuard[*tool.Call]("tool.call")
-	// ToolResult may rewrite a call's result before it is stored.
+	// ToolResult may rewrite a call's result before it is stored. If a handler changes
+	// or removes a part of Content and leaves Raw as it was, Raw is dropped.
 	ToolResult = NewPipeline[Outcome]("tool.result")
 	// Continue may keep a run going when the model ends its turn without calls.
 	Continue = NewPipeline[Continuation]("run.continue")
@@ -23,12 +25,14 @@ var (
 )
 
 var loopPoints = map[string]point{
-	RunInput.point.name:   RunInput.point,
-	ToolCall.point.name:   ToolCall.point,
-	ToolResult.point.name: ToolResult.point,
-	Continue.point.name:   Continue.point,
-	Erase.point.name:      Erase.point,
-	RunEnd.point.name:     RunEnd.point,
+	RunInput.point.name:    RunInput.point,
+	ToolCall.point.name:    ToolCall.point,
+	ToolResult.point.name:  ToolResult.point,
+	Continue.point.name:    Continue.point,
+	Erase.point.name:       Erase.point,
+	RunEnd.point.name:      RunEnd.point,
+	BeforeStore.point.name: BeforeStore.point,
+	RunReply.point.name:    RunReply.point,
 }
 
 // Input is the value of [RunInput]. Only a change to Parts has an effect.

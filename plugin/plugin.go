@@ -7,7 +7,7 @@
 // added, replaced or removed at any time.
 //
 // A point is a [Pipeline], [Guard], [Effect] or [Resolver]. The agent's loop fires
-// five, from [RunInput] to [RunEnd], and programs may add their own. On the context of
+// those from [BeforeStore] to [RunEnd], and programs may add their own. On the context of
 // a tool, a source or a hook, a point runs the handlers of that step. Otherwise it
 // waits for the agent's first plugins, unless the caller is a plugin's Start.
 //
@@ -46,6 +46,9 @@ type Plugin struct {
 	// Name has 1 to 64 ASCII letters, digits, dots, hyphens or underscores.
 	Name        string
 	Description string
+	// Required keeps the agent from working without the plugin. While it is registered
+	// and not ready, runs are parked. Input waits for its Start, and is refused if that failed.
+	Required bool
 
 	// Start returns once the plugin can serve; nothing else of it is used before.
 	// Its context lasts until just before Stop, so background work can run on it.
@@ -66,6 +69,10 @@ type Plugin struct {
 	Source  window.Source
 	Actions []Action
 	Hooks   []Hook
+	// ReplyWindow lets replies stream although the plugin handles [RunReply]. Its handler
+	// then also gets each reply as it grows, and readers see the handler's output less this
+	// many characters at the end. With zero they see nothing until the whole reply has passed.
+	ReplyWindow int
 }
 
 // Availability says whether a plugin can do its work, and if not, why.

@@ -95,7 +95,12 @@ func (p Pipeline[T]) Handle(handle func(context.Context, T) (T, error)) Hook {
 // Run returns the last handler's output, or value if there is none. An error stops the chain.
 func (p Pipeline[T]) Run(ctx context.Context, plugins *Registry, value T) (T, error) {
 	err := each(ctx, plugins, p.point, func(handle func(context.Context, T) (T, error)) (err error) {
+		mend := func(output T) T { return output }
+		if watched, ok := any(value).(interface{ watch() func(T) T }); ok {
+			mend = watched.watch()
+		}
 		value, err = handle(ctx, value)
+		value = mend(value)
 		return err
 	})
 	if err != nil {

@@ -31,6 +31,8 @@ type Registry struct {
 	current    *view
 	closed     bool
 	stopErrors []error
+	// guardedAtClose keeps input from passing unseen once the plugins that guarded it have gone.
+	guardedAtClose bool
 }
 
 // wait prefers done to an ended context.

@@ -22,6 +22,8 @@ type view struct {
 	toolsOf  map[*entry][]tool.Tool
 	// parts are the views that a layer's is made of.
 	parts []*view
+	// missing names a required plugin that is not ready, if there is one.
+	missing error
 
 	// users counts the uses not yet released, under the registry's lock.
 	users int
@@ -93,7 +95,7 @@ func (v *view) dropIfUnused() {
 }
 
 func (r *Registry) newView() *view {
-	v := &view{registry: r, handlers: map[string][]handler{}, toolsOf: map[*entry][]tool.Tool{}}
+	v := &view{registry: r, handlers: map[string][]handler{}, toolsOf: map[*entry][]tool.Tool{}, missing: r.entries.missing()}
 	for _, e := range r.entries {
 		if e.status.State != StateReady {
 			continue

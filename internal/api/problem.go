@@ -68,6 +68,7 @@ var Kinds = []Kind{
 	{CodeTooLarge, http.StatusRequestEntityTooLarge, nil},
 	{CodeMediaType, http.StatusUnsupportedMediaType, nil},
 	{CodeActionFailed, http.StatusUnprocessableEntity, nil},
+	{heddle.CodeBlocked, http.StatusUnprocessableEntity, nil},
 	{heddle.CodeQueueFull, http.StatusTooManyRequests, nil},
 	{CodeRateLimited, http.StatusTooManyRequests, nil},
 	{CodeInternal, http.StatusInternalServerError, nil},

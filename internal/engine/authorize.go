@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/screen"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/internal/tools/batch"
@@ -79,9 +80,9 @@ func (r *runner) authorize(ctx context.Context, call *fold.Call, view *tool.Call
 		if t.Preview != nil {
 			pending.Prompt, _ = safely.Get(r.engine.Logger, "a preview", func() (string, error) { return t.Preview(ctx, view), nil })
 		}
-		r.wait(call, pending, false)
+		r.wait(ctx, call, pending, false)
 	case t.Run == nil:
-		r.wait(call, tool.Pending{Kind: tool.WaitExternal}, false)
+		r.wait(ctx, call, tool.Pending{Kind: tool.WaitExternal}, false)
 	default:
 		r.journal.add(event.Event{CallStarted: &event.CallStarted{Call: call.Index, ID: call.ID, Name: call.Name, Idempotent: t.Idempotent}})
 		return true
@@ -124,11 +125,18 @@ func (r *runner) suspend(ctx context.Context, call *fold.Call, s *tool.Suspensio
 			return
 		}
 	}
-	r.wait(call, pending, true)
+	r.wait(ctx, call, pending, true)
 }
 
 // wait fills in what pending lacks from the call, and records it.
-func (r *runner) wait(call *fold.Call, pending tool.Pending, suspended bool) {
+func (r *runner) wait(ctx context.Context, call *fold.Call, pending tool.Pending, suspended bool) {
+	ctx, done := withGrace(ctx, hookGrace)
+	defer done()
+	pending, err := screen.Pass(ctx, r.storeHook(), pending, (*screen.Screen).Pending)
+	if err != nil {
+		r.addResult(call, r.guard(call, &event.CallEnded{Result: errorResult("The call ended, because what it asked was withheld: " + err.Error())}))
+		return
+	}
 	pending.ID, pending.CallID, pending.Prompt = event.NewID("w_")[:12], call.ID, clip.Clean(pending.Prompt)
 	if pending.Tool == "" {
 		pending.Tool, pending.Arguments, pending.Key = call.Name, json.RawMessage(call.Arguments), call.Key

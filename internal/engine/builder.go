@@ -14,6 +14,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/internal/screen"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/window"
@@ -36,6 +37,9 @@ func (b *builder) collect(ctx context.Context) ([]window.Contribution, error) {
 		more, err := safely.Get(b.engine.Logger, "it", func() ([]window.Contribution, error) { return source(ctx, b.scope()) })
 		if err != nil {
 			return nil, Errorf(codeContext, "a context source failed: %w", err)
+		}
+		if more, err = screen.Pass(ctx, b.storeHook(), more, (*screen.Screen).Contributions); err != nil {
+			return nil, err
 		}
 		contributions = append(contributions, more...)
 	}

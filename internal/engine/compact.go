@@ -12,6 +12,7 @@ import (
 	"github.com/heddle/heddle/internal/budget/tokens"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/screen"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
@@ -55,6 +56,9 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 		if err = context.Cause(limited); ctx.Err() == nil {
 			err = b.timeoutError(err, latest)
 		}
+	}
+	if err == nil {
+		text, err = screen.Pass(ctx, b.storeHook(), text, (*screen.Screen).Summary)
 	}
 	done := &event.Compacted{
 		Text: clip.Clean(text), Until: p.Summary.Until, Pinned: p.Summary.Pinned, Withdrawn: p.Summary.Withdrawn,

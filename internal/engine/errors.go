@@ -24,6 +24,7 @@ const (
 	codeTimeLimit     = "time_limit"
 	codeOutputLimit   = "output_limit"
 	codeGuard         = "repeated_failure"
+	codeBlocked       = "blocked"
 	codeRefused       = "refused"
 	codeInvalidOutput = "invalid_output"
 	codeNoModel       = "no_model"
@@ -93,7 +94,7 @@ func conclusion(outcome *event.Outcome, cause error) *event.Outcome {
 		outcome.Reason = "cancelled"
 	case codeStepLimit, codeTokenLimit, codeTimeLimit, codeOutputLimit:
 		outcome.Reason = "limit_reached"
-	case codeGuard:
+	case codeGuard, codeBlocked:
 		outcome.Reason = "stopped_by_guard"
 	default:
 		outcome.Reason = "failed"

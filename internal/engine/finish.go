@@ -41,7 +41,7 @@ func (r *run) end(ctx context.Context, cause error) error {
 		r.runner.abandonCalls(ctx)
 		r.runner.merge()
 	}
-	if r.pluginsReady && !r.view.isUnresolved() {
+	if r.pluginsReady && !r.view.isUnresolved() && r.checkRequired() == nil {
 		if err := r.intake.takeLastPrompts(ctx); err != nil {
 			return errors.Join(r.journal.commit(ctx), err)
 		}

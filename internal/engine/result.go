@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/screen"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/internal/text/picture"
@@ -51,11 +52,17 @@ func (r *runner) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 	if outcome.Err != nil {
 		result = tool.Result{Content: errorResult(outcome.Err.Error()).Content, IsError: true, Usage: result.Usage}
 	}
-	if len(r.view.plugins.Names()) > 0 {
+	original := result
+	if len(r.view.plugins.Names()) > 0 || r.checkRequired() != nil {
 		// The effect has happened, so a stop must not cost its result.
 		ctx, done := withGrace(ctx, hookGrace)
 		defer done()
 		seen, err := plugin.ToolResult.Run(ctx, r.engine.Registry, plugin.Outcome{Call: r.callMaker(call)(), Result: result})
+		if err == nil {
+			outcome.Result = seen.Result
+			outcome, err = screen.Pass(ctx, r.storeHook(), outcome, screenOutcome)
+			seen.Result = outcome.Result
+		}
 		if err != nil {
 			seen.Result = tool.Result{Content: errorResult("The call ran, but its result was withheld: " + err.Error()).Content, IsError: true}
 		}
@@ -73,6 +80,9 @@ func (r *runner) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 		ended.Writes = outcome.Writes
 		ended.Direct = r.view.tools != nil && r.view.tools.callable[call.Name] != nil && r.view.tools.callable[call.Name].ReturnDirect
 		if call.Name == toolsearch.Name {
+			if result.Raw == nil { // it was dropped, since a hook changed the text alone
+				result.Raw = original.Raw
+			}
 			ended.Revealed = toolsearch.Found(result)
 		}
 	}
@@ -80,6 +90,11 @@ func (r *runner) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 		note(ended, "The approver changed the arguments to "+call.Arguments)
 	}
 	r.addResult(call, r.guard(call, ended))
+}
+
+func screenOutcome(s *screen.Screen, outcome batch.Outcome) batch.Outcome {
+	outcome.Result, outcome.Writes = s.Result(outcome.Result), s.Writes(outcome.Writes)
+	return outcome
 }
 
 // acceptContent keeps the clean text and the images of a result, up to a size.

@@ -92,6 +92,9 @@ func (r *run) step(ctx context.Context) error {
 	current := r.fold.Run
 	hadAnswered := current.Batch == nil && current.Verdict != ""
 	r.view.update(r.engine, r.host)
+	if err := r.checkRequired(); err != nil {
+		return err
+	}
 	if r.view.setup.Config != r.view.Config { // the agent was reloaded
 		return r.prepare(ctx)
 	}
@@ -182,7 +185,7 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	if r.inbox.stale.Load() {
 		_ = r.journal.readInbox(ctx) // conclude reports a failure
 	}
-	return err
+	return cmp.Or(r.checkRequired(), err)
 }
 
 // inheritedState is what a new run takes over from the last. A value of session

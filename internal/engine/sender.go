@@ -51,7 +51,7 @@ func (s *sender) ask(ctx context.Context, contributions []window.Contribution, c
 }
 
 // send streams the model's reply, and adds it whole or not at all. The exception
-// is a run that is stopped, which keeps the text that had arrived. Unless the
+// is a run that is stopped, which keeps the text that was shown. Unless the
 // request has just been made smaller, an empty reply is taken for an overflow.
 func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error {
 	if err := s.journal.commit(ctx); err != nil {
@@ -64,21 +64,17 @@ func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error 
 	var (
 		wire     *model.Wire
 		warnings []string
-		arrived  []string
+		stream   = s.newHoldBack()
 	)
-	s.publisher.StartDraft(s.fold.Run.ID, s.fold.Seq)
 	onChunk := func(chunk model.Chunk) {
 		wire = cmp.Or(chunk.Wire, wire)
 		if chunk.Warning != "" {
 			warnings = append(warnings, chunk.Warning)
 		}
 		if chunk.Reset || chunk.Retry != nil { // a draft follows the last event
-			arrived = nil
-			s.publisher.StartDraft(s.fold.Run.ID, s.fold.Seq)
+			stream.restart()
 		}
-		arrived = append(arrived, chunk.Text)
-		s.publisher.ExtendDraft(chunk.Reasoning, true)
-		s.publisher.ExtendDraft(chunk.Text, false)
+		stream.add(ctx, chunk)
 	}
 	reply, err := s.streamStep(ctx, &req, &fitted, onChunk)
 	afterResults := len(req.Messages) > 0 && req.Messages[len(req.Messages)-1].Role == model.RoleTool
@@ -105,16 +101,21 @@ func (s *sender) send(ctx context.Context, fitted plan.Plan, shrunk bool) error 
 			step.RequestID = clip.Clean(failure.RequestID)
 		}
 		s.journal.add(event.Event{Step: step})
-		if text := clip.Clean(strings.Join(arrived, "")); ctx.Err() != nil && strings.TrimSpace(text) != "" {
+		if text := clip.Clean(stream.shownText); ctx.Err() != nil && strings.TrimSpace(text) != "" {
 			s.journal.add(event.Event{Reply: &event.Reply{Message: s.fold.Messages, Parts: []model.Part{model.TextPart(text)}, Stopped: true}})
 		}
 		return modelError(err)
 	}
-	stored := s.acceptReply(reply)
-	s.recordUsage(step, reply, stored.Parts)
+	s.recordUsage(step, reply, reply.Parts)
+	passed, askAgain, err := s.guardReply(ctx, reply, stream)
+	if err != nil || askAgain != "" {
+		s.dropReply(step, askAgain)
+		return err
+	}
+	stored := s.acceptReply(passed)
 	s.findCallInText(step, stored)
 	s.journal.add(event.Event{Step: step})
-	if len(stored.Parts) == 0 && stored.Finish == model.FinishStop && !afterResults {
+	if len(stored.Parts) == 0 && stored.Finish == model.FinishStop && !afterResults && (passed == reply || isBlank(reply.Parts)) {
 		return Errorf(codeModel, "%s gave an empty reply", step.Model)
 	}
 	s.journal.add(event.Event{Reply: stored})

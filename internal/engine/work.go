@@ -184,7 +184,7 @@ func (l *loop) compactIdle(ctx context.Context) error {
 	l.view.update(l.engine, l.host)
 	defer l.view.release()
 	before := l.fold.CompactionUsage
-	if err == nil {
+	if err = cmp.Or(err, l.checkRequired()); err == nil {
 		_, err = l.builder.fit(ctx, nil, hostAsked)
 	}
 	if ctx.Err() != nil {

@@ -13,7 +13,7 @@ import (
 	"github.com/heddle/heddle/window"
 )
 
-// Agent is what a registry needs of its agent. Only Settings may be nil.
+// Agent is what a registry needs of its agent. Only Settings and ScreenPayload may be nil.
 type Agent struct {
 	ID, Path string
 	// Context never ends. It gives its values to the context that a plugin's Start gets.
@@ -34,6 +34,9 @@ type Agent struct {
 	Env    func() map[string]string
 	Prompt func(ctx context.Context, prompt Prompt) (runID string, err error)
 	Stop   func(ctx context.Context, sessionID string) error
+
+	// ScreenPayload returns the payload of an action as plugin.BeforeStore leaves it.
+	ScreenPayload func(ctx context.Context, payload json.RawMessage) (json.RawMessage, error)
 
 	// CheckTools may refuse a change, given all plugins' tools as they would be.
 	// It runs under the registry's lock and must not call the registry.
@@ -59,6 +62,11 @@ type Control interface {
 	// Acquire returns the current view, which the caller must release once. It is
 	// the same value until something changes. After Close the view is empty.
 	Acquire() View
+	// GuardsInput reports whether a plugin, in any state, is required or handles plugin.BeforeStore.
+	GuardsInput() bool
+	// AcquireGuards is Acquire, once each such plugin has started or failed. It fails if a required
+	// one is not ready, and after Close.
+	AcquireGuards(ctx context.Context) (View, error)
 	// CheckAction reports whether a registered plugin, in any state, has the action
 	// and would accept the payload. It runs nothing.
 	CheckAction(plugin, action string, payload json.RawMessage) error
@@ -79,6 +87,13 @@ type View interface {
 	Sources() []window.Source
 	// System returns the plugins' system texts, with a blank line between them.
 	System(ctx context.Context, scope window.Scope) (string, error)
+	// Missing names a required plugin that the view lacks, if there is one.
+	Missing() error
+	// GuardsStore reports whether plugin.BeforeStore has a handler.
+	GuardsStore() bool
+	// ReplyWindow reports whether plugin.RunReply has a handler, and by how many
+	// characters the stream is then held back. Zero means all of them.
+	ReplyWindow() (chars int, guarded bool)
 	// Bind returns a context in which the registry's points run this view's
 	// handlers, for as long as the view is held.
 	Bind(ctx context.Context) context.Context

@@ -124,6 +124,8 @@ const (
 	FromValidation Origin = "validation"
 	// FromReminder asks for a real call in place of one that was written as text.
 	FromReminder Origin = "reminder"
+	// FromGuardrail asks for another reply, in place of one that was not stored.
+	FromGuardrail Origin = "guardrail"
 )
 
 // Input is a message in the user's role.

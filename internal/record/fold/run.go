@@ -51,6 +51,8 @@ type Run struct {
 	// Reminded reports that the model has been told not to.
 	CallInText string `json:",omitzero"`
 	Reminded   bool   `json:",omitzero"`
+	// AskedAgain counts the replies that guardrails have dropped since the last one that passed.
+	AskedAgain int `json:",omitzero"`
 
 	// Batch holds the calls of the last reply until they are merged.
 	Batch Batch `json:",omitzero"`
@@ -123,6 +125,8 @@ func (s *Session) input(in *event.Input) (err error) {
 		run.Corrected++
 	case event.FromReminder:
 		run.Reminded = true
+	case event.FromGuardrail:
+		run.AskedAgain++
 	}
 	if in.Schema != nil {
 		run.Schema = in.Schema
@@ -159,7 +163,7 @@ func (s *Session) reply(reply *event.Reply) error {
 	if len(reply.Parts) > 0 {
 		s.addMessage(Entry{Message: message, Snapshot: run.Snapshot, SnapshotTrusted: run.SnapshotTrusted})
 	}
-	run.Replies++
+	run.Replies, run.AskedAgain = run.Replies+1, 0
 	run.Text, run.Batch, run.CallInText = message.Text(), newBatch(message, reply), reply.CallInText
 	switch {
 	case reply.Finish == model.FinishLength:

@@ -16,6 +16,9 @@ const heldBytes = 32 << 20
 // grows, and stored in one transaction, so a slow or broken source holds up no
 // other writer and leaves nothing behind. The zero value is empty. Close it after use.
 type Draft struct {
+	// Screen, if it is set, returns what is to be stored for each event.
+	Screen func(event.Event) (event.Event, error)
+
 	folded fold.Session
 	// The records are in held until their size passes heldBytes, and then in spool.
 	held  []journal.Record
@@ -25,6 +28,13 @@ type Draft struct {
 
 // Add appends an event. One that does not continue the journal gives an [InvalidError].
 func (d *Draft) Add(e *event.Event) error {
+	if d.Screen != nil {
+		screened, err := d.Screen(*e)
+		if err != nil {
+			return err
+		}
+		e = &screened
+	}
 	record, err := e.Encode()
 	if err == nil {
 		err = d.folded.Apply(e)
@@ -45,6 +55,9 @@ func (d *Draft) Add(e *event.Event) error {
 	d.held = nil
 	return d.spool.add(records)
 }
+
+// Meta returns the session's meta.
+func (d *Draft) Meta() map[string]string { return d.folded.Created.Meta }
 
 // Create stores the session, if its journal is sound. It takes the head's meta and status from the events.
 func (d *Draft) Create(ctx context.Context, store journal.Store, head journal.Head) error {

@@ -1,0 +1,112 @@
+package screen
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/schedule"
+	"github.com/heddle/heddle/tool"
+)
+
+// This file walks what the store keeps: inbox entries, jobs and events.
+
+// Entry walks an inbox entry.
+func (s *Screen) Entry(e event.Entry) event.Entry {
+	e.Prompt = edited(e.Prompt, func(p *event.Prompt) {
+		p.Parts, p.Background = s.parts(plugin.ContentPrompt, p.Parts), s.Text(plugin.ContentBackground, p.Background)
+		p.State = s.state(p.State)
+		s.JSON(plugin.ContentFixed, p.Schema)
+		s.tools(p.Tools)
+		s.Fixed(e.Key)
+	})
+	e.Answer = edited(e.Answer, func(a *event.Answer) { a.Answer = s.answer(a.Answer) })
+	e.Pushed = edited(e.Pushed, s.pushed)
+	return e
+}
+
+// Job walks a job that is to be scheduled.
+func (s *Screen) Job(spec schedule.Spec) schedule.Spec {
+	spec.ID, spec.Text, spec.Payload = s.Fixed(spec.ID), s.Text(plugin.ContentPrompt, spec.Text), s.Payload(spec.Payload)
+	return spec
+}
+
+// Event walks an event that the engine has not made: a new session's first, or an imported one.
+func (s *Screen) Event(e event.Event) event.Event {
+	e.Created = edited(e.Created, s.created)
+	e.Pushed = edited(e.Pushed, s.pushed)
+	e.RunStarted = edited(e.RunStarted, func(r *event.RunStarted) { r.State, r.Changes = s.state(r.State), s.changes(r.Changes) })
+	e.Input = edited(e.Input, s.input)
+	e.Parked, e.Ended = edited(e.Parked, s.outcome), edited(e.Ended, s.outcome)
+	e.Postponed = edited(e.Postponed, func(p *event.Postponed) {
+		p.Collected = edited(p.Collected, func(c *event.Collected) { c.Contributions = s.Contributions(c.Restore()) })
+	})
+	e.Trimmed = edited(e.Trimmed, func(t *event.Trimmed) { t.Cuts = s.cuts(t.Cuts) })
+	e.Compacted = edited(e.Compacted, func(c *event.Compacted) { c.Text = s.Summary(c.Text) })
+	e.Step = edited(e.Step, s.step)
+	e.Reply = edited(e.Reply, s.reply)
+	e.CallWaiting = edited(e.CallWaiting, func(w *event.CallWaiting) { w.Pending = s.Pending(w.Pending) })
+	e.Answered = edited(e.Answered, func(a *event.Answered) { a.Pending, a.Answer = s.Pending(a.Pending), s.answer(a.Answer) })
+	e.CallEnded = edited(e.CallEnded, func(c *event.CallEnded) {
+		result := s.Result(tool.Result{Content: c.Result.Content, Raw: c.Raw})
+		c.Result.Content, c.Raw, c.Writes = result.Content, result.Raw, s.Writes(c.Writes)
+	})
+	e.Merged = edited(e.Merged, func(m *event.Merged) { m.Changes, m.Cuts = s.changes(m.Changes), s.cuts(m.Cuts) })
+	return e
+}
+
+// Summary walks the text that is to replace older history.
+func (s *Screen) Summary(text string) string { return s.Text(plugin.ContentSummary, text) }
+
+func (s *Screen) created(c *event.Created) {
+	c.Instruction = s.Text(plugin.ContentInstruction, c.Instruction)
+	for _, name := range slices.Sorted(maps.Keys(c.Meta)) {
+		if name != "user" && name != "tenant" { // these come from a login, and to block one would lock its owner out
+			s.Fixed(name)
+			s.Fixed(c.Meta[name])
+		}
+	}
+	s.tools(c.External)
+}
+
+func (s *Screen) pushed(p *event.Pushed) { p.Contributions = s.Contributions(p.Contributions) }
+
+func (s *Screen) input(in *event.Input) {
+	kind := plugin.ContentPrompt
+	if in.Origin == event.FromBackground {
+		kind = plugin.ContentBackground
+	}
+	in.Parts, in.Changes = s.parts(kind, in.Parts), s.changes(in.Changes)
+	s.Fixed(in.Key)
+	s.JSON(plugin.ContentFixed, in.Schema)
+	s.tools(in.Tools)
+}
+
+func (s *Screen) step(step *event.Step) {
+	step.System.Text = s.Text(plugin.ContentInstruction, step.System.Text)
+	step.Memory.Text = s.Text(plugin.ContentContext, step.Memory.Text)
+	step.Snapshot.Text = s.Text(plugin.ContentContext, step.Snapshot.Text)
+}
+
+func (s *Screen) reply(r *event.Reply) {
+	r.Parts, r.Problems = s.parts(plugin.ContentReply, r.Parts), maps.Clone(r.Problems)
+	for call, problem := range r.Problems { // one may quote the arguments
+		r.Problems[call] = s.Text(plugin.ContentArguments, problem)
+	}
+}
+
+func (s *Screen) outcome(o *event.Outcome) {
+	o.Text, o.Message, o.Output = s.Text(plugin.ContentReply, o.Text), s.Text(plugin.ContentReply, o.Message), s.JSON(plugin.ContentReply, o.Output)
+	o.State, o.Pending = s.state(o.State), each(o.Pending, func(p *tool.Pending) { *p = s.Pending(*p) })
+}
+
+func (s *Screen) cuts(cuts []event.Cut) []event.Cut {
+	return each(cuts, func(cut *event.Cut) {
+		if cut.Arguments {
+			cut.Text = string(s.JSON(plugin.ContentArguments, []byte(cut.Text)))
+		} else {
+			cut.Text = s.Text(plugin.ContentResult, cut.Text)
+		}
+	})
+}
