@@ -113,7 +113,11 @@ func (p program) encodeInput(call *tool.Call) ([]byte, error) {
 	if len(in.Arguments) == 0 {
 		in.Arguments = json.RawMessage("{}")
 	}
-	line, err := jsonx.MarshalPlain(in)
+	size := len(in.Arguments)
+	for _, value := range values {
+		size += len(value)
+	}
+	line, err := jsonx.MarshalLarge(in, size)
 	return append(line, '\n'), err
 }
 
