@@ -25,6 +25,9 @@ type mailbox struct {
 
 	// Inbox holds the entries that were read and not yet taken.
 	event.Inbox
+	// backlog holds, during a run, the prompts of other runs that follow those entries.
+	// They are set aside so that a run does not search a long queue at every step.
+	backlog event.Inbox
 	// taken numbers the entries that the next commit consumes.
 	taken []int64
 	// errNewer is set if the inbox has an entry that only a newer version understands.
@@ -67,6 +70,9 @@ func (m *mailbox) refresh(ctx context.Context) (journal.Head, error) {
 	if m.Inbox = inbox; len(m.taken) > 0 {
 		m.Inbox, _ = inbox.Without(func(e event.Entry) bool { return slices.Contains(m.taken, e.N) })
 	}
+	if m.cancel != nil {
+		m.Inbox, m.backlog = m.CutBacklog(m.run)
+	}
 	m.detectStop(m.Inbox)
 	return head, nil
 }
@@ -80,10 +86,11 @@ func (m *mailbox) take(match func(event.Entry) bool) (entries []event.Entry) {
 	return entries
 }
 
-// cancelOnStop calls cancel with [tool.ErrStopped] as soon as the inbox holds a stop
-// for the run. Calling done ends that, and cancels ctx, which must be cancel's context.
-func (m *mailbox) cancelOnStop(ctx context.Context, run string, cancel context.CancelCauseFunc) (done func()) {
+// serveRun sets the backlog aside, and calls cancel with [tool.ErrStopped] as soon as the inbox holds
+// a stop for the run. Calling done ends both, and cancels ctx, which must be cancel's context.
+func (m *mailbox) serveRun(ctx context.Context, run string, cancel context.CancelCauseFunc) (done func()) {
 	m.run, m.cancel = run, cancel
+	m.Inbox, m.backlog = m.CutBacklog(run)
 	m.detectStop(m.Inbox)
 	if m.stale.Load() { // the last run's listener may have taken the signal
 		watch.Signal(m.listen)
@@ -93,7 +100,10 @@ func (m *mailbox) cancelOnStop(ctx context.Context, run string, cancel context.C
 	return func() {
 		cancel(nil)
 		listener.Wait()
-		m.cancel = nil
+		if len(m.Inbox) > 0 {
+			m.backlog = slices.Concat(m.Inbox, m.backlog)
+		}
+		m.Inbox, m.backlog, m.cancel = m.backlog, nil, nil
 	}
 }
 

@@ -45,7 +45,7 @@ func (l *loop) run(ctx context.Context, id string, failure error) error {
 	ctx, report := l.observe(ctx, id)
 	defer func() { report(r.phase, r.outcome) }()
 	ctx, cancel := context.WithCancelCause(ctx)
-	defer l.inbox.cancelOnStop(ctx, id, cancel)()
+	defer l.inbox.serveRun(ctx, id, cancel)()
 	config := l.engine.Config()
 	stopClock := cancelAfter(config.Limits.RunTimeout, cancel, config.ErrTimeLimit)
 	defer stopClock()

@@ -134,7 +134,8 @@ func (w *writer) commitUnlessUnread(ctx context.Context, last *event.Event) erro
 func (w *writer) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
 	notices := w.notices(events)
 	commit.Consume, commit.Items = w.inbox.taken, slices.Concat(commit.Items, w.items, notices)
-	if w.checkpoint.isDue(commit.Status.Phase) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
+	goesOn := commit.Status.Phase == journal.Active || commit.Status.Phase == journal.Idle && len(w.inbox.backlog) > 0
+	if w.checkpoint.isDue(goesOn) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
 		if commit.Snapshot, w.err = w.fold.Checkpoint(); w.err != nil {
 			return w.err
 		}
@@ -202,10 +203,10 @@ type checkpointPace struct {
 	size, unsaved int
 }
 
-// isDue asks for fewer checkpoints within a run, since sessions are mostly reopened between runs.
-func (p *checkpointPace) isDue(phase journal.Phase) bool {
+// isDue asks for fewer checkpoints while work goes on, since sessions are mostly reopened after a rest.
+func (p *checkpointPace) isDue(goesOn bool) bool {
 	spacing := p.size / 2
-	if phase == journal.Active {
+	if goesOn {
 		spacing = 3 * p.size
 	}
 	return p.unsaved > max(minUnsaved, spacing)

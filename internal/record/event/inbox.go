@@ -44,6 +44,15 @@ func (in Inbox) Without(match func(Entry) bool) (rest, removed Inbox) {
 	return rest, removed
 }
 
+// CutBacklog cuts off the prompts of other runs with which the inbox ends.
+func (in Inbox) CutBacklog(run string) (front, backlog Inbox) {
+	n := len(in)
+	for n > 0 && in[n-1].Prompt != nil && in[n-1].Run != run {
+		n--
+	}
+	return in[:n], in[n:]
+}
+
 // Prompts counts the prompts.
 func (in Inbox) Prompts() (n int) {
 	for i := range in {

@@ -14,6 +14,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/expect"
@@ -28,32 +30,41 @@ import (
 // trial prepares n units of work, and returns the function that does them.
 type trial func(b *testing.B, store journal.Store, n int) (work func())
 
-// compare reports the CPU time of 1,000 units of work as a multiple of that of 100.
+// compare reports the CPU time of 1,000 units of work as a multiple of that of 100. The
+// latter is the mean of ten trials in a row, since one would end before the collector ran.
 func compare(b *testing.B, prepare trial) {
 	for _, kind := range []string{"memory", "sqlite"} {
 		b.Run(kind, func(b *testing.B) {
-			measure := func(n int) time.Duration {
-				store := journal.NewMemory()
-				if kind == "sqlite" {
-					file := expect.Value(sqlite.Open(b.Context(), filepath.Join(b.TempDir(), "sessions.db"), sqlite.Options{}))(b)
-					b.Cleanup(func() { expect.NoError(b, file.Close()) })
-					store = file
+			measure := func(trials, n int) time.Duration {
+				var works []func()
+				for range trials {
+					works = append(works, prepare(b, openStore(b, kind), n))
 				}
-				work := prepare(b, store, n)
 				runtime.GC()
 				start := cpuTime(b)
-				work()
-				return cpuTime(b) - start
+				for _, work := range works {
+					work()
+				}
+				return (cpuTime(b) - start) / time.Duration(trials)
 			}
 			var small, large time.Duration
 			for b.Loop() {
-				small, large = small+measure(100), large+measure(1000)
+				small, large = small+measure(10, 100), large+measure(1, 1000)
 			}
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(float64(large)/float64(small), "ratio")
 			b.ReportMetric(float64(large.Microseconds())/1000/float64(b.N), "cpu-µs/unit")
 		})
 	}
+}
+
+func openStore(b *testing.B, kind string) journal.Store {
+	if kind == "memory" {
+		return journal.NewMemory()
+	}
+	store := expect.Value(sqlite.Open(b.Context(), filepath.Join(b.TempDir(), "sessions.db"), sqlite.Options{}))(b)
+	b.Cleanup(func() { expect.NoError(b, store.Close()) })
+	return store
 }
 
 func cpuTime(b *testing.B) time.Duration {
@@ -160,21 +171,57 @@ func BenchmarkQueueingPrompts(b *testing.B) {
 	})
 }
 
+// backlog queues n prompts. Their model answers nothing until release is called.
+func backlog(b *testing.B, store journal.Store, n int) (runs []*heddle.Run, release func()) {
+	released := make(chan struct{})
+	session := queue(b, store, released)
+	for range n {
+		runs = append(runs, prompt(b, session, words))
+	}
+	return runs, func() { close(released) }
+}
+
+// BenchmarkWorkingThroughPrompts has a reader for each prompt. They read in turn, or all at once.
 func BenchmarkWorkingThroughPrompts(b *testing.B) {
-	compare(b, func(b *testing.B, store journal.Store, n int) func() {
-		release := make(chan struct{})
-		session := queue(b, store, release)
-		runs := make([]*heddle.Run, n)
-		for i := range runs {
-			runs[i] = prompt(b, session, words)
-		}
-		return func() {
-			close(release)
-			for _, run := range runs {
-				expect.Equal(b, await(b, run).Text, "done")
+	for _, reader := range []struct {
+		name string
+		read func(context.Context, *heddle.Run) error
+	}{
+		{"wait", func(ctx context.Context, run *heddle.Run) error {
+			_, err := run.Wait(ctx)
+			return err
+		}},
+		{"events", func(ctx context.Context, run *heddle.Run) (err error) {
+			for _, err = range run.Events(ctx) {
 			}
-		}
-	})
+			return err
+		}},
+	} {
+		b.Run(reader.name+"-in-turn", func(b *testing.B) {
+			compare(b, func(b *testing.B, store journal.Store, n int) func() {
+				runs, release := backlog(b, store, n)
+				return func() {
+					release()
+					for _, run := range runs {
+						expect.NoError(b, reader.read(b.Context(), run))
+					}
+				}
+			})
+		})
+		b.Run(reader.name+"-at-once", func(b *testing.B) {
+			compare(b, func(b *testing.B, store journal.Store, n int) func() {
+				runs, release := backlog(b, store, n)
+				return func() {
+					var readers errgroup.Group
+					for _, run := range runs {
+						readers.Go(func() error { return reader.read(b.Context(), run) })
+					}
+					release()
+					expect.NoError(b, readers.Wait())
+				}
+			})
+		})
+	}
 }
 
 func BenchmarkCallsInABatch(b *testing.B) {
