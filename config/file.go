@@ -13,6 +13,7 @@ import (
 	"os"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/toolkit/mcp"
 )
 
@@ -57,6 +58,16 @@ type File struct {
 	warnings []string
 	// reread makes the File again from what is on disk. It is nil in a sub-agent's.
 	reread func() (*File, error)
+	// maxBytes limits each file, and initial holds the slots' initial values.
+	maxBytes int64
+	initial  state.State
+
+	// tenantsName is the tenants' folder as the user would type it.
+	tenantsName string
+	// isTenant is set in a tenant's File, whose variables come from env alone.
+	isTenant bool
+	// tenantSecrets names the variables with a tenant's keys, in a File that opens tools for it.
+	tenantSecrets []string
 }
 
 // Load reads the agent.yaml at path and the files that it names. It changes
@@ -95,4 +106,9 @@ func (f *File) ModelName() string { return f.model.Provider + "/" + f.model.Name
 func (f *File) Workspace() string { return f.base.Workspace }
 
 // getenv looks in .env and then in the process's environment.
-func (f *File) getenv(name string) string { return cmp.Or(f.env[name], os.Getenv(name)) }
+func (f *File) getenv(name string) string {
+	if f.isTenant {
+		return f.env[name]
+	}
+	return cmp.Or(f.env[name], os.Getenv(name))
+}

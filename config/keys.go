@@ -33,6 +33,7 @@ type agentKeys struct {
 	Goal          goalKeys       `key:"goal" doc:"A standing objective that starts further runs."`
 	Skills        skillKeys      `key:"skills" doc:"Instructions that the model loads on demand."`
 	Subagents     []subagentKeys `key:"subagents" doc:"Other agents, each as a tool."`
+	Tenants       *tenantsKeys   `key:"tenants" doc:"A file for each tenant, which the tenant in a session's meta chooses."`
 	Webhooks      []webhookKeys  `key:"webhooks" doc:"URLs that are told, at least once, of waits and of the ends of runs."`
 }
 

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash"
 	"io/fs"
 	"math"
 	"os"
@@ -17,7 +18,6 @@ import (
 	"github.com/heddle/heddle/config/internal/yamlfile"
 	"github.com/heddle/heddle/internal/text/dotenv"
 	"github.com/heddle/heddle/internal/text/textfile"
-	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/window"
 )
 
@@ -33,14 +33,13 @@ type loader struct {
 	overrides Overrides
 	// name is the file's path as the user gave it, and dir its absolute folder.
 	name, dir string
-	maxBytes  int64
 	yaml      *yamlfile.File
 	// elsewhere holds the problems of overrides and of other files.
 	elsewhere []Problem
 	// subagentCount is shared by the loaders of a file and of all its sub-agents.
 	subagentCount *int
-	// initial holds the slots' initial values.
-	initial state.State
+	// texts, if it is set, digests the files that are read.
+	texts hash.Hash
 }
 
 func newLoader(name string, o Overrides) (*loader, error) {
@@ -48,7 +47,7 @@ func newLoader(name string, o Overrides) (*loader, error) {
 	if err != nil {
 		return nil, &Error{Problems: []Problem{{File: name, Message: err.Error()}}, cause: err}
 	}
-	l := &loader{File: &File{path: path}, overrides: o, name: name, dir: filepath.Dir(path), maxBytes: defaultMaxBytes, subagentCount: new(0)}
+	l := &loader{File: &File{path: path, maxBytes: defaultMaxBytes}, overrides: o, name: name, dir: filepath.Dir(path), subagentCount: new(0)}
 	if text := os.Getenv(maxBytesVariable); text != "" {
 		if l.maxBytes, err = strconv.ParseInt(text, 10, 48); err != nil || l.maxBytes < 1 {
 			return nil, &Error{Problems: []Problem{{Key: maxBytesVariable, Message: fmt.Sprintf("must be a number of bytes, but is %q", text)}}}
@@ -95,6 +94,7 @@ func (l *loader) build() (*File, error) {
 	l.loadBudget()
 	l.loadSlots()
 	l.loadSession()
+	l.loadTenants()
 	l.loadWorkspace()
 	l.checkWithinParent()
 	l.loadMCP()
@@ -156,7 +156,11 @@ func (l *loader) loadBudget() {
 // read returns the text of a file that is part of the configuration.
 func (l *loader) read(path string) (string, error) {
 	l.sources = append(l.sources, path)
-	return textfile.Read(path, l.maxBytes)
+	text, err := textfile.Read(path, l.maxBytes)
+	if l.texts != nil {
+		fmt.Fprintf(l.texts, "%q", text)
+	}
+	return text, err
 }
 
 // display returns a path from the file as the user would type it.

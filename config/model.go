@@ -224,7 +224,15 @@ func (f *File) endpoints() []endpoint {
 // CheckModel names a variable, such as an API key's, that is needed and is set
 // neither in .env nor in the environment. It covers the model, the compaction's
 // and those of sub-agents, and leaves fallbacks to [File.Warnings]. It uses no network.
+// With tenants, who may all have keys of their own, a missing key is only a warning.
 func (f *File) CheckModel() error {
+	if f.keys.Tenants != nil {
+		return nil
+	}
+	return f.checkFamilyModels()
+}
+
+func (f *File) checkFamilyModels() error {
 	for _, member := range f.family() {
 		err := member.checkEndpoint(member.model)
 		if err == nil && member.summaryModel != nil {

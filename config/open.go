@@ -136,6 +136,7 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 	options.Slots, options.Env = slices.Clone(options.Slots), maps.Clone(options.Env)
 	options.Store, options.Logger = p.store, o.Logger
 	options.Model, options.Policy = f.openModel(), f.permissions.policy
+	options.Resolve = f.resolver()
 	if f.summaryModel != nil {
 		options.Budget.SummaryModel = f.summaryModel.open(f.getenv)
 	}

@@ -43,7 +43,7 @@ func (l *loader) loadPermissions() {
 		case l.matchesTool(pattern, known):
 		case suggestion != "":
 			l.yaml.Report(key, "the agent has no such tool%s", suggestion)
-		default:
+		case l.keys.Tenants == nil: // or else it may be a tenant's
 			l.warnings = append(l.warnings, fmt.Sprintf("The rule for %q matches none of the tools that the file gives the agent.", name))
 		}
 	}
@@ -59,8 +59,8 @@ func (l *loader) loadPermissions() {
 	}
 }
 
-func (l *loader) matchesTool(pattern string, known []string) bool {
-	return slices.ContainsFunc(l.family(), func(member *File) bool { return member.mayMatchMCP(pattern) }) ||
+func (f *File) matchesTool(pattern string, known []string) bool {
+	return slices.ContainsFunc(f.family(), func(member *File) bool { return member.mayMatchMCP(pattern) }) ||
 		slices.ContainsFunc(known, func(name string) bool { return matches(pattern, name) })
 }
 

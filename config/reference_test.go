@@ -45,6 +45,9 @@ func TestSchemaIsCurrent(t *testing.T) {
 	context, err := yamlfile.Schema[contextFileKeys]("Heddle's context.yaml")
 	expect.NoError(t, err)
 	checkCurrent(t, "context.schema.json", string(context)+"\n")
+	tenant, err := yamlfile.Schema[tenantKeys]("A tenant's file for Heddle")
+	expect.NoError(t, err)
+	checkCurrent(t, "tenant.schema.json", string(tenant)+"\n")
 }
 
 // keyTable follows a comment that names the top-level keys that it covers.

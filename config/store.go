@@ -175,5 +175,8 @@ func (f *File) hidden() (paths []string) {
 	if path := f.root().keys.Session.Path; path != "" {
 		paths = append(paths, path, indexPath(path))
 	}
+	if tenants := f.root().keys.Tenants; tenants != nil && tenants.Path != "" {
+		paths = append(paths, tenants.Path)
+	}
 	return paths
 }

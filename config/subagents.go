@@ -83,8 +83,8 @@ func (l *loader) loadSubagent(key string, keys subagentKeys) {
 		return
 	}
 	child := &loader{
-		File: &File{path: path, parent: l.File}, overrides: Overrides{IgnoreDotEnv: l.overrides.IgnoreDotEnv},
-		name: name, dir: filepath.Dir(path), maxBytes: l.maxBytes, subagentCount: l.subagentCount,
+		File: &File{path: path, parent: l.File, maxBytes: l.maxBytes}, overrides: Overrides{IgnoreDotEnv: l.overrides.IgnoreDotEnv},
+		name: name, dir: filepath.Dir(path), subagentCount: l.subagentCount,
 	}
 	_, err = child.load()
 	if failure, ok := errors.AsType[*Error](err); ok {

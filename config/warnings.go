@@ -21,7 +21,7 @@ func (f *File) Warnings() []string {
 			}
 		}
 	}
-	return warnings
+	return append(warnings, f.tenantWarnings()...)
 }
 
 func (f *File) ownWarnings() []string {

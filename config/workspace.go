@@ -27,7 +27,7 @@ func (l *loader) loadWorkspace() {
 	case !info.IsDir():
 		report("%s is not a folder", name)
 	case within(l.Workspace(), l.hidden()...):
-		report("%s lies among the session stores, which tools may not see", name)
+		report("%s lies among the session stores or the tenants' files, which tools may not see", name)
 	}
 	l.resolvePaths("command.read_paths", l.keys.Command.ReadPaths)
 	l.resolvePaths("command.write_paths", l.keys.Command.WritePaths)
@@ -49,7 +49,7 @@ func (f *File) openShell() (*shell.Shell, error) {
 	keys := f.keys.Command
 	return shell.New(shell.Options{
 		Workspace: f.Workspace(), ReadPaths: keys.ReadPaths, WritePaths: keys.WritePaths, Hidden: f.hidden(), Protected: f.configuration(),
-		Network: keys.Network, DisableSandbox: keys.Sandbox == "off", PassEnv: keys.PassEnv, HideEnv: f.hiddenVariables(),
+		Network: keys.Network, DisableSandbox: keys.Sandbox == "off", PassEnv: keys.PassEnv, HideEnv: slices.Concat(f.hiddenVariables(), f.tenantSecrets),
 		Policy: f.permissions.policy, Timeout: keys.Timeout.duration(), MaxOutputBytes: keys.MaxOutputBytes,
 	})
 }

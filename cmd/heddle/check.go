@@ -95,7 +95,7 @@ func (r *checkReport) measure(ctx context.Context, file *config.File) error {
 		return err
 	}
 	standIn := heddletest.Always(heddletest.Say("."))
-	options.Model, options.Limits.Steps = standIn, 1
+	options.Model, options.Resolve, options.Limits.Steps = standIn, nil, 1
 	options.Logger = slog.New(slog.DiscardHandler) // the report has the plugins' problems
 	agent, err := heddle.New(options)
 	if err != nil {
