@@ -224,6 +224,20 @@ func TestAHandlerThatHangsDoesNotHoldUpRunsOrClose(t *testing.T) {
 	})
 }
 
+func TestAnArchivedSessionsNoticeIsStillDelivered(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		ear := refusingListener()
+		h := start(t, ear.options())
+		h.complete("hello")
+		synctest.Wait()
+		expect.NoError(t, h.agent.Sessions().Archive(h.ctx, "s"))
+		next := &listener{}
+		expect.NoError(t, h.agent.Plugins().Register(h.ctx, next.plugin("ear")))
+		time.Sleep(time.Minute)
+		expect.Equal(t, toJSON(t, next.heard()), toJSON(t, ear.heard()))
+	})
+}
+
 func TestNoticesGoWithTheirSession(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		ear := refusingListener()

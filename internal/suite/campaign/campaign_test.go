@@ -87,7 +87,7 @@ func buildWith(t *testing.T, edits ...edit) string {
 // tally counts what a campaign met.
 type tally map[string]int
 
-var workUnderKills = []string{"steering prompts", "approvals", "summaries", "unknown outcomes", "idempotent repeats"}
+var workUnderKills = []string{"steering prompts", "approvals", "summaries", "unknown outcomes", "idempotent repeats", "webhooks"}
 
 // lacks returns those of the kinds that were never met.
 func (t tally) lacks(kinds []string) (missed []string) {

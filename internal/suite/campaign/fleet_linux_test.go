@@ -67,7 +67,7 @@ func newFleet(w *world, store backend, versions ...string) *fleet {
 	} else {
 		versions = versions[:1]
 	}
-	settings := fmt.Sprintf(patientSettings, w.model.URL, session) + commonSettings
+	settings := w.receiveWebhooks() + fmt.Sprintf(patientSettings, w.model.URL, session) + commonSettings
 	w.project.Write(older+".yaml", settings)
 	w.project.Write(newer+".yaml", settings+refundTool+"goal: {enabled: true}\n")
 	for _, version := range versions {

@@ -19,7 +19,7 @@ import (
 func crash(t *testing.T, binary string, random *rand.Rand, kills int, total tally) []string {
 	w := newWorld(t, binary, random)
 	defer w.model.Close()
-	w.project.Write("agent.yaml", plainAgentFile(w.model.URL))
+	w.project.Write("agent.yaml", w.receiveWebhooks()+plainAgentFile(w.model.URL))
 	for range 3 {
 		w.newUser()
 	}

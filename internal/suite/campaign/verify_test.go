@@ -75,6 +75,7 @@ func (w *world) verify(store openStore, total tally) []string {
 		expect.NoError(w.t, err)
 		w.auditEvents(a, u, session)
 		w.auditState(a, session)
+		w.auditWebhooks(a, store, session)
 	}
 	for nonce, keys := range a.effects {
 		a.expect(!a.started[nonce].IsZero(), "effect %s has no start in the journal", nonce)

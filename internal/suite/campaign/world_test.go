@@ -77,6 +77,8 @@ type world struct {
 	asked chan struct{}
 	// shown holds each result as the model first read it, by call id.
 	shown map[string]string
+	// deliveries is nil unless the agent has a webhook.
+	deliveries map[eventName]delivery
 	// failures lists what the server did wrong that its next start would hide.
 	failures []string
 	// crashes lists the times by which a server had been killed.
