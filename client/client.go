@@ -21,6 +21,8 @@ import (
 	"net/url"
 	"time"
 
+	"golang.org/x/oauth2"
+
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/plugin"
@@ -30,6 +32,10 @@ import (
 // Errors to compare with, beside those of packages heddle, plugin and schedule.
 var (
 	ErrUnauthorized = &heddle.Error{Code: api.CodeUnauthorized, Message: "the token is wrong"}
+	// ErrForbidden means that the caller is known, and may not do this.
+	ErrForbidden = &heddle.Error{Code: api.CodeForbidden, Message: "this is not open to the caller"}
+	// ErrRateLimited means that a user has sent too many prompts, or has too many streams open.
+	ErrRateLimited = &heddle.Error{Code: api.CodeRateLimited, Message: "the user's limit is reached"}
 	// ErrConnection means that no answer came. The call may have taken effect.
 	ErrConnection = errors.New("no answer from the server")
 )
@@ -37,6 +43,9 @@ var (
 // Options configures a connection.
 type Options struct {
 	Token string
+	// TokenSource takes the place of Token, for tokens that expire. Streams and waits then go on
+	// under the next one. It is asked before each call, so it should cache, as [oauth2.ReuseTokenSource] does.
+	TokenSource oauth2.TokenSource
 	// HTTPClient serves http and https addresses. Its Timeout would cut streams and waits short.
 	HTTPClient *http.Client
 	// RetryFor is how long a call goes on trying once it has lost the server. The

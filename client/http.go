@@ -70,8 +70,12 @@ func (t *httpTransport) request(ctx context.Context, route api.Route, params any
 	if err != nil {
 		return nil, err
 	}
-	if t.opts.Token != "" {
-		req.Header.Set("Authorization", "Bearer "+t.opts.Token)
+	token, err := t.opts.token()
+	if err != nil {
+		return nil, err
+	}
+	if token != "" {
+		req.Header.Set("Authorization", "Bearer "+token)
 	}
 	if layout.Body != nil {
 		req.Header.Set("Content-Type", media)

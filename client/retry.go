@@ -84,7 +84,11 @@ func (a *Agent) retry(caller context.Context, repeatable bool, attempt func(ctx 
 		pause  time.Duration
 	)
 	for ctx.Err() == nil && a.open.Err() == nil {
-		err := attempt(ctx, func() { lostAt = time.Time{} })
+		token, err := a.opts.token()
+		if err != nil {
+			return err
+		}
+		err = attempt(ctx, func() { lostAt = time.Time{} })
 		lost, isLost := errors.AsType[*lostError](err)
 		if isLost && (ctx.Err() != nil || a.open.Err() != nil) {
 			break
@@ -92,7 +96,7 @@ func (a *Agent) retry(caller context.Context, repeatable bool, attempt func(ctx 
 		if lostAt.IsZero() {
 			lostAt, pause = time.Now(), firstPause
 		}
-		again := isLost && (repeatable || lost.unsent) || repeatable && errors.Is(err, heddle.ErrClosed)
+		again := isLost && (repeatable || lost.unsent) || repeatable && (errors.Is(err, heddle.ErrClosed) || a.opts.renewed(token, err))
 		if !again || time.Since(lostAt) >= a.opts.RetryFor {
 			return err
 		}

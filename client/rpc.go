@@ -29,6 +29,7 @@ type rpcTransport struct {
 
 type rpcConn struct {
 	net.Conn
+	token        string
 	stallTimeout time.Duration
 	lines        *bufio.Reader
 	// watched gets the error of the read that watches an idle connection.
@@ -61,9 +62,13 @@ func (t *rpcTransport) exchange(ctx context.Context, route api.Route, params any
 }
 
 func (t *rpcTransport) connect(ctx context.Context) (*rpcConn, error) {
+	token, err := t.opts.token()
+	if err != nil {
+		return nil, err
+	}
 	for conn := t.take(); conn != nil; conn = t.take() {
 		_ = conn.SetReadDeadline(time.Unix(1, 0)) // this ends the watch
-		if errors.Is(<-conn.watched, os.ErrDeadlineExceeded) {
+		if errors.Is(<-conn.watched, os.ErrDeadlineExceeded) && conn.token == token {
 			return conn, nil
 		}
 		conn.abort()
@@ -72,9 +77,9 @@ func (t *rpcTransport) connect(ctx context.Context) (*rpcConn, error) {
 	if err != nil {
 		return nil, &lostError{cause: err, unsent: true}
 	}
-	conn := &rpcConn{Conn: socket, stallTimeout: t.opts.StallTimeout, watched: make(chan error, 1)}
+	conn := &rpcConn{Conn: socket, token: token, stallTimeout: t.opts.StallTimeout, watched: make(chan error, 1)}
 	conn.lines = bufio.NewReader(conn)
-	_, reusable, err := conn.exchange(ctx, api.MethodAuth, api.Auth{Token: t.opts.Token}, func(*api.Event) error { return nil })
+	_, reusable, err := conn.exchange(ctx, api.MethodAuth, api.Auth{Token: token}, func(*api.Event) error { return nil })
 	if err == nil && reusable {
 		return conn, nil
 	}

@@ -35,6 +35,7 @@ type agentKeys struct {
 	Subagents     []subagentKeys `key:"subagents" doc:"Other agents, each as a tool."`
 	Tenants       *tenantsKeys   `key:"tenants" doc:"A file for each tenant, which the tenant in a session's meta chooses."`
 	Webhooks      []webhookKeys  `key:"webhooks" doc:"URLs that are told, at least once, of waits and of the ends of runs."`
+	Auth          authKeys       `key:"auth" doc:"Who may call heddle serve, beside the operator."`
 }
 
 // seconds keys have a maximum that keeps them within a [time.Duration].
@@ -106,7 +107,7 @@ type shellKeys struct {
 	ReadPaths      []string `key:"read_paths" doc:"More files and folders that commands may read. They must exist."`
 	WritePaths     []string `key:"write_paths" doc:"More files and folders that commands may write. They must exist."`
 	PassEnv        []string `key:"pass_env" format:"variable" doc:"Variables of the host that commands get."`
-	HideEnv        []string `key:"hide_env" format:"variable" doc:"Variables that commands never get. It replaces the default: those with the models' keys and headers, the webhooks' secrets and the database's URL."`
+	HideEnv        []string `key:"hide_env" format:"variable" doc:"Variables that commands never get. It replaces the default: those with the models' keys and headers, the secrets of webhooks and auth, and the database's URL."`
 	MaxOutputBytes int      `key:"max_output_bytes" default:"1048576" min:"1" doc:"How much output is kept, half from each end."`
 }
 

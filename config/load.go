@@ -103,6 +103,7 @@ func (l *loader) build() (*File, error) {
 	l.loadSubagents()
 	l.loadTools()
 	l.loadPermissions()
+	l.loadAuth()
 	l.loadToolChoice()
 	l.loadResponseFormat()
 	if problems := append(problemsOf(l.yaml), l.elsewhere...); len(problems) > 0 {

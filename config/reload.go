@@ -16,7 +16,7 @@ import (
 // [heddle.Agent.Reload] does. It returns what it read. After an error, which is an [*Error]
 // if it is about the files, the agent goes on as it was.
 //
-// The keys name, session and limits.max_idle_sessions cannot change. A plugin whose
+// The keys name, session, auth and limits.max_idle_sessions cannot change. A plugin whose
 // settings are the same goes on, and sub-agents start anew. [OpenOptions.Instrument]
 // and [OpenOptions.Customize] are called again, on the new options.
 func (r *Runtime) Reload(ctx context.Context) (*File, error) {
@@ -69,6 +69,8 @@ func (f *File) checkReplaces(old *File) error {
 		fixed("session.lease_seconds", session.Lease != was.Lease)
 	}
 	fixed("limits.max_idle_sessions", f.keys.Limits.MaxIdleSessions != old.keys.Limits.MaxIdleSessions)
+	fixed("auth", !reflect.DeepEqual(f.keys.Auth, old.keys.Auth) ||
+		slices.ContainsFunc(f.keys.Auth.variables(), func(name string) bool { return f.secret(name) != old.secret(name) }))
 	// Without its key the model would fail every run, unless the host has been giving it one.
 	if err := f.CheckModel(); err != nil && old.CheckModel() == nil {
 		problems = append(problems, Problem{File: f.path, Key: "model", Message: err.Error()})

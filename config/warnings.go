@@ -25,7 +25,7 @@ func (f *File) Warnings() []string {
 }
 
 func (f *File) ownWarnings() []string {
-	warnings := append(slices.Clone(f.warnings), f.modelWarnings()...)
+	warnings := slices.Concat(f.warnings, f.modelWarnings(), f.authWarnings())
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	for _, fallback := range f.fallbacks {
 		if err := f.checkEndpoint(fallback); err != nil {

@@ -65,6 +65,7 @@ func (f *File) secretVariables() (names []string) {
 		for _, webhook := range member.keys.Webhooks {
 			names = append(names, webhook.SecretEnv)
 		}
+		names = append(names, member.keys.Auth.variables()...)
 		if variable := member.keys.Session.URLEnv; variable != "" {
 			names = append(names, variable)
 		}

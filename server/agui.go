@@ -19,7 +19,7 @@ func (s *Server) addAGUI() {
 		return map[string]*huma.MediaType{media: {Schema: &huma.Schema{Type: huma.TypeObject, Description: name + " of AG-UI 1.0"}}}
 	}
 	s.document.AddOperation(&huma.Operation{
-		OperationID: service.RunAGUI, Method: http.MethodPost, Path: path, Tags: []string{"agui"},
+		OperationID: service.RunAGUI, Method: http.MethodPost, Path: path, Tags: []string{"agui"}, Extensions: rolesOf(service.RunAGUI),
 		Summary:     "Run a thread by the AG-UI protocol",
 		RequestBody: &huma.RequestBody{Required: true, Content: object(api.MediaJSON, "RunAgentInput")},
 		Responses: map[string]*huma.Response{

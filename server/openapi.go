@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/server/internal/service"
 	"github.com/heddle/heddle/state"
 )
 
@@ -27,8 +28,10 @@ func newDocument() *document {
 		Servers:  []*huma.Server{{URL: "."}},
 		Security: []map[string][]string{{"bearer": {}}},
 		Components: &huma.Components{
-			Schemas:         newRegistry(),
-			SecuritySchemes: map[string]*huma.SecurityScheme{"bearer": {Type: "http", Scheme: "bearer"}},
+			Schemas: newRegistry(),
+			SecuritySchemes: map[string]*huma.SecurityScheme{"bearer": {
+				Type: "http", Scheme: "bearer", Description: "The operator's token, a key, or a user's token. An operation's x-roles lists who may use it.",
+			}},
 		},
 	}}
 }
@@ -92,7 +95,7 @@ func (d *document) describe(endpoints []endpoint) {
 		tag, _, _ := strings.Cut(e.Name, ".")
 		op := &huma.Operation{
 			OperationID: e.Name, Method: e.Method, Path: e.Operation.Path, Summary: e.Summary, Tags: []string{tag},
-			Parameters: d.parameters(e), Responses: d.responses(e),
+			Parameters: d.parameters(e), Responses: d.responses(e), Extensions: rolesOf(e.Name),
 		}
 		if e.Body != nil {
 			op.RequestBody = &huma.RequestBody{Required: e.needsBody(), Content: d.content(api.MediaJSON, e.Body.Type)}
@@ -125,6 +128,11 @@ func (d *document) describe(endpoints []endpoint) {
 	for _, name := range []string{"stop_reason", "error"} {
 		result[name] = &huma.Schema{Description: result[name].Description, OneOf: []*huma.Schema{{Ref: result[name].Ref, Type: result[name].Type}, {Type: "null"}}}
 	}
+}
+
+// rolesOf is the extension that says who may use an operation.
+func rolesOf(operation string) map[string]any {
+	return map[string]any{"x-roles": service.Roles(operation)}
 }
 
 func (d *document) parameters(e endpoint) (params []*huma.Param) {
@@ -172,5 +180,10 @@ func (d *document) responses(e endpoint) map[string]*huma.Response {
 }
 
 func (d *document) refusal() *huma.Response {
-	return &huma.Response{Description: "An error", Content: d.content(api.MediaProblem, reflect.TypeFor[api.Problem]())}
+	return &huma.Response{
+		Description: "An error", Content: d.content(api.MediaProblem, reflect.TypeFor[api.Problem]()),
+		Headers: map[string]*huma.Param{
+			"Retry-After": {Description: "With 429 and 503, the seconds after which to try again.", Schema: &huma.Schema{Type: huma.TypeInteger}},
+		},
+	}
 }

@@ -23,7 +23,8 @@ func (a *app) serveCommand() *cobra.Command {
 		Use:   "serve",
 		Short: "Serve the agent over HTTP and JSON-RPC",
 		Long: `Serve the agent over HTTP and, with --rpc, JSON-RPC. Callers need the token in
-HEDDLE_TOKEN; without one, a token is generated and printed.
+HEDDLE_TOKEN; without one, a token is generated and printed. The key auth in
+agent.yaml lets in users, and programs with keys of their own.
 
 Runs that an earlier process left unfinished are resumed. With the postgres
 backend, every server on the database shares the work. SIGTERM or Ctrl-C lets
@@ -70,6 +71,9 @@ func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers
 	}
 	opts := config.OpenOptions{Logger: a.serverLogger(), Customize: shareWork}
 	return a.withServedAgent(ctx, endpoints, opts, func(ctx context.Context, host *host) error {
+		if err := endpoints.admit(host.file); err != nil {
+			return err
+		}
 		ctx, release := untilSignal(ctx)
 		defer release()
 		for _, warning := range host.file.Warnings() {

@@ -44,7 +44,7 @@ func (a *Access) Allow(operation string) error {
 		return err
 	}
 	if !rules[operation].allows(a.caller.Role) {
-		return forbidden("%s is not open to a %s", operation, RoleName(a.caller.Role))
+		return forbidden("%s is not open to a %s", operation, roleName(a.caller.Role))
 	}
 	return nil
 }

@@ -202,7 +202,7 @@ func (a *Access) notTheirs(wait tool.Pending) error {
 	case a.isUser() && wait.Kind == tool.WaitExternal:
 		return notOpen(quoted("the tool", wait.Tool), "tools")
 	default:
-		return forbidden("a %s cannot answer a wait of the kind %s", RoleName(a.caller.Role), wait.Kind)
+		return forbidden("a %s cannot answer a wait of the kind %s", roleName(a.caller.Role), wait.Kind)
 	}
 }
 

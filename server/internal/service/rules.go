@@ -1,8 +1,6 @@
 package service
 
 import (
-	"slices"
-
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/server/auth"
 )
@@ -61,18 +59,22 @@ var rules = map[string]rule{
 	ReadMetrics:             {reader: true},
 }
 
-// Roles lists who may use the operation.
-func Roles(operation string) []auth.Role {
-	all := []auth.Role{auth.Operator, auth.Reader, auth.Worker, auth.User}
-	return slices.DeleteFunc(all, func(role auth.Role) bool { return !rules[operation].allows(role) })
+// Roles names those who may use the operation.
+func Roles(operation string) (names []string) {
+	for _, role := range []auth.Role{auth.Operator, auth.Reader, auth.Worker, auth.User} {
+		if rules[operation].allows(role) {
+			names = append(names, roleName(role))
+		}
+	}
+	return names
 }
 
 func (r rule) allows(role auth.Role) bool {
 	return role == auth.Operator || role == auth.User && r.user || role == auth.Reader && r.reader || role == auth.Worker && r.worker
 }
 
-// RoleName is what messages and documents call a role.
-func RoleName(role auth.Role) string {
+// roleName is what messages and documents call a role.
+func roleName(role auth.Role) string {
 	if role == auth.User {
 		return "user"
 	}
