@@ -31,7 +31,7 @@ type Profile struct {
 
 	// Plugins are added to the agent's, after them. One with the name of another takes its
 	// place. If one does not start, the run fails. What they store is kept apart by tenant.
-	// None can handle [plugin.BeforeStore], since input is stored before a profile is resolved.
+	// None can handle [plugin.BeforeStore], [plugin.Erase] or a notice, which come outside runs.
 	Plugins []plugin.Plugin
 	// WithoutPlugins names plugins of the agent that take no part. A required one cannot be left out, or replaced.
 	WithoutPlugins []string

@@ -208,7 +208,10 @@ func TestARunWithoutItsProfileStoresNoPromptAndAsksNoModel(t *testing.T) {
 		"panic":                   byTenant(func(string) heddle.Profile { panic("oops") }),
 		"no licence":              resolving(heddle.Profile{Plugins: []plugin.Plugin{broken}, PoolKey: "1"}),
 		`two tools are named "a"`: resolving(heddle.Profile{Tools: []tool.Tool{answering("a", ""), answering("a", "")}}),
-		"can only end a name":     resolving(heddle.Profile{WithoutTools: []string{"*_delete"}}),
+		"can handle": resolving(heddle.Profile{Plugins: []plugin.Plugin{{Name: "told", Hooks: []plugin.Hook{
+			plugin.NoticeRunEnded.Handle(func(context.Context, plugin.Notice) error { return nil }),
+		}}}}),
+		"can only end a name": resolving(heddle.Profile{WithoutTools: []string{"*_delete"}}),
 	} {
 		m := heddletest.NewModel()
 		h := start(t, heddle.Options{Model: m, Resolve: resolve})

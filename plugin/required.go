@@ -70,12 +70,14 @@ func (c control) AcquireGuards(ctx context.Context) (pluginhost.View, error) {
 }
 
 // checkGuardsStay refuses a profile that would take a required plugin away, or that would
-// seem to guard input. Input is stored before its run starts, when no profile is known.
+// seem to handle a point that fires outside runs, when no profile is known.
 func (r *Registry) checkGuardsStay(ext pluginhost.Extension[Plugin]) error {
 	displaced := slices.Clone(ext.Without)
 	for _, p := range ext.Add {
-		if p.handles(BeforeStore.point) {
-			return fmt.Errorf("plugin %q: only the agent's own plugins can handle store.before: there, choose by the content's meta", p.Name)
+		for _, hook := range p.Hooks {
+			if hook.point == BeforeStore.point || hook.point == Erase.point || hook.point.kind == kindNotice {
+				return fmt.Errorf("plugin %q: only the agent's own plugins can handle %s: there, choose by the meta", p.Name, hook.point.name)
+			}
 		}
 		displaced = append(displaced, p.Name)
 	}
