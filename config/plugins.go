@@ -79,7 +79,10 @@ func (f *File) mcpOptions() mcp.Options {
 
 func (f *File) memoryOptions(index memory.Index) memory.Options {
 	keys := f.keys.Memory
-	return memory.Options{Index: index, Namespace: keys.Namespace, MetaKey: keys.MetaKey, OverviewItems: cmp.Or(keys.OverviewItems, -1), MaxChars: keys.MaxChars}
+	return memory.Options{
+		Index: index, Namespace: keys.Namespace, MetaKey: keys.MetaKey, PerTenant: f.root().keys.Tenants != nil,
+		OverviewItems: cmp.Or(keys.OverviewItems, -1), MaxChars: keys.MaxChars,
+	}
 }
 
 // plugins returns all but the sub-agents' and the webhooks'. None starts until an agent has it.

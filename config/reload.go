@@ -87,7 +87,7 @@ type pluginSettings map[string][]any
 func (f *File) pluginSettings() pluginSettings {
 	settings := pluginSettings{
 		"mcp":    {f.keys.MCP, f.servers, f.permissions.tools, f.permissions.denied, f.env},
-		"memory": {f.keys.Memory},
+		"memory": {f.memoryOptions(nil)},
 		"todo":   {},
 		"goal":   {f.keys.Goal},
 	}

@@ -46,9 +46,6 @@ func (l *loader) loadTenants() {
 	} else if keys.Default != "" && !slices.Contains(l.tenantNames(), keys.Default) {
 		l.yaml.Report("tenants.default", "there is no %s.yaml in %s", keys.Default, l.tenantsName)
 	}
-	if memory := &l.keys.Memory; memory.Namespace == "" && memory.MetaKey == "" {
-		memory.MetaKey = tenantMetaKey
-	}
 }
 
 // tenantNames lists the tenants that have a file now.
@@ -213,9 +210,6 @@ func (f *File) tenantWarnings() (warnings []string) {
 	}
 	if err := f.checkFamilyModels(); err != nil {
 		warnings = append(warnings, fmt.Sprintf("Only tenants with a model of their own can be answered: %v.", err))
-	}
-	if keys := f.keys.Memory; keys.Enabled && keys.Namespace != "" {
-		warnings = append(warnings, "All tenants share their memories, since memory.namespace is set.")
 	}
 	for _, name := range f.tenantNames() {
 		t, err := f.loadTenant(name)

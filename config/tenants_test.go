@@ -248,7 +248,7 @@ func TestFiftyTenantsAtOnceSeeNothingOfOneAnother(t *testing.T) {
 			"mcp: {path: crm.json, allow: [crm], ready_timeout_seconds: 300}")
 	}
 	var log lockedLog
-	file := load(t, modelKey+"tenants: tenants\nsubagents: [helper.yaml]\nmemory: true\nsession: none", config.Overrides{})
+	file := load(t, modelKey+"tenants: tenants\nsubagents: [helper.yaml]\nmemory: {enabled: true, meta_key: user}\nsession: none", config.Overrides{})
 	agent := open(t, file, config.OpenOptions{Logger: slog.New(slog.NewTextHandler(&log, &slog.HandlerOptions{Level: slog.LevelDebug}))}).Agent
 
 	var running sync.WaitGroup

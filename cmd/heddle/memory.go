@@ -35,7 +35,7 @@ func (a *app) withMemory(ctx context.Context, use func(memory.Index, memory.Spac
 		if key != "" && a.meta[key] == "" {
 			return usagef("memory is kept for each %s: add --meta %[1]s=VALUE", key)
 		}
-		if key == "" && len(a.meta) > 0 {
+		if key == "" && len(a.meta) > 0 && (!host.Memory.PerTenant || a.meta["tenant"] == "") {
 			return usagef("--meta does not apply: all of this agent's sessions share one memory")
 		}
 		space, err := host.Memory.Space(host.Agent.ID(), a.meta)

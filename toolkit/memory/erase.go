@@ -12,12 +12,11 @@ import (
 // erase removes the namespaces that are the owner's alone, and reports one that others share.
 func (m *memory) erase(ctx context.Context, e plugin.Erasure) (plugin.Erasure, error) {
 	agent := m.host.Load().AgentID
-	values, shared := m.ownedValues(e)
+	spaces, shared := m.ownedSpaces(agent, e)
 	if shared {
 		e.Kept = append(e.Kept, fmt.Sprintf("The memory of agent %q is shared with others, so it was not erased.", agent))
 	}
-	for _, value := range values {
-		space, _ := m.Space(agent, map[string]string{m.MetaKey: value}) // the value is not empty
+	for _, space := range spaces {
 		items, err := m.Index.Find(ctx, space, Query{})
 		if err == nil && !e.DryRun {
 			err = m.Index.Erase(ctx, space) // even if it is empty, since forgotten items may have left copies
@@ -30,21 +29,19 @@ func (m *memory) erase(ctx context.Context, e plugin.Erasure) (plugin.Erasure, e
 	return e, nil
 }
 
-// ownedValues returns the values of MetaKey whose namespaces are the owner's. Of two
-// keys, it knows only that a user lies within a tenant.
-func (m *memory) ownedValues(e plugin.Erasure) (values []string, shared bool) {
-	switch keys := slices.Sorted(maps.Keys(e.Meta)); {
-	case slices.Equal(keys, []string{m.MetaKey}), m.MetaKey == "user" && slices.Equal(keys, []string{"tenant", "user"}):
-		return []string{e.Meta[m.MetaKey]}, false
-	case m.MetaKey == "user" && slices.Equal(keys, []string{"tenant"}):
-		for _, meta := range e.Sessions {
-			if meta["user"] != "" {
-				values = append(values, meta["user"])
-			}
+// ownedSpaces returns the spaces that are the owner's alone, or reports that others share them.
+func (m *memory) ownedSpaces(agent string, e plugin.Erasure) (spaces []Space, shared bool) {
+	for key := range e.Meta {
+		// Without PerTenant, it knows only that a user lies within a tenant.
+		if key != m.MetaKey && (key != "tenant" || !m.PerTenant && m.MetaKey != "user") {
+			return nil, true
 		}
-		slices.Sort(values)
-		return slices.Compact(values), false
-	default:
-		return nil, true
 	}
+	seen := map[Space]bool{}
+	for _, meta := range append(slices.Collect(maps.Values(e.Sessions)), e.Meta) {
+		if space, err := m.Space(agent, meta); err == nil && !seen[space] {
+			seen[space], spaces = true, append(spaces, space)
+		}
+	}
+	return spaces, false
 }

@@ -46,3 +46,34 @@ func TestAnErasureTakesOnlyTheOwnersNamespaces(t *testing.T) {
 		})
 	}
 }
+
+func TestNamesakesInTwoTenantsShareNoMemory(t *testing.T) {
+	type meta = map[string]string
+	people := []meta{{"tenant": "x", "user": "ada"}, {"tenant": "x", "user": "bob"}, {"tenant": "y", "user": "ada"}}
+	for _, c := range []struct {
+		key   string
+		owner meta
+		sees  []int
+	}{
+		{"user", people[0], []int{0, 1, 1}},
+		{"user", meta{"user": "ada"}, []int{0, 1, 0}},
+		{"user", meta{"tenant": "x"}, []int{0, 0, 1}},
+		{"", meta{"tenant": "x"}, []int{0, 0, 1}},
+		{"", people[0], []int{2, 2, 1}},
+	} {
+		ctx, options := t.Context(), memory.Options{Index: newIndex(t), MetaKey: c.key, PerTenant: true}
+		agent := expect.Value(heddle.New(heddle.Options{Plugins: []plugin.Plugin{expect.Value(memory.New(options))(t)}}))(t)
+		spaceOf := func(person meta) memory.Space { return expect.Value(options.Space(agent.ID(), person))(t) }
+		for _, person := range people {
+			expect.Value(agent.Sessions().Create(ctx, heddle.SessionOptions{Meta: person}))(t)
+			expect.NoError(t, options.Index.Add(ctx, spaceOf(person), person["user"], "a fact"))
+		}
+		expect.Value(agent.Erase(ctx, heddle.EraseOptions{Meta: c.owner}))(t)
+		var sees []int
+		for _, person := range people {
+			sees = append(sees, len(expect.Value(options.Index.Find(ctx, spaceOf(person), memory.Query{}))(t)))
+		}
+		expect.Equal(t, sees, c.sees)
+		expect.NoError(t, agent.Close(ctx))
+	}
+}

@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/url"
 	"strings"
 	"sync/atomic"
 
@@ -25,6 +26,9 @@ type Options struct {
 	// MetaKey, in place of Namespace, gives each value of that key in a session's
 	// meta the namespace "key=value". A session without a value has no memory.
 	MetaKey string
+	// PerTenant puts "tenant=NAME/" before the namespace of a session whose meta has a
+	// tenant, so that two tenants share no memory even if their users have the same names.
+	PerTenant bool
 	// OverviewItems is how many of the latest items the system text shows. The
 	// default is 10, and a negative number means none.
 	OverviewItems int
@@ -34,13 +38,17 @@ type Options struct {
 
 // Space returns where an agent keeps the memories of a session with that meta.
 func (o Options) Space(agentID string, meta map[string]string) (Space, error) {
+	prefix := ""
+	if tenant := meta["tenant"]; o.PerTenant && tenant != "" {
+		prefix = "tenant=" + url.PathEscape(tenant) + "/"
+	}
 	switch {
 	case o.MetaKey == "":
-		return Space{agentID, cmp.Or(o.Namespace, "project")}, nil
+		return Space{agentID, prefix + cmp.Or(o.Namespace, "project")}, nil
 	case meta[o.MetaKey] == "":
 		return Space{}, fmt.Errorf("memory is kept for each %q, and this session's meta has none", o.MetaKey)
 	default:
-		return Space{agentID, o.MetaKey + "=" + meta[o.MetaKey]}, nil
+		return Space{agentID, prefix + o.MetaKey + "=" + meta[o.MetaKey]}, nil
 	}
 }
 
