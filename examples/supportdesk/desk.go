@@ -3,8 +3,6 @@ package main
 import (
 	"context"
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/heddle/heddle"
@@ -16,8 +14,6 @@ import (
 	"github.com/heddle/heddle/window"
 )
 
-const customerKey = "customer"
-
 // cart lasts as long as the session. Its reducer appends, so parallel calls lose nothing.
 var cart = state.NewSlot("cart", state.Append[line]()).WithScope(state.Session)
 
@@ -26,23 +22,22 @@ type line struct {
 	Copies int    `json:"copies"`
 }
 
-func newDesk(s *shop, m model.Model, store journal.Store) (*heddle.Agent, error) {
+// newDesk makes the one agent that serves all tenants. It has what they share, and the resolver adds the rest.
+func newDesk(ts tenants, m model.Model, store journal.Store) (*heddle.Agent, error) {
 	return heddle.New(heddle.Options{
-		ID:    "supportdesk",
-		Model: m,
-		Store: store,
-		Instruction: "You are the support desk of a bookshop. Be brief and kind. The customer's cart and orders are in your context. " +
-			"Refund an order only if it was damaged or lost. The catalogue: " + strings.Join(slices.Sorted(maps.Keys(s.prices)), "; ") + ".",
+		ID:      "supportdesk",
+		Store:   store,
 		Slots:   []state.Declaration{cart},
-		Sources: []window.Source{account(s)},
-		Tools:   []tool.Tool{addToCart(s), refundOrder(s)},
+		Sources: []window.Source{account(ts)},
 		Plugins: []plugin.Plugin{tickets()},
+		Resolve: ts.resolver(m),
 	})
 }
 
 // account is asked before every step, so the model never works from a stale copy in the history.
-func account(s *shop) window.Source {
+func account(ts tenants) window.Source {
 	return func(_ context.Context, scope window.Scope) ([]window.Contribution, error) {
+		s := ts[scope.Meta[tenantKey]].shop // no step is taken for a tenant that the resolver refused
 		var lines, orders strings.Builder
 		var total cents
 		for _, l := range cart.Get(scope.State) {
@@ -60,7 +55,7 @@ func account(s *shop) window.Source {
 }
 
 func addToCart(s *shop) tool.Tool {
-	t := tool.New("add_to_cart", "Put copies of a book in the cart.", func(_ context.Context, call *tool.Call, l line) (string, error) {
+	t := tool.New("add_to_cart", "Put copies of a title in the cart.", func(_ context.Context, call *tool.Call, l line) (string, error) {
 		price, stocked := s.prices[l.Title]
 		if !stocked || l.Copies < 1 || l.Copies > 20 {
 			return "", fmt.Errorf("cannot add %d of %q: choose 1 to 20 copies of a title in the catalogue", l.Copies, l.Title)

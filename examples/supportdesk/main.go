@@ -1,6 +1,9 @@
-// Supportdesk is a bookshop's support agent, in a terminal.
+// Supportdesk is one support agent for two tenants, a bookshop and a record shop.
+// Each has its own key, instruction and tools.
 //
-//	OPENAI_API_KEY=... go run ./examples/supportdesk
+//	export BOOKS_API_KEY=... RECORDS_API_KEY=...
+//	go run ./examples/supportdesk -tenant books          # in a terminal
+//	go run ./examples/supportdesk -listen 127.0.0.1:8080 # over HTTP, with a token for each customer
 //
 // Try "Add two copies of Dune", or "Order A-1001 came damaged, I want my money back".
 // Quit while a refund waits for approval, and the next start asks again.
@@ -13,6 +16,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"os/signal"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/provider/openai"
@@ -31,7 +35,9 @@ func run(ctx context.Context, args []string, in io.Reader, out io.Writer) error 
 	name := flags.String("model", "gpt-6.2-sol", "the model's name")
 	baseURL := flags.String("base-url", "", "an OpenAI-compatible server, in place of OpenAI")
 	path := flags.String("db", "supportdesk.db", "the file that keeps conversations and tickets")
-	customer := flags.String("customer", "ada", "who is signed in: ada or grace")
+	listen := flags.String("listen", "", "an address at which to serve all customers, in place of the terminal")
+	shop := flags.String("tenant", "books", "in the terminal, the shop: books or records")
+	customer := flags.String("customer", "ada", "in the terminal, who is signed in: ada or grace")
 	_ = flags.Parse(args) // it exits on an error
 
 	store, err := sqlite.Open(ctx, *path, sqlite.Options{})
@@ -40,16 +46,27 @@ func run(ctx context.Context, args []string, in io.Reader, out io.Writer) error 
 	}
 	defer store.Close()
 
-	agent, err := newDesk(newShop(), openai.New(openai.Options{Model: *name, BaseURL: *baseURL}), store)
+	ts := newTenants(os.Getenv)
+	agent, err := newDesk(ts, openai.New(openai.Options{Model: *name, BaseURL: *baseURL}), store)
 	if err != nil {
 		return err
 	}
-	defer agent.Close(ctx)
+	defer agent.Close(context.WithoutCancel(ctx))
 
-	// Who the customer is goes in the session's meta, where the model cannot change it.
-	session, err := agent.Sessions().Create(ctx, heddle.SessionOptions{ID: *customer, Meta: map[string]string{customerKey: *customer}})
+	if *listen != "" {
+		ctx, stop := signal.NotifyContext(ctx, os.Interrupt)
+		defer stop()
+		return serve(ctx, agent, ts, *listen, out)
+	}
+	return chatAs(ctx, agent, *shop, *customer, in, out)
+}
+
+// chatAs goes on with a customer's one conversation, in the terminal.
+func chatAs(ctx context.Context, agent *heddle.Agent, shop, customer string, in io.Reader, out io.Writer) error {
+	id, meta := customer+"@"+shop, map[string]string{tenantKey: shop, customerKey: customer}
+	session, err := agent.Sessions().Create(ctx, heddle.SessionOptions{ID: id, Meta: meta})
 	if errors.Is(err, heddle.ErrExists) {
-		session, err = agent.Sessions().Get(ctx, *customer)
+		session, err = agent.Sessions().Get(ctx, id)
 	}
 	if err != nil {
 		return err

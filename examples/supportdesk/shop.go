@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 )
 
@@ -14,7 +15,7 @@ type order struct {
 	paid                        cents
 }
 
-// shop stands for the business's own systems. It is in memory, and knows nothing of agents.
+// shop stands for a tenant's own systems. It is in memory, and knows nothing of agents.
 type shop struct {
 	prices map[string]cents
 
@@ -22,7 +23,7 @@ type shop struct {
 	orders []order
 }
 
-func newShop() *shop {
+func newBookshop() *shop {
 	return &shop{
 		prices: map[string]cents{"Dune": 1099, "Emma": 750, "Solaris": 1250},
 		orders: []order{
@@ -30,6 +31,24 @@ func newShop() *shop {
 			{id: "A-1002", customer: "grace", title: "Emma", status: "shipped", paid: 750},
 		},
 	}
+}
+
+// newRecordShop has an ada too, who is someone else.
+func newRecordShop() *shop {
+	return &shop{
+		prices: map[string]cents{"Blue Train": 2400, "Horses": 1900},
+		orders: []order{{id: "R-7", customer: "ada", title: "Horses", status: "delivered", paid: 1900}},
+	}
+}
+
+func (s *shop) customers() (names []string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, o := range s.orders {
+		names = append(names, o.customer)
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func (s *shop) ordersOf(customer string) (orders []order) {

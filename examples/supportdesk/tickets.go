@@ -5,7 +5,6 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -16,7 +15,7 @@ type ticket struct {
 }
 
 // tickets is a plugin that passes problems on to people. It has a tool, durable
-// data, a context source, and a hook that keeps card numbers out of the conversation.
+// data, a context source, and a hook that keeps card numbers out of the store.
 func tickets() plugin.Plugin {
 	var open plugin.Data[ticket]
 	escalate := tool.New("open_ticket", "Pass a problem that you cannot solve to a person.",
@@ -43,18 +42,16 @@ func tickets() plugin.Plugin {
 			}
 			return []window.Contribution{shown}, nil
 		},
-		Hooks: []plugin.Hook{plugin.RunInput.Handle(hideCards)},
+		Hooks: []plugin.Hook{plugin.BeforeStore.Handle(hideCards)},
 	}
 }
 
 var cardNumber = regexp.MustCompile(`\b\d(?:[ -]?\d){12,18}\b`)
 
-func hideCards(_ context.Context, in plugin.Input) (plugin.Input, error) {
-	in.Parts = slices.Clone(in.Parts)
-	for i, part := range in.Parts {
-		if part.Kind == model.KindText {
-			in.Parts[i] = model.TextPart(cardNumber.ReplaceAllString(part.Text, "[card number]"))
-		}
+func hideCards(_ context.Context, content plugin.Content) (plugin.Content, error) {
+	content.Texts = slices.Clone(content.Texts)
+	for i, text := range content.Texts {
+		content.Texts[i] = cardNumber.ReplaceAllString(text, "[card number]")
 	}
-	return in, nil
+	return content, nil
 }
