@@ -5,69 +5,20 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"time"
 
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
-	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
-	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
 )
-
-// Answer ends the wait with the given id, from any process, and returns the run,
-// which goes on. A wait can be answered once: a second answer gives [ErrAnswered].
-func (s *Session) Answer(ctx context.Context, pendingID string, answer tool.Answer) (*Run, error) {
-	if s.agent.isClosing() {
-		return nil, ErrClosed
-	}
-	var (
-		run     = &Run{session: s}
-		wait    *event.CallWaiting
-		key     = event.AnswerKey(clip.Head(clip.Clean(pendingID), maxKeyBytes/4))
-		unknown = errorf(CodeNotFound, "session %q has no open wait %q", s.ID(), pendingID)
-	)
-	err := s.inspect(ctx, func(_ journal.Head, f *fold.Session) {
-		if f.Run != nil {
-			if call := f.Run.Batch.Waiting(pendingID); call != nil {
-				run.id, wait = f.Run.ID, call.Wait
-			}
-		}
-	})
-	if err != nil {
-		return nil, err
-	}
-	if wait != nil {
-		if answer, err = s.agent.engine.AcceptAnswer(wait, answer); err != nil {
-			return nil, errorf(CodeInvalid, "cannot answer %s: %w", pendingID, err)
-		}
-	}
-	receipt, err := s.submit(ctx, key, func(head journal.Head, in event.Inbox) (*event.Entry, error) {
-		if wait == nil || in.CurrentRun(head) != run.id {
-			return nil, unknown
-		}
-		if at := wait.Pending.ExpiresAt; !at.IsZero() && at.Before(time.Now()) {
-			return nil, errorf(CodeAnswered, "the wait %s has expired", pendingID)
-		}
-		run.after = head.Seq
-		return &event.Entry{Run: run.id, Answer: &event.Answer{Pending: pendingID, Answer: answer}}, nil
-	})
-	if err != nil {
-		return nil, err
-	}
-	if receipt.Duplicate {
-		return nil, errorf(CodeAnswered, "the wait %s was already answered, or has expired", pendingID)
-	}
-	return run, nil
-}
 
 // errNothingToSend is how an admit function says that the inbox needs no entry.
 var errNothingToSend = errors.New("nothing to send")
 
 // Stop cancels the session's current run, wherever it is running, and does
 // nothing if there is none. It returns once the request is stored. Text that
-// has arrived is kept, every open call gets a result, and follow-ups still run.
+// has arrived is kept, every open call gets a result, and follow-ups and background calls still run.
 func (s *Session) Stop(ctx context.Context) error {
 	return s.stop(ctx, func(head journal.Head, in event.Inbox) string { return in.CurrentRun(head) })
 }
@@ -97,7 +48,7 @@ func (s *Session) Resume(ctx context.Context) (*Run, error) {
 	if head.Phase == journal.Idle {
 		run.id = cmp.Or(in.NextRun(), run.id)
 	}
-	if in.NeedsWriter(head.Status) || !head.WakeAt.IsZero() {
+	if in.NeedsWriter(head.Status) || !head.WakeAt.IsZero() || head.Background > 0 {
 		if err := s.agent.live.Wake(ctx, s.ID()); err != nil {
 			return nil, err
 		}

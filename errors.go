@@ -50,6 +50,8 @@ const (
 	CodeOverBudget    Code = "over_budget"
 	CodeCompaction    Code = "compaction_failed"
 	CodeHook          Code = "hook_failed"
+	// CodeToolFailed means that the call of a [Workflow] gave an error.
+	CodeToolFailed Code = "tool_failed"
 	// CodeStore means that the store has failed. A run has not ended for that: it
 	// goes on by itself once the store works again.
 	CodeStore Code = "store_failed"

@@ -1,10 +1,9 @@
 package heddle
 
 import (
+	"encoding/json"
 	"time"
 
-	"github.com/heddle/heddle/internal/budget/plan"
-	"github.com/heddle/heddle/internal/budget/readback"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -39,6 +38,15 @@ const (
 	EventRunRetried EventType = "run_retried" // a run that had failed goes on
 	EventCallUndone EventType = "call_undone" // Call: it did not start after all, and will be tried again
 
+	EventCalled          EventType = "called"            // Call, with its Arguments, and Changes: a workflow begins
+	EventCallStepStarted EventType = "call_step_started" // Call, with its Step
+	EventCallStepEnded   EventType = "call_step_ended"   // Call, with its Step
+	EventCallPaused      EventType = "call_paused"       // Call: a durable tool has returned until a wait ends
+	EventCallCancelled   EventType = "call_cancelled"    // Call: a background call is asked to end
+	EventCallClaimed     EventType = "call_claimed"      // Lease: a worker has claimed a call, or renewed its claim
+	EventClaimLapsed     EventType = "claim_lapsed"      // Lease: the call is offered again
+	EventSignal          EventType = "signal"            // Text is its name, and Answer has its value
+
 	EventTrimmed             EventType = "trimmed"              // Relief
 	EventOverflowed          EventType = "overflowed"           // Relief
 	EventCompactionStarted   EventType = "compaction_started"   // Relief
@@ -63,6 +71,8 @@ type Event struct {
 	Seq   int64     `json:"seq,omitzero"`
 	At    time.Time `json:"at,omitzero"`
 	RunID string    `json:"run_id,omitzero"`
+	// Background is the handle of the background call that the event is about, which has no RunID.
+	Background string `json:"background,omitzero"`
 
 	Text          string                `json:"text,omitzero"`
 	Message       *Message              `json:"message,omitzero"`
@@ -79,6 +89,24 @@ type Event struct {
 	Relief        *Relief               `json:"relief,omitzero"`
 	Result        *Result               `json:"result,omitzero"`
 	Delay         *Delay                `json:"delay,omitzero"`
+	Lease         *Lease                `json:"lease,omitzero"`
+}
+
+// Lease is a worker's claim on the wait of an external call.
+type Lease struct {
+	PendingID string    `json:"pending_id"`
+	Attempt   int       `json:"attempt"`
+	Until     time.Time `json:"until"`
+}
+
+// CallStep is a step of a durable call. Once it has ended, it has a Value or an Error.
+type CallStep struct {
+	Name  string          `json:"name"`
+	Value json.RawMessage `json:"value,omitzero"`
+	Error string          `json:"error,omitzero"`
+	// OutcomeUnknown reports that the step may have taken effect, and Retry that it is tried again.
+	OutcomeUnknown bool `json:"outcome_unknown,omitzero"`
+	Retry          bool `json:"retry,omitzero"`
 }
 
 // Delay is a failure that may pass, and the time of the next attempt.
@@ -100,6 +128,11 @@ type Call struct {
 	Result *model.ToolResult `json:"result,omitzero"`
 	// OutcomeUnknown reports that the call was interrupted, and may have taken effect.
 	OutcomeUnknown bool `json:"outcome_unknown,omitzero"`
+	// Detached is the handle under which the call goes on in the background. Result then only says so.
+	Detached string `json:"detached,omitzero"`
+	// Arguments is set for a workflow, which has no reply.
+	Arguments *json.RawMessage `json:"arguments,omitzero"`
+	Step      *CallStep        `json:"step,omitzero"`
 }
 
 // ActionKind says what an [Action] changed.
@@ -153,92 +186,4 @@ type Relief struct {
 	Summary string      `json:"summary,omitzero"`
 	Until   int         `json:"until,omitzero"`
 	Usage   model.Usage `json:"usage,omitzero"`
-}
-
-// project returns the public form of a stored event.
-func project(session string, e *event.Event) Event {
-	out := Event{Seq: e.Seq, At: e.At, RunID: e.Run}
-	switch {
-	case e.Created != nil:
-		out.Type = EventCreated
-	case e.Action != nil:
-		out.Type, out.Action = EventAction, &Action{ActionKind(e.Action.Kind), e.Action.Names}
-	case e.Pushed != nil:
-		out.Type, out.Contributions = EventContextSet, e.Pushed.Contributions
-	case e.RunStarted != nil:
-		out.Type, out.State = EventRunStarted, new(e.RunStarted.State.Shown())
-	case e.Input != nil:
-		out.Type, out.Changes = EventInput, shownChanges(e.Input.Changes)
-		out.Message = messageOf(e.Input.Message, &model.Message{Role: model.RoleUser, Parts: e.Input.Parts}, e)
-	case e.Discarded != nil:
-		out.Type, out.Text = EventDiscarded, e.Discarded.Reason
-	case e.Step != nil:
-		out.Type, out.Step = EventStep, new(stepOf(e))
-	case e.Reply != nil:
-		if out.Type = EventReply; len(e.Reply.Parts) > 0 {
-			out.Message = messageOf(e.Reply.Message, &model.Message{Role: model.RoleAssistant, Parts: e.Reply.Parts}, e)
-		}
-	case e.CallStarted != nil:
-		out.Type, out.Call = EventCallStarted, &Call{ID: e.CallStarted.ID, Name: e.CallStarted.Name}
-	case e.CallWaiting != nil:
-		out.Type, out.Pending = EventCallWaiting, &e.CallWaiting.Pending
-	case e.Answered != nil:
-		out.Type, out.Pending, out.Answer = EventAnswered, &e.Answered.Pending, &e.Answered.Answer
-	case e.CallEnded != nil:
-		result := &e.CallEnded.Result
-		out.Type, out.Call = EventCallEnded, &Call{result.CallID, result.Name, result, e.CallEnded.Unknown}
-	case e.Merged != nil:
-		out.Type, out.Changes = EventMerged, shownChanges(e.Merged.Changes)
-		out.Conflicts, out.Failures = e.Merged.Conflicts, e.Merged.Failures
-		if len(e.Merged.Cuts) > 0 {
-			out.Relief = &Relief{Stage: StagePreview, Reason: "new results were too large to show whole", Items: plan.Refs(e.Merged.Cuts)}
-		}
-	case e.Retrying != nil:
-		out.Type, out.Delay = EventRetrying, delayOf(e.Retrying)
-	case e.Postponed != nil:
-		out.Type, out.Delay = EventRunParked, delayOf(&e.Postponed.Delay)
-	case e.Reopened != nil:
-		out.Type = EventRunRetried
-	case e.CallUndone != nil:
-		out.Type, out.Call = EventCallUndone, &Call{ID: e.CallUndone.ID, Name: e.CallUndone.Name}
-	case e.Parked != nil:
-		out.Type, out.Result = EventRunWaiting, new(resultOf(session, e.Run, PhaseWaiting, e.Parked))
-	case e.Ended != nil:
-		out.Type, out.Result = EventRunEnded, new(resultOf(session, e.Run, PhaseTerminal, e.Ended))
-	default:
-		out.Type, out.Relief = projectRelief(e)
-	}
-	return out
-}
-
-func projectRelief(e *event.Event) (EventType, *Relief) {
-	switch {
-	case e.Trimmed != nil:
-		t := e.Trimmed
-		return EventTrimmed, &Relief{Stage: StageTrim, Reason: t.Reason, Before: t.Before, After: t.After, Items: plan.Refs(t.Cuts)}
-	case e.Overflowed != nil:
-		return EventOverflowed, &Relief{Stage: StageOverflow, Reason: e.Overflowed.Error, Before: e.Overflowed.Size}
-	case e.Compacting != nil:
-		return EventCompactionStarted, &Relief{Stage: StageSummary, Reason: e.Compacting.Reason, Before: e.Compacting.Before}
-	case e.Aborted != nil:
-		return EventCompactionFailed, &Relief{Stage: StageSummary, Reason: e.Aborted.Error, Usage: e.Aborted.Usage}
-	case e.Compacted != nil:
-		c := e.Compacted
-		relief := &Relief{Stage: StageSummary, Before: c.Before, After: c.After, Summary: c.Text, Until: c.Until, Usage: c.Usage}
-		for _, n := range c.Pinned {
-			relief.Items = append(relief.Items, readback.MessageRef(n))
-		}
-		return EventCompactionCompleted, relief
-	default:
-		return "unknown", nil
-	}
-}
-
-func shownChanges(changes []state.Change) (shown []state.Change) {
-	for _, change := range changes {
-		if change.Key != state.KeyToolGuard {
-			shown = append(shown, change)
-		}
-	}
-	return shown
 }

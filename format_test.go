@@ -142,7 +142,7 @@ func TestAScheduledPromptWaitsForAVersionThatCanDeliverIt(t *testing.T) {
 		h := start(t, heddle.Options{Model: heddletest.Always(say("hello"))})
 		job, err := h.agent.Schedule().Add(h.ctx, schedule.Spec{SessionID: "s", Text: "remind me", At: time.Now().Add(time.Second)})
 		expect.NoError(t, err)
-		h.queue(`{"signal":{"name":"paid"}}`)
+		h.queue(`{"telegram":{"name":"paid"}}`)
 		time.Sleep(2 * time.Second)
 
 		lease, err := h.opts.Store.Acquire(h.ctx, sessionS) // a newer version takes its entry
@@ -164,7 +164,7 @@ func TestAScheduledPromptWaitsForAVersionThatCanDeliverIt(t *testing.T) {
 func errorOf[T any](_ T, err error) error { return err }
 
 func TestAnInboxEntryFromANewerVersionIsNotConsumed(t *testing.T) {
-	for _, entry := range []string{`{"signal":{"name":"paid"}}`, `{"format":99,"compact":true}`, `{"format":99,"stop":"gently"}`} {
+	for _, entry := range []string{`{"telegram":{"name":"paid"}}`, `{"format":99,"compact":true}`, `{"format":99,"stop":"gently"}`} {
 		h := start(t, heddle.Options{Model: heddletest.Always(say("hello"))})
 		h.queue(entry)
 		before := h.stored()
@@ -191,7 +191,7 @@ func TestARunKeepsItsResultsAndIsLeftToTheVersionThatSentNewInput(t *testing.T) 
 		h := start(t, heddle.Options{Model: m, Tools: []tool.Tool{g.tool("slow")}})
 		run := h.send(heddle.Text("go"))
 		g.reached(t)
-		h.queue(`{"run":"` + run.ID() + `","signal":{"name":"paid"}}`)
+		h.queue(`{"run":"` + run.ID() + `","telegram":{"name":"paid"}}`)
 		g.open()
 		synctest.Wait()
 

@@ -55,11 +55,13 @@ type SessionSummary struct {
 	// StopReason is why the latest run ended, if it has.
 	StopReason StopReason `json:"stop_reason,omitzero"`
 	// ParkedUntil is set while an active run is parked. It is not tried again before then.
-	ParkedUntil time.Time  `json:"parked_until,omitzero"`
-	Parent      SessionRef `json:"parent,omitzero"`
-	Archived    bool       `json:"archived"`
-	CreatedAt   time.Time  `json:"created_at"`
-	UpdatedAt   time.Time  `json:"updated_at"`
+	ParkedUntil time.Time `json:"parked_until,omitzero"`
+	// BackgroundCalls counts those that are unfinished. A session that has one is running, whatever its phase.
+	BackgroundCalls int        `json:"background_calls,omitzero"`
+	Parent          SessionRef `json:"parent,omitzero"`
+	Archived        bool       `json:"archived"`
+	CreatedAt       time.Time  `json:"created_at"`
+	UpdatedAt       time.Time  `json:"updated_at"`
 	// Seq is the number of the last event.
 	Seq int64 `json:"seq"`
 }
@@ -177,7 +179,7 @@ func summaryOf(head journal.Head) SessionSummary {
 	return SessionSummary{
 		ID: head.ID.Session, Title: head.Title, Meta: maps.Clone(head.Meta), Phase: phaseOf(head.Phase), RunID: head.Run, ParkedUntil: head.WakeAt,
 		Parent: SessionRef{head.Parent.Agent, head.Parent.Session}, Archived: head.Archived, StopReason: StopReason(head.StopReason),
-		CreatedAt: head.CreatedAt, UpdatedAt: head.UpdatedAt, Seq: head.Seq,
+		CreatedAt: head.CreatedAt, UpdatedAt: head.UpdatedAt, Seq: head.Seq, BackgroundCalls: head.Background,
 	}
 }
 

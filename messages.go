@@ -26,6 +26,8 @@ const (
 	OriginReminder Origin = "reminder"
 	// OriginGuardrail asks for another reply, in place of one that a plugin dropped.
 	OriginGuardrail Origin = "guardrail"
+	// OriginCall is the result of a background call.
+	OriginCall Origin = "call"
 )
 
 // Message is a stored message, whole, whatever the model now sees of it.

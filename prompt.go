@@ -38,6 +38,9 @@ type Prompt struct {
 	// FollowUp asks for a run of its own. Otherwise a prompt that arrives during
 	// a run joins it at the next step.
 	FollowUp bool
+	// RejectWaits rejects what the runs ahead of the prompt wait for, as when the
+	// user says "never mind". It leaves background calls alone.
+	RejectWaits bool
 	// IdempotencyKey makes a repeat of the prompt return the first one's run.
 	IdempotencyKey string
 }
@@ -68,12 +71,27 @@ func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func
 	if err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
+	return s.enqueue(ctx, prompt.IdempotencyKey, needless, func(head journal.Head, inbox event.Inbox) *event.Entry {
+		entry := &event.Entry{Format: event.FormatOf(input.Tools), Prompt: new(*input), Run: inbox.RunToJoin(head)}
+		if prompt.FollowUp || entry.Run == "" {
+			entry.Run, entry.Prompt.Background = event.NewID("run_"), opening
+		}
+		if prompt.RejectWaits {
+			entry.Format, entry.Prompt.RejectWaits = 2, true
+		}
+		return entry
+	})
+}
+
+// enqueue stores the prompt that place returns, and gives its run, or that of the first with the same key.
+func (s *Session) enqueue(ctx context.Context, key string, needless func(event.Inbox) bool, place func(journal.Head, event.Inbox) *event.Entry) (*Run, error) {
+	a := s.agent
+	var trace event.Trace
 	if a.traceOf != nil {
-		input.Trace = event.Trace(a.traceOf(ctx))
+		trace = event.Trace(a.traceOf(ctx))
 	}
-	key := ""
-	if prompt.IdempotencyKey != "" {
-		key = event.PromptKey(prompt.IdempotencyKey)
+	if key != "" {
+		key = event.PromptKey(key)
 	}
 	run := &Run{session: s}
 	receipt, err := s.submit(ctx, key, func(head journal.Head, inbox event.Inbox) (*event.Entry, error) {
@@ -83,10 +101,8 @@ func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func
 		if limit := a.engine.Config().Limits.QueuedPrompts; inbox.Prompts() >= limit {
 			return nil, errorf(CodeQueueFull, "session %q already has %d prompts queued", s.ID(), limit)
 		}
-		entry := &event.Entry{Prompt: new(*input), Run: inbox.CurrentRun(head)}
-		if prompt.FollowUp || entry.Run == "" {
-			entry.Run, entry.Prompt.Background = event.NewID("run_"), opening
-		}
+		entry := place(head, inbox)
+		entry.Prompt.Trace, entry.Prompt.Instance = trace, a.engine.Settings.Instance
 		run.id, run.after = entry.Run, head.Seq
 		return entry, nil
 	})
@@ -151,7 +167,7 @@ func (a *Agent) CheckPrompt(prompt Prompt) error {
 // accept checks a prompt and returns its stored form, whose background is for
 // joining a run, and the background with which it would open one.
 func (a *Agent) accept(prompt Prompt) (input *event.Prompt, opening string, err error) {
-	input = &event.Prompt{State: prompt.State, Instance: a.engine.Settings.Instance, Version: a.engine.Settings.Latest().Number}
+	input = &event.Prompt{State: prompt.State, Version: a.engine.Settings.Latest().Number}
 	if strings.TrimSpace(prompt.Text) != "" {
 		input.Parts = append(input.Parts, model.TextPart(clip.Clean(prompt.Text)))
 	}
@@ -165,13 +181,11 @@ func (a *Agent) accept(prompt Prompt) (input *event.Prompt, opening string, err 
 	if len(input.Parts) == 0 {
 		return nil, "", errors.New("the prompt is empty")
 	}
-	if key := prompt.IdempotencyKey; len(key) > maxKeyBytes || clip.Clean(key) != key {
-		return nil, "", fmt.Errorf("an idempotency key has at most %d bytes of UTF-8, and no NUL", maxKeyBytes)
+	if err := cmp.Or(checkKey(prompt.IdempotencyKey), checkState(prompt.State)); err != nil {
+		return nil, "", err
 	}
-	for key := range prompt.State.All() {
-		if err := state.Delete(key).Check(); err != nil {
-			return nil, "", err
-		}
+	if slices.ContainsFunc(prompt.ExternalTools, func(t model.Tool) bool { return t.Background }) {
+		return nil, "", errors.New("a tool for one run cannot be in the background: declare it with the session")
 	}
 	if input.Schema, err = outputSchema(prompt.OutputSchema); err != nil {
 		return nil, "", err
@@ -185,6 +199,22 @@ func (a *Agent) accept(prompt Prompt) (input *event.Prompt, opening string, err 
 	}
 	input.Background, err = renderBackground(window.Section{MaxChars: section.MaxChars}, prompt.Background)
 	return input, opening, err
+}
+
+func checkKey(key string) error {
+	if len(key) > maxKeyBytes || clip.Clean(key) != key {
+		return fmt.Errorf("an idempotency key has at most %d bytes of UTF-8, and no NUL", maxKeyBytes)
+	}
+	return nil
+}
+
+func checkState(values state.State) error {
+	for key := range values.All() {
+		if err := state.Delete(key).Check(); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func renderBackground(section window.Section, own string) (string, error) {

@@ -89,7 +89,7 @@ func (r *Run) Retry(ctx context.Context) (*Run, error) {
 	return retried, nil
 }
 
-// Wait returns when the run has ended or waits for an answer, and not while it is parked. If it ended
+// Wait returns when the run has ended or waits for an answer, and not while it is parked or sleeps. If it ended
 // without completing, the error is the result's own. A follow-up that is queued
 // behind a waiting run gets that run's result. Ending ctx does not stop the run.
 func (r *Run) Wait(ctx context.Context) (Result, error) {

@@ -47,8 +47,10 @@ type SessionInfo struct {
 	Messages int `json:"messages"`
 	Steps    int `json:"steps"`
 	// State is that of the latest run.
-	State   state.State    `json:"state"`
-	Pending []tool.Pending `json:"pending"`
+	State state.State `json:"state"`
+	// Pending lists the open waits: those of the run, and then those of background calls.
+	Pending    []tool.Pending   `json:"pending"`
+	Background []BackgroundCall `json:"background,omitempty"`
 	// Retryable reports that the latest run has failed, and that [Run.Retry] can go on with it.
 	Retryable bool `json:"retryable,omitzero"`
 	// Usage leaves out CompactionUsage.
@@ -67,9 +69,7 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 			Pending: []tool.Pending{}, Usage: f.Usage, CompactionUsage: f.CompactionUsage,
 		}
 		info.Retryable = f.CanRetry(f.LastRun) && !head.Archived
-		if f.Run != nil {
-			info.Pending = append(info.Pending, f.Run.Batch.Pending()...)
-		}
+		info.Pending, info.Background = append(info.Pending, f.Calls().Pending()...), backgroundOf(f)
 	})
 	if err != nil || info.Phase != PhaseTerminal {
 		return info, err
@@ -85,10 +85,10 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 	return info, err
 }
 
-// Idle reports whether every run has ended and no prompt is queued.
+// Idle reports whether every run and background call has ended, and no prompt is queued.
 func (s *Session) Idle(ctx context.Context) (bool, error) {
 	head, inbox, err := s.readInbox(ctx)
-	return err == nil && head.Phase == journal.Idle && inbox.NextRun() == "", err
+	return err == nil && head.Phase == journal.Idle && head.Background == 0 && inbox.NextRun() == "", err
 }
 
 func (s *Session) head(ctx context.Context) (journal.Head, error) {

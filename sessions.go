@@ -88,6 +88,7 @@ func (a *Agent) firstEvent(ctx context.Context, opts SessionOptions) (*event.Cre
 	}
 	if err == nil {
 		created.External, err = a.engine.Config().Catalog.AcceptExternal(opts.ExternalTools)
+		created.Format = max(created.Format, event.FormatOf(created.External))
 	}
 	if err == nil {
 		err = a.engine.Config().Catalog.CheckSubset(ctx, opts.Tools)
@@ -139,7 +140,7 @@ func (s *Sessions) Open(ctx context.Context, id string) (*Session, error) {
 }
 
 // Archive takes a session out of the list, or returns [ErrRunning] if it has an
-// unfinished run, even one that waits. It can still be read, and its id stays
+// unfinished run, even one that waits, or a background call. It can still be read, and its id stays
 // taken. An error from [Options.ReleaseSession] is returned, and undoes nothing.
 func (s *Sessions) Archive(ctx context.Context, id string) error {
 	a := s.agent

@@ -48,6 +48,14 @@ type Tool struct {
 	Description string `json:"description,omitzero"`
 	// Parameters is the JSON Schema of the arguments.
 	Parameters json.RawMessage `json:"parameters,omitzero"`
+
+	// The other fields are for declaring an external tool, and no request has them.
+	// Idempotent, Background and TimeoutSeconds are as in a tool.Tool.
+	Idempotent     bool `json:"idempotent,omitzero"`
+	Background     bool `json:"background,omitzero"`
+	TimeoutSeconds int  `json:"timeout_seconds,omitzero"`
+	// Permission is "allow", "confirm" or "deny". The agent's policy may be stricter.
+	Permission string `json:"permission,omitzero"`
 }
 
 // ExpiredSnapshot is the snapshot of an earlier step.

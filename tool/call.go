@@ -3,6 +3,7 @@ package tool
 import (
 	"encoding/json"
 	"errors"
+	"maps"
 	"slices"
 	"sync"
 
@@ -50,6 +51,8 @@ type Call struct {
 
 	mu     sync.Mutex
 	writes []state.Write
+	// kept counts the first writes, which no step in progress can have made.
+	kept int
 }
 
 // Write records an intent to change the state. It takes effect after the batch,
@@ -65,4 +68,39 @@ func (c *Call) Writes() []state.Write {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return slices.Clone(c.writes)
+}
+
+// takeWrites removes and returns the writes after the first n.
+func (c *Call) takeWrites(n int) []state.Write {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	n = min(max(n, c.kept), len(c.writes))
+	taken := slices.Clone(c.writes[n:])
+	c.writes = c.writes[:n]
+	return taken
+}
+
+// countWrites returns how many writes there are.
+func (c *Call) countWrites() int {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return len(c.writes)
+}
+
+// keepWrites adds the writes of a step or a branch that has ended.
+func (c *Call) keepWrites(writes []state.Write) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.writes = append(c.writes, writes...)
+	c.kept = len(c.writes)
+}
+
+// branch returns a copy of the call, with no writes.
+func (c *Call) branch() *Call {
+	return &Call{
+		ID: c.ID, Key: c.Key, Name: c.Name, Arguments: c.Arguments,
+		AgentID: c.AgentID, SessionID: c.SessionID, RunID: c.RunID, Step: c.Step,
+		Meta: maps.Clone(c.Meta), Env: maps.Clone(c.Env), State: c.State,
+		Answer: c.Answer, Payload: c.Payload, RelayedID: c.RelayedID,
+	}
 }

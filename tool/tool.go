@@ -3,6 +3,9 @@
 // [New] makes one from a typed Go function. The calls in one reply run in
 // parallel on the same immutable state, and whatever goes wrong with a call
 // becomes an error result that the model reads: the run goes on.
+//
+// A [Tool.Durable] tool outlives crashes and deploys. It makes each effect a [Step],
+// and waits with [Sleep], [Await] and [Approval].
 package tool
 
 import (
@@ -33,13 +36,21 @@ type Tool struct {
 
 	// Idempotent declares that a call is safe to repeat. It then runs again after
 	// a crash, and twice more after an [ErrTransient]. Any other call starts at most once.
+	// An external call is offered again when a worker's claim on it runs out.
 	Idempotent bool
+	// Durable declares that the tool makes each of its effects a [Step]. It is then
+	// entered again from the top after a crash or a wait, and goes on where it was.
+	Durable bool
+	// Background gives the model a handle at once, and the result later, as input. Serial,
+	// Resource and ReturnDirect do not apply to such a call.
+	Background bool
 	// Serial makes a call run alone, after the calls before it in its batch.
 	Serial bool
 	// Resource names what a call works on, such as a file. Calls that name the
 	// same resource run in order. The empty name orders nothing.
 	Resource func(arguments json.RawMessage) string
-	// Timeout limits a call. Zero means the agent's limit.
+	// Timeout limits a call, each step of a durable call, or the wait for an
+	// external one. Zero means the agent's limit.
 	Timeout time.Duration
 	// ReturnDirect ends the run with a successful result as its text.
 	ReturnDirect bool
@@ -122,6 +133,9 @@ func (t Tool) Check() error {
 	unusable := func(r rune) bool { return !unicode.IsPrint(r) || r == ' ' || r == utf8.RuneError }
 	if t.Name == "" || utf8.RuneCountInString(t.Name) > 128 || strings.ContainsFunc(t.Name, unusable) {
 		return fmt.Errorf("tool %q: a name has 1 to 128 printable characters and no space", t.Name)
+	}
+	if t.Durable && t.Run == nil {
+		return fmt.Errorf("tool %q: an external tool cannot be durable", t.Name)
 	}
 	if t.err != nil {
 		return fmt.Errorf("tool %q: %w", t.Name, t.err)

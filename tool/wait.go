@@ -38,6 +38,11 @@ const (
 	WaitQuestion WaitKind = "question"
 	// WaitExternal takes the result or the error of an external tool, and its writes.
 	WaitExternal WaitKind = "external"
+	// WaitSignal is an [Await]. It takes a signal or a result.
+	WaitSignal WaitKind = "signal"
+	// WaitTimer is a [Sleep], or the pause before a step is tried again. It needs no
+	// answer, and an approval ends it early.
+	WaitTimer WaitKind = "timer"
 )
 
 // Pending is a call that waits for an [Answer].
@@ -53,7 +58,13 @@ type Pending struct {
 	// Prompt is the question, or the tool's preview of a call to approve.
 	Prompt  string          `json:"prompt,omitzero"`
 	Payload json.RawMessage `json:"payload,omitzero"`
-	// ExpiresAt, if set, is when the wait is rejected.
+	// Name is what a durable tool calls the wait. For a signal, it is the signal's name.
+	Name string `json:"name,omitzero"`
+	// Background is the handle of the call, if that runs in the background.
+	Background string `json:"background,omitzero"`
+	// Idempotent reports that an external call is safe to repeat.
+	Idempotent bool `json:"idempotent,omitzero"`
+	// ExpiresAt, if set, is when the wait is rejected, or a timer is over.
 	ExpiresAt time.Time `json:"expires_at,omitzero"`
 	// RelayedID is the id of the other session's wait that this one stands for.
 	RelayedID string `json:"relayed_id,omitzero"`
@@ -86,6 +97,8 @@ type Answer struct {
 	Writes []state.Write `json:"writes,omitempty"`
 	// By says who answered.
 	By string `json:"by,omitzero"`
+	// Claim is the claim under which a worker ran an external call. If that has run out, the answer is refused.
+	Claim string `json:"claim,omitzero"`
 }
 
 // TextAnswer returns an answer whose result is text.

@@ -20,7 +20,15 @@ func (e *Engine) AcceptAnswer(wait *event.CallWaiting, answer tool.Answer) (_ to
 		return answer, fmt.Errorf("unknown decision %q: use approve, approve_always or reject", answer.Decision)
 	case kind == tool.WaitApproval && (answer.Decision == "" || answer.Result != nil):
 		return answer, errors.New("it waits for approval: approve or reject it")
-	case kind != tool.WaitApproval && answer.Decision != tool.Reject && answer.Result == nil && answer.Error == "":
+	case kind == tool.WaitTimer && (answer.Decision == "" || answer.Result != nil):
+		return answer, errors.New("it is a timer: approve it to end it early, or reject it")
+	case kind != tool.WaitExternal && answer.Claim != "":
+		return answer, errors.New("only an external call can have a claim")
+	case kind == tool.WaitSignal && answer.Decision != tool.Reject && answer.Result == nil:
+		return answer, errors.New("it waits for a signal: give its value as the result, or reject it")
+	case answer.Arguments != nil && wait.Step != "" && wait.Pending.RelayedID == "":
+		return answer, errors.New("the call has started, so its arguments cannot change")
+	case kind != tool.WaitApproval && kind != tool.WaitTimer && answer.Decision != tool.Reject && answer.Result == nil && answer.Error == "":
 		return answer, errors.New("it waits for a result: give one, or an error, or reject it")
 	case answer.Arguments != nil && (kind != tool.WaitApproval || !approves):
 		return answer, errors.New("only an approval can change the arguments")
@@ -41,9 +49,8 @@ func (e *Engine) AcceptAnswer(wait *event.CallWaiting, answer tool.Answer) (_ to
 		if answer.Arguments, err = jsonx.Canonical(answer.Arguments); err != nil || !jsonx.IsObject(answer.Arguments) {
 			return answer, errors.New("the arguments are not a JSON object")
 		}
-		// With a hook, the name may be another tool's. The runner checks in any case.
-		if t := e.Config().Catalog.base[wait.Pending.Tool]; t != nil && !wait.Suspended && !e.mayAddTools() {
-			if err := t.Schema.Validate(answer.Arguments); err != nil {
+		if !wait.Suspended && wait.Step == "" { // the runner checks in any case
+			if err := e.Config().Catalog.CheckArguments(wait.Pending.Tool, answer.Arguments); err != nil {
 				return answer, fmt.Errorf("invalid arguments: %w", err)
 			}
 		}

@@ -7,14 +7,10 @@ import (
 	"errors"
 	"maps"
 	"slices"
-	"time"
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/safely"
-	"github.com/heddle/heddle/internal/screen"
-	"github.com/heddle/heddle/internal/text/clip"
-	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/internal/tools/batch"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
@@ -25,12 +21,14 @@ import (
 // is to run. The same rules serve a new call and one that a crash left open.
 func (r *runner) decide(ctx context.Context, next readyCall) (runs bool) {
 	call := next.Call
-	t := r.view.tools.callable[call.Name]
+	t := r.toolOf(call)
 	switch {
 	case call.Problem != "":
 		r.refuse(call, call.Problem)
+	case r.rejected[call] > maxRejections:
+		r.endUnknown(call, "The call went on waiting after its waits were rejected.", false)
 	case t == nil && (!call.Started || call.Idempotent) && !r.view.tools.has(call.Name) && !isAnswered(call) && r.leaveForLater(r.missingTool(call.Name)):
-	case call.Started && (!call.Idempotent || t == nil || !t.Idempotent):
+	case call.Started && (!call.Idempotent || t == nil || !t.Idempotent && !t.Durable):
 		r.endUnknown(call, "The process ended while the call was running.", true)
 	case r.useAnswer(ctx, call):
 	case t == nil:
@@ -52,6 +50,8 @@ func (r *runner) useAnswer(ctx context.Context, call *fold.Call) (ended bool) {
 	switch {
 	case !isAnswered(call):
 		return false
+	case answer.Decision == tool.Reject && answer.Claim == "" && call.IsClaimed(call.Wait):
+		r.endUnknown(call, "A worker had claimed the call when it was given up: "+cmp.Or(answer.Error, "no reason was given")+".", true)
 	case answer.Decision == tool.Reject:
 		r.refuse(call, "The call was rejected: "+cmp.Or(answer.Error, "no reason was given"))
 	case answer.Error != "":
@@ -75,16 +75,18 @@ func (r *runner) authorize(ctx context.Context, call *fold.Call, view *tool.Call
 		r.refuse(call, "The call was denied: "+err.Error())
 	case permission == tool.Deny:
 		r.refuse(call, "The call was denied by policy.")
+	case t.Background && r.isModelsBatch() && call.Wait == nil && !call.Started && r.engine.Indexes():
+		r.detach(call)
 	case permission == tool.Confirm && !call.Approved && !slices.Contains(r.fold.Approved, call.Fingerprint()):
 		pending := tool.Pending{Kind: tool.WaitApproval}
 		if t.Preview != nil {
 			pending.Prompt, _ = safely.Get(r.engine.Logger, "a preview", func() (string, error) { return t.Preview(ctx, view), nil })
 		}
-		r.wait(ctx, call, pending, false)
+		r.waitOrEnd(ctx, call, &event.CallWaiting{Pending: pending}, 0)
 	case t.Run == nil:
-		r.wait(ctx, call, tool.Pending{Kind: tool.WaitExternal}, false)
+		r.waitOrEnd(ctx, call, &event.CallWaiting{Pending: tool.Pending{Kind: tool.WaitExternal, Idempotent: t.Idempotent}}, t.Timeout)
 	default:
-		r.journal.add(event.Event{CallStarted: &event.CallStarted{Call: call.Index, ID: call.ID, Name: call.Name, Idempotent: t.Idempotent}})
+		r.journal.addFor(call, event.Event{CallStarted: &event.CallStarted{Call: call.Index, ID: call.ID, Name: call.Name, Idempotent: t.Idempotent || t.Durable}})
 		return true
 	}
 	return false
@@ -112,41 +114,6 @@ func (r *runner) askParents(ctx context.Context, call *tool.Call) (tool.Permissi
 	return permission, err
 }
 
-// suspend records the wait that a running tool asked for.
-func (r *runner) suspend(ctx context.Context, call *fold.Call, s *tool.Suspension) {
-	pending := tool.Pending{Kind: tool.WaitQuestion, Prompt: s.Prompt, Payload: slices.Clone(s.Payload), Usage: s.Usage}
-	if relay := s.Relay; relay != nil {
-		pending.Kind, pending.Tool, pending.Arguments, pending.Key = relay.Kind, relay.Tool, relay.Arguments, relay.Key
-		pending.Prompt, pending.ExpiresAt, pending.RelayedID = cmp.Or(s.Prompt, relay.Prompt), relay.ExpiresAt, relay.ID
-	}
-	for _, value := range [...]json.RawMessage{pending.Payload, pending.Arguments} {
-		if value != nil && jsonx.Check(value) != nil {
-			r.end(ctx, call, batch.Outcome{Err: errors.New("the tool suspended with a payload that is not JSON")})
-			return
-		}
-	}
-	r.wait(ctx, call, pending, true)
-}
-
-// wait fills in what pending lacks from the call, and records it.
-func (r *runner) wait(ctx context.Context, call *fold.Call, pending tool.Pending, suspended bool) {
-	ctx, done := withGrace(ctx, hookGrace)
-	defer done()
-	pending, err := screen.Pass(ctx, r.storeHook(), pending, (*screen.Screen).Pending)
-	if err != nil {
-		r.addResult(call, r.guard(call, &event.CallEnded{Result: errorResult("The call ended, because what it asked was withheld: " + err.Error())}))
-		return
-	}
-	pending.ID, pending.CallID, pending.Prompt = event.NewID("w_")[:12], call.ID, clip.Clean(pending.Prompt)
-	if pending.Tool == "" {
-		pending.Tool, pending.Arguments, pending.Key = call.Name, json.RawMessage(call.Arguments), call.Key
-	}
-	if limit := r.view.Limits.WaitTimeout; limit > 0 && (pending.ExpiresAt.IsZero() || time.Until(pending.ExpiresAt) > limit) {
-		pending.ExpiresAt = event.Now().Add(limit)
-	}
-	r.journal.add(event.Event{CallWaiting: &event.CallWaiting{Call: call.Index, Pending: pending, Suspended: suspended}})
-}
-
 // resourceCache has what the calls of the open batch work on, by their index. A tool may ask the
 // file system for that, so it is asked once, when the serial calls before the call have ended.
 type resourceCache []callResource
@@ -162,7 +129,7 @@ type callResource struct {
 // orderOf says whether a call must run alone, and what resource it holds.
 func (r *runner) orderOf(call *fold.Call) (serial bool, resource string) {
 	t := r.view.tools.callable[call.Name]
-	if t == nil || call.Problem != "" {
+	if t == nil || call.Problem != "" || r.detached != nil {
 		return false, ""
 	}
 	if t.Resource == nil {
@@ -184,9 +151,12 @@ func (r *runner) orderOf(call *fold.Call) (serial bool, resource string) {
 // callMaker returns a function that makes what users' code sees of a call. That
 // function does not touch the fold, so the call's own goroutine can use it.
 func (r *runner) callMaker(call *fold.Call) func() *tool.Call {
-	c, id, run, step := *call, r.id, r.fold.Run.ID, r.fold.Steps-1
+	c, id, run, step, before := *call, r.id, r.fold.RunID(), max(r.fold.Steps-1, 0), r.fold.State
+	if d := call.Detached; d != nil {
+		run, step, before = d.Run, d.Step, d.State
+	}
 	meta, env := r.fold.Created.Meta, r.view.Env
-	shared, _ := r.fold.State.SetMany(map[string]any{state.KeyConversationID: id.Session, state.KeyCallID: c.ID}) // strings encode
+	shared, _ := before.SetMany(map[string]any{state.KeyConversationID: id.Session, state.KeyCallID: c.ID}) // strings encode
 	return func() *tool.Call {
 		view := &tool.Call{
 			ID: c.ID, Key: c.Key, Name: c.Name, Arguments: json.RawMessage(c.Arguments),

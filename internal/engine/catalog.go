@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
@@ -21,9 +22,9 @@ import (
 
 // Catalog holds the tools that all of an agent's sessions share, compiled once.
 type Catalog struct {
-	engine         *Engine
-	base, readBack batch.Set
-	plugins        pluginTools
+	engine                     *Engine
+	base, readBack, background batch.Set
+	plugins                    pluginTools
 
 	// common is the last toolbox made for a session that has no tools of its own.
 	common atomic.Pointer[toolbox]
@@ -31,6 +32,7 @@ type Catalog struct {
 
 func newCatalog(e *Engine, tools []tool.Tool) (c *Catalog, err error) {
 	c = &Catalog{engine: e}
+	c.background, _ = batch.NewSet(backgroundTools()) // their schemas are fixed
 	if c.readBack, err = batch.NewSet(readback.Tools(e.history)); err == nil {
 		c.base, err = compileTools(tools)
 	}
@@ -74,8 +76,36 @@ func (c *Catalog) AcceptExternal(definitions []model.Tool) ([]model.Tool, error)
 		if problem := wire.CheckToolSchema(definition.Parameters); err == nil && problem != nil {
 			err = fmt.Errorf("the schema of tool %q cannot be sent: %w", definition.Name, problem)
 		}
+		err = cmp.Or(err, checkExternal(definition))
 	}
-	return set.Definitions(), err
+	if err != nil {
+		return nil, err
+	}
+	stored := slices.SortedFunc(slices.Values(definitions), func(a, b model.Tool) int { return strings.Compare(a.Name, b.Name) })
+	for i, shown := range set.Definitions() {
+		stored[i].Description, stored[i].Parameters = shown.Description, shown.Parameters
+	}
+	return stored, nil
+}
+
+func checkExternal(t model.Tool) error {
+	const year = 365 * 24 * 60 * 60
+	switch {
+	case !slices.Contains([]tool.Permission{"", tool.Allow, tool.Confirm, tool.Deny}, tool.Permission(t.Permission)):
+		return fmt.Errorf("tool %q: unknown permission %q: use allow, confirm or deny", t.Name, t.Permission)
+	case t.TimeoutSeconds < 0 || t.TimeoutSeconds > year:
+		return fmt.Errorf("tool %q: the timeout must be from 0 to %d seconds", t.Name, year)
+	default:
+		return nil
+	}
+}
+
+// CheckArguments reports arguments that do not suit the agent's tool of that name, if every session would have that tool.
+func (c *Catalog) CheckArguments(name string, arguments []byte) error {
+	if t := c.base[name]; t != nil && !c.engine.mayAddTools() {
+		return t.Schema.Validate(arguments)
+	}
+	return nil
 }
 
 // CheckSubset reports a name that is neither the agent's tool nor a plugin's.

@@ -35,6 +35,13 @@ func (r *run) conclude(ctx context.Context) error {
 		return Errorf(codeRefused, "%s", strings.TrimSpace("the model, or its content filter, refused to answer "+string(run.StopDetails)))
 	case run.Verdict == fold.Tripped:
 		return Errorf(codeGuard, "the same tool call failed %d times", batch.StopAt)
+	case run.Verdict == fold.CallFailed:
+		return Errorf(codeToolFailed, "%s", run.Text)
+	case run.Verdict == fold.Returned && event.IsWorkflow(run.ID):
+		if jsonx.Check([]byte(run.Text)) == nil {
+			r.output = json.RawMessage(run.Text)
+		}
+		return errComplete
 	case run.Verdict != "" && r.inbox.HasPrompt(run.ID):
 		return nil // the limits count only if the prompt is accepted
 	case run.Verdict == fold.Returned:

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/appversion"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -53,4 +54,12 @@ func (s *session) missingTool(name string) error {
 		return nil
 	}
 	return &Later{Err: Errorf(codeToolMissing, "this process has no tool %q, so the call is left to another", name), handOff: true}
+}
+
+// newerCall returns the error that leaves a background call to the newer version that made it, or nil.
+func (s *session) newerCall(call *fold.Call) error {
+	if version := call.Detached.AppVersion; s.engine.hasPeers() && appversion.Newer(version, s.engine.AppVersion) {
+		return &Later{Err: Errorf(codeToolMissing, "version %s made the call, so it is left to that", version), handOff: true}
+	}
+	return nil
 }

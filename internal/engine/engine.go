@@ -9,8 +9,9 @@
 //   - the runner runs the reply's tool calls.
 //
 // Input arrives through the mailbox. All of them run on the caller's goroutine,
-// and share no memory with other sessions but the [Engine]. What outlives a call
-// of Work is the [Host]'s business.
+// and share no memory with other sessions but the [Engine]. A background call has
+// a runner and a goroutine of its own, and takes turns with them. What outlives a
+// call of Work is the [Host]'s business.
 package engine
 
 import (
@@ -67,6 +68,8 @@ type Engine struct {
 	Outbox   Outbox
 
 	probes *probes
+	// offered fires when this process has offered an external call to workers.
+	offered beacon
 }
 
 // New returns an engine with its first configuration, instruction and env. The error is about the tools.
@@ -80,6 +83,12 @@ func New(opts Options, config Config, instruction string, env map[string]string)
 // ID returns the store's name for one of the agent's sessions.
 func (e *Engine) ID(session string) journal.ID { return journal.ID{Agent: e.AgentID, Session: session} }
 
+// Indexes reports whether the store keeps what background calls and claims need.
+func (e *Engine) Indexes() bool {
+	_, ok := e.Store.(journal.Indexer)
+	return ok
+}
+
 // Host is what the process keeps of a session between two calls of [Engine.Work].
 type Host interface {
 	// Prepare runs the application's hooks before a run starts or resumes, and after a
@@ -87,6 +96,8 @@ type Host interface {
 	Prepare(ctx context.Context, state *State) (*Setup, error)
 	// Profile returns what the last Prepare resolved, or nil. Its plugins run until the next, or the end of Work.
 	Profile() *Profile
+	// Hold keeps the setup and the profile of the last Prepare in use until release, whatever a later one does.
+	Hold() (release func())
 	// Model returns the session's own model, or else the agent's, which may be nil.
 	Model(agents model.Model) model.Model
 	// AskParents returns the strictest answer that the session's ancestors give about a call.

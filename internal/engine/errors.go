@@ -32,6 +32,7 @@ const (
 	codeContext       = "context_error"
 	codeOverBudget    = "over_budget"
 	codeCompaction    = "compaction_failed"
+	codeToolFailed    = "tool_failed"
 	codeToolMissing   = "tool_missing"
 )
 

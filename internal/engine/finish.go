@@ -38,7 +38,7 @@ func (r *run) finish(ctx context.Context, cause error) error {
 func (r *run) end(ctx context.Context, cause error) error {
 	id := r.fold.Run.ID
 	if r.fold.Run.Batch != nil {
-		r.runner.abandonCalls(ctx)
+		r.runner.abandonCalls(ctx, r.fold.Run.Batch, "the run was stopped")
 		r.runner.merge()
 	}
 	if r.pluginsReady && !r.view.isUnresolved() && r.checkRequired() == nil {
@@ -46,9 +46,12 @@ func (r *run) end(ctx context.Context, cause error) error {
 			return errors.Join(r.journal.commit(ctx), err)
 		}
 	}
+	if r.forResults && r.fold.Run.Results == 0 { // or else they would start one run after another
+		r.intake.takeResults()
+	}
 	for _, entry := range r.inbox.take(func(e event.Entry) bool { return e.Run == id }) {
 		if entry.IsPrompt() {
-			r.journal.discard(entry, "the run ended before the plugins had checked a prompt")
+			r.journal.discard(entry, "the run ended before it had taken its input")
 		}
 	}
 	outcome := conclusion(r.fold.Outcome(), cause)

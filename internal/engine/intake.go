@@ -19,7 +19,6 @@ import (
 // intake moves prompts, pushed context and changes of configuration into the journal.
 type intake struct {
 	*session
-	inbox *mailbox
 	// recorded is the last version whose changes the journal has.
 	recorded *Version
 }
@@ -41,6 +40,9 @@ func (in *intake) takeAll(ctx context.Context) error {
 		}
 	}
 	in.recordChanges(math.MaxInt)
+	if run.Batch == nil && run.Verdict == "" { // a run that has answered leaves them to the next
+		in.takeResults()
+	}
 	return nil
 }
 
@@ -54,7 +56,7 @@ func (in *intake) recordModel() {
 // takeLastPrompts adds the prompts of a run that is ending to the history. An error is an interruption.
 func (in *intake) takeLastPrompts(ctx context.Context) error {
 	run := in.fold.Run.ID
-	if !in.inbox.HasPrompt(run) {
+	if !in.inbox.HasPrompt(run) || event.IsWorkflow(run) {
 		return nil
 	}
 	ctx, done := withGrace(ctx, hookGrace)
@@ -95,6 +97,11 @@ func (in *intake) recordChanges(upTo int) {
 // be parked, the prompt stays in the inbox.
 func (in *intake) takePrompt(ctx context.Context, entry event.Entry, mayPark bool) error {
 	prompt := entry.Prompt
+	if prompt.Call != nil {
+		in.inbox.take(func(e event.Entry) bool { return e.N == entry.N })
+		in.journal.add(event.Event{Called: &event.Called{Call: *prompt.Call, ID: event.NewID("call_"), Key: entry.Key, Changes: settings(prompt.State)}})
+		return nil
+	}
 	input, err := plugin.RunInput.Run(in.view.plugins.Bind(ctx), in.engine.Registry, plugin.Input{
 		SessionID: in.id.Session, RunID: entry.Run, Meta: in.fold.Created.Meta, Parts: slices.Clone(prompt.Parts),
 	})
@@ -113,15 +120,19 @@ func (in *intake) takePrompt(ctx context.Context, entry event.Entry, mayPark boo
 	if prompt.Background != "" {
 		in.journal.addText(event.FromBackground, prompt.Background)
 	}
-	var changes []state.Change
-	for key, value := range prompt.State.All() {
-		changes = append(changes, state.Change{Key: key, Op: state.OpSet, Value: value})
-	}
 	in.journal.add(event.Event{Input: &event.Input{
 		Message: in.fold.Messages, Origin: event.FromPrompt, Parts: input.Parts, Key: entry.Key,
-		Changes: changes, Schema: prompt.Schema, Tools: prompt.Tools,
+		Changes: settings(prompt.State), Schema: prompt.Schema, Tools: prompt.Tools,
 	}})
 	return nil
+}
+
+// settings returns the changes that set each of the values.
+func settings(values state.State) (changes []state.Change) {
+	for key, value := range values.All() {
+		changes = append(changes, state.Change{Key: key, Op: state.OpSet, Value: value})
+	}
+	return changes
 }
 
 // acceptInput checks what the hooks made of a prompt, and returns its stored form.

@@ -35,10 +35,11 @@ type mailbox struct {
 
 	// seen is the number of the last entry at the last refresh.
 	seen atomic.Int64
-	// When the store reports a later entry, stale is set and both channels get a
-	// signal: grown for the call runner, and listen for the listener.
-	stale         atomic.Bool
-	grown, listen chan struct{}
+	// When the store reports a later entry, stale is set and listen gets a signal.
+	stale  atomic.Bool
+	listen chan struct{}
+	// changed fires then too, and whenever one holder of the turn leaves work for another.
+	changed beacon
 
 	// run is the run that cancel stops. They change only while no listener runs.
 	run    string
@@ -46,11 +47,11 @@ type mailbox struct {
 }
 
 func openMailbox(e *Engine, id journal.ID) *mailbox {
-	m := &mailbox{inboxes: e.Inboxes, id: id, grown: make(chan struct{}, 1), listen: make(chan struct{}, 1)}
+	m := &mailbox{inboxes: e.Inboxes, id: id, listen: make(chan struct{}, 1)}
 	m.close = e.Store.Watch(id, func(n journal.Notice) {
 		if n.Inbox > m.seen.Load() {
 			m.stale.Store(true)
-			watch.Signal(m.grown)
+			m.changed.fire()
 			watch.Signal(m.listen)
 		}
 	})
@@ -66,7 +67,9 @@ func (m *mailbox) refresh(ctx context.Context) (journal.Head, error) {
 	} else if err != nil {
 		return head, err
 	}
-	m.seen.Store(head.Inbox)
+	if m.seen.Swap(head.Inbox) != head.Inbox { // the store's report may now come too late to count
+		m.changed.fire()
+	}
 	if m.Inbox = inbox; len(m.taken) > 0 {
 		m.Inbox, _ = inbox.Without(func(e event.Entry) bool { return slices.Contains(m.taken, e.N) })
 	}

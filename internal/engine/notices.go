@@ -6,6 +6,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/tool"
 )
 
 // Outbox tells plugins of events at least once.
@@ -29,9 +30,9 @@ func (w *writer) notices(events []*event.Event) (items []journal.Item) {
 // NoticeType returns the type of the notice that an event makes, if it makes one.
 func NoticeType(e *event.Event) plugin.NoticeType {
 	switch {
-	case e.CallWaiting != nil && e.CallWaiting.Pending.Kind != "timer":
+	case e.CallWaiting != nil && e.CallWaiting.Pending.Kind != tool.WaitTimer:
 		return plugin.NoticeWaitStarted
-	case e.Answered != nil && e.Answered.Expired && e.Answered.Pending.Kind != "timer":
+	case e.Answered != nil && e.Answered.Expired && e.Answered.Pending.Kind != tool.WaitTimer:
 		return plugin.NoticeWaitExpired
 	case e.Ended != nil:
 		return plugin.NoticeRunEnded

@@ -62,14 +62,22 @@ func (s *session) endpointOf(failures []*model.Error) string {
 	return event.NewBlob(s.view.profile.atAccount(strings.Join(endpoints, "\n"))).Hash
 }
 
-// postponement returns how the run is to be parked after a failure. It returns
-// nil if the failure does not pass, or if the run has waited for as long as it may.
+// postponement returns how the run, or the background call, is to be parked after a failure.
+// It returns nil if the failure does not pass, or has lasted for as long as it may.
 func (s *session) postponement(cause error) *event.Postponed {
-	if cause == nil || s.fold.Run == nil {
+	var last *event.Postponed
+	switch {
+	case cause == nil:
+		return nil
+	case s.detached != nil:
+		last = s.detached.Detached.Postponed
+	case s.fold.Run != nil:
+		last = s.fold.Run.Postponed
+	default:
 		return nil
 	}
 	p := &event.Postponed{Delay: event.Delay{Attempt: 1}, Since: event.Now()}
-	if last := s.fold.Run.Postponed; last != nil {
+	if last != nil {
 		p.Attempt, p.Since, p.HandOffSince = last.Attempt+1, last.Since, last.HandOffSince
 	}
 	limits, pause := &s.view.Limits, backoff.After(p.Since, shortestPause)

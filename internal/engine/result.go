@@ -78,7 +78,7 @@ func (r *runner) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 	}
 	if !result.IsError {
 		ended.Writes = outcome.Writes
-		ended.Direct = r.view.tools != nil && r.view.tools.callable[call.Name] != nil && r.view.tools.callable[call.Name].ReturnDirect
+		ended.Direct = r.toolOf(call) != nil && r.toolOf(call).ReturnDirect
 		if call.Name == toolsearch.Name {
 			if result.Raw == nil { // it was dropped, since a hook changed the text alone
 				result.Raw = original.Raw
@@ -86,7 +86,7 @@ func (r *runner) end(ctx context.Context, call *fold.Call, outcome batch.Outcome
 			ended.Revealed = toolsearch.Found(result)
 		}
 	}
-	if call.Edited {
+	if call.Edited && (r.detached != nil || r.isModelsBatch()) { // a workflow's result is for a program
 		note(ended, "The approver changed the arguments to "+call.Arguments)
 	}
 	r.addResult(call, r.guard(call, ended))
@@ -134,7 +134,7 @@ func cutNotice(kept int) model.Part {
 
 // guard counts repeats of the call. It warns the model of them, and stops a run that keeps failing.
 func (r *runner) guard(call *fold.Call, ended *event.CallEnded) *event.CallEnded {
-	if r.view.DisableGuard {
+	if r.view.DisableGuard || !r.isModelsBatch() {
 		return ended
 	}
 	if r.failures == nil {
@@ -160,5 +160,8 @@ func note(ended *event.CallEnded, text string) {
 
 func (r *runner) addResult(call *fold.Call, ended *event.CallEnded) {
 	ended.Call, ended.Result.CallID, ended.Result.Name = call.Index, call.ID, call.Name
-	r.journal.add(event.Event{CallEnded: ended})
+	for _, wait := range (fold.Batch{call}).Waits() {
+		r.withdraw(wait)
+	}
+	r.journal.addFor(call, event.Event{CallEnded: ended})
 }

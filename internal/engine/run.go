@@ -28,6 +28,8 @@ type run struct {
 	runner *runner
 	// pluginsReady is false if the run was cancelled before the first plugins had started.
 	pluginsReady bool
+	// forResults is set if no prompt started the run, but the result of a background call.
+	forResults bool
 	// output is the checked output of a run that is complete.
 	output json.RawMessage
 	// collected is what the sources gave for a step that has not been answered.
@@ -41,7 +43,7 @@ type run struct {
 // a wait, a crash or a move to another node, enters as any other: the fold says what is due.
 // If failure is not nil, the run only ends with that.
 func (l *loop) run(ctx context.Context, id string, failure error) error {
-	r := &run{loop: l}
+	r := &run{loop: l, forResults: l.fold.Run == nil && !l.inbox.IsQueued(id)}
 	ctx, report := l.observe(ctx, id)
 	defer func() { report(r.phase, r.outcome) }()
 	ctx, cancel := context.WithCancelCause(ctx)
@@ -49,7 +51,7 @@ func (l *loop) run(ctx context.Context, id string, failure error) error {
 	config := l.engine.Config()
 	stopClock := cancelAfter(config.Limits.RunTimeout, cancel, config.ErrTimeLimit)
 	defer stopClock()
-	r.runner = &runner{session: l.session, inbox: l.inbox, host: l.host, parent: l.state.Parent, cancelRun: cancel, resources: &l.state.resources}
+	r.runner = &runner{session: l.session, host: l.host, parent: l.state.Parent, cancelRun: cancel, resources: &l.state.resources}
 	defer l.view.release()
 	if err := r.awaitPlugins(ctx); err != nil {
 		return err
@@ -110,7 +112,7 @@ func (r *run) step(ctx context.Context) error {
 			return err
 		}
 	}
-	if err := r.runner.runCalls(ctx); err != nil {
+	if err := r.runner.runCalls(ctx, current.Batch); err != nil {
 		return err
 	}
 	r.runner.merge()
@@ -182,9 +184,7 @@ func (r *run) open(id string) {
 func (r *run) prepare(ctx context.Context) (err error) {
 	r.view.setup, err = r.host.Prepare(ctx, r.state)
 	r.view.update(r.engine, r.host)
-	if r.inbox.stale.Load() {
-		_ = r.journal.readInbox(ctx) // conclude reports a failure
-	}
+	r.journal.readNewInput(ctx)
 	return cmp.Or(r.checkRequired(), err)
 }
 

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/internal/budget/plan"
@@ -16,10 +17,9 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
-// runner runs the calls of a reply, and merges what they wrote into the state.
+// runner runs the calls of a reply, and merges what they wrote into the state. Or it runs one background call.
 type runner struct {
 	*session
-	inbox     *mailbox
 	host      Host
 	parent    journal.ID
 	cancelRun context.CancelCauseFunc
@@ -28,6 +28,8 @@ type runner struct {
 	// failures is what the guard had counted before the batch, once a call has needed it.
 	failures  batch.Failures
 	resources *resourceCache
+	// rejected counts, for each call, the waits that a prompt has rejected.
+	rejected map[*fold.Call]int
 }
 
 // readyCall is a call that may run. newCall makes what its tool sees of it.
@@ -41,56 +43,62 @@ type finishedCall struct {
 	batch.Outcome
 }
 
-// runCalls works on the open batch until every call has a result. A start is
-// committed before its call runs, and a result as soon as it is in; the last
-// result is committed with the merge.
-func (r *runner) runCalls(ctx context.Context) (err error) {
-	calls := r.fold.Run.Batch
+// runCalls works on calls until each has a result. A start is committed before its
+// call runs, and a result as soon as it is in; the last is left for the caller to commit.
+func (r *runner) runCalls(ctx context.Context, calls fold.Batch) (err error) {
 	finished := make(chan finishedCall, min(len(calls), r.view.Limits.ParallelCalls))
-	running := make([]bool, len(calls))
+	running := map[*fold.Call]*stepper{} // the value is nil unless the tool is durable
 	r.halt = nil
 	for {
+		changed := r.inbox.changed.next()
+		r.journal.readNewInput(ctx)
 		var ready []readyCall
+		var expiry time.Time
 		if ctx.Err() == nil && r.halt == nil {
-			r.takeAnswers()
-			ready = r.admit(ctx, running)
+			r.takeAnswers(calls)
+			for _, steps := range running {
+				steps.resume()
+			}
+			ready, expiry = r.admit(ctx, calls, running), calls.NextExpiry()
 		}
 		if calls.Done() {
 			return nil
 		}
 		if err = r.journal.commit(ctx); err != nil {
-			ready = nil
+			ready, expiry = nil, time.Time{}
 			r.cancelRun(nil) // their results could not be stored
 		}
 		for _, call := range ready {
-			running[call.Index], r.journal.hasEffects = true, true
-			batch.Start(ctx, r.job(call), func(outcome batch.Outcome) { finished <- finishedCall{call.Call, outcome} })
+			running[call.Call] = r.start(ctx, call, finished)
 		}
-		if !slices.Contains(running, true) {
+		if len(running) == 0 {
 			return cmp.Or(err, context.Cause(ctx), r.halt, errWaiting)
 		}
-		select {
-		case done := <-finished:
-			running[done.call.Index] = false
-			r.record(ctx, done.call, done.Outcome)
-		case <-r.inbox.grown:
-			_ = r.journal.readInbox(ctx) // the next commit reports a failure
+		var done finishedCall
+		r.turn.without(func() {
+			select {
+			case done = <-finished:
+			case <-changed:
+			case <-alarm(expiry):
+			}
+		})
+		if done.call != nil {
+			r.record(ctx, done.call, running[done.call], done.Outcome)
+			delete(running, done.call)
 		}
 	}
 }
 
 // admit decides on each open call whose turn it is, and returns those that are to run now.
-func (r *runner) admit(ctx context.Context, running []bool) (ready []readyCall) {
-	free := r.view.Limits.ParallelCalls
-	for _, runs := range running {
-		if runs {
-			free--
-		}
-	}
+func (r *runner) admit(ctx context.Context, calls fold.Batch, running map[*fold.Call]*stepper) (ready []readyCall) {
+	free := r.view.Limits.ParallelCalls - len(running)
 	var order batch.Order
-	calls, ordered := r.fold.Run.Batch, 0
+	ordered := 0
 	for i, call := range calls {
-		if call.Ended != nil || running[i] || call.Waits() {
+		if call.Ended != nil || call.Waits() {
+			continue
+		}
+		if _, runs := running[call]; runs {
 			continue
 		}
 		for ; ordered < i; ordered++ {
@@ -110,46 +118,57 @@ func (r *runner) admit(ctx context.Context, running []bool) (ready []readyCall) 
 	return ready
 }
 
-func (r *runner) job(call readyCall) batch.Job {
-	t := r.view.tools.callable[call.Name]
-	return batch.Job{
+// start runs a call's tool on a goroutine of its own. If the tool is durable, it returns its stepper.
+func (r *runner) start(ctx context.Context, call readyCall, finished chan<- finishedCall) (steps *stepper) {
+	t := r.toolOf(call.Call)
+	job := batch.Job{
 		Run: t.Run, Middleware: r.view.ToolMiddleware, NewCall: call.newCall, Slots: r.slots(), Idempotent: t.Idempotent,
 		Timeout: cmp.Or(t.Timeout, r.view.Limits.ToolTimeout), Logger: r.engine.Logger,
 	}
+	if t.Durable {
+		steps = newStepper(ctx, r, call.Call, job.Timeout)
+		ctx, job.Run, job.Timeout = steps.ctx, steps.handler(t.Run), 0
+	} else if isBackgroundTool(t.Name) {
+		ctx = context.WithValue(ctx, backgroundKey{}, r.background)
+	}
+	r.journal.hasEffects = true
+	batch.Start(ctx, job, func(outcome batch.Outcome) { finished <- finishedCall{call.Call, outcome} })
+	return steps
 }
 
-// takeAnswers records the answers that have come, and rejects the waits that have expired.
-func (r *runner) takeAnswers() {
-	run := r.fold.Run
-	answer := func(call *fold.Call, answer tool.Answer) {
-		r.journal.add(event.Event{Answered: &event.Answered{Call: call.Index, Pending: call.Wait.Pending, Answer: answer}})
-	}
-	for _, entry := range r.inbox.take(func(e event.Entry) bool { return e.Answer != nil && e.Run == run.ID }) {
-		if call := run.Batch.Waiting(entry.Answer.Pending); call != nil {
-			answer(call, entry.Answer.Answer)
-		} else {
-			r.journal.discard(entry, "an answer came after its wait had ended")
-		}
-	}
-	for _, call := range run.Batch {
-		if call.Waits() && !call.Wait.Pending.ExpiresAt.IsZero() && !call.Wait.Pending.ExpiresAt.After(time.Now()) {
-			r.journal.add(event.Event{Answered: &event.Answered{Call: call.Index, Pending: call.Wait.Pending, Answer: tool.Answer{Decision: tool.Reject, Error: "nobody answered in time"}, Expired: true}})
-		}
+// toolOf returns a call's tool, or nil. Only the model has to search for one that is deferred.
+func (r *runner) toolOf(call *fold.Call) *batch.Tool {
+	switch tools := r.view.tools; {
+	case tools == nil:
+		return nil
+	case r.isModelsBatch():
+		return tools.callable[call.Name]
+	default:
+		return cmp.Or(tools.callable[call.Name], tools.hidden[call.Name])
 	}
 }
 
-// record takes the outcome of a call that ran.
-func (r *runner) record(ctx context.Context, call *fold.Call, outcome batch.Outcome) {
+// isModelsBatch reports whether the runner's results go into the next message. Otherwise it runs a workflow or a background call.
+func (r *runner) isModelsBatch() bool { return r.detached == nil && !event.IsWorkflow(r.fold.Run.ID) }
+
+// record takes the outcome of a call that ran. steps is nil unless its tool is durable.
+func (r *runner) record(ctx context.Context, call *fold.Call, steps *stepper, outcome batch.Outcome) {
+	paused := steps.close()
 	suspension, suspended := errors.AsType[*tool.Suspension](outcome.Err)
 	switch {
+	case paused:
 	case call.Idempotent && errors.Is(outcome.Err, r.engine.ErrClosed) && r.engine.Lifetime.IsClosing():
 		r.halt = r.engine.ErrClosed // what it depends on, such as a sub-agent, closed first
 	case (call.Idempotent || !outcome.Entered) && r.leaveForLater(outcome.Err):
 		if !call.Idempotent { // which may have had an effect, in this attempt or an earlier one
-			r.journal.add(event.Event{CallUndone: &event.CallStarted{Call: call.Index, ID: call.ID, Name: call.Name}})
+			r.journal.addFor(call, event.Event{CallUndone: &event.CallStarted{Call: call.Index, ID: call.ID, Name: call.Name}})
 		}
 	case suspended:
-		r.suspend(ctx, call, suspension)
+		if pending, err := pendingOf(tool.WaitQuestion, suspension); err != nil {
+			r.end(ctx, call, batch.Outcome{Err: err})
+		} else {
+			r.waitOrEnd(ctx, call, &event.CallWaiting{Pending: pending, Suspended: true}, 0)
+		}
 	case !outcome.Interrupted:
 		r.end(ctx, call, outcome)
 	case errors.Is(outcome.Err, batch.ErrTimeout):
@@ -167,16 +186,16 @@ func (r *runner) leaveForLater(err error) bool {
 	return true
 }
 
-// abandonCalls gives a result to each open call of a run that is ending.
-func (r *runner) abandonCalls(ctx context.Context) {
-	r.takeAnswers()
-	for _, call := range r.fold.Run.Batch {
+// abandonCalls gives a result to each open call, since its run is ending or it was cancelled.
+func (r *runner) abandonCalls(ctx context.Context, calls fold.Batch, why string) {
+	r.takeAnswers(calls)
+	for _, call := range calls {
 		switch {
 		case call.Ended != nil || r.useAnswer(ctx, call):
 		case call.Started || call.Reentry != nil || call.Wait != nil && (call.Suspended() || call.Wait.Pending.Kind == tool.WaitExternal):
-			r.endUnknown(call, "The run was stopped before the call finished.", false)
+			r.endUnknown(call, strings.ToUpper(why[:1])+why[1:]+" before the call finished.", false)
 		default:
-			r.addResult(call, &event.CallEnded{Result: errorResult("The call did not run, because the run was stopped.")})
+			r.addResult(call, &event.CallEnded{Result: errorResult("The call did not run, because " + why + ".")})
 		}
 	}
 }
@@ -187,7 +206,10 @@ func (r *runner) merge() {
 	if r.journal.err != nil {
 		return
 	}
-	merged := &event.Merged{Message: r.fold.Messages, Cuts: plan.Oversized(calls.Results(), r.fold.Messages, r.limits(), r.calibration())}
+	merged := &event.Merged{Message: r.fold.Messages}
+	if r.isModelsBatch() {
+		merged.Cuts = plan.Oversized(calls.Results(), r.fold.Messages, r.limits(), r.calibration())
+	}
 	writes := make([][]state.Write, len(calls))
 	for i, call := range calls {
 		if writes[i] = call.Ended.Writes; call.Ended.Guard != nil {

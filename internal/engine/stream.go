@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"time"
@@ -25,7 +26,7 @@ func (s *session) stream(ctx context.Context, m model.Model, req *model.Request,
 		for _, wrap := range slices.Backward(s.view.ModelMiddleware) {
 			send = wrap(send)
 		}
-		for chunk, err := range send(ctx, req) {
+		for chunk, err := range s.betweenTurns(ctx, send, req) {
 			if err == nil && chunk.Retry != nil {
 				err = s.recordRetry(ctx, chunk.Retry)
 			}
@@ -45,6 +46,20 @@ func (s *session) stream(ctx context.Context, m model.Model, req *model.Request,
 	})
 	s.tellProbes(ctx, s.view.profile.atAccount(m.Name()), err)
 	return reply, err
+}
+
+// betweenTurns yields a reply's chunks, and lets others have the turn while it waits for each.
+func (s *session) betweenTurns(ctx context.Context, send model.StreamFunc, req *model.Request) iter.Seq2[model.Chunk, error] {
+	return func(yield func(model.Chunk, error) bool) {
+		s.turn.without(func() {
+			for chunk, err := range send(ctx, req) {
+				var more bool
+				if s.turn.with(func() { more = yield(chunk, err) }); !more {
+					return
+				}
+			}
+		})
+	}
 }
 
 // tellProbes passes on what the outcome of a request says about its endpoint.

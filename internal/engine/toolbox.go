@@ -74,6 +74,13 @@ func (s *session) updateToolbox() error {
 			maps.Copy(box.callable, set)
 		}
 	}
+	if box.hasBackground() && s.engine.Indexes() {
+		for name, t := range catalog.background {
+			if !box.has(name) {
+				box.callable[name] = t
+			}
+		}
+	}
 	if !s.view.setup.Budget.DisableReadBack {
 		maps.Copy(box.callable, catalog.readBack)
 	}
@@ -99,6 +106,17 @@ func (s *session) revealed(callable batch.Set) []model.Tool {
 }
 
 func (b *toolbox) has(name string) bool { return b.callable[name] != nil || b.hidden[name] != nil }
+
+func (b *toolbox) hasBackground() bool {
+	for _, set := range [...]batch.Set{b.callable, b.hidden} {
+		for _, t := range set {
+			if t.Background {
+				return true
+			}
+		}
+	}
+	return false
+}
 
 // mend corrects the slips in a call that have only one meaning.
 func (b *toolbox) mend(name, arguments string) (string, string) {

@@ -22,7 +22,12 @@ type session struct {
 	id      journal.ID
 	fold    *fold.Session
 	journal *writer
+	inbox   *mailbox
+	turn    turn
 	view    *view
+	// background runs the background calls. In the copy of the session that one of them has, detached is that call.
+	background *background
+	detached   *fold.Call
 	// probing names the endpoint that the run was parked on, until that has answered.
 	probing string
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/safely"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
@@ -38,9 +39,11 @@ func (e *Engine) Work(ctx context.Context, job Job) (_ *State, wakeAt time.Time,
 	if err != nil {
 		return nil, time.Time{}, err
 	}
-	l := newLoop(e, job, state, inbox)
+	l := newLoop(ctx, e, job, state, inbox)
+	l.turn.take()
+	defer l.turn.give()
 	l.nextTurn = head.WakeAt
-	wakeAt, err = l.work(ctx, func(entry event.Entry) bool {
+	wakeAt, err = l.workWithBackground(ctx, func(entry event.Entry) bool {
 		// A process that queued a run while this one worked is standing by, and this one may be about to exit.
 		return entry.Retry || entry.IsPrompt() && (e.Dispatched || entry.N <= head.Inbox || entry.Prompt.Instance == e.Settings.Instance)
 	})
@@ -50,7 +53,11 @@ func (e *Engine) Work(ctx context.Context, job Job) (_ *State, wakeAt time.Time,
 	if !l.journal.isCommitted() {
 		return nil, time.Time{}, err
 	}
-	return state, cmp.Or(wakeAt, l.status().WakeAt), err
+	status := l.status()
+	if !wakeAt.IsZero() && event.IsDue(status.BackgroundAt) { // a result waits for the run that was left
+		return state, wakeAt, err
+	}
+	return state, fold.Earliest(cmp.Or(wakeAt, status.WakeAt), status.BackgroundAt), err
 }
 
 // loop decides what a session does next, and has the engine's parts do it.
@@ -58,7 +65,6 @@ type loop struct {
 	*session
 	host    Host
 	state   *State
-	inbox   *mailbox
 	intake  *intake
 	builder *builder
 	sender  *sender
@@ -66,19 +72,44 @@ type loop struct {
 	nextTurn time.Time
 }
 
-func newLoop(e *Engine, job Job, state *State, inbox *mailbox) *loop {
+func newLoop(ctx context.Context, e *Engine, job Job, state *State, inbox *mailbox) *loop {
 	s := &session{
-		engine: e, id: inbox.id, fold: state.Fold, view: &state.view,
+		engine: e, id: inbox.id, fold: state.Fold, view: &state.view, inbox: inbox, turn: newTurn(),
 		journal: &writer{
 			lease: job.Lease, fold: state.Fold, inbox: inbox, publisher: job.Host, checkpoint: &state.checkpoint, closing: e.Lifetime.Closing(),
-			outbox: e.Outbox,
+			outbox: e.Outbox, offered: &e.offered,
 		},
 	}
+	s.background = newBackground(ctx, s, job.Host, state)
 	b := &builder{session: s, prefix: &state.prefix}
 	return &loop{
-		session: s, host: job.Host, state: state, inbox: inbox, builder: b,
-		intake: &intake{session: s, inbox: inbox},
+		session: s, host: job.Host, state: state, builder: b,
+		intake: &intake{session: s},
 		sender: &sender{session: s, builder: b, publisher: job.Host, cache: &state.replies},
+	}
+}
+
+// workWithBackground calls work again after each change, for as long as a background call runs.
+func (l *loop) workWithBackground(ctx context.Context, isOwn func(event.Entry) bool) (again time.Time, err error) {
+	defer l.background.close()
+	for {
+		changed := l.inbox.changed.next()
+		var due time.Time
+		if err == nil {
+			again, err = l.work(ctx, func(e event.Entry) bool { return isOwn(e) || l.background.isBusy() || l.fold.OwesResult() })
+		}
+		if !l.background.isBusy() || l.journal.err != nil {
+			return again, cmp.Or(err, l.journal.err)
+		}
+		if err == nil {
+			due = cmp.Or(again, l.status().WakeAt)
+		}
+		l.turn.without(func() {
+			select {
+			case <-changed:
+			case <-alarm(due):
+			}
+		})
 	}
 }
 
@@ -86,14 +117,19 @@ func newLoop(e *Engine, job Job, state *State, inbox *mailbox) *loop {
 // inbox is its own. If it leaves work undone, it returns when to look at that again.
 func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again time.Time, err error) {
 	for again.IsZero() && err == nil {
+		if err := l.background.catchUp(ctx); err != nil {
+			return again, err
+		}
 		status, next := l.status(), l.inbox.Next()
 		switch {
 		case l.inbox.errNewer != nil:
 			return again, l.inbox.errNewer
-		case status.Phase == journal.Active && !l.inbox.NeedsWriter(status), len(l.inbox.Inbox) == 0 && !l.inbox.NeedsWriter(status):
-			return again, nil
 		case l.engine.Lifetime.IsClosing() && l.inbox.NeedsWriter(status):
 			return again, l.engine.ErrClosed
+		case status.Phase == journal.Idle && !next.StartsRun() && l.fold.OwesResult():
+			again, err = l.runIfDue(ctx, status, event.NewID("run_"))
+		case status.Phase == journal.Active && !l.inbox.NeedsLoop(status), len(l.inbox.Inbox) == 0 && !l.inbox.NeedsLoop(status):
+			return again, nil
 		case status.Phase == journal.Active, status.Phase == journal.Waiting && l.inbox.EndsWait(status):
 			again, err = l.runIfDue(ctx, status, status.Run)
 		case status.Phase == journal.Idle && next.Retry && !l.fold.CanRetry(next.Run):

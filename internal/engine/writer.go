@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -30,8 +31,9 @@ type writer struct {
 	// events and their records are folded, and not yet committed.
 	events  []*event.Event
 	records []journal.Record
-	// items are what the next commit changes in the indexes.
-	items []journal.Item
+	// offers are what the next commit changes in the index of external calls, by key. Once it has, offered fires.
+	offers  map[string]journal.Item
+	offered *beacon
 	// hasEffects is set from the start of a call until its batch is committed.
 	hasEffects bool
 	// err is the first failure of the store. After it the fold is ahead of the
@@ -44,6 +46,12 @@ func (w *writer) add(e event.Event) {
 	if record, ok := w.encode(&e); ok {
 		w.events, w.records, w.err = append(w.events, &e), append(w.records, record), w.fold.Apply(&e)
 	}
+}
+
+// addFor is add for an event of a call, which may be in the background.
+func (w *writer) addFor(call *fold.Call, e event.Event) {
+	e.Background = call.Handle()
+	w.add(e)
 }
 
 // addText adds a message in the user's role that the user did not write.
@@ -62,7 +70,7 @@ func (w *writer) encode(e *event.Event) (record journal.Record, ok bool) {
 		return record, false
 	}
 	e.Seq, e.At = w.fold.Seq+1, event.Now()
-	if w.fold.Run != nil {
+	if w.fold.Run != nil && e.Background == "" {
 		e.Run = w.fold.Run.ID
 	}
 	e.Omitted = w.fold.Omissions(e)
@@ -84,6 +92,13 @@ func (w *writer) readInbox(ctx context.Context) error {
 		})
 	}
 	return w.err
+}
+
+// readNewInput is readInbox, if the store has reported new input.
+func (w *writer) readNewInput(ctx context.Context) {
+	if w.inbox.stale.Load() {
+		_ = w.readInbox(ctx) // the next commit reports a failure
+	}
 }
 
 // isCommitted reports whether the fold is that of the stored journal.
@@ -133,7 +148,7 @@ func (w *writer) commitUnlessUnread(ctx context.Context, last *event.Event) erro
 // append ignores the cancellation of ctx, so that its outcome is always known.
 func (w *writer) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
 	notices := w.notices(events)
-	commit.Consume, commit.Items = w.inbox.taken, slices.Concat(commit.Items, w.items, notices)
+	commit.Consume, commit.Items = w.inbox.taken, slices.AppendSeq(slices.Clip(notices), maps.Values(w.offers))
 	goesOn := commit.Status.Phase == journal.Active || commit.Status.Phase == journal.Idle && len(w.inbox.backlog) > 0
 	if w.checkpoint.isDue(goesOn) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
 		if commit.Snapshot, w.err = w.fold.Checkpoint(); w.err != nil {
@@ -153,8 +168,11 @@ func (w *writer) append(ctx context.Context, commit journal.Commit, events []*ev
 	if commit.Snapshot != nil {
 		*w.checkpoint = checkpointPace{size: len(commit.Snapshot)}
 	}
-	w.events, w.records, w.items, w.inbox.taken = nil, nil, nil, nil
-	w.hasEffects = w.hasEffects && w.fold.Run != nil && w.fold.Run.Batch != nil
+	if len(w.offers) > 0 {
+		w.offered.fire()
+	}
+	w.events, w.records, w.offers, w.inbox.taken = nil, nil, nil, nil
+	w.hasEffects = w.hasEffects && (w.fold.Run != nil && w.fold.Run.Batch != nil || len(w.fold.Background) > 0)
 	return nil
 }
 

@@ -32,7 +32,7 @@ type entry struct {
 	id      string
 	holders int
 	idleAt  *list.Element
-	// borrowers counts the holders that judge a child's call with the setup.
+	// borrowers counts the holders that need the setup: to judge a child's call, or to run one in the background.
 	borrowers int
 
 	// state is nil while someone has taken it.
@@ -185,10 +185,22 @@ func (c *cache) borrow(id string, known identity) (_ *engine.Setup, done func())
 	if e == nil || e.identity != known || e.setup == nil {
 		return nil, nil
 	}
+	return e.setup, c.addBorrower(e)
+}
+
+// lend is borrow for an entry that the caller holds.
+func (c *cache) lend(e *entry) (done func()) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.addBorrower(e)
+}
+
+// addBorrower needs c.mu, and what it returns takes it.
+func (c *cache) addBorrower(e *entry) (done func()) {
 	e.holders++
 	e.borrowers++
 	c.leaveIdleList(e)
-	return e.setup, func() {
+	return func() {
 		c.mu.Lock()
 		e.borrowers--
 		c.mu.Unlock()

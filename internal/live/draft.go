@@ -47,7 +47,7 @@ func (p *publisher) StartDraft(run string, after int64) {
 		p.own.id = event.NewID("")
 	}
 	p.mu.Lock()
-	replaces := p.draft != nil
+	replaces := p.draft != nil && p.draft.after == after
 	if p.draft = p.own; replaces {
 		p.signal(topicDeltas)
 	}
@@ -91,7 +91,7 @@ func (p *publisher) broadcast(next delta) {
 // receiveDelta adds another process's delta, unless one before it was lost. The caller holds h.mu.
 func (h *hub) receiveDelta(data []byte) {
 	var d broadcastDelta
-	if jsonx.Unmarshal(data, &d) != nil || d.After < h.seq || h.draft != nil && !h.draft.remote {
+	if jsonx.Unmarshal(data, &d) != nil || h.draft != nil && (!h.draft.remote || d.After < h.draft.after) {
 		return
 	}
 	if h.draft == nil || h.draft.id != d.Draft {

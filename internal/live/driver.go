@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/internal/backoff"
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -150,7 +151,7 @@ func (d *driver) standBy(ctx context.Context, id string) error {
 		return err
 	}
 	if !inbox.NeedsWriter(head.Status) {
-		d.startAt(id, head.WakeAt)
+		d.startAt(id, fold.Earliest(head.WakeAt, head.BackgroundAt))
 		return nil
 	}
 	select {

@@ -41,6 +41,8 @@ type follower struct {
 	run      string
 	cursor   int64
 	yield    func(Update) bool
+	// asides counts the last events before the cursor that leave a reply in progress as it is.
+	asides int64
 
 	// draft is the reply in progress. The reader has had its first shown deltas, which make up text.
 	draft *draft
@@ -74,7 +76,7 @@ func (f *follower) catchUp(ctx context.Context, h *hub, changed topic) (err erro
 	recent, complete := h.recentAfter(ctx, f.cursor)
 	var settled *event.Event
 	if f.run != "" && changed&topicSettled != 0 && !slices.ContainsFunc(recent, f.isLast) {
-		if settled, err = f.sessions.Settled(ctx, h.id.Session, f.run); err != nil {
+		if settled, err = f.sessions.needsCaller(ctx, h.id.Session, f.run); err != nil {
 			return err
 		}
 	}
@@ -103,10 +105,13 @@ func (f *follower) catchUp(ctx context.Context, h *hub, changed topic) (err erro
 func (f *follower) isLast(e *event.Event) bool { return e.Ended != nil && e.Run == f.run }
 
 func (f *follower) showStored(e *event.Event) (err error) {
-	f.cursor = e.Seq
+	if f.cursor, f.asides = e.Seq, f.asides+1; !e.IsAside() {
+		f.asides = 0
+	}
 	switch {
 	case f.run != "" && e.Run != f.run:
 		return nil
+	case e.IsAside():
 	case e.Reply != nil && len(e.Reply.Parts) > 0:
 		err = f.completeDeltas(e)
 	case e.Step == nil: // a step's manifest comes just before its reply
@@ -138,7 +143,7 @@ func (f *follower) completeDeltas(reply *event.Event) error {
 
 func (f *follower) showDeltas(h *hub) error {
 	current, deltas := h.readDraft()
-	if current == nil || current.after != f.cursor || f.run != "" && current.run != f.run {
+	if current == nil || current.after > f.cursor || current.after < f.cursor-f.asides || f.run != "" && current.run != f.run {
 		return nil
 	}
 	if current != f.draft {

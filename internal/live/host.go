@@ -68,6 +68,24 @@ func (h *host) Prepare(ctx context.Context, state *engine.State) (*engine.Setup,
 
 func (h *host) Profile() *engine.Profile { return h.profile }
 
+func (h *host) Hold() (release func()) {
+	giveBack := h.sessions.cache.lend(h.entry)
+	if h.profile == nil {
+		return giveBack
+	}
+	holders, last := 2, h.releaseProfile
+	share := func() { // the engine makes one call on a host at a time
+		if holders--; holders == 0 {
+			last()
+		}
+	}
+	h.releaseProfile = share
+	return func() {
+		share()
+		giveBack()
+	}
+}
+
 func (h *host) dropProfile() {
 	if h.profile != nil {
 		h.releaseProfile()

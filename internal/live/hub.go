@@ -138,7 +138,7 @@ func (h *hub) notice(n journal.Notice) {
 	if n.Phase != journal.Active || n.Run != h.run {
 		h.run, changed = n.Run, changed|topicSettled
 	}
-	if h.draft != nil && h.draft.after < n.Seq {
+	if h.draft != nil && h.draft.after < n.Seq && n.Phase != journal.Active {
 		h.draft = nil
 	}
 	h.signal(changed)

@@ -3,10 +3,12 @@ package live
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/tool"
 )
 
 // errDone is how the function given to watch says that it needs no more calls.
@@ -72,13 +74,22 @@ func (s *Sessions) Settled(ctx context.Context, id, run string) (*event.Event, e
 	return event.WholeAt(ctx, s.engine.Store, head.ID, seq)
 }
 
-// AwaitSettled waits until [Sessions.Settled] has an event.
+// needsCaller is [Sessions.Settled], but gives nil for a run that waits for timers alone, and so goes on by itself.
+func (s *Sessions) needsCaller(ctx context.Context, id, run string) (*event.Event, error) {
+	e, err := s.Settled(ctx, id, run)
+	if e != nil && e.Parked != nil && !slices.ContainsFunc(e.Parked.Pending, func(p tool.Pending) bool { return p.Kind != tool.WaitTimer }) {
+		return nil, nil
+	}
+	return e, err
+}
+
+// AwaitSettled waits until a run has ended, or it or the run ahead of it waits for an answer.
 func (s *Sessions) AwaitSettled(ctx context.Context, id, run string) (settled *event.Event, err error) {
 	if err := s.waitInLine(ctx, id, run); err != nil {
 		return nil, err
 	}
 	err = s.watch(ctx, id, topicSettled, func(*hub, topic) (err error) {
-		if settled, err = s.Settled(ctx, id, run); settled != nil {
+		if settled, err = s.needsCaller(ctx, id, run); settled != nil {
 			return errDone
 		}
 		return err

@@ -20,6 +20,11 @@ func (s *Screen) Entry(e event.Entry) event.Entry {
 		s.JSON(plugin.ContentFixed, p.Schema)
 		s.tools(p.Tools)
 		s.Fixed(e.Key)
+		p.Call = edited(p.Call, s.call)
+	})
+	e.Signal = edited(e.Signal, func(signal *event.Signal) {
+		s.Fixed(e.Key)
+		s.signal(signal)
 	})
 	e.Answer = edited(e.Answer, func(a *event.Answer) { a.Answer = s.answer(a.Answer) })
 	e.Pushed = edited(e.Pushed, s.pushed)
@@ -52,6 +57,12 @@ func (s *Screen) Event(e event.Event) event.Event {
 		result := s.Result(tool.Result{Content: c.Result.Content, Raw: c.Raw})
 		c.Result.Content, c.Raw, c.Writes = result.Content, result.Raw, s.Writes(c.Writes)
 	})
+	e.Called = edited(e.Called, func(c *event.Called) {
+		s.call(&c.Call)
+		s.Fixed(c.Key)
+		c.Changes = s.changes(c.Changes)
+	})
+	e.Signaled, e.StepEnded = edited(e.Signaled, s.signal), s.StepEnded(e.StepEnded)
 	e.Merged = edited(e.Merged, func(m *event.Merged) { m.Changes, m.Cuts = s.changes(m.Changes), s.cuts(m.Cuts) })
 	return e
 }
@@ -70,6 +81,23 @@ func (s *Screen) created(c *event.Created) {
 	s.tools(c.External)
 }
 
+// StepEnded walks the outcome of a durable call's step.
+func (s *Screen) StepEnded(ended *event.StepEnded) *event.StepEnded {
+	return edited(ended, func(e *event.StepEnded) {
+		e.Value.JSON, e.Value.Writes = s.JSON(plugin.ContentResult, e.Value.JSON), s.Writes(e.Value.Writes)
+		e.Error = s.Text(plugin.ContentResult, e.Error)
+	})
+}
+
+func (s *Screen) call(c *event.Call) { c.Arguments = s.JSON(plugin.ContentArguments, c.Arguments) }
+
+func (s *Screen) signal(signal *event.Signal) {
+	s.Fixed(signal.Name)
+	s.Fixed(signal.Key)
+	answer := s.answer(tool.Answer{Result: signal.Value, By: signal.By})
+	signal.Value, signal.By = answer.Result, answer.By
+}
+
 func (s *Screen) pushed(p *event.Pushed) { p.Contributions = s.Contributions(p.Contributions) }
 
 func (s *Screen) input(in *event.Input) {
@@ -77,7 +105,7 @@ func (s *Screen) input(in *event.Input) {
 	if in.Origin == event.FromBackground {
 		kind = plugin.ContentBackground
 	}
-	in.Parts, in.Changes = s.parts(kind, in.Parts), s.changes(in.Changes)
+	in.Parts, in.Changes, in.Cuts = s.parts(kind, in.Parts), s.changes(in.Changes), s.cuts(in.Cuts)
 	s.Fixed(in.Key)
 	s.JSON(plugin.ContentFixed, in.Schema)
 	s.tools(in.Tools)

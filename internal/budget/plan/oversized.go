@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/heddle/heddle/internal/budget/readback"
@@ -80,4 +81,20 @@ func fitsByLength(results *model.Message, fits func(estimate int) bool) bool {
 		}
 	}
 	return length <= maxResultChars && fits(length)
+}
+
+// OversizedInput is [Oversized] for the text of a background call's result, which will open message n.
+func OversizedInput(text string, n int, limits Limits, calibration fold.Calibration) []event.Cut {
+	fits := func(text string) bool { return calibration.Part(tokens.Text(text)) <= limits.Budget/3 }
+	if len(text) <= maxResultChars && fits(text) {
+		return nil
+	}
+	ref, shown := "", text
+	if limits.ReadBack {
+		ref = readback.MessageRef(n)
+	}
+	for chars := oversizedChars; chars >= minPreviewChars && (chars == oversizedChars || !fits(shown)); chars /= 2 {
+		shown = cmp.Or(preview(text, 0, chars, ref), text)
+	}
+	return []event.Cut{{Message: n, Text: shown, Said: true}}
 }

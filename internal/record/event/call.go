@@ -26,6 +26,10 @@ type CallWaiting struct {
 	Pending tool.Pending `json:"pending"`
 	// Suspended reports that the tool itself asked to wait, and is called again with the answer.
 	Suspended bool `json:"suspended,omitzero"`
+	// Step names the wait among those of a durable call, which may have several open.
+	Step string `json:"step,omitzero"`
+	// Offer is the key of the item by which workers find an external call.
+	Offer string `json:"offer,omitzero"`
 }
 
 // Answered ends the wait of a call.
@@ -35,6 +39,8 @@ type Answered struct {
 	Answer  tool.Answer  `json:"answer"`
 	// Expired reports that nobody answered in time.
 	Expired bool `json:"expired,omitzero"`
+	// Signal reports that the answer uses up the oldest signal of the wait's name.
+	Signal bool `json:"signal,omitzero"`
 }
 
 // CallEnded is a call's whole result, with its writes.
@@ -53,6 +59,8 @@ type CallEnded struct {
 	Tripped bool `json:"tripped,omitzero"`
 	// Revealed lists the deferred tools that the call found.
 	Revealed []string `json:"revealed,omitempty"`
+	// Detached is the handle under which the call goes on in the background. The result only says so.
+	Detached string `json:"detached,omitzero"`
 }
 
 // storedSize is about how many bytes the result takes in a record.
@@ -67,7 +75,7 @@ func (c *CallEnded) storedSize() int {
 	return size
 }
 
-// Merged closes a batch. Its results become one message.
+// Merged closes a batch. Its results become one message, unless the run is a workflow.
 type Merged struct {
 	Message   int             `json:"message"`
 	Changes   []state.Change  `json:"changes,omitempty"`

@@ -31,7 +31,7 @@ func (e *Event) marshal() ([]byte, error) {
 func Decode(record journal.Record) (*Event, error) {
 	e := &Event{Seq: record.Seq}
 	err := jsonx.Unmarshal(record.Data, e)
-	if err != nil || e.MinFormat() > Format || *e == (Event{Seq: e.Seq, At: e.At, Run: e.Run, Format: e.Format, Omitted: e.Omitted}) {
+	if err != nil || e.MinFormat() > Format || *e == (Event{Seq: e.Seq, At: e.At, Run: e.Run, Background: e.Background, Format: e.Format, Omitted: e.Omitted}) {
 		err = cmp.Or(checkNewer[Event](record.Data), err)
 	}
 	switch {
@@ -106,6 +106,12 @@ func (e *Event) keys() []string {
 		return []string{AnswerKey(e.Answered.Pending.ID)}
 	case e.Discarded != nil && e.Discarded.Key != "":
 		return []string{e.Discarded.Key}
+	case e.Called != nil && e.Called.Key != "":
+		return []string{e.Called.Key}
+	case e.Signaled != nil && e.Signaled.Key != "":
+		return []string{e.Signaled.Key}
+	case e.Claimed != nil:
+		return []string{e.Claimed.Key()}
 	case e.Step != nil && e.Step.Index%stride == 0:
 		return []string{StepKey(e.Step.Index)}
 	case e.Input != nil:

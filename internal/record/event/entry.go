@@ -18,6 +18,7 @@ type Entry struct {
 	// Format is as in [Event].
 	Format int `json:"format,omitzero"`
 	// Run is the run that a prompt belongs to, or that a stop or an answer is for.
+	// It is empty for the answer to a background call, which needs format 2.
 	Run string `json:"run,omitzero"`
 	// At and AppVersion say when the entry was sent, and by which version of the application.
 	At         time.Time `json:"at,omitzero"`
@@ -32,11 +33,23 @@ type Entry struct {
 	Retry bool `json:"retry,omitzero"`
 	// Withdraw, beside Stop, discards a run that has not started, with its prompt. It needs format 2.
 	Withdraw bool `json:"withdraw,omitzero"`
+
+	// The other kinds need format 2.
+	Signal *Signal `json:"signal,omitzero"`
+	Claim  *Claim  `json:"claim,omitzero"`
+	// Cancel is the handle of a background call that is to end.
+	Cancel string `json:"cancel,omitzero"`
+	// Refused, beside Answer, says why the sender has refused that, so that the journal notes it.
+	Refused string `json:"refused,omitzero"`
 }
 
 // Prompt is a user's input.
 type Prompt struct {
 	Parts []model.Part `json:"parts"`
+	// Call, in place of Parts, makes the run a workflow. It needs format 2.
+	Call *Call `json:"call,omitzero"`
+	// RejectWaits rejects the waits that keep the prompt in the inbox. It needs format 2.
+	RejectWaits bool `json:"reject_waits,omitzero"`
 	// Background is rendered, ready to be a message.
 	Background string          `json:"background,omitzero"`
 	State      state.State     `json:"state,omitzero"`
@@ -66,6 +79,14 @@ func (e Entry) IsPrompt() bool { return e.Prompt != nil }
 
 // StartsRun reports whether the entry has its run started, if that is not in progress.
 func (e Entry) StartsRun() bool { return e.Prompt != nil || e.Retry }
+
+// IsAside reports whether a writer can record the entry at any time, with no run at work.
+func (e Entry) IsAside() bool {
+	return e.Signal != nil || e.Claim != nil || e.Cancel != "" || e.Answer != nil && e.Run == ""
+}
+
+// RejectsWaits reports whether the entry is a prompt that rejects the open waits.
+func (e Entry) RejectsWaits() bool { return e.Prompt != nil && e.Prompt.RejectWaits }
 
 // IsPassive reports whether the entry leaves a waiting run waiting, with nothing to record.
 func (e Entry) IsPassive(waiting string) bool {

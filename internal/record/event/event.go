@@ -22,6 +22,8 @@ type Event struct {
 	Seq int64     `json:"-"`
 	At  time.Time `json:"at"`
 	Run string    `json:"run,omitzero"`
+	// Background is the handle of the background call that the event is about. Such an event has no Run.
+	Background string `json:"background,omitzero"`
 	// Format is set on an event that readers of an older format would get wrong.
 	Format int `json:"format,omitzero"`
 	// Omitted is set on a start, wait or end that leaves out what earlier events hold.
@@ -56,7 +58,22 @@ type Event struct {
 	Answered    *Answered    `json:"answered,omitzero"`
 	CallEnded   *CallEnded   `json:"call_ended,omitzero"`
 	Merged      *Merged      `json:"merged,omitzero"`
+
+	Called      *Called      `json:"called,omitzero"`
+	StepStarted *StepStarted `json:"call_step_started,omitzero"`
+	StepEnded   *StepEnded   `json:"call_step_ended,omitzero"`
+	// CallPaused puts a durable call away until one of its waits has ended.
+	CallPaused *CallRef `json:"call_paused,omitzero"`
+	// Cancelled asks a background call to end. Its result then starts no run.
+	Cancelled *CallRef `json:"cancelled,omitzero"`
+	Signaled  *Signal  `json:"signaled,omitzero"`
+	Claimed   *Claim   `json:"claimed,omitzero"`
+	// Lapsed offers an idempotent call again, after its claim has run out.
+	Lapsed *Claim `json:"lapsed,omitzero"`
 }
+
+// IsAside reports whether the event can come while a reply streams, and leaves that reply as it is.
+func (e *Event) IsAside() bool { return e.Background != "" || e.Signaled != nil || e.Discarded != nil }
 
 // Created is a session's first event.
 type Created struct {
@@ -126,6 +143,8 @@ const (
 	FromReminder Origin = "reminder"
 	// FromGuardrail asks for another reply, in place of one that was not stored.
 	FromGuardrail Origin = "guardrail"
+	// FromCall is the result of a background call.
+	FromCall Origin = "call"
 )
 
 // Input is a message in the user's role.
@@ -139,6 +158,9 @@ type Input struct {
 	Changes []state.Change  `json:"changes,omitempty"`
 	Schema  json.RawMessage `json:"schema,omitzero"`
 	Tools   []model.Tool    `json:"tools,omitempty"`
+	// Delivers is the handle of the background call whose result this is. Cuts shorten it, if it is too large to show.
+	Delivers string `json:"delivers,omitzero"`
+	Cuts     []Cut  `json:"cuts,omitempty"`
 }
 
 // Discarded is an inbox entry that could not be used.

@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/model"
 )
 
 // A session's format is the oldest whose readers understand all of it. It starts
@@ -33,11 +34,25 @@ func (e *Event) MinFormat() int {
 	switch {
 	case e.Created != nil:
 		return max(e.Format, e.Created.Format)
-	case e.Reopened != nil, e.Retrying != nil, e.Postponed != nil, e.CallUndone != nil, e.Omitted != nil:
+	case e.Reopened != nil, e.Retrying != nil, e.Postponed != nil, e.CallUndone != nil, e.Omitted != nil,
+		e.Called != nil, e.StepStarted != nil, e.StepEnded != nil, e.CallPaused != nil, e.Signaled != nil, e.Claimed != nil, e.Lapsed != nil,
+		e.Background != "", e.CallEnded != nil && e.CallEnded.Detached != "", e.CallWaiting != nil && e.CallWaiting.Step != "":
 		return max(e.Format, 2)
+	case e.Input != nil:
+		return max(e.Format, FormatOf(e.Input.Tools))
 	default:
 		return e.Format
 	}
+}
+
+// FormatOf returns the format that external tools need, or zero if any will do.
+func FormatOf(tools []model.Tool) int {
+	for _, t := range tools {
+		if t.Idempotent || t.Background || t.TimeoutSeconds != 0 || t.Permission != "" {
+			return 2
+		}
+	}
+	return 0
 }
 
 // checkNewer looks at data that did not decode as a usable T. It returns

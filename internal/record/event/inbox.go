@@ -47,7 +47,7 @@ func (in Inbox) Without(match func(Entry) bool) (rest, removed Inbox) {
 // CutBacklog cuts off the prompts of other runs with which the inbox ends.
 func (in Inbox) CutBacklog(run string) (front, backlog Inbox) {
 	n := len(in)
-	for n > 0 && in[n-1].Prompt != nil && in[n-1].Run != run {
+	for n > 0 && in[n-1].Prompt != nil && in[n-1].Run != run && !in[n-1].RejectsWaits() {
 		n--
 	}
 	return in[:n], in[n:]
@@ -112,14 +112,31 @@ func (in Inbox) IsUnfinished(head journal.Head, run string) bool {
 	return head.Run == run && head.Phase != journal.Idle || in.IsQueued(run)
 }
 
-// EndsWait reports whether a waiting run is about to go on.
-func (in Inbox) EndsWait(status journal.Status) bool {
-	expired := !status.WakeAt.IsZero() && !status.WakeAt.After(time.Now())
-	return expired || in.Has(func(e Entry) bool { return (e.Stop || e.Answer != nil) && e.Run == status.Run })
+// RunToJoin is [Inbox.CurrentRun] for a prompt, which joins no workflow.
+func (in Inbox) RunToJoin(head journal.Head) string {
+	if run := in.CurrentRun(head); !IsWorkflow(run) {
+		return run
+	}
+	return in.first(func(e Entry) bool { return e.StartsRun() && !IsWorkflow(e.Run) && !in.HasStop(e.Run) }).Run
 }
+
+// EndsWait reports whether a waiting run is about to go on. A signal counts until a writer has looked at it.
+func (in Inbox) EndsWait(status journal.Status) bool {
+	return IsDue(status.WakeAt) || in.Has(func(e Entry) bool {
+		return (e.Stop || e.Answer != nil) && e.Run == status.Run || e.Signal != nil || e.RejectsWaits()
+	})
+}
+
+// IsDue reports whether a time has come. The zero time never does.
+func IsDue(at time.Time) bool { return !at.IsZero() && !at.After(time.Now()) }
 
 // NeedsWriter reports whether a writer would have anything to do.
 func (in Inbox) NeedsWriter(status journal.Status) bool {
+	return in.NeedsLoop(status) || IsDue(status.BackgroundAt) || in.Has(Entry.IsAside)
+}
+
+// NeedsLoop is [Inbox.NeedsWriter] for the runs alone.
+func (in Inbox) NeedsLoop(status journal.Status) bool {
 	if status.Phase == journal.Waiting {
 		return in.EndsWait(status) || in.Has(func(e Entry) bool { return !e.IsPassive(status.Run) })
 	}

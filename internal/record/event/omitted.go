@@ -45,6 +45,8 @@ func (e *Event) Changes() []state.Change {
 		return e.RunStarted.Changes
 	case e.Input != nil:
 		return e.Input.Changes
+	case e.Called != nil:
+		return e.Called.Changes
 	case e.Merged != nil:
 		return e.Merged.Changes
 	default:

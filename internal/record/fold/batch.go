@@ -1,55 +1,18 @@
 package fold
 
 import (
-	"encoding/json"
+	"iter"
 	"slices"
 	"strconv"
 	"time"
 
 	"github.com/heddle/heddle/internal/record/event"
-	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 )
 
 // Batch is the calls of one reply, in call order.
 type Batch []*Call
-
-// Call is the progress of one tool call.
-type Call struct {
-	Index         int
-	ID, Name, Key string
-	// Arguments are the model's, or those of the approver if Edited.
-	Arguments string
-	Edited    bool
-	// Problem says why the call cannot run.
-	Problem string
-
-	// Started is true from the call's start until its result or suspension.
-	Started, Idempotent bool
-	Approved            bool
-	// Wait is the call's latest wait, which is open until Answer is set.
-	Wait   *event.CallWaiting `json:",omitzero"`
-	Answer *tool.Answer       `json:",omitzero"`
-	Ended  *event.CallEnded   `json:",omitzero"`
-	// Reentry is the last suspension that was answered. A later wait for approval keeps it.
-	Reentry *event.Answered `json:",omitzero"`
-}
-
-// Waits reports whether the call needs an answer.
-func (c *Call) Waits() bool { return c.Wait != nil && c.Answer == nil && c.Ended == nil }
-
-// Suspended reports whether the tool itself asked for the call's latest wait.
-func (c *Call) Suspended() bool { return c.Wait != nil && c.Wait.Suspended }
-
-// Fingerprint is the same for calls of one tool with equal arguments.
-func (c *Call) Fingerprint() string {
-	arguments := c.Arguments
-	if canonical, err := jsonx.Canonical(json.RawMessage(arguments)); err == nil {
-		arguments = string(canonical)
-	}
-	return event.NewBlob(c.Name + "\x00" + arguments).Hash
-}
 
 func newBatch(message *model.Message, reply *event.Reply) Batch {
 	var batch Batch
@@ -68,40 +31,50 @@ func (b Batch) Done() bool {
 	return !slices.ContainsFunc(b, func(c *Call) bool { return c.Ended == nil })
 }
 
-// Waiting returns the call whose open wait has the id, or nil.
-func (b Batch) Waiting(id string) *Call {
+// Waiting returns the open wait that has the id, with its call, or nil.
+func (b Batch) Waiting(id string) (*Call, *event.CallWaiting) {
 	for _, call := range b {
-		if call.Waits() && call.Wait.Pending.ID == id {
-			return call
+		if wait := call.openWait(id); wait != nil {
+			return call, wait
 		}
 	}
-	return nil
+	return nil, nil
+}
+
+// Waits yields the open waits, each with its call. The caller may answer them as it goes.
+func (b Batch) Waits() iter.Seq2[*Call, *event.CallWaiting] {
+	return func(yield func(*Call, *event.CallWaiting) bool) {
+		for _, call := range b {
+			for _, wait := range call.StepWaits {
+				if !yield(call, wait) {
+					return
+				}
+			}
+			if call.Ended == nil && call.Wait != nil && call.Answer == nil && !yield(call, call.Wait) {
+				return
+			}
+		}
+	}
 }
 
 // Pending returns copies of the open waits.
 func (b Batch) Pending() []tool.Pending {
 	var pending []tool.Pending
-	for i, call := range b {
-		if call.Waits() {
-			pending = slices.Grow(pending, len(b)-i)
-			wait := call.Wait.Pending
-			wait.Arguments, wait.Payload = slices.Clone(wait.Arguments), slices.Clone(wait.Payload)
-			pending = append(pending, wait)
+	for _, open := range b.Waits() {
+		if pending == nil {
+			pending = make([]tool.Pending, 0, len(b))
 		}
+		wait := open.Pending
+		wait.Arguments, wait.Payload = slices.Clone(wait.Arguments), slices.Clone(wait.Payload)
+		pending = append(pending, wait)
 	}
 	return pending
 }
 
-// NextExpiry is when the first open wait expires, or zero.
-func (b Batch) NextExpiry() time.Time {
-	var next time.Time
-	for _, call := range b {
-		if !call.Waits() {
-			continue
-		}
-		if at := call.Wait.Pending.ExpiresAt; !at.IsZero() && (next.IsZero() || at.Before(next)) {
-			next = at
-		}
+// NextExpiry is when the first open wait or claim runs out, or zero.
+func (b Batch) NextExpiry() (next time.Time) {
+	for call, wait := range b.Waits() {
+		next = Earliest(next, call.Deadline(wait))
 	}
 	return next
 }
@@ -119,48 +92,30 @@ func (b Batch) Results() *model.Message {
 func (b Batch) open(index int) bool { return index >= 0 && index < len(b) && b[index].Ended == nil }
 
 func (s *Session) applyToBatch(e *event.Event) error {
-	batch := s.Run.Batch
-	s.Run.Waiting = e.Parked != nil
-	switch {
+	run := s.Run
+	if e.Claimed == nil { // which changes only when a wait runs out
+		run.unpark(e)
+		run.Waiting = e.Parked != nil
+	}
+	switch index := callOf(e); {
 	case e.Parked != nil:
 		if !e.OmitsPending() {
-			s.Run.PendingFrom = e.Seq
+			run.PendingFrom = e.Seq
 		}
-	case e.CallStarted != nil && batch.open(e.CallStarted.Call):
-		call := batch[e.CallStarted.Call]
-		call.Started, call.Idempotent = true, e.CallStarted.Idempotent
-	case e.CallUndone != nil && batch.open(e.CallUndone.Call):
-		batch[e.CallUndone.Call].Started = false
-	case e.CallWaiting != nil && batch.open(e.CallWaiting.Call):
-		call := batch[e.CallWaiting.Call]
-		call.Started, call.Wait, call.Answer = call.Started && !e.CallWaiting.Suspended, e.CallWaiting, nil
-		s.Run.PendingFrom = 0
-	case e.Answered != nil && batch.open(e.Answered.Call) && batch[e.Answered.Call].Waits():
-		s.answer(batch[e.Answered.Call], e.Answered.Answer)
-	case e.CallEnded != nil && batch.open(e.CallEnded.Call):
-		batch[e.CallEnded.Call].Ended = e.CallEnded
-		s.spend(e.CallEnded.Usage)
-	case e.Merged != nil && batch.Done() && e.Merged.Message == s.Messages:
+		return nil
+	case e.Merged != nil && run.Batch.Done() && e.Merged.Message == s.Messages:
 		return s.merge(e.Merged)
+	case run.Batch.open(index):
+		call := run.Batch[index]
+		if e.CallWaiting != nil || e.CallEnded != nil && len(call.StepWaits) > 0 {
+			run.PendingFrom = 0
+		}
+		if e.CallEnded != nil && e.CallEnded.Detached != "" {
+			s.detach(call, e)
+		}
+		return s.applyToCall(call, e)
 	default:
 		return errUnexpectedEvent
-	}
-	return nil
-}
-
-func (s *Session) answer(call *Call, answer tool.Answer) {
-	if call.Answer = &answer; call.Suspended() {
-		call.Reentry = &event.Answered{Call: call.Index, Pending: call.Wait.Pending, Answer: answer}
-	}
-	if call.Suspended() || call.Wait.Pending.Kind != tool.WaitApproval || answer.Decision == tool.Reject {
-		return
-	}
-	call.Approved = true
-	if answer.Arguments != nil {
-		call.Arguments, call.Edited = string(answer.Arguments), true
-	}
-	if answer.Decision == tool.ApproveAlways {
-		s.Approved = append(s.Approved, call.Fingerprint())
 	}
 }
 
@@ -168,6 +123,10 @@ func (s *Session) merge(merged *event.Merged) (err error) {
 	run := s.Run
 	for _, call := range run.Batch {
 		switch {
+		case event.IsWorkflow(run.ID):
+			if run.Verdict, run.Text = Returned, call.Ended.Result.Text(); call.Ended.Result.IsError {
+				run.Verdict = CallFailed
+			}
 		case call.Ended.Tripped:
 			run.Verdict = Tripped
 		case call.Ended.Direct && run.Verdict == "":
@@ -180,7 +139,11 @@ func (s *Session) merge(merged *event.Merged) (err error) {
 			s.Revealed[name] = merged.Message
 		}
 	}
-	s.addMessage(Entry{Message: run.Batch.Results()})
+	if !event.IsWorkflow(run.ID) {
+		s.addMessage(Entry{Message: run.Batch.Results()})
+	} else if len(merged.Cuts) > 0 {
+		return errUnexpectedEvent
+	}
 	run.Batch = nil
 	for _, key := range merged.Conflicts {
 		if !slices.Contains(run.Conflicts, key) {

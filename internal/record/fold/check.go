@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/model"
 )
@@ -44,7 +45,7 @@ func (s *Session) Check() error {
 		}
 	}
 	var batch Batch
-	if s.Run != nil {
+	if s.Run != nil && !event.IsWorkflow(s.Run.ID) {
 		batch = s.Run.Batch
 	}
 	if !slices.EqualFunc(batch, open, func(call *Call, id string) bool {

@@ -39,6 +39,7 @@ func History(ctx context.Context, store journal.Store, id journal.ID, from int) 
 			case err != nil:
 				yield(Stored{}, err)
 				return
+			case e.Background != "", event.IsWorkflow(e.Run):
 			case e.Input != nil:
 				stored.N, stored.Message = e.Input.Message, &model.Message{Role: model.RoleUser, Parts: e.Input.Parts}
 			case e.Reply != nil && len(e.Reply.Parts) > 0:

@@ -14,11 +14,15 @@ func (r *Run) postpone(e *event.Postponed) {
 	r.Postponed, r.Parked, r.Waiting = &postponed, true, false
 }
 
-// unpark notes an event of a run that may have been parked. Only a reply, a result,
-// a wait or the run's end is progress. The same failure may follow any other event.
+// isProgress reports a reply, a result, a wait or a run's end. The same failure may follow any other event.
+func isProgress(e *event.Event) bool {
+	return e.Reply != nil || e.CallEnded != nil || e.StepEnded != nil || e.CallWaiting != nil || e.Parked != nil || e.Ended != nil
+}
+
+// unpark notes an event of a run that may have been parked.
 func (r *Run) unpark(e *event.Event) {
 	switch r.Parked = false; {
-	case e.Reply != nil, e.CallEnded != nil, e.CallWaiting != nil, e.Parked != nil, e.Ended != nil:
+	case isProgress(e):
 		r.Postponed = nil
 	case e.Input != nil:
 		r.forgetCollected()

@@ -19,6 +19,8 @@ const (
 	CutOff   Verdict = "cut_off"
 	Refused  Verdict = "refused"
 	Tripped  Verdict = "tripped"
+	// CallFailed means that the call of a workflow gave an error.
+	CallFailed Verdict = "call_failed"
 )
 
 // Run is an unfinished run.
@@ -39,6 +41,8 @@ type Run struct {
 	Tools       []model.Tool    `json:",omitzero"`
 
 	Prompts, Steps, Replies int
+	// Results counts the results of background calls that the run has taken.
+	Results int `json:",omitzero"`
 	// Continued and Corrected count the further steps that plugins and the schema asked for.
 	Continued, Corrected   int
 	Usage, CompactionUsage model.Usage
@@ -85,6 +89,8 @@ func (s *Session) applyToRun(e *event.Event) error {
 	switch {
 	case e.Input != nil && e.Input.Message == s.Messages:
 		return s.input(e.Input)
+	case e.Called != nil && event.IsWorkflow(s.Run.ID):
+		return s.called(e.Called)
 	case e.Step != nil && e.Step.Index == s.Steps:
 		s.step(e.Step)
 	case e.Reply != nil && e.Reply.Message == s.Messages:
@@ -93,7 +99,7 @@ func (s *Session) applyToRun(e *event.Event) error {
 		s.Overflow = e.Overflowed
 		s.Calibration = Calibration{Model: e.Overflowed.Model, Estimate: e.Overflowed.Estimate, Reported: e.Overflowed.Size}
 	case e.Ended != nil:
-		if e.Ended.Reason == "failed" && s.Run.Prompts > 0 {
+		if e.Ended.Reason == "failed" && s.Run.Prompts+s.Run.Results > 0 {
 			s.Failed = s.Run
 		}
 		s.StopReason = e.Ended.Reason
@@ -127,6 +133,10 @@ func (s *Session) input(in *event.Input) (err error) {
 		run.Reminded = true
 	case event.FromGuardrail:
 		run.AskedAgain++
+	case event.FromCall:
+		if err := s.deliver(in); err != nil {
+			return err
+		}
 	}
 	if in.Schema != nil {
 		run.Schema = in.Schema
@@ -135,6 +145,13 @@ func (s *Session) input(in *event.Input) (err error) {
 		run.Tools = in.Tools
 	}
 	s.State, err = s.State.Replay(in.Changes)
+	return err
+}
+
+func (s *Session) called(called *event.Called) (err error) {
+	s.Run.Batch = Batch{{ID: called.ID, Key: called.ID, Name: called.Name, Arguments: string(called.Arguments)}}
+	s.setTitle(called.Name)
+	s.State, err = s.State.Replay(called.Changes)
 	return err
 }
 

@@ -45,6 +45,12 @@ type Session struct {
 	// Failed is the last run, if that failed and can be retried.
 	Failed *Run `json:",omitzero"`
 
+	// Background holds the background calls until their results are delivered, and Detachments counts all there have been.
+	Background  Batch `json:",omitempty"`
+	Detachments int   `json:",omitzero"`
+	// Signals holds the signals that no wait has taken, the oldest first.
+	Signals []*event.Signal `json:",omitempty"`
+
 	Window Window
 	Pushed []window.Contribution `json:",omitzero"`
 	// Revealed gives the message in which each deferred tool was found.
@@ -87,6 +93,10 @@ func (s *Session) apply(e *event.Event) error {
 	switch {
 	case e.Created != nil:
 		s.Created, s.Config = *e.Created, e.Created.Config
+	case e.Background != "":
+		return s.applyToBackground(e)
+	case e.Signaled != nil:
+		s.Signals = append(s.Signals, e.Signaled)
 	case e.Action != nil:
 		s.Config = e.Action.Config
 	case e.Pushed != nil:
@@ -113,7 +123,6 @@ func (s *Session) apply(e *event.Event) error {
 	case e.Postponed != nil:
 		s.Run.postpone(e.Postponed)
 	case s.Run.Batch != nil:
-		s.Run.unpark(e)
 		return s.applyToBatch(e)
 	default:
 		s.Run.unpark(e)
@@ -162,6 +171,7 @@ func (s *Session) StatusAfter(e *event.Event) journal.Status {
 	status.Format = max(status.Format, e.MinFormat())
 	if e.Ended != nil {
 		status.StopReason = e.Ended.Reason
+		status.Background, status.BackgroundAt = s.backgroundStatus(true)
 	}
 	if e.Parked != nil {
 		status.Phase, status.WakeAt = journal.Waiting, s.Run.Batch.NextExpiry()
@@ -172,6 +182,7 @@ func (s *Session) StatusAfter(e *event.Event) journal.Status {
 // Status is what the store's index keeps of the session.
 func (s *Session) Status() journal.Status {
 	status := journal.Status{Phase: journal.Idle, Run: s.LastRun, Title: s.Title, UpdatedAt: s.Updated, Format: s.Format}
+	status.Background, status.BackgroundAt = s.backgroundStatus(s.Run == nil)
 	switch {
 	case s.Run == nil:
 		status.StopReason = s.StopReason

@@ -34,8 +34,9 @@ type Job struct {
 	NewCall    func() *tool.Call
 	Slots      []state.Declaration
 	Idempotent bool
-	Timeout    time.Duration
-	Logger     *slog.Logger
+	// Timeout is zero if the caller keeps the time.
+	Timeout time.Duration
+	Logger  *slog.Logger
 }
 
 // Outcome is how a job ended.
@@ -53,7 +54,10 @@ type Outcome struct {
 // Start runs a job in the background and calls done exactly once, even if the
 // tool panics or ignores its context.
 func Start(ctx context.Context, job Job, done func(Outcome)) {
-	ctx, cancel := context.WithTimeoutCause(ctx, job.Timeout, ErrTimeout)
+	cancel := func() {}
+	if job.Timeout > 0 {
+		ctx, cancel = context.WithTimeoutCause(ctx, job.Timeout, ErrTimeout)
+	}
 	var once sync.Once
 	returned := make(chan struct{})
 	stopWatching := context.AfterFunc(ctx, func() {

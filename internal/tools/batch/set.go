@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/internal/tools/schema"
@@ -54,6 +55,10 @@ func External(definitions []model.Tool) []tool.Tool {
 	tools := make([]tool.Tool, len(definitions))
 	for i, d := range definitions {
 		tools[i] = tool.Tool{Name: d.Name, Description: d.Description, Parameters: d.Parameters}
+		tools[i].Idempotent, tools[i].Background, tools[i].Timeout = d.Idempotent, d.Background, time.Duration(d.TimeoutSeconds)*time.Second
+		if d.Permission != "" {
+			tools[i].Policy = tool.Always(tool.Permission(d.Permission))
+		}
 	}
 	return tools
 }
