@@ -22,17 +22,20 @@ var (
 	Continue = NewPipeline[Continuation]("run.continue")
 	// RunEnd is told of a run's end, after that is committed.
 	RunEnd = NewEffect[Ending]("run.end")
+	// BackgroundEnd is told that a background call has ended or was cancelled, after that is committed.
+	BackgroundEnd = NewEffect[*tool.Call]("background.end")
 )
 
 var loopPoints = map[string]point{
-	RunInput.point.name:    RunInput.point,
-	ToolCall.point.name:    ToolCall.point,
-	ToolResult.point.name:  ToolResult.point,
-	Continue.point.name:    Continue.point,
-	Erase.point.name:       Erase.point,
-	RunEnd.point.name:      RunEnd.point,
-	BeforeStore.point.name: BeforeStore.point,
-	RunReply.point.name:    RunReply.point,
+	RunInput.point.name:      RunInput.point,
+	ToolCall.point.name:      ToolCall.point,
+	ToolResult.point.name:    ToolResult.point,
+	Continue.point.name:      Continue.point,
+	Erase.point.name:         Erase.point,
+	RunEnd.point.name:        RunEnd.point,
+	BeforeStore.point.name:   BeforeStore.point,
+	BackgroundEnd.point.name: BackgroundEnd.point,
+	RunReply.point.name:      RunReply.point,
 }
 
 // Input is the value of [RunInput]. Only a change to Parts has an effect.

@@ -42,7 +42,7 @@ type Tool struct {
 	// entered again from the top after a crash or a wait, and goes on where it was.
 	Durable bool
 	// Background gives the model a handle at once, and the result later, as input. Serial,
-	// Resource and ReturnDirect do not apply to such a call.
+	// Resource and ReturnDirect do not apply to such a call. A child session makes it in the foreground.
 	Background bool
 	// Serial makes a call run alone, after the calls before it in its batch.
 	Serial bool

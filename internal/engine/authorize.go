@@ -75,7 +75,7 @@ func (r *runner) authorize(ctx context.Context, call *fold.Call, view *tool.Call
 		r.refuse(call, "The call was denied: "+err.Error())
 	case permission == tool.Deny:
 		r.refuse(call, "The call was denied by policy.")
-	case t.Background && r.isModelsBatch() && call.Wait == nil && !call.Started && r.engine.Indexes():
+	case t.Background && r.mayDetach() && call.Wait == nil && !call.Started:
 		r.detach(call)
 	case permission == tool.Confirm && !call.Approved && !slices.Contains(r.fold.Approved, call.Fingerprint()):
 		pending := tool.Pending{Kind: tool.WaitApproval}

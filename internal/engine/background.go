@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/safely"
+	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -137,7 +138,19 @@ func (b *background) run(ctx context.Context, call *fold.Call, cancel context.Ca
 	case !isLater(err) || r.halt == nil: // or else the time for later has just run out, and the next runner ends the call
 		r.refuse(call, "The call cannot go on: "+err.Error())
 	}
-	_ = b.journal.commit(b.ctx) // the loop reports a failure
+	if b.journal.commit(b.ctx) == nil && call.Ended != nil { // the loop reports a failure
+		r.announceEnd(call)
+	}
+}
+
+// announceEnd tells the plugins that a background call has ended.
+func (r *runner) announceEnd(call *fold.Call) {
+	ctx, ended := r.view.plugins.Bind(r.engine.Lifetime.Context), r.callMaker(call)()
+	r.turn.without(func() {
+		if err := plugin.BackgroundEnd.Run(ctx, r.engine.Registry, ended); err != nil {
+			r.engine.Logger.Warn("a hook failed at the end of a background call", "session", ended.SessionID, "call", ended.ID, "error", err)
+		}
+	})
 }
 
 // prepare fills a call's view. It shares the setup of a run at work, and otherwise runs the application's hooks.

@@ -10,6 +10,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/internal/text/clip"
+	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -24,6 +25,11 @@ const (
 	listName   = "background_list"
 	cancelName = "background_cancel"
 )
+
+// mayDetach reports whether calls can go to the background. A child's cannot, since its parent takes its first run's end for its answer.
+func (r *runner) mayDetach() bool {
+	return r.isModelsBatch() && r.parent == (journal.ID{}) && r.engine.Indexes()
+}
 
 // detach moves a call to the background, and gives the model its handle.
 func (r *runner) detach(call *fold.Call) {

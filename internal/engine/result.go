@@ -40,6 +40,9 @@ func (r *runner) endUnknown(call *fold.Call, why string, isFailure bool) {
 	if call.Wait != nil {
 		ended.Usage = call.Wait.Pending.Usage
 	}
+	for _, wait := range call.StepWaits {
+		ended.Usage = ended.Usage.Add(wait.Pending.Usage)
+	}
 	if isFailure {
 		r.guard(call, ended)
 	}

@@ -47,6 +47,7 @@ type family struct {
 	parent, child         *heddle.Agent
 	session               *heddle.Session
 	paid                  atomic.Int32
+	background            bool
 }
 
 func newFamily(t *testing.T, turns ...heddletest.Turn) *family {
@@ -72,7 +73,7 @@ func (f *family) start() *family {
 
 func (f *family) startParent() *family {
 	opts := f.parentOpts
-	opts.Plugins = append(opts.Plugins, subagent.New(subagent.Child{Name: "helper", Agent: f.child}))
+	opts.Plugins = append(opts.Plugins, subagent.New(subagent.Child{Name: "helper", Agent: f.child, Background: f.background}))
 	f.parent = plugintest.Agent(f.t, opts)
 	f.session = plugintest.Session(f.t, f.parent)
 	return f

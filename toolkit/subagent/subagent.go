@@ -1,4 +1,4 @@
-// Package subagent lets a model hand a task to another agent.
+// Package subagent lets a model, or a durable tool, hand a task to another agent.
 //
 // Each call runs a child session and returns its final text, so the child's
 // reading and false starts stay out of the parent's context. The child has no
@@ -34,6 +34,8 @@ type Child struct {
 	Agent *heddle.Agent
 	// Policy is asked before a task is handed over.
 	Policy tool.Policy
+	// Background lets the parent go on while the child works, as [tool.Tool.Background] does.
+	Background bool
 }
 
 // New returns the plugin "subagents", for one agent, with a tool for each child.
@@ -46,17 +48,9 @@ func New(children ...Child) plugin.Plugin {
 		tools[i] = tool.New(child.Name, description, func(ctx context.Context, call *tool.Call, in arguments) (tool.Result, error) {
 			return t.delegate(ctx, child, call, in.Task)
 		})
-		tools[i].Idempotent, tools[i].Timeout, tools[i].Policy = true, noTimeout, child.Policy
+		tools[i].Idempotent, tools[i].Timeout, tools[i].Policy, tools[i].Background = true, noTimeout, child.Policy, child.Background
 	}
-	return plugin.Plugin{
-		Name:        "subagents",
-		Description: "Other agents, as tools.",
-		Start:       t.start,
-		Tools:       tools,
-		Hooks: []plugin.Hook{plugin.RunEnd.Handle(func(ctx context.Context, end plugin.Ending) error {
-			return t.dismiss(ctx, end.RunID+"/")
-		})},
-	}
+	return plugin.Plugin{Name: "subagents", Description: "Other agents, as tools.", Start: t.start, Tools: tools, Hooks: t.hooks()}
 }
 
 type arguments struct {
@@ -67,7 +61,7 @@ type arguments struct {
 type team struct {
 	children []Child
 	parent   *heddle.Agent
-	// tasks holds the children of unfinished runs, by the run's id and the call's key.
+	// tasks holds the children of unfinished runs and background calls, by the run's id and the assignment's key.
 	tasks plugin.Data[task]
 }
 
@@ -75,6 +69,7 @@ type team struct {
 type task struct {
 	ParentSession string `json:"parent_session"`
 	ParentRun     string `json:"parent_run"`
+	ParentCall    string `json:"parent_call"`
 	Child         string `json:"child"`
 	ChildSession  string `json:"child_session"`
 }
@@ -82,7 +77,7 @@ type task struct {
 func (t *team) start(ctx context.Context, host *plugin.Host) error {
 	parent := heddle.AgentFrom(ctx)
 	if parent == nil || t.parent != nil {
-		return errors.New("the plugin belongs to one agent and starts once: call New for each use")
+		return errors.New("the plugin belongs to one agent and starts once: make a new one for each use")
 	}
 	for _, child := range t.children {
 		if child.Agent == nil {
@@ -93,17 +88,33 @@ func (t *team) start(ctx context.Context, host *plugin.Host) error {
 		}
 	}
 	t.parent, t.tasks = parent, plugin.NewData[task](host, "tasks")
-	// A crash may have come between the end of a run and its hook.
-	if err := t.dismiss(ctx, ""); err != nil && ctx.Err() == nil {
+	// A crash may have come between the end of a run or a call and its hook.
+	if err := t.dismiss(ctx, "", t.callEnded); err != nil && ctx.Err() == nil {
 		host.Logger.Warn("could not stop a sub-agent whose parent run has ended", "error", err)
 	}
 	return nil
 }
 
-// dismiss stops and forgets the tasks under a prefix whose parent run has ended.
-func (t *team) dismiss(ctx context.Context, prefix string) (problems error) {
+// hooks stop the children that wait, and so have no call at work that could do it.
+func (t *team) hooks() []plugin.Hook {
+	return []plugin.Hook{
+		plugin.RunEnd.Handle(func(ctx context.Context, end plugin.Ending) error {
+			return t.dismiss(ctx, end.RunID+"/", t.callEnded)
+		}),
+		plugin.BackgroundEnd.Handle(func(ctx context.Context, call *tool.Call) error {
+			return t.dismiss(ctx, call.RunID+"/"+call.Key, func(_ context.Context, task task) (bool, error) { return task.ParentCall == call.ID, nil })
+		}),
+	}
+}
+
+// dismiss stops and forgets the tasks under a prefix that are over.
+func (t *team) dismiss(ctx context.Context, prefix string, isOver func(context.Context, task) (bool, error)) (problems error) {
 	for entry, err := range t.tasks.List(ctx, prefix) {
+		over := false
 		if err == nil {
+			over, err = isOver(ctx, entry.Value)
+		}
+		if err == nil && over {
 			err = t.dismissOne(ctx, entry.Key, entry.Value)
 		}
 		problems = errors.Join(problems, err)
@@ -112,9 +123,6 @@ func (t *team) dismiss(ctx context.Context, prefix string) (problems error) {
 }
 
 func (t *team) dismissOne(ctx context.Context, key string, task task) error {
-	if ended, err := t.parentEnded(ctx, task); err != nil || !ended {
-		return err
-	}
 	if i := slices.IndexFunc(t.children, func(c Child) bool { return c.Name == task.Child }); i >= 0 {
 		session, err := t.children[i].Agent.Sessions().Get(ctx, task.ChildSession)
 		if err == nil {
@@ -127,11 +135,17 @@ func (t *team) dismissOne(ctx context.Context, key string, task task) error {
 	return t.tasks.Delete(ctx, key)
 }
 
-func (t *team) parentEnded(ctx context.Context, task task) (bool, error) {
+// callEnded reports whether a task's call has ended in the background, or else with its run.
+func (t *team) callEnded(ctx context.Context, task task) (bool, error) {
 	session, err := t.parent.Sessions().Get(ctx, task.ParentSession)
 	if err != nil {
 		return false, err
 	}
 	info, err := session.Info(ctx)
+	for _, call := range info.Background {
+		if call.RunID == task.ParentRun && call.CallID == task.ParentCall {
+			return call.Status == "ended" || call.Status == "cancelled", err
+		}
+	}
 	return info.RunID != task.ParentRun || info.Phase == heddle.PhaseTerminal, err
 }
