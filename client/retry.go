@@ -47,18 +47,20 @@ func repeatable(route api.Route) bool {
 	switch route.Name {
 	case api.SendPrompt.Name, api.SendAnswer.Name, api.Resume.Name, api.StopRun.Name, api.Archive.Name, api.Unarchive.Name, api.Reload.Name:
 		return true
+	case api.CallTool.Name, api.SendSignal.Name, api.CancelBackground.Name, api.Claim.Name, api.Renew.Name:
+		return true
 	default:
 		return route.Method != http.MethodPost && route.Method != http.MethodDelete
 	}
 }
 
 func call[In, Out any](ctx context.Context, a *Agent, op api.Op[In, Out], params In) (result Out, err error) {
-	route := api.Route(op)
+	route, waits := api.Route(op), op.Name == api.GetRun.Name || op.Name == api.Claim.Name
 	err = a.retry(ctx, repeatable(route), func(ctx context.Context, reached func()) error {
 		began := time.Now()
 		err := a.transport.call(ctx, route, params, &result)
 		// A proxy may cut every long wait short, though the server is well.
-		if lost, _ := errors.AsType[*lostError](err); op.Name == api.GetRun.Name && (lost == nil || !lost.unsent) && time.Since(began) > 10*time.Second {
+		if lost, _ := errors.AsType[*lostError](err); waits && (lost == nil || !lost.unsent) && time.Since(began) > 10*time.Second {
 			reached()
 		}
 		return err

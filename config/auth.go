@@ -67,7 +67,7 @@ func (k userKeys) users() auth.Users {
 		return names
 	}
 	return auth.Users{
-		Approve: toolNames(k.Approve), HideResults: toolNames(k.HideResults), Tools: k.Tools,
+		Approve: toolNames(k.Approve), HideResults: toolNames(k.HideResults), Tools: k.Tools, Workflows: toolNames(k.Workflows), Signals: k.Signals,
 		Meta: k.Meta, State: k.State, ReadState: k.ReadState, Instruction: k.Instruction, Background: k.Background,
 		PromptsPerMinute: k.PromptsPerMinute, Streams: k.Streams,
 	}
@@ -106,7 +106,7 @@ func (l *loader) checkUserLists(users userKeys) {
 		known = append(known, member.toolNames()...)
 	}
 	lists := map[string][]string{
-		"approve": users.Approve, "hide_results": users.HideResults, "tools": users.Tools,
+		"approve": users.Approve, "hide_results": users.HideResults, "tools": users.Tools, "workflows": users.Workflows, "signals": users.Signals,
 		"meta": users.Meta, "state": users.State, "read_state": users.ReadState,
 	}
 	for _, list := range sortedKeys(lists) {
@@ -116,7 +116,7 @@ func (l *loader) checkUserLists(users userKeys) {
 				l.yaml.Report(key, `a "*" can only end a name`)
 			case list == "meta" && (name == "user" || name == "tenant"):
 				l.yaml.Report(key, "%q comes from the user's token, and cannot be opened", name)
-			case (list == "approve" || list == "hide_results") && !l.matchesTool(builtin.ToolName(name), known):
+			case (list == "approve" || list == "hide_results" || list == "workflows") && !l.matchesTool(builtin.ToolName(name), known):
 				// A program or a tenant may add tools, so this is no error.
 				l.warnings = append(l.warnings, fmt.Sprintf("In auth.users.%s, %q is none of the tools that the file gives the agent%s", list, name, cmp.Or(yamlfile.Suggest(name, known), ".")))
 			}

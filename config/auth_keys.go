@@ -19,12 +19,14 @@ type jwtKeys struct {
 type keyKeys struct {
 	Name     string `key:"name,required" doc:"Is recorded as who answered a wait."`
 	TokenEnv string `key:"token_env,required" format:"variable" doc:"The variable that holds the token."`
-	Role     string `key:"role,required" enum:"reader worker operator" doc:"A reader reads everything and changes nothing. A worker answers the calls of external tools."`
+	Role     string `key:"role,required" enum:"reader worker operator" doc:"A reader reads everything and changes nothing. A worker claims and answers the calls of external tools."`
 }
 
 type userKeys struct {
 	Approve          []string `key:"approve" doc:"The tools whose calls a user may approve or reject."`
 	Tools            []string `key:"tools" doc:"The external tools that a user may declare, and give the results of."`
+	Workflows        []string `key:"workflows" doc:"The tools that a user may call as workflows, with no model and with any arguments."`
+	Signals          []string `key:"signals" doc:"The signals that a user may send and see."`
 	Meta             []string `key:"meta" doc:"The keys of a session's meta that a user may set and see. Never user or tenant."`
 	State            []string `key:"state" doc:"The keys of the state that a user may set and see."`
 	ReadState        []string `key:"read_state" doc:"The keys of the state that a user may only see."`

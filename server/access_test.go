@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
@@ -27,9 +28,11 @@ type accessRow struct {
 	// open names any of user, reader and worker, or is "anyone".
 	open string
 	// params are those of JSON-RPC, or a body. $SESSION is one of Alice's, in which
-	// prompt has run. It has $RUN, $WAIT and $JOB, and $EXPORT is its export.
+	// prompt has run. It has $RUN, $WAIT, $CLAIM and $JOB, and $EXPORT is its export.
 	params, prompt string
 	archived       bool
+	// asWorker is what a worker sends, if that differs.
+	asWorker string
 }
 
 const (
@@ -61,7 +64,7 @@ var accessRows = map[string]accessRow{
 	"archive.clean":      {archived: true},
 
 	"session.prompt":      {open: "user", params: `{"session_id":"$SESSION","input":"hi"}`},
-	"session.answer":      {open: "user worker", params: `{"session_id":"$SESSION","pending_id":"$WAIT","result":"ok"}`, prompt: "call charge"},
+	"session.answer":      {open: "user worker", params: `{"session_id":"$SESSION","pending_id":"$WAIT","result":"ok"}`, prompt: "call charge", asWorker: `{"session_id":"$SESSION","pending_id":"$WAIT","result":"ok","claim":"$CLAIM"}`},
 	"session.resume":      {open: "user", params: onSession},
 	"session.retry":       {open: "user", params: onSession, prompt: "fail"},
 	"session.stop":        {open: "user", params: onSession, prompt: "call ask"},
@@ -76,6 +79,13 @@ var accessRows = map[string]accessRow{
 	"run.get":             {open: "user reader", params: onRun},
 	"run.stop":            {open: "user", params: onRun, prompt: "call ask"},
 	"run.events":          {open: "user reader", params: onRun},
+
+	"session.call":      {open: "user", params: `{"session_id":"$SESSION","tool":"ask"}`},
+	"session.signal":    {open: "user", params: `{"session_id":"$SESSION","name":"paid","value":"card"}`},
+	"background.list":   {open: "user reader", params: onSession},
+	"background.cancel": {open: "user", params: `{"session_id":"$SESSION","handle":"bg_1"}`, prompt: "call nap"},
+	"calls.claim":       {open: "worker", params: `{"tools":["unused"]}`},
+	"calls.renew":       {open: "worker", params: `{"session_id":"$SESSION","claim":"$CLAIM"}`, prompt: "call charge"},
 
 	"agent.get":          {open: "user reader worker"},
 	"agent.reload":       {},
@@ -117,7 +127,7 @@ type entrance struct {
 }
 
 func TestEveryOperationAsEveryCaller(t *testing.T) {
-	d := newDesk(t, authn.Users{Tools: []string{"charge"}})
+	d := newDesk(t, authn.Users{Tools: []string{"charge"}, Workflows: []string{"ask"}, Signals: []string{"paid"}})
 	unused := maps.Clone(accessRows)
 	for _, e := range entrancesOf(d) {
 		row, has := accessRows[e.row]
@@ -139,6 +149,9 @@ func TestEveryOperationAsEveryCaller(t *testing.T) {
 
 func (d desk) checkAccess(e entrance, row accessRow, caller, role, bearer string) {
 	t := d.t
+	if role == "worker" {
+		row.params = cmp.Or(row.asWorker, row.params)
+	}
 	session, params := d.stage(row)
 	before := d.footprint(session)
 	got := e.send(d, bearer, params)
@@ -176,12 +189,21 @@ func (d desk) checkAccess(e entrance, row accessRow, caller, role, bearer string
 func (d desk) stage(row accessRow) (*heddle.Session, string) {
 	t, ctx := d.t, d.t.Context()
 	session, result := d.alices(heddle.Prompt{Text: cmp.Or(row.prompt, "hello"), Background: "PRIVATE background"})
-	var job, wait string
+	var job, wait, claim string
 	if strings.Contains(row.params, "$JOB") {
 		job = expect.Value(d.agent.Schedule().Add(ctx, schedule.Spec{SessionID: session.ID(), Text: "later", Cron: "0 0 29 2 *"}))(t).ID
 	}
 	if len(result.Pending) > 0 {
 		wait = result.Pending[0].ID
+	}
+	for claim == "" && strings.Contains(row.params, "$CLAIM") { // earlier rows have left calls too
+		if call := expect.Value(d.agent.Claim(ctx, heddle.ClaimOptions{Tools: []string{"charge"}, Lease: time.Hour, Wait: patience}))(t)[0]; call.ID == wait {
+			claim = call.Claim
+			d.awaitEvent(session, heddle.EventCallClaimed)
+		}
+	}
+	if row.prompt == "call nap" {
+		d.awaitEvent(session, heddle.EventCallPaused)
 	}
 	if row.archived {
 		expect.NoError(t, d.agent.Sessions().Archive(ctx, session.ID()))
@@ -192,7 +214,7 @@ func (d desk) stage(row accessRow) (*heddle.Session, string) {
 		expect.NoError(t, session.Export(ctx, &lines))
 		export = expect.Value(json.Marshal(lines.String()))(t)
 	}
-	values := strings.NewReplacer("$SESSION", session.ID(), "$RUN", result.RunID, "$WAIT", wait, "$JOB", job, "$EXPORT", string(export))
+	values := strings.NewReplacer("$SESSION", session.ID(), "$RUN", result.RunID, "$WAIT", wait, "$CLAIM", claim, "$JOB", job, "$EXPORT", string(export))
 	return session, values.Replace(cmp.Or(row.params, "{}"))
 }
 

@@ -71,10 +71,20 @@ func deskAgent() heddle.Options {
 		call.Write(state.Write{Key: "margin", Value: json.RawMessage(`"PRIVATE margin"`)})
 		return tool.Text("PRIVATE record"), nil
 	}}
+	order := tool.Tool{Name: "order", Durable: true, Run: func(ctx context.Context, call *tool.Call) (tool.Result, error) {
+		if _, err := tool.Step(ctx, call, "PRIVATE step", func(context.Context, string) (string, error) { return "PRIVATE value", nil }); err != nil {
+			return tool.Result{}, err
+		}
+		paid, err := tool.Await[string](ctx, call, "paid", time.Hour)
+		return tool.Text("paid with " + strings.TrimPrefix(paid, "PRIVATE ")), err
+	}}
+	nap := tool.Tool{Name: "nap", Durable: true, Background: true, Run: func(ctx context.Context, call *tool.Call) (tool.Result, error) {
+		return tool.Text("rested"), tool.Sleep(ctx, call, "PRIVATE timer", time.Hour)
+	}}
 	ping := plugin.NewAction("ping", "Answers.", func(context.Context, struct{}) (string, error) { return "pong", nil })
 	return heddle.Options{
 		Model: heddletest.Always(obey), Instruction: "PRIVATE instruction",
-		Tools:   []tool.Tool{ask, lookup, confirmed("cancel_order"), confirmed("refund"), {Name: "charge"}},
+		Tools:   []tool.Tool{ask, lookup, order, nap, confirmed("cancel_order"), confirmed("refund"), {Name: "charge"}},
 		Plugins: []plugin.Plugin{{Name: "PRIVATE-plugin", Actions: []plugin.Action{ping}}},
 	}
 }
@@ -111,6 +121,19 @@ func (d desk) alices(prompt heddle.Prompt) (*heddle.Session, heddle.Result) {
 		expect.NoError(d.t, err)
 	}
 	return session, result
+}
+
+// awaitEvent returns the session's first event of the type, once there is one.
+func (f *fixture) awaitEvent(session *heddle.Session, want heddle.EventType) heddle.Event {
+	f.t.Helper()
+	ctx, cancel := context.WithTimeout(f.t.Context(), patience)
+	defer cancel()
+	for e, err := range session.Events(ctx, 0) {
+		if expect.NoError(f.t, err); e.Type == want {
+			return e
+		}
+	}
+	panic("a session's events have no end")
 }
 
 // thread is an AG-UI request with one message, and further members.

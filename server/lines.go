@@ -31,6 +31,9 @@ type lineChannel struct {
 	opts    *Options
 	// lost is called when the caller has gone or stalled.
 	lost func()
+	// reading ends when no further line can come.
+	reading     context.Context
+	stopReading context.CancelFunc
 	// refused is told of each error that the caller is sent. The method is empty for a line that is no call.
 	refused func(method string, p api.Problem)
 
@@ -45,6 +48,7 @@ type lineChannel struct {
 
 func newLineChannel(serving context.Context, conn net.Conn, opts *Options, lost func()) *lineChannel {
 	c := &lineChannel{serving: serving, conn: conn, in: bufio.NewReader(conn), opts: opts, lost: lost}
+	c.reading, c.stopReading = context.WithCancel(serving)
 	c.replied.L = &c.mu
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -70,6 +74,7 @@ func (c *lineChannel) Recv() ([]byte, error) {
 	for {
 		line, err := c.next()
 		if err != nil {
+			c.stopReading()
 			c.refuseAll(nil, err)
 			return nil, io.EOF
 		}
@@ -237,6 +242,7 @@ func (c *lineChannel) write(line []byte) error {
 
 // Close may be called twice.
 func (c *lineChannel) Close() error {
+	c.stopReading()
 	err := c.conn.Close()
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -153,6 +153,18 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(200, "GET /v1/sessions?meta[user]=v", "", `"items":[]`)
 	call(400, "GET /v1/sessions?meta.user=v", "", "meta[NAME]=VALUE")
 
+	call(202, "POST /v1/sessions/{id}/calls", `{"tool":"look","arguments":{"at":2},"state":{"n":1},"idempotency_key":"k"}`, `"wf_`)
+	claimed := parse[api.Claims](t, call(200, "POST /v1/calls/claim", `{"tools":["look"],"lease_seconds":600,"wait_seconds":60,"limit":2}`,
+		`"session_id":"s1"`, `"kind":"external"`, `"arguments":{"at":2}`)).Items[0]
+	call(200, "POST /v1/calls/claim", `{"tools":["look"]}`, `{"items":[]}`)
+	call(200, "POST /v1/calls/renew", `{"session_id":"s1","claim":"`+claimed.Claim+`","lease_seconds":900.5}`, `"lease_expires_at"`)
+	values = append([]string{"{pending}", claimed.ID, "{handle}", "bg_1"}, values...)
+	call(200, "POST /v1/sessions/{id}/answers/{pending}", `{"result":{"a":2},"claim":"`+claimed.Claim+`","wait":true}`, `"output":{"a":2}`)
+	call(204, "POST /v1/sessions/{id}/signals/{name}", `{"value":{"a":[1]},"idempotency_key":"k","by":"me"}`)
+	call(200, "GET /v1/sessions/{id}/background", "", `"items":[]`)
+	call(404, "POST /v1/sessions/{id}/background/{handle}/cancel", "", "bg_1")
+	call(200, "GET /v1/sessions/{id}/timeline", "", `"called"`, `"call_claimed"`)
+
 	call(204, "PUT /v1/env", `{"A":"secret","B":"2"}`)
 	call(204, "PATCH /v1/env", `{"B":null,"C":"3"}`)
 	call(200, "GET /v1/env", "", `{"items":["A","C"],"next_cursor":""}`)

@@ -170,6 +170,9 @@ func (c caller) call(ctx context.Context, req *jrpc2.Request) (any, error) {
 	if err := m.params.decode(data, params); err != nil {
 		return nil, err
 	}
+	if claim, is := params.(*api.ClaimParams); is {
+		return c.claim(ctx, req, m, claim)
+	}
 	if m.Call != nil {
 		return m.Call(ctx, params)
 	}
@@ -185,6 +188,29 @@ func (c caller) call(ctx context.Context, req *jrpc2.Request) (any, error) {
 		return nil, err
 	}
 	return api.None{}, c.notify(request, events)
+}
+
+// claim takes no call for a caller who may not get it. A worker that has died looks like one
+// that has only stopped sending, so unlike other calls, a claim that waits ends with the input.
+func (c caller) claim(ctx context.Context, req *jrpc2.Request, m method, params *api.ClaimParams) (any, error) {
+	if req.IsNotification() {
+		return nil, api.Errorf(heddle.CodeInvalid, "a claim needs an id, or nobody would get its calls")
+	}
+	if !params.Waits() {
+		return m.Call(ctx, params)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.lines.reading, cancel)()
+	out, err := m.Call(ctx, params)
+	switch {
+	case err == nil || c.lines.reading.Err() == nil:
+		return out, err
+	case c.lines.serving.Err() != nil:
+		return nil, api.Errorf(heddle.CodeClosed, "the server is shutting down")
+	default:
+		return nil, api.Errorf(api.CodeAborted, "a claim waits only while the connection is open in both directions")
+	}
 }
 
 // takeTrace moves the caller's trace headers from the params' member "_meta", where

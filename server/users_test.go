@@ -159,8 +159,11 @@ func TestWhoAnswersAWait(t *testing.T) {
 		{"refund", alice, `"decision":"reject"`, ""},
 		{"refund", token, approve, "the boss"},
 		{"charge", alice, result, ""},
-		{"charge", workerKey, result, "billing"},
-		{"charge", workerKey, result + `,"wait":true`, ""},
+		{"charge", workerKey, result, ""},
+		{"charge", workerKey, result + `,"claim":"w.1","wait":true`, ""},
+		{"ui_pick", alice, result + `,"claim":"w.1"`, ""},
+		{"order", alice, result, ""},
+		{"order", token, result, "the boss"},
 		{"ui_pick", alice, result + `,"writes":{"cart":1}`, "alice"},
 		{"ui_pick", alice, result + `,"writes":{"margin":1}`, ""},
 	} {

@@ -21,17 +21,18 @@ type AnswerRequest struct {
 	Error     string          `json:"error,omitzero" doc:"The reason for a rejection, or an external tool's failure."`
 	Writes    Writes          `json:"writes,omitempty" doc:"An external tool's writes to the state: values by key, or a list, which may delete a key or write it twice."`
 	By        string          `json:"by,omitzero" doc:"Who answered."`
+	Claim     string          `json:"claim,omitzero" doc:"The claim under which a worker ran the call. If it has run out, the answer is refused."`
 	Waiting
 }
 
 // AnswerOf returns the wire form of a.
 func AnswerOf(a tool.Answer) AnswerRequest {
-	return AnswerRequest{Decision: a.Decision, Arguments: a.Arguments, Result: a.Result, Error: a.Error, Writes: a.Writes, By: a.By}
+	return AnswerRequest{Decision: a.Decision, Arguments: a.Arguments, Result: a.Result, Error: a.Error, Writes: a.Writes, By: a.By, Claim: a.Claim}
 }
 
 // Local undoes [AnswerOf].
 func (a AnswerRequest) Local() tool.Answer {
-	local := tool.Answer{Decision: a.Decision, Arguments: unlessNull(a.Arguments), Result: a.Result, Error: a.Error, Writes: a.Writes, By: a.By}
+	local := tool.Answer{Decision: a.Decision, Arguments: unlessNull(a.Arguments), Result: a.Result, Error: a.Error, Writes: a.Writes, By: a.By, Claim: a.Claim}
 	if a.Decision != "" || a.Error != "" { // otherwise null is the result
 		local.Result = unlessNull(a.Result)
 	}

@@ -18,6 +18,7 @@ type Prompt struct {
 	ResponseSchema json.RawMessage `json:"response_schema,omitzero" doc:"A JSON Schema that the result's output must match."`
 	ExternalTools  []model.Tool    `json:"external_tools,omitempty" doc:"Tools for this run only, which the caller runs."`
 	FollowUp       bool            `json:"follow_up,omitzero" doc:"Queue a run of its own instead of joining the one in progress."`
+	RejectWaits    bool            `json:"reject_waits,omitzero" doc:"Reject what the runs ahead of the prompt wait for. Background calls are left alone."`
 	IdempotencyKey string          `json:"idempotency_key,omitzero" doc:"A repeat with the same key returns the first prompt's run."`
 	Waiting
 }
@@ -26,7 +27,7 @@ type Prompt struct {
 func PromptOf(p heddle.Prompt) Prompt {
 	return Prompt{
 		Input: p.Text, Images: p.Images, Background: p.Background, State: p.State, ResponseSchema: p.OutputSchema,
-		ExternalTools: p.ExternalTools, FollowUp: p.FollowUp, IdempotencyKey: p.IdempotencyKey,
+		ExternalTools: p.ExternalTools, FollowUp: p.FollowUp, RejectWaits: p.RejectWaits, IdempotencyKey: p.IdempotencyKey,
 	}
 }
 
@@ -34,7 +35,7 @@ func PromptOf(p heddle.Prompt) Prompt {
 func (p Prompt) Local() heddle.Prompt {
 	return heddle.Prompt{
 		Text: p.Input, Images: p.Images, Background: p.Background, State: p.State, OutputSchema: unlessNull(p.ResponseSchema),
-		ExternalTools: p.ExternalTools, FollowUp: p.FollowUp, IdempotencyKey: p.IdempotencyKey,
+		ExternalTools: p.ExternalTools, FollowUp: p.FollowUp, RejectWaits: p.RejectWaits, IdempotencyKey: p.IdempotencyKey,
 	}
 }
 

@@ -20,7 +20,7 @@ const (
 	User Role = ""
 	// Reader may read all that an operator can, and change nothing.
 	Reader Role = "reader"
-	// Worker may answer the calls of external tools, and read no session.
+	// Worker may claim the calls of external tools, renew its claims and answer under them, and can read no session.
 	Worker Role = "worker"
 	// Operator may do anything.
 	Operator Role = "operator"
@@ -66,6 +66,10 @@ type Users struct {
 	Approve []string
 	// Tools names the external tools that a user may declare, and give the results of.
 	Tools []string
+	// Workflows names the tools that a user may call with no model, and with any arguments.
+	Workflows []string
+	// Signals names the signals that a user may send, and see.
+	Signals []string
 	// Meta names the keys of a session's meta that a user may set and see.
 	// "user" and "tenant" are never theirs to set.
 	Meta []string
@@ -79,7 +83,7 @@ type Users struct {
 	// context_read and skill_load, which quote the operator's text.
 	HideResults []string
 
-	// PromptsPerMinute limits each user's prompts and retries. All may come at once. The default is 60.
+	// PromptsPerMinute limits each user's prompts, retries, workflows and signals. All may come at once. The default is 60.
 	PromptsPerMinute int
 	// Streams limits each user's open streams and waits. The default is 16.
 	Streams int

@@ -18,8 +18,11 @@ import (
 
 // narrow refuses parameters that the caller may not send, and adds who the caller is.
 func (a *Access) narrow(ctx context.Context, in any) error {
-	if answer, is := in.(*api.AnswerParams); is {
-		return a.narrowAnswer(ctx, answer)
+	switch in := in.(type) {
+	case *api.AnswerParams:
+		return a.narrowAnswer(ctx, in)
+	case *api.SignalParams:
+		return a.narrowSignal(in)
 	}
 	if !a.isUser() {
 		return nil
@@ -31,6 +34,8 @@ func (a *Access) narrow(ctx context.Context, in any) error {
 		return a.narrowList(in)
 	case *api.PromptParams:
 		return a.CheckPrompt(in.Local())
+	case *api.CallParams:
+		return a.checkWorkflow(in.Local())
 	default:
 		return nil
 	}
@@ -95,7 +100,29 @@ func (a *Access) CheckPrompt(prompt heddle.Prompt) error {
 	if err := a.checkTools(prompt.ExternalTools); err != nil {
 		return err
 	}
-	return onlyFields(prompt, "Text", "Images", "Background", "State", "OutputSchema", "ExternalTools", "FollowUp", "IdempotencyKey")
+	return onlyFields(prompt, "Text", "Images", "Background", "State", "OutputSchema", "ExternalTools", "FollowUp", "RejectWaits", "IdempotencyKey")
+}
+
+func (a *Access) checkWorkflow(workflow heddle.Workflow) error {
+	if !listed(a.gate.open.Workflows, workflow.Tool) {
+		return notOpen(quoted("the workflow", workflow.Tool), "workflows")
+	}
+	for key := range workflow.State.All() {
+		if err := a.checkState(key); err != nil {
+			return err
+		}
+	}
+	return onlyFields(workflow, "Tool", "Arguments", "State", "IdempotencyKey")
+}
+
+func (a *Access) narrowSignal(in *api.SignalParams) error {
+	if a.caller.Name != "" {
+		in.By = a.caller.Name
+	}
+	if a.isUser() && !listed(a.gate.open.Signals, in.Name) {
+		return notOpen(quoted("the signal", in.Name), "signals")
+	}
+	return nil
 }
 
 // CheckBackground reports whether the caller may give the model text other than their own messages.
@@ -134,11 +161,17 @@ func (a *Access) narrowAnswer(ctx context.Context, in *api.AnswerParams) error {
 	if a.caller.Name != "" {
 		in.By = a.caller.Name
 	}
-	if a.caller.Role == auth.Operator {
+	switch {
+	case a.isUser() && in.Claim != "":
+		return forbidden("a user cannot answer under a claim")
+	case a.caller.Role == auth.Operator:
 		return nil
-	}
-	if a.caller.Role == auth.Worker && in.Wait {
+	case a.caller.Role == auth.Worker && in.Wait:
 		return forbidden("a worker cannot wait for a run's result")
+	case a.caller.Role == auth.Worker && in.Claim == "":
+		return forbidden("a worker answers only the calls that it has claimed, so its answer needs the claim")
+	case a.caller.Role == auth.Worker:
+		return nil // the session takes the answer only if that claim holds the wait
 	}
 	session, err := a.gate.sessions.Get(ctx, in.SessionID)
 	if err != nil {
@@ -151,10 +184,8 @@ func (a *Access) narrowAnswer(ctx context.Context, in *api.AnswerParams) error {
 	if at := slices.IndexFunc(info.Pending, func(p tool.Pending) bool { return p.ID == in.PendingID }); at >= 0 {
 		return a.checkAnswer(info.Pending[at], in.Local())
 	}
-	// What is left of the answer ends no wait of the operator's, and gets the error that says what became of this one.
-	if in.Decision = ""; a.isUser() {
-		in.AnswerRequest = api.AnswerRequest{}
-	}
+	// An empty answer ends no wait, and gets the error that says what became of this one.
+	in.AnswerRequest = api.AnswerRequest{}
 	return nil
 }
 
@@ -187,9 +218,8 @@ func (a *Access) MayAnswer(wait tool.Pending) bool {
 	case auth.User:
 		return wait.Kind == tool.WaitQuestion ||
 			wait.Kind == tool.WaitApproval && listed(a.gate.open.Approve, wait.Tool) ||
-			wait.Kind == tool.WaitExternal && listed(a.gate.open.Tools, wait.Tool)
-	case auth.Worker:
-		return wait.Kind == tool.WaitExternal
+			wait.Kind == tool.WaitExternal && listed(a.gate.open.Tools, wait.Tool) ||
+			wait.Kind == tool.WaitSignal && listed(a.gate.open.Signals, wait.Name)
 	default:
 		return a.caller.Role == auth.Operator
 	}
@@ -201,6 +231,8 @@ func (a *Access) notTheirs(wait tool.Pending) error {
 		return notOpen(quoted("the approval of", wait.Tool), "approve")
 	case a.isUser() && wait.Kind == tool.WaitExternal:
 		return notOpen(quoted("the tool", wait.Tool), "tools")
+	case a.isUser() && wait.Kind == tool.WaitSignal:
+		return notOpen("this signal", "signals")
 	default:
 		return forbidden("a %s cannot answer a wait of the kind %s", roleName(a.caller.Role), wait.Kind)
 	}

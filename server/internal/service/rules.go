@@ -37,6 +37,13 @@ var rules = map[string]rule{
 	RunAGUI:                {user: true},
 
 	api.SendAnswer.Name: {user: true, worker: true},
+	api.Claim.Name:      {worker: true},
+	api.Renew.Name:      {worker: true},
+
+	api.CallTool.Name:         {user: true, prompts: true},
+	api.SendSignal.Name:       {user: true, prompts: true},
+	api.CancelBackground.Name: {user: true},
+	api.ListBackground.Name:   {user: true, reader: true},
 
 	api.ListSessions.Name: {user: true, reader: true},
 	api.ListArchive.Name:  {user: true, reader: true},

@@ -68,6 +68,13 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		call(api.StopRun, s.stopRun),
 		follow(api.RunEvents, s.runEvents),
 
+		onSession(s, api.CallTool, callTool),
+		onSession(s, api.SendSignal, signal),
+		call(api.ListBackground, s.background),
+		onSession(s, api.CancelBackground, cancelBackground),
+		call(api.Claim, s.claim),
+		onSession(s, api.Renew, renew),
+
 		call(api.GetAgent, s.describe),
 		call(api.GetEnv, s.envNames),
 		call(api.SetEnv, s.setEnv),

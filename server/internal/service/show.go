@@ -28,6 +28,8 @@ func (a *Access) show(out any) (any, error) {
 		return v.info(out), nil
 	case heddle.SessionPage:
 		return heddle.SessionPage{Items: shown(out.Items, always(v.summary)), NextCursor: out.NextCursor}, nil
+	case api.Page[heddle.BackgroundCall]:
+		return out, nil
 	case state.State:
 		return v.state(out), nil
 	case api.Result:
