@@ -131,6 +131,9 @@ func (f *File) authWarnings() (warnings []string) {
 		}
 	}
 	if jwt := f.keys.Auth.JWT; jwt != nil {
+		if memory := f.keys.Memory; memory.Enabled && memory.MetaKey == "" {
+			warnings = append(warnings, "All users share their memories: set memory.meta_key to user.")
+		}
 		if size := len(f.secret(jwt.SecretEnv)); size > 0 && size < minSecretBytes {
 			warnings = append(warnings, fmt.Sprintf("%s has under %d bytes, so a user could guess it from their token and pass for any other.", jwt.SecretEnv, minSecretBytes))
 		}

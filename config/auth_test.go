@@ -15,9 +15,11 @@ import (
 )
 
 func TestAuth(t *testing.T) {
+	project(t, nil)
 	t.Setenv("SIGNING", "short\r\n")
 	t.Setenv("WORKER", "w-1")
 	file := load(t, `model: ollama/m
+memory: true
 auth:
   jwt: {secret_env: SIGNING, user_claim: email, tenant_claim: org}
   keys: [{name: billing, role: worker, token_env: WORKER}]
@@ -46,10 +48,11 @@ auth:
 	r.Header.Set("Authorization", "Bearer "+expect.Value(token.SignedString([]byte("short")))(t))
 	user := expect.Value(callers.Authenticate(r))(t)
 	expect.Equal(t, user.Name+" "+user.Tenant, "a@b acme")
-	expect.Contains(t, strings.Join(file.Warnings(), "\n"), "SIGNING has under 32 bytes", `did you mean "read_file"`)
+	expect.Contains(t, strings.Join(file.Warnings(), "\n"), "SIGNING has under 32 bytes", "share their memories", `did you mean "read_file"`)
 }
 
 func TestMistakesInAuth(t *testing.T) {
+	project(t, nil)
 	for text, want := range map[string]string{
 		"jwt: {audience: a}":                            "auth.jwt: checking tokens needs an issuer",
 		"jwt: {issuer: 'https://login.example.com'}":    "auth.jwt: an issuer's tokens need an audience",

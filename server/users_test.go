@@ -1,6 +1,7 @@
 package server_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -141,6 +142,18 @@ func TestAUserSeesNothingOfTheOperators(t *testing.T) {
 			page = parse[api.Page[struct{}]](t, d.as(alice, 200, "GET", list+"?limit=1&cursor="+page.NextCursor, ""))
 		}
 		expect.Equal(t, paged, len(parse[api.Page[struct{}]](t, d.as(alice, 200, "GET", list, "")).Items), "the items of", list)
+	}
+}
+
+func TestAHooksErrorIsTheOperators(t *testing.T) {
+	agentOpts := deskAgent()
+	agentOpts.ReleaseSession = func(context.Context, string) error { return errors.New("PRIVATE cause") }
+	d := desk{serve(t, agentOpts, deskOptions(authn.Users{}))}
+	for bearer, told := range map[string]bool{alice: false, token: true} {
+		d.as(bearer, 201, "POST", "/v1/sessions", `{"id":"s"}`)
+		refusal := d.as(bearer, 500, "POST", "/v1/sessions/s/archive", "")
+		expect.Contains(t, refusal, "hook_failed")
+		expect.Equal(t, strings.Contains(refusal, "PRIVATE"), told, refusal)
 	}
 }
 

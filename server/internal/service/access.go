@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"log/slog"
 	"time"
 
 	"github.com/heddle/heddle"
@@ -19,11 +20,12 @@ type Gate struct {
 	sessions *heddle.Sessions
 	open     auth.Users
 	limits   *limits
+	log      *slog.Logger
 }
 
 // NewGate returns the gate to an agent.
 func NewGate(agent *heddle.Agent, open auth.Users) *Gate {
-	return &Gate{agent.Sessions(), open, newLimits(open)}
+	return &Gate{agent.Sessions(), open, newLimits(open), agent.Logger()}
 }
 
 // Access is one caller's way to the agent. A transport reaches the agent by no other.
@@ -170,6 +172,7 @@ func (a *Access) Failure(ctx context.Context, err error) error {
 	case err != nil && errors.Is(context.Cause(ctx), ErrExpired):
 		return ErrExpired
 	case hasCode && coded.Code == heddle.CodeHook && a.isUser():
+		a.gate.log.ErrorContext(ctx, "a hook failed a user's request", "error", err)
 		return showError(coded)
 	default:
 		return err

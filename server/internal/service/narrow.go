@@ -1,6 +1,7 @@
 package service
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -49,14 +50,11 @@ func (a *Access) narrowCreate(ctx context.Context, in *api.SessionOptions) (err 
 	if opts.Tools != nil {
 		return forbidden("a user cannot choose among the agent's tools")
 	}
-	if err := a.checkTools(opts.ExternalTools); err != nil {
+	if err := cmp.Or(a.checkTools(opts.ExternalTools), a.checkMeta(opts.Meta), onlyFields(opts, "ID", "Meta", "Instruction", "ExternalTools")); err != nil {
 		return err
 	}
-	if err := a.checkMeta(opts.Meta); err != nil {
-		return err
-	}
-	id, err := a.newID(ctx, opts.ID)
-	*in = api.SessionOptions{ID: id, Meta: a.owner().stamp(opts.Meta), Instruction: opts.Instruction, ExternalTools: opts.ExternalTools}
+	in.Meta = a.owner().stamp(in.Meta)
+	in.ID, err = a.newID(ctx, in.ID)
 	return err
 }
 
