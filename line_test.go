@@ -20,10 +20,15 @@ import (
 type readMeter struct {
 	journal.Store
 	inboxes, records atomic.Int64
+	// stall, if set, holds up each read of an inbox until it is closed.
+	stall atomic.Pointer[chan struct{}]
 }
 
 func (s *readMeter) Inbox(ctx context.Context, id journal.ID) (journal.Head, []journal.Entry, error) {
 	s.inboxes.Add(1)
+	if stall := s.stall.Load(); stall != nil {
+		<-*stall
+	}
 	return s.Store.Inbox(ctx, id)
 }
 
@@ -86,6 +91,34 @@ func TestReadersOfQueuedRunsReadOnlyForTheirOwn(t *testing.T) {
 		expect.Equal(t, expect.Value(typesOf(h.ctx, runs[n-1]))(t), want)
 		if read := store.records.Load(); read > 30 {
 			t.Errorf("a late reader of the last run cost %d records read", read)
+		}
+	})
+}
+
+func TestReadersWhoComeTogetherWaitInLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const n = 100
+		store, turn, stall := &readMeter{Store: journal.NewMemory()}, make(chan struct{}), make(chan struct{})
+		h := start(t, heddle.Options{Store: store, Model: heddletest.Always(func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+			<-turn
+			return say("done")(ctx, req)
+		})})
+		runs := h.queueUp(n)
+		synctest.Wait()
+		store.stall.Store(&stall)
+		errs := make(chan error, n)
+		for _, run := range runs {
+			go func() { errs <- errorOf(typesOf(h.ctx, run)) }()
+		}
+		synctest.Wait()
+		close(stall)
+		for range n {
+			synctest.Wait()
+			turn <- struct{}{}
+			expect.NoError(t, <-errs)
+		}
+		if read := store.inboxes.Load(); read > 30*n {
+			t.Errorf("the readers of %d runs cost %d reads of the inbox", n, read)
 		}
 	})
 }

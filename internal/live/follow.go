@@ -23,7 +23,9 @@ type Update struct {
 func (s *Sessions) Follow(ctx context.Context, id, run string, after int64, yield func(Update) bool) error {
 	f := &follower{sessions: s, run: run, cursor: max(after, 0), yield: yield}
 	if run != "" {
-		if err := s.waitInLine(ctx, id, run); err != nil {
+		h := s.hubs.hold(s.engine.ID(id))
+		defer s.hubs.release(h)
+		if err := s.waitInLine(ctx, h, run); err != nil {
 			return err
 		}
 		if err := f.skipEarlierRuns(ctx, id); err != nil {

@@ -53,14 +53,10 @@ func (hs *hubs) release(h *hub) {
 	}
 }
 
-// holders counts those that hold a session's hub.
-func (hs *hubs) holders(id journal.ID) int {
+func (hs *hubs) holders(h *hub) int {
 	hs.mu.Lock()
 	defer hs.mu.Unlock()
-	if h := hs.byID[id]; h != nil {
-		return h.holders
-	}
-	return 0
+	return h.holders
 }
 
 // signal wakes the readers of a session, if it has any.

@@ -8,24 +8,24 @@ import (
 	"sync"
 
 	"github.com/heddle/heddle/internal/storage/watch"
-	"github.com/heddle/heddle/journal"
 )
 
-// fewHolders is how many may hold a session's hub before it pays to wait in its line.
-const fewHolders = 4
+// fewHolds is how often a hub may be held before it pays to wait in its line. A run's reader holds it twice.
+const fewHolds = 8
 
 var errOvertaken = errors.New("a reader of an earlier run has joined the line")
 
 // waitInLine waits while a run is queued, if the session has many readers, so that they
 // do not all look at the store whenever a run ends. It also returns when the run ahead waits.
-func (s *Sessions) waitInLine(ctx context.Context, id, run string) error {
-	if s.hubs.holders(s.engine.ID(id)) <= fewHolders {
+// The caller holds h until it has done reading, so that readers who come together count each other.
+func (s *Sessions) waitInLine(ctx context.Context, h *hub, run string) error {
+	if s.hubs.holders(h) <= fewHolds {
 		return nil
 	}
-	h := s.hubs.hold(s.engine.ID(id))
-	defer s.hubs.release(h)
-	prompt, err := s.placeInQueue(ctx, id, run)
-	if prompt == 0 {
+	id := h.id.Session
+	head, inbox, err := s.Inbox(ctx, id)
+	prompt := inbox.OpeningPrompt(head, run).N
+	if err != nil || prompt == 0 || inbox.KeepsWaiting(head.Status) {
 		return err
 	}
 	p := h.line.join(prompt)
@@ -37,11 +37,11 @@ func (s *Sessions) waitInLine(ctx context.Context, id, run string) error {
 			return ctx.Err()
 		}
 		err := s.watch(ctx, id, topicSettled, func(*hub, topic) error {
-			now, err := s.placeInQueue(ctx, id, run)
+			head, inbox, err := s.Inbox(ctx, id)
 			switch {
 			case err != nil:
 				return err
-			case now != prompt:
+			case head.Run == run, !inbox.HasNumber(prompt), inbox.KeepsWaiting(head.Status):
 				return errDone
 			case !h.line.isFirst(p):
 				return errOvertaken
@@ -52,16 +52,6 @@ func (s *Sessions) waitInLine(ctx context.Context, id, run string) error {
 			return err
 		}
 	}
-}
-
-// placeInQueue returns the number of the prompt that will start a run. It returns 0
-// if the run has started before, or the session waits for an answer.
-func (s *Sessions) placeInQueue(ctx context.Context, id, run string) (int64, error) {
-	head, inbox, err := s.Inbox(ctx, id)
-	if err != nil || head.Phase == journal.Waiting && !inbox.EndsWait(head.Status) {
-		return 0, err
-	}
-	return inbox.OpeningPrompt(head, run).N, nil
 }
 
 // line orders the readers of a session's queued runs by their prompts. Runs leave the

@@ -59,7 +59,7 @@ func (s *Sessions) Settled(ctx context.Context, id, run string) (*event.Event, e
 	}
 	key := event.EndKey(run)
 	if inbox.IsUnfinished(head, run) {
-		if head.Phase != journal.Waiting || inbox.EndsWait(head.Status) {
+		if !inbox.KeepsWaiting(head.Status) {
 			return nil, nil
 		}
 		key = event.WaitKey
@@ -85,7 +85,9 @@ func (s *Sessions) needsCaller(ctx context.Context, id, run string) (*event.Even
 
 // AwaitSettled waits until a run has ended, or it or the run ahead of it waits for an answer.
 func (s *Sessions) AwaitSettled(ctx context.Context, id, run string) (settled *event.Event, err error) {
-	if err := s.waitInLine(ctx, id, run); err != nil {
+	h := s.hubs.hold(s.engine.ID(id))
+	defer s.hubs.release(h)
+	if err := s.waitInLine(ctx, h, run); err != nil {
 		return nil, err
 	}
 	err = s.watch(ctx, id, topicSettled, func(*hub, topic) (err error) {
@@ -101,7 +103,7 @@ func (s *Sessions) AwaitSettled(ctx context.Context, id, run string) (settled *e
 func (s *Sessions) AwaitConsumed(ctx context.Context, id string, n int64) error {
 	return s.watch(ctx, id, topicSettled, func(*hub, topic) error {
 		head, inbox, err := s.Inbox(ctx, id)
-		if err == nil && (head.Phase != journal.Idle || !inbox.Has(func(e event.Entry) bool { return e.N == n })) {
+		if err == nil && (head.Phase != journal.Idle || !inbox.HasNumber(n)) {
 			return errDone
 		}
 		return err

@@ -1,6 +1,8 @@
 package event
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
 	"github.com/heddle/heddle/journal"
@@ -24,6 +26,12 @@ func DecodeInbox(head journal.Head, stored []journal.Entry) (Inbox, error) {
 
 // Has reports whether an entry matches.
 func (in Inbox) Has(match func(Entry) bool) bool { return in.index(match) >= 0 }
+
+// HasNumber reports whether entry number n is there.
+func (in Inbox) HasNumber(n int64) bool {
+	_, found := slices.BinarySearchFunc(in, n, func(e Entry, n int64) int { return cmp.Compare(e.N, n) })
+	return found
+}
 
 // Without returns the entries that do not match, and those that do. It leaves in
 // as it is, and copies nothing if only the oldest entries match.
@@ -90,7 +98,9 @@ func (in Inbox) HasRetry(run string) bool {
 }
 
 // IsQueued reports whether there is a prompt or a retry for the run.
-func (in Inbox) IsQueued(run string) bool { return in.HasPrompt(run) || in.HasRetry(run) }
+func (in Inbox) IsQueued(run string) bool {
+	return in.Has(func(e Entry) bool { return e.StartsRun() && e.Run == run })
+}
 
 // Next returns the entry that starts the next run, or the zero entry.
 func (in Inbox) Next() Entry { return in.first(Entry.StartsRun) }
@@ -129,6 +139,11 @@ func (in Inbox) EndsWait(status journal.Status) bool {
 
 // IsDue reports whether a time has come. The zero time never does.
 func IsDue(at time.Time) bool { return !at.IsZero() && !at.After(time.Now()) }
+
+// KeepsWaiting reports whether a run waits, and is not about to go on.
+func (in Inbox) KeepsWaiting(status journal.Status) bool {
+	return status.Phase == journal.Waiting && !in.EndsWait(status)
+}
 
 // NeedsWriter reports whether a writer would have anything to do.
 func (in Inbox) NeedsWriter(status journal.Status) bool {
