@@ -104,6 +104,8 @@ func TestListsFilterOnEverySurface(t *testing.T) {
 	f.Run("run", "-s", "good", "go").Expect(0)
 	f.Run("sessions", "list", "--stop-reason", "failed", "--updated-after", "24h").Expect(0, "bad", "failed")
 	f.Run("sessions", "list", "--updated-before", "2001-01-01").Expect(0, "No sessions")
+	f.Run("sessions", "list", "--updated-before", "7d").Expect(0, "No sessions")
+	f.Run("sessions", "list", "--updated-after", "7d").Expect(0, "good")
 	f.Run("sessions", "list", "--updated-before", "soon").Expect(2, "an age such as")
 
 	s, bad := f.serve(t), f.show("bad").UpdatedAt
