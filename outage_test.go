@@ -349,7 +349,7 @@ func TestAFailedRunIsRetriedWithNoNewMessageAndNoRepeatedEffect(t *testing.T) {
 	expect.Equal(t, m.Requests()[2].Messages, m.Requests()[1].Messages)
 	expect.Equal(t, slices.Collect(maps.Values(done.byKey)), []int{1})
 
-	expect.Contains(t, errorOf(run.Retry(h.ctx)).Error(), "only one that failed")
+	expect.Contains(t, errorOf(run.Retry(h.ctx)).Error(), "since it did not fail")
 	h.complete("more")
 	expect.Contains(t, errorOf(run.Retry(h.ctx)).Error(), "a later run follows it")
 }

@@ -79,7 +79,7 @@ func (r *Run) Retry(ctx context.Context) (*Run, error) {
 		case head.Run != r.id || in.NextRun() != "":
 			return nil, errorf(CodeInvalid, "run %s cannot be retried, since a later run follows it", r.id)
 		case !failed:
-			return nil, errorf(CodeInvalid, "run %s cannot be retried: only one that failed after its prompt was accepted can", r.id)
+			return nil, errorf(CodeInvalid, "run %s cannot be retried, since it did not fail or its prompt was rejected", r.id)
 		}
 		return &event.Entry{Format: 2, Run: r.id, Retry: true}, nil
 	})
