@@ -1,6 +1,8 @@
 package live
 
 import (
+	"strings"
+
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/internal/text/jsonx"
@@ -58,6 +60,7 @@ func (p *publisher) StartDraft(run string, after int64) {
 }
 
 func (p *publisher) ExtendDraft(text string, reasoning bool) {
+	text = strings.Clone(text) // it may be the end of a buffer that holds the whole reply, and is soon outgrown
 	for text != "" {
 		piece := delta{text, reasoning}
 		if p.broadcaster != nil {
