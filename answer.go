@@ -20,6 +20,8 @@ type openWait struct {
 	run string
 	// claim is the one that holds the wait or, if it has no Until, the one that would come next.
 	claim event.Claim
+	// meta is the session's, and must not be changed.
+	meta map[string]string
 }
 
 // findWait returns the open wait with the id, or nil.
@@ -29,7 +31,7 @@ func (s *Session) findWait(ctx context.Context, id string) (found *openWait, err
 		if call == nil || call.Detached != nil && call.Detached.Cancelled {
 			return
 		}
-		found = &openWait{wait, f.Seq, f.RunID(), event.Claim{Pending: id, Attempt: call.Attempt(wait), Until: call.Claims[id].Until}}
+		found = &openWait{wait, f.Seq, f.RunID(), event.Claim{Pending: id, Attempt: call.Attempt(wait), Until: call.Claims[id].Until}, f.Created.Meta}
 		if call.Detached != nil {
 			found.run = call.Detached.Run
 		}

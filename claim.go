@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"maps"
 	"slices"
 	"time"
 
@@ -35,6 +36,8 @@ type ClaimOptions struct {
 // ClaimedCall is an external call that one worker is to run.
 type ClaimedCall struct {
 	SessionID string `json:"session_id"`
+	// Meta is the session's, and says whose call it is.
+	Meta map[string]string `json:"meta,omitempty"`
 	tool.Pending
 	// Claim goes into [tool.Answer.Claim] and [Session.Renew].
 	Claim string `json:"claim"`
@@ -136,7 +139,7 @@ func (s *Session) claim(ctx context.Context, pendingID string, lease time.Durati
 	if err != nil || receipt.Duplicate {
 		return call, cmp.Or(err, taken)
 	}
-	call = ClaimedCall{SessionID: s.ID(), Pending: seen.Pending, Claim: claim.Token(), Attempt: claim.Attempt, LeaseExpiresAt: claim.Until}
+	call = ClaimedCall{SessionID: s.ID(), Meta: maps.Clone(seen.meta), Pending: seen.Pending, Claim: claim.Token(), Attempt: claim.Attempt, LeaseExpiresAt: claim.Until}
 	call.Arguments, call.Payload = slices.Clone(call.Arguments), slices.Clone(call.Payload)
 	return call, nil
 }

@@ -67,7 +67,8 @@ type Options struct {
 	Limits       Limits
 	// Resolve gives a session its tenant's model, env, instruction, tools, plugins and limits. It is
 	// called as each run starts or resumes, and for each call of the session's children. An error fails
-	// the run and discards its prompts, unless it is from [TryLater]. It must be safe for concurrent use.
+	// the run and discards its prompts, unless it is from [TryLater]. A run with open calls, or a
+	// background call, is parked after any error. Resolve must be safe for concurrent use.
 	Resolve func(ctx context.Context, meta map[string]string) (Profile, error)
 
 	Plugins []plugin.Plugin

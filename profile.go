@@ -25,7 +25,7 @@ type Profile struct {
 
 	// Tools are added to the agent's. One with the name of another takes its place.
 	Tools []tool.Tool
-	// WithoutTools names tools that the session does not have, whoever offers them.
+	// WithoutTools names tools that the session does not have, whoever offers them, but for the runtime's own.
 	// A name that ends in "*" stands for all that start so.
 	WithoutTools []string
 

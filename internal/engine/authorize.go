@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
 	"slices"
 
@@ -28,6 +29,8 @@ func (r *runner) decide(ctx context.Context, next readyCall) (runs bool) {
 	case r.rejected[call] > maxRejections:
 		r.endUnknown(call, "The call went on waiting after its waits were rejected.", false)
 	case t == nil && (!call.Started || call.Idempotent) && !r.view.tools.has(call.Name) && !isAnswered(call) && r.leaveForLater(r.missingTool(call.Name)):
+	case t == nil && len(call.StepAnswers) > 0:
+		r.endUnknown(call, fmt.Sprintf("The session no longer has the tool %q, so the call stopped partway.", call.Name), false)
 	case call.Started && (!call.Idempotent || t == nil || !t.Idempotent && !t.Durable):
 		r.endUnknown(call, "The process ended while the call was running.", true)
 	case r.useAnswer(ctx, call):

@@ -161,7 +161,7 @@ func (b *background) prepare(ctx context.Context, own *session) (release func(),
 	if own.view.update(b.engine, b.host); err == nil {
 		err = cmp.Or(own.checkRequired(), own.updateToolbox())
 	}
-	return b.host.Hold(), err
+	return b.host.Hold(), own.view.laterIfUnresolved(err)
 }
 
 // cancelCall has a call end as soon as it can, and reports whether it was open.

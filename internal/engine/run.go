@@ -185,6 +185,9 @@ func (r *run) prepare(ctx context.Context) (err error) {
 	r.view.setup, err = r.host.Prepare(ctx, r.state)
 	r.view.update(r.engine, r.host)
 	r.journal.readNewInput(ctx)
+	if begun := r.fold.Run; begun != nil && begun.Batch != nil {
+		err = r.view.laterIfUnresolved(err)
+	}
 	return cmp.Or(r.checkRequired(), err)
 }
 

@@ -65,7 +65,7 @@ func (s *session) updateToolbox() error {
 			box.callable[name] = t
 		}
 	}
-	own := batch.External(external)
+	own := slices.DeleteFunc(batch.External(external), func(t tool.Tool) bool { return key.profile.Withholds(t.Name) })
 	if len(box.hidden) > 0 || len(s.fold.Revealed) > 0 {
 		own = append(own, toolsearch.Tool(slices.Concat(box.hidden.Definitions(), s.revealed(box.callable))))
 	}

@@ -3,6 +3,7 @@ package engine
 import (
 	"cmp"
 	"encoding/json"
+	"errors"
 	"math"
 	"slices"
 
@@ -68,6 +69,14 @@ func (v *view) update(e *Engine, host Host) {
 
 // isUnresolved reports whether the resolver has failed, so that the session's own plugins may be missing.
 func (v *view) isUnresolved() bool { return v.Resolve != nil && v.profile == nil }
+
+// laterIfUnresolved makes the resolver's failure one that passes, for work whose open calls an end would lose.
+func (v *view) laterIfUnresolved(err error) error {
+	if coded, ok := errors.AsType[*Error](err); !ok || coded.Code != CodeHook || !v.isUnresolved() || isLater(err) {
+		return err
+	}
+	return Errorf(CodeHook, "%w", &Later{Err: err})
+}
 
 // modelEnv returns the env in which the model looks for its key, and whether it may look nowhere else.
 func (v *view) modelEnv() (env map[string]string, only bool) {
