@@ -203,6 +203,23 @@ func TestToolsAndSubagentsStayInTheirTenant(t *testing.T) {
 	expect.Contains(t, promptAs(t, agent, "acme", "", `exec_command {"command":"echo [$REGION][$OPENAI_API_KEY]"}`).Text, "[north][]")
 }
 
+func TestWarningsOfTenantsFolders(t *testing.T) {
+	project(t, map[string]string{
+		"data/acme/sub/notes": "", "data/globex/notes": "", "tenants/short.yml": "{}",
+		"tenants/acme.yaml": "permissions: {workspace: ../data/acme}", "tenants/globex.yaml": "permissions: {workspace: ../data/globex}",
+		"tenants/blind.yaml": "tools: {without: [file.read, file.list, file.grep]}",
+	})
+	warnings := func() string {
+		return strings.Join(load(t, "model: ollama/m\ntenants: tenants", config.Overrides{}).Warnings(), "\n")
+	}
+	expect.Contains(t, warnings(), "short.yml is not a tenant's file: rename it to short.yaml")
+	expect.Equal(t, strings.Contains(warnings(), "workspace"), false, warnings())
+
+	write(t, "tenants/plain.yaml", "{}")
+	write(t, "tenants/inner.yaml", "permissions: {workspace: ../data/acme/sub}")
+	expect.Contains(t, warnings(), "Tenant globex: Its workspace lies in that of tenant plain", "Tenant inner: Its workspace lies in that of tenant acme")
+}
+
 // lockedLog is a log that can be read while it is written.
 type lockedLog struct {
 	mu   sync.Mutex
