@@ -117,8 +117,10 @@ func (l *loader) checkUserLists(users userKeys) {
 			case list == "meta" && (name == "user" || name == "tenant"):
 				l.yaml.Report(key, "%q comes from the user's token, and cannot be opened", name)
 			case (list == "approve" || list == "hide_results" || list == "workflows") && !l.matchesTool(builtin.ToolName(name), known):
-				// A program or a tenant may add tools, so this is no error.
-				l.warnings = append(l.warnings, fmt.Sprintf("In auth.users.%s, %q is none of the tools that the file gives the agent%s", list, name, cmp.Or(yamlfile.Suggest(name, known), ".")))
+				// A program may add tools, so this is no error. With tenants, who have their own, only a likely slip is reported.
+				if suggestion := yamlfile.Suggest(name, known); suggestion != "" || l.keys.Tenants == nil {
+					l.warnings = append(l.warnings, fmt.Sprintf("In auth.users.%s, %q is none of the tools that the file gives the agent%s", list, name, cmp.Or(suggestion, ".")))
+				}
 			}
 		}
 	}

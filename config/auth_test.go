@@ -51,6 +51,13 @@ auth:
 	expect.Contains(t, strings.Join(file.Warnings(), "\n"), "SIGNING has under 32 bytes", "share their memories", `did you mean "read_file"`)
 }
 
+func TestUsersMayApproveAToolThatOnlyATenantHas(t *testing.T) {
+	project(t, map[string]string{"tenants/acme.yaml": "tools: {external: [{name: pay}]}"})
+	const text = "model: ollama/m\nauth: {users: {approve: [pay]}}\n"
+	expect.Contains(t, strings.Join(load(t, text, config.Overrides{}).Warnings(), "\n"), `"pay" is none of the tools`)
+	expect.Equal(t, len(load(t, text+"tenants: tenants", config.Overrides{}).Warnings()), 0)
+}
+
 func TestMistakesInAuth(t *testing.T) {
 	project(t, nil)
 	for text, want := range map[string]string{
