@@ -3,6 +3,7 @@ package heddle
 import (
 	"context"
 	"encoding/json"
+	"errors"
 
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
@@ -40,27 +41,41 @@ func (s *Session) Signal(ctx context.Context, signal Signal) error {
 	if err != nil {
 		return errorf(CodeInvalid, "%w", err)
 	}
-	room := maxSignals
-	err = s.inspect(ctx, func(_ journal.Head, f *fold.Session) {
-		room -= len(f.Signals)
+	key := ""
+	if signal.IdempotencyKey != "" {
+		key = event.SignalKey(signal.Name, signal.IdempotencyKey)
+	}
+	for err = errMovedOn; errors.Is(err, errMovedOn); {
+		err = s.submitSignal(ctx, key, stored)
+	}
+	return err
+}
+
+// submitSignal stores a signal if the session has room for it.
+func (s *Session) submitSignal(ctx context.Context, key string, signal *event.Signal) error {
+	var kept int
+	var seq int64
+	err := s.inspect(ctx, func(_ journal.Head, f *fold.Session) {
+		kept, seq = len(f.Signals), f.Seq
 		for _, wait := range f.Calls().Waits() {
 			if wait.Pending.Kind == tool.WaitSignal && wait.Pending.Name == signal.Name {
-				room = maxSignals // those that nobody wants must not keep out one that is awaited
+				kept = 0 // those that nobody wants must not keep out one that is awaited
 			}
 		}
 	})
 	if err != nil {
 		return err
 	}
-	key := ""
-	if signal.IdempotencyKey != "" {
-		key = event.SignalKey(signal.Name, signal.IdempotencyKey)
-	}
-	_, err = s.submit(ctx, key, func(_ journal.Head, in event.Inbox) (*event.Entry, error) {
-		if _, unread := in.Without(func(e event.Entry) bool { return e.Signal != nil }); len(unread) >= room {
+	_, err = s.submit(ctx, key, func(head journal.Head, in event.Inbox) (*event.Entry, error) {
+		_, unread := in.Without(func(e event.Entry) bool { return e.Signal != nil })
+		switch held, since := kept+len(unread), int(head.Seq-seq); {
+		case held+since < maxSignals: // even if each event since has kept one
+			return &event.Entry{Format: 2, Signal: signal}, nil
+		case since > 0:
+			return nil, errMovedOn
+		default:
 			return nil, errorf(CodeQueueFull, "session %q already keeps %d signals that nothing has taken", s.ID(), maxSignals)
 		}
-		return &event.Entry{Format: 2, Signal: stored}, nil
 	})
 	return err
 }
