@@ -13,6 +13,7 @@ import (
 	"os"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/toolkit/mcp"
 )
@@ -50,6 +51,8 @@ type File struct {
 	summaryModel *endpoint
 	permissions  permissions
 	servers      []mcp.Server
+	// guardrails are the plugins that even a read-only agent has, since it may import.
+	guardrails []plugin.Plugin
 	// parent is set in a sub-agent's File.
 	parent    *File
 	subagents []subagentFile

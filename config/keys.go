@@ -22,6 +22,7 @@ type agentKeys struct {
 	ContextPolicy policyKeys     `key:"context_policy" doc:"Trimming, read-back and deferred tools."`
 	Limits        limitKeys      `key:"limits" doc:"Bounds on runs, calls and sessions."`
 	Guard         guardKeys      `key:"guard" doc:"Stops a model that repeats a failing call."`
+	Redact        *redactKeys    `key:"redact" doc:"Keeps card numbers, emails and your own patterns out of the store and from the model."`
 	Permissions   permissionKeys `key:"permissions" doc:"Where tools work, and which calls need approval."`
 	Command       shellKeys      `key:"command" doc:"The sandbox of exec_command."`
 	Session       sessionKeys    `key:"session" doc:"Where sessions are kept."`

@@ -99,6 +99,7 @@ func (l *loader) build() (*File, error) {
 	l.checkWithinParent()
 	l.loadMCP()
 	l.loadPlugins()
+	l.loadRedact()
 	l.loadWebhooks()
 	l.loadSubagents()
 	l.loadTools()

@@ -22,7 +22,7 @@ type OpenOptions struct {
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// ReadOnly is for looking at and tidying sessions and memories. The agent
-	// starts no plugin, works on no run and fires no scheduled job.
+	// starts no plugin but redact, works on no run and fires no scheduled job.
 	ReadOnly bool
 	// Customize may change the final options, just before the agent is made.
 	// It is not applied to sub-agents.
@@ -147,7 +147,7 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 		o.Instrument(&options)
 	}
 	if o.ReadOnly {
-		options.Dispatcher = idleDispatcher{}
+		options.Dispatcher, options.Plugins = idleDispatcher{}, slices.Clone(f.guardrails)
 		return options, nil
 	}
 	if options.Plugins, err = f.plugins(p.index); err == nil && !o.withoutWebhooks {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -87,6 +88,7 @@ func (f *File) memoryOptions(index memory.Index) memory.Options {
 
 // plugins returns all but the sub-agents' and the webhooks'. None starts until an agent has it.
 func (f *File) plugins(index memory.Index) (plugins []plugin.Plugin, err error) {
+	plugins = slices.Clone(f.guardrails)
 	add := func(p plugin.Plugin, problem error) { plugins, err = append(plugins, p), errors.Join(err, problem) }
 	if f.keys.MCP != nil {
 		add(mcp.New(f.mcpOptions()))

@@ -88,6 +88,7 @@ func (f *File) pluginSettings() pluginSettings {
 	settings := pluginSettings{
 		"mcp":    {f.keys.MCP, f.servers, f.permissions.tools, f.permissions.denied, f.env},
 		"memory": {f.memoryOptions(nil)},
+		"redact": {f.keys.Redact},
 		"todo":   {},
 		"goal":   {f.keys.Goal},
 	}

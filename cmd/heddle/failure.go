@@ -56,7 +56,7 @@ func codeOf(err error) heddle.Code {
 // exitOf tells a mistake in the command or the configuration from any other end.
 func exitOf(code heddle.Code) int {
 	switch code {
-	case heddle.CodeInvalid, heddle.CodeNotFound, heddle.CodeExists, heddle.CodeArchived,
+	case heddle.CodeInvalid, heddle.CodeBlocked, heddle.CodeNotFound, heddle.CodeExists, heddle.CodeArchived,
 		heddle.CodeAnswered, heddle.CodeNoModel, codeMissingKey, codeUsage, codeConfig, codeUntrusted:
 		return exitUsage
 	case codeInterrupted:
