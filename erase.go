@@ -63,7 +63,7 @@ func (a *Agent) Erase(ctx context.Context, opts EraseOptions) (Erased, error) {
 	if err != nil {
 		return Erased{}, erasureError(err)
 	}
-	return erasedOf(record, opts.DryRun), nil
+	return erasedOf(record), nil
 }
 
 // check refuses what an unset variable leaves, which would name everyone or no one.
@@ -131,14 +131,11 @@ func (a *Agent) erasers(ctx context.Context) (team erasure.Team, err error) {
 }
 
 func (a *Agent) forErasure() erasure.Agent {
-	return erasure.Agent{
-		ID: a.ID(), Store: a.store, Plugins: a.Plugins(), Heads: a.heads, Stop: a.live.StopAll,
-		Forget: func(id string) { _ = a.live.Retire(id, func() error { return nil }) },
-	}
+	return erasure.Agent{ID: a.ID(), Store: a.store, Live: a.live, Plugins: a.Plugins(), Heads: a.heads}
 }
 
-func erasedOf(record *erasure.Record, dryRun bool) Erased {
-	erased := Erased{DryRun: dryRun, Sessions: []SessionRef{}, Jobs: []string{}, Removed: record.Removed, Kept: append([]string{}, record.Kept...)}
+func erasedOf(record *erasure.Record) Erased {
+	erased := Erased{DryRun: record.DryRun, Sessions: []SessionRef{}, Jobs: []string{}, Removed: record.Removed, Kept: append([]string{}, record.Kept...)}
 	for _, agent := range slices.Sorted(maps.Keys(record.Sessions)) {
 		for _, id := range slices.Sorted(maps.Keys(record.Sessions[agent])) {
 			session := record.Sessions[agent][id]

@@ -20,6 +20,7 @@ import (
 	"net/http"
 	"net/url"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/oauth2"
 
@@ -136,6 +137,16 @@ func (a *Agent) SetInstruction(ctx context.Context, text string) error {
 // Reload has the server apply its changed configuration. If that is wrong, the
 // error is a [heddle.ErrInvalid] that names the cause, and the old one stays.
 func (a *Agent) Reload(ctx context.Context) error { return do(ctx, a, api.Reload, api.None{}) }
+
+// Erase is [heddle.Agent.Erase]. It needs the operator's token.
+func (a *Agent) Erase(ctx context.Context, opts heddle.EraseOptions) (heddle.Erased, error) {
+	for name, value := range opts.Meta {
+		if !utf8.ValidString(name) || !utf8.ValidString(value) { // JSON would turn it into another owner's
+			return heddle.Erased{}, api.Errorf(heddle.CodeInvalid, "meta %.140q must be UTF-8", name)
+		}
+	}
+	return call(ctx, a, api.Erase, api.EraseParams{EraseOptions: api.EraseOptions(opts)})
+}
 
 // Plugins is a remote agent's plugins.
 type Plugins struct{ agent *Agent }

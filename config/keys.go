@@ -26,6 +26,7 @@ type agentKeys struct {
 	Permissions   permissionKeys `key:"permissions" doc:"Where tools work, and which calls need approval."`
 	Command       shellKeys      `key:"command" doc:"The sandbox of exec_command."`
 	Session       sessionKeys    `key:"session" doc:"Where sessions are kept."`
+	Retention     retentionKeys  `key:"retention" doc:"When sessions are archived and deleted."`
 	State         stateKeys      `key:"state" doc:"The state that tools share."`
 	Tools         toolKeys       `key:"tools" doc:"What the model can call."`
 	MCP           *mcpKeys       `key:"mcp" doc:"Tools from MCP servers."`

@@ -95,6 +95,7 @@ func (l *loader) build() (*File, error) {
 	l.loadSlots()
 	l.loadSession()
 	l.loadTenants()
+	l.loadRetention()
 	l.loadWorkspace()
 	l.checkWithinParent()
 	l.loadMCP()

@@ -22,8 +22,11 @@ type OpenOptions struct {
 	// Logger defaults to [slog.Default].
 	Logger *slog.Logger
 	// ReadOnly is for looking at and tidying sessions and memories. The agent
-	// starts no plugin but redact, works on no run and fires no scheduled job.
+	// starts no plugin but redact, works on no run, fires no scheduled job and applies no retention.
 	ReadOnly bool
+	// ForErasure, with ReadOnly, adds what [heddle.Agent.Erase] must reach: the
+	// memory plugin, and the sub-agents with theirs.
+	ForErasure bool
 	// Customize may change the final options, just before the agent is made.
 	// It is not applied to sub-agents.
 	Customize func(*heddle.Options) error
@@ -147,8 +150,11 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 		o.Instrument(&options)
 	}
 	if o.ReadOnly {
-		options.Dispatcher, options.Plugins = idleDispatcher{}, slices.Clone(f.guardrails)
-		return options, nil
+		options.Dispatcher, options.Retention, options.Plugins = idleDispatcher{}, heddle.Retention{}, slices.Clone(f.guardrails)
+		if o.ForErasure {
+			options.Plugins, err = f.erasingPlugins(p, o)
+		}
+		return options, err
 	}
 	if options.Plugins, err = f.plugins(p.index); err == nil && !o.withoutWebhooks {
 		var webhooks []plugin.Plugin

@@ -89,6 +89,7 @@ var accessRows = map[string]accessRow{
 
 	"agent.get":          {open: "user reader worker"},
 	"agent.reload":       {},
+	"agent.erase":        {params: `{"meta":{"user":"nobody"}}`},
 	"env.list":           {open: "reader"},
 	"env.set":            {params: `{"env":{"A":"b"}}`},
 	"env.patch":          {params: `{"env":{"A":"c"}}`},

@@ -81,6 +81,9 @@ func (s *Server) readParams(w http.ResponseWriter, r *http.Request, path map[str
 	if last := r.Header.Get("Last-Event-ID"); last != "" && e.Follow != nil {
 		query.Set("after", last)
 	}
+	if e.Name == api.Erase.Name && len(query) > 0 { // to pass over ?dry_run=true would erase
+		return api.Errorf(heddle.CodeInvalid, "an erasure takes no query: put meta and dry_run in the body")
+	}
 	if err := e.Fill(params, path, query); err != nil || e.Upload != nil {
 		return err
 	}

@@ -185,6 +185,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(204, "DELETE /v1/sessions/{id}", "")
 	f.want(200, "POST", "/v1/sessions/s2/archive", "")
 	call(200, "DELETE /v1/archive", "", `{"removed":["s2"]}`)
+	call(200, "POST /v1/erase", `{"meta":{"user":"u"}}`, `"session_id":"s3"`, `"kept":[]`)
 
 	for path, methods := range doc.Paths {
 		for method, op := range methods {

@@ -101,6 +101,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.serveCommand(),
 		a.healthCommand(),
 		a.memoryCommand(),
+		a.eraseCommand(),
 	)
 	root.SetOut(a.stdout)
 	root.SetErr(a.stderr)

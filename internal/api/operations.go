@@ -83,6 +83,8 @@ var (
 	SetInstruction = Op[InstructionParams, None]{"instruction.set", put, "/v1/instruction", noContent, "Replace the agent's instruction"}
 	Reload         = Op[None, None]{"agent.reload", post, "/v1/reload", noContent, "Apply the changed configuration, or keep the old one if it is wrong"}
 
+	Erase = Op[EraseParams, heddle.Erased]{"agent.erase", post, "/v1/erase", ok, "Stop and delete all that is one owner's"}
+
 	ListPlugins = Op[None, Page[plugin.Info]]{"plugins.list", get, "/v1/plugins", ok, "List the plugins with their status and actions"}
 	RunAction   = Op[ActionParams, json.RawMessage]{"plugins.run_action", post, "/v1/plugins/{name}/actions/{action}", ok, "Run a plugin's action"}
 

@@ -79,3 +79,14 @@ type ForkOptions struct {
 	ID    string `json:"id,omitzero" minLength:"1" doc:"The copy's id. The default is a new one."`
 	Steps int    `json:"steps,omitzero" doc:"How many of the first steps to keep. The default is all that are finished."`
 }
+
+// EraseParams are those of [Erase].
+type EraseParams struct {
+	EraseOptions `body:""`
+}
+
+// EraseOptions is the wire form of [heddle.EraseOptions].
+type EraseOptions struct {
+	Meta   map[string]string `json:"meta" doc:"Names the owner. A session must have all of these values."`
+	DryRun bool              `json:"dry_run,omitzero" doc:"Report what would be removed, and change nothing."`
+}

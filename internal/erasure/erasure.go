@@ -11,6 +11,7 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/heddle/heddle/internal/live"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
@@ -26,13 +27,10 @@ var ErrBusy = errors.New("the owner keeps creating sessions: revoke their access
 type Agent struct {
 	ID      string
 	Store   journal.Store
+	Live    *live.Sessions
 	Plugins *plugin.Registry
 	// Heads yields the agent's sessions that match a query.
 	Heads func(ctx context.Context, query journal.Query) iter.Seq2[journal.Head, error]
-	// Stop asks for all of a session's work to end. The session may be another agent's in Store.
-	Stop func(ctx context.Context, id journal.ID) error
-	// Forget drops what the process has in memory of a session that is gone.
-	Forget func(session string)
 }
 
 // Team is an agent, which keeps the records of erasures, followed by those that it has adopted.
@@ -41,19 +39,20 @@ type Team []Agent
 // Preview returns what an erasure would remove, and changes nothing.
 func (t Team) Preview(ctx context.Context, meta map[string]string) (*Record, error) {
 	r := newRecord(meta)
+	r.DryRun = true
 	for _, agent := range t {
 		if _, err := agent.survey(ctx, r); err != nil {
 			return nil, err
 		}
 	}
-	return r, t.askPlugins(ctx, r, true)
+	return r, t.askPlugins(ctx, r)
 }
 
 // Finish carries out an erasure that [Team.Begin] has recorded. Each part can be repeated, and
 // the record goes last, so after a crash or an error another call goes on where this one stopped.
 // A session or a plugin that fails does not keep the others from being erased.
 func (t Team) Finish(ctx context.Context, r *Record) error {
-	err := errors.Join(t.eraseSessions(ctx, r), t.askPlugins(ctx, r, false), t.save(ctx, r))
+	err := errors.Join(t.eraseSessions(ctx, r), t.askPlugins(ctx, r), t.save(ctx, r))
 	for _, agent := range t.byStore() {
 		err = errors.Join(err, eraserOf(agent).Scrub(ctx))
 	}
@@ -109,7 +108,7 @@ func (t Team) erase(ctx context.Context, agent Agent, id journal.ID, r *Record) 
 	for _, member := range family {
 		for _, its := range t {
 			if its.ID == member.ID.Agent {
-				its.Forget(member.ID.Session)
+				_ = its.Live.Retire(member.ID.Session, func() error { return nil })
 			}
 		}
 	}
@@ -133,44 +132,6 @@ func (a Agent) survey(ctx context.Context, r *Record) (ids []journal.ID, err err
 	}
 	return ids, nil
 }
-
-// askPlugins fires [plugin.Erase] on each agent.
-func (t Team) askPlugins(ctx context.Context, r *Record, dryRun bool) (problems error) {
-	for _, agent := range t {
-		asked := plugin.Erasure{Meta: maps.Clone(r.Meta), Sessions: r.sessionsOf(agent.ID), DryRun: dryRun, Removed: map[string]int{}}
-		erasure, err := plugin.Erase.Run(ctx, agent.Plugins, asked)
-		if err != nil {
-			erasure = asked // which has the counts of the handlers before the one that failed
-		}
-		if err = errors.Join(err, checkStarted(agent.Plugins)); err != nil {
-			problems = errors.Join(problems, &PluginError{agent.ID, err})
-		}
-		for kind, count := range erasure.Removed {
-			r.Removed[kind] += count
-		}
-		r.Kept = append(r.Kept, erasure.Kept...)
-	}
-	return problems
-}
-
-// checkStarted finds the plugins that keep something of owners, and cannot be asked.
-func checkStarted(plugins *plugin.Registry) (problems error) {
-	for _, info := range plugins.List() {
-		if info.State != plugin.StateReady && slices.Contains(info.Points, "owner.erase") {
-			problems = errors.Join(problems, fmt.Errorf("%w: %q: %s", plugin.ErrNotReady, info.Name, info.LastError))
-		}
-	}
-	return problems
-}
-
-// PluginError is the failure of an agent's plugins to erase what they keep.
-type PluginError struct {
-	agent string
-	err   error
-}
-
-func (e *PluginError) Error() string { return fmt.Sprintf("agent %q: %v", e.agent, e.err) }
-func (e *PluginError) Unwrap() error { return e.err }
 
 // byStore returns the first agent of each store.
 func (t Team) byStore() (agents []Agent) {

@@ -42,7 +42,7 @@ func (a Agent) halt(ctx context.Context, id journal.ID) (family []journal.Member
 				if lease, err = a.Store.Acquire(ctx, member.ID); err == nil {
 					leases[member.ID] = lease
 				} else if errors.Is(err, journal.ErrLeased) {
-					writing, err = true, a.Stop(ctx, member.ID)
+					writing, err = true, a.Live.StopAll(ctx, member.ID)
 				}
 			}
 			if ignoreGone(err) != nil {
@@ -83,7 +83,7 @@ func (s plainStore) Erase(ctx context.Context, id journal.ID) error {
 		if !errors.Is(err, journal.ErrRunning) || time.Now().After(deadline) {
 			return err
 		}
-		if err := errors.Join(s.agent.Stop(ctx, id), sleep(ctx, poll)); err != nil {
+		if err := errors.Join(s.agent.Live.StopAll(ctx, id), sleep(ctx, poll)); err != nil {
 			return err
 		}
 	}

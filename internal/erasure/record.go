@@ -18,7 +18,8 @@ const space = "erasures"
 // Record is an erasure and what it has found. Sessions are stored in it before
 // they are deleted, so that the report and the plugins know them after a crash.
 type Record struct {
-	Meta map[string]string `json:"meta"`
+	Meta   map[string]string `json:"meta"`
+	DryRun bool              `json:"-"`
 	// Sessions are by agent and then by id.
 	Sessions map[string]map[string]Session `json:"sessions"`
 	// Removed and Kept are what the plugins have reported.
@@ -55,6 +56,7 @@ func (r *Record) add(family []journal.Member) {
 	}
 }
 
+// sessionsOf returns the meta of an agent's sessions, by their ids.
 func (r *Record) sessionsOf(agent string) map[string]map[string]string {
 	sessions := map[string]map[string]string{}
 	for id, session := range r.Sessions[agent] {

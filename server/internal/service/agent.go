@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
@@ -73,4 +74,8 @@ func (s service) cancelJob(ctx context.Context, in api.Job) (schedule.Job, error
 
 func (s service) deleteJob(ctx context.Context, in api.Job) (api.None, error) {
 	return api.None{}, s.agent.Schedule().Delete(ctx, in.JobID)
+}
+
+func (s service) erase(ctx context.Context, in api.EraseParams) (heddle.Erased, error) {
+	return s.agent.Erase(ctx, heddle.EraseOptions(in.EraseOptions))
 }

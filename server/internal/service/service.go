@@ -81,6 +81,7 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		call(api.PatchEnv, s.patchEnv),
 		call(api.GetInstruction, s.instruction),
 		call(api.SetInstruction, s.setInstruction),
+		call(api.Erase, s.erase),
 		call(api.ListPlugins, s.plugins),
 		call(api.RunAction, s.runAction),
 		call(api.AddJob, s.addJob),
