@@ -41,6 +41,10 @@ func fill(t *testing.T, storage storage) {
 	s.usePlugins()
 	s.close()
 
+	s = openShop(t, storage, withDurableTools)
+	lapsed := s.leaveDurableCalls()
+	s.close()
+
 	crashing := storage
 	crashing.store = crashingStore{storage.store}
 	s = openShop(t, crashing, working)
@@ -55,6 +59,7 @@ func fill(t *testing.T, storage storage) {
 
 	s = openShop(t, storage, withoutWorkers)
 	s.leaveInputUnread()
+	s.leaveDurableInputUnread(lapsed)
 	s.close()
 }
 
