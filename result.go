@@ -47,7 +47,9 @@ type Result struct {
 	RunID      string     `json:"run_id"`
 	Phase      Phase      `json:"phase"`
 	StopReason StopReason `json:"stop_reason,omitzero"`
-	// Text is that of the last reply.
+	// Workflow names the tool of a [Workflow], once it has begun.
+	Workflow string `json:"workflow,omitzero"`
+	// Text is that of the last reply, or the result of a workflow's tool.
 	Text string `json:"text"`
 	// Output is the text as checked JSON, if the run had an output schema.
 	Output json.RawMessage `json:"output,omitzero"`
@@ -72,7 +74,7 @@ type Result struct {
 
 func resultOf(session, run string, phase Phase, o *event.Outcome) Result {
 	result := Result{
-		SessionID: session, RunID: run, Phase: phase, StopReason: StopReason(o.Reason),
+		SessionID: session, RunID: run, Phase: phase, StopReason: StopReason(o.Reason), Workflow: o.Workflow,
 		Text: o.Text, Output: o.Output, State: o.State, Failures: o.Failures, Warnings: slices.Clone(o.Warnings),
 		Conflicts: append([]string{}, o.Conflicts...), Pending: append([]tool.Pending{}, o.Pending...),
 		Steps: o.Steps, Usage: o.Usage, CompactionUsage: o.Compaction,

@@ -142,8 +142,7 @@ func follow[In any](ctx context.Context, a *Agent, op api.Stream[In], after int6
 				switch at.After = max(at.After, e.Seq); e.Type {
 				case heddle.EventText, heddle.EventReasoning:
 					drafting = e.RunID
-				case heddle.EventStep: // which comes between the deltas and their reply
-				default:
+				case heddle.EventReply, heddle.EventReset: // other events, such as a background call's, may come between deltas
 					drafting = ""
 				}
 				if !yield(e.Local(), nil) {

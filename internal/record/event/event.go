@@ -187,6 +187,8 @@ type Outcome struct {
 	Steps      int             `json:"steps"`
 	Usage      model.Usage     `json:"usage"`
 	Compaction model.Usage     `json:"compaction_usage,omitzero"`
+	// Workflow names the tool of a run that has no model.
+	Workflow string `json:"workflow,omitzero"`
 }
 
 // NewID returns a prefix followed by 100 random bits.

@@ -10,7 +10,7 @@ import (
 
 // checkpointVersion changes whenever [Session] or the way it folds does. A
 // checkpoint of another version is ignored.
-const checkpointVersion = 11
+const checkpointVersion = 12
 
 // checkpoint is a stored fold, kept in [journal.Commit.Snapshot].
 type checkpoint struct {

@@ -35,6 +35,8 @@ type Run struct {
 	// Parked holds from then until the run's next event.
 	Postponed *event.Postponed `json:",omitzero"`
 	Parked    bool             `json:",omitzero"`
+	// Workflow names the tool of a run that has no model.
+	Workflow string `json:",omitzero"`
 	// Input is the text of the first prompt, and Text that of the last reply.
 	Input, Text string
 	Schema      json.RawMessage `json:",omitzero"`
@@ -81,7 +83,7 @@ func (s *Session) Outcome() *event.Outcome {
 	return &event.Outcome{
 		Text: run.Text, State: s.State.Shown(), Pending: run.Batch.Pending(),
 		Conflicts: slices.Clone(run.Conflicts), Failures: slices.Clone(run.Failures), Warnings: slices.Clone(run.Warnings),
-		Steps: run.Steps, Usage: run.Usage, Compaction: run.CompactionUsage,
+		Steps: run.Steps, Usage: run.Usage, Compaction: run.CompactionUsage, Workflow: run.Workflow,
 	}
 }
 
@@ -150,6 +152,7 @@ func (s *Session) input(in *event.Input) (err error) {
 
 func (s *Session) called(called *event.Called) (err error) {
 	s.Run.Batch = Batch{{ID: called.ID, Key: called.ID, Name: called.Name, Arguments: string(called.Arguments)}}
+	s.Run.Workflow = called.Name
 	s.setTitle(called.Name)
 	s.State, err = s.State.Replay(called.Changes)
 	return err

@@ -3,7 +3,7 @@
 // A thread is a session. The client sends its whole conversation each time, but
 // the journal is the record, so only what is new is taken: the user's last
 // messages, results of the client's tools, and answers to interrupts. One of the
-// protocol's runs lasts until the session's run ends or waits.
+// protocol's runs lasts until the session's run ends or waits for the client.
 package agui
 
 import (
@@ -15,6 +15,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/server/internal/service"
 	"github.com/heddle/heddle/tool"
 )
@@ -44,6 +45,9 @@ func Start(ctx context.Context, agent *heddle.Agent, access *service.Access, in 
 		s.send(Event{Type: "RUN_STARTED", ThreadID: in.ThreadID, RunID: in.RunID, ProtocolVersion: "1.0"})
 		err := r.follow(ctx, s)
 		if s.discardDraft(); err == nil {
+			err = r.reportBackground(ctx, s)
+		}
+		if err == nil {
 			s.finish()
 		} else if !s.gone {
 			yield(Event{}, access.Failure(ctx, err))
@@ -80,7 +84,7 @@ func (r *request) prepare(ctx context.Context, agent *heddle.Agent, t turn) (err
 	if err != nil || len(t.fresh) == 0 {
 		return err
 	}
-	prompt, err := r.prompt(ctx, t, r.session, r.before.Messages)
+	prompt, err := r.prompt(ctx, t, r.session, r.before)
 	if err != nil {
 		return err
 	}
@@ -122,12 +126,18 @@ func (r *request) submit(ctx context.Context, answers map[string]tool.Answer) er
 		r.runID = run.ID()
 		r.continues = slices.ContainsFunc(r.Messages, func(m message) bool { return strings.HasPrefix(m.ID, r.runID) })
 	}
-	for id, answer := range answers {
-		run, err := r.session.Answer(ctx, id, answer)
-		if err == nil {
-			r.runID, r.continues = run.ID(), true
-		} else if !errors.Is(err, heddle.ErrAnswered) {
+	for _, wait := range r.before.Pending {
+		answer, given := answers[wait.ID]
+		if !given {
+			continue
+		}
+		run, err := r.session.Answer(ctx, wait.ID, answer)
+		if err != nil && !errors.Is(err, heddle.ErrAnswered) {
 			return err
+		}
+		// A background call has left its run behind, and a new prompt's run comes after a workflow.
+		if err == nil && wait.Background == "" && (r.runID == "" || r.runID == run.ID() || !event.IsWorkflow(run.ID())) {
+			r.runID, r.continues = run.ID(), true
 		}
 	}
 	return nil
@@ -176,7 +186,27 @@ func (r *request) follow(ctx context.Context, s *stream) error {
 	if err != nil {
 		return err
 	}
-	for e, err := range r.access.ShowEvents(ctx, run.Events(ctx)) {
+	for after, seen := run.After(), r.before.Seq; ; after = max(after, s.seq) {
+		if err := r.relay(ctx, s, run.EventsAfter(ctx, after)); err != nil || s.gone {
+			return err
+		}
+		if s.result == nil || s.result.RunID != r.runID {
+			if err := r.lookAhead(ctx, s, run); err != nil {
+				return err
+			}
+		}
+		if s.isOver() {
+			return nil
+		}
+		if seen, err = r.nextEvent(ctx, max(seen, s.seq)); err != nil {
+			return err
+		}
+	}
+}
+
+// relay streams a run's events.
+func (r *request) relay(ctx context.Context, s *stream, events service.Events) error {
+	for e, err := range r.access.ShowEvents(ctx, events) {
 		if err == nil && e.Type == heddle.EventRunRetried {
 			err = r.replayFailed(ctx, s, e.Seq)
 		}

@@ -110,7 +110,14 @@ func shopTools() []tool.Tool {
 	pay := tool.New("pay", "", func(_ context.Context, _ *tool.Call, in payment) (payment, error) { return in, nil })
 	pay.Policy = tool.Always(tool.Confirm)
 	broken := tool.New("broken", "", func(context.Context, *tool.Call, struct{}) (string, error) { return "", errors.New("it broke") })
-	return []tool.Tool{add, pay, broken, ask.New()}
+	ship := tool.Tool{Name: "ship", Durable: true, Run: func(ctx context.Context, call *tool.Call) (tool.Result, error) {
+		if err := tool.Sleep(ctx, call, "pack", time.Millisecond); err != nil {
+			return tool.Result{}, err
+		}
+		courier, err := tool.Await[string](ctx, call, "picked-up", time.Hour)
+		return tool.Text("shipped by " + courier), err
+	}}
+	return []tool.Tool{add, pay, broken, ask.New(), ship, {Name: "print", Background: true}}
 }
 
 var cart = state.NewSlot("cart", state.Append[string]())

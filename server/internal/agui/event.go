@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/tool"
 )
 
 // Event is any of the protocol's events. Its type says which fields are set.
@@ -25,14 +26,21 @@ type Event struct {
 	Messages []message       `json:"messages,omitzero"`
 
 	// Name and Value are those of a CUSTOM event.
-	Name  string        `json:"name,omitzero"`
-	Value *heddle.Delay `json:"value,omitzero"`
+	Name  string      `json:"name,omitzero"`
+	Value customValue `json:"value,omitzero"`
 
 	Result  json.RawMessage `json:"result,omitzero"`
 	Outcome outcome         `json:"outcome,omitzero"`
 	Usage   []usage         `json:"usage,omitempty"`
 	Message string          `json:"message,omitzero"`
 	Code    string          `json:"code,omitzero"`
+}
+
+// customValue has the fields of one kind of CUSTOM event.
+type customValue struct {
+	*heddle.Delay
+	Calls   []heddle.BackgroundCall `json:"calls,omitzero"`
+	Pending []tool.Pending          `json:"pending,omitzero"`
 }
 
 // Failure returns the event that ends a run with an error.

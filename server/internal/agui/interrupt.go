@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -12,7 +13,7 @@ type interrupt struct {
 	ID             string          `json:"id"`
 	Reason         string          `json:"reason"`
 	Message        string          `json:"message"`
-	ToolCallID     string          `json:"toolCallId"`
+	ToolCallID     string          `json:"toolCallId,omitzero"`
 	ResponseSchema json.RawMessage `json:"responseSchema,omitzero"`
 	ExpiresAt      time.Time       `json:"expiresAt,omitzero"`
 	Metadata       waitDetails     `json:"metadata"`
@@ -35,13 +36,18 @@ type approval struct {
 const approvalSchema = `{"type":"object","required":["approved"],"properties":{` +
 	`"approved":{"type":"boolean"},"editedArgs":{"type":"object"},"always":{"type":"boolean"},"reason":{"type":"string"}}}`
 
-func interruptOf(p tool.Pending) interrupt {
+func interruptOf(run string, p tool.Pending) interrupt {
 	i := interrupt{
 		ID: p.ID, Reason: "input_required", Message: p.Prompt, ToolCallID: p.CallID, ExpiresAt: p.ExpiresAt,
 		Metadata: waitDetails{p.Tool, p.Arguments, p.Payload},
 	}
 	if p.Kind == tool.WaitApproval {
 		i.Reason, i.ResponseSchema = "tool_call", json.RawMessage(approvalSchema)
+	}
+	if event.IsWorkflow(run) { // the client knows of no such call
+		if i.ToolCallID = ""; p.Kind == tool.WaitApproval {
+			i.Reason = "confirmation"
+		}
 	}
 	if i.Message == "" {
 		i.Message = p.Tool + " " + string(p.Arguments)
@@ -99,7 +105,7 @@ func (in *Input) answerTo(wait tool.Pending, hasPrompt bool) (*tool.Answer, erro
 			return &answer, err
 		}
 	}
-	if wait.Kind != tool.WaitExternal {
+	if wait.Kind != tool.WaitExternal || wait.Background != "" { // the tool message of a background call has only its handle
 		return nil, nil
 	}
 	for _, m := range slices.Backward(in.Messages) {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 )
@@ -41,12 +42,15 @@ func (in *Input) turn() (t turn, err error) {
 	return t, nil
 }
 
-// prompt joins the turn's messages into one prompt. The session has stored messages so far.
-func (in *Input) prompt(ctx context.Context, t turn, session *heddle.Session, stored int) (heddle.Prompt, error) {
-	last := len(t.fresh) - 1
+// prompt joins the turn's messages into one prompt, for a session that stands as before says.
+func (in *Input) prompt(ctx context.Context, t turn, session *heddle.Session, before heddle.SessionInfo) (heddle.Prompt, error) {
+	last, stored, attempt := len(t.fresh)-1, before.Messages, in.RunID
+	if event.IsWorkflow(before.RunID) && before.Phase != heddle.PhaseTerminal {
+		attempt = before.RunID // a message that is queued behind it comes again with the answers to its interrupts
+	}
 	prompt := heddle.Prompt{
 		State: t.state.Shown(), ExternalTools: in.Tools,
-		IdempotencyKey: fmt.Sprintf("ag-ui:%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", in.RunID, t.fresh[last].ID))),
+		IdempotencyKey: fmt.Sprintf("ag-ui:%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", attempt, t.fresh[last].ID))),
 	}
 	if stored == 0 {
 		prompt.Background = transcript(t.earlier)

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
@@ -50,9 +51,12 @@ func (s *stream) sendMessages() {
 }
 
 func (s *stream) translate(e heddle.Event) error {
+	if e.Seq != 0 && e.RunID == "" { // such as a background call's, whose place in the conversation has its handle
+		return nil
+	}
 	if e.Seq != 0 {
-		// A client that rejoins a parked run is told again why nothing comes.
-		stillParked := e.Seq == s.known && e.Type == heddle.EventRunParked
+		// A client that rejoins a run that is parked or waits is told again why nothing comes.
+		stillParked := e.Seq == s.known && (e.Type == heddle.EventRunParked || e.Type == heddle.EventRunWaiting)
 		if err := s.track(e); err != nil || e.Seq <= s.known && !stillParked {
 			return err
 		}
@@ -75,9 +79,13 @@ func (s *stream) translate(e heddle.Event) error {
 	case heddle.EventReply:
 		s.sendReply(s.replyID(s.replies), e.Message)
 	case heddle.EventCallEnded:
-		s.sendResult(e.Call)
+		if !event.IsWorkflow(e.RunID) { // whose call is not in the conversation
+			s.sendResult(e.Call)
+		}
+	case heddle.EventRunWaiting:
+		s.sendWaits(e.Result)
 	case heddle.EventRetrying, heddle.EventRunParked:
-		s.send(Event{Type: "CUSTOM", Name: string(e.Type), Value: e.Delay})
+		s.send(Event{Type: "CUSTOM", Name: string(e.Type), Value: customValue{Delay: e.Delay}})
 	}
 	return nil
 }
@@ -158,11 +166,12 @@ func (s *stream) outcomeOf(result *heddle.Result) outcome {
 		interrupts []interrupt
 	)
 	for _, wait := range result.Pending {
-		// A sub-agent's external call is not in this conversation, so it needs an interrupt.
-		if wait.Kind == tool.WaitExternal && s.tools[wait.CallID] == wait.Tool {
+		switch {
+		case !needsClient(result.RunID, wait):
+		case wait.Kind == tool.WaitExternal && s.tools[wait.CallID] == wait.Tool:
 			calls = append(calls, wait.CallID)
-		} else {
-			interrupts = append(interrupts, interruptOf(wait))
+		default: // also a sub-agent's external call, which is not in this conversation
+			interrupts = append(interrupts, interruptOf(result.RunID, wait))
 		}
 	}
 	if len(interrupts) > 0 {

@@ -31,6 +31,7 @@ func TestInChromium(t *testing.T) {
 		"steer, reconnect and stop":          steerReconnectAndStop,
 		"edit, reject and answer":            editRejectAndAnswer,
 		"park, fail and retry":               parkFailAndRetry,
+		"a workflow and background calls":    aWorkflowAndBackgroundCalls,
 		"markup stays text":                  markupStaysText,
 		"sign in, search and archive":        signInSearchAndArchive,
 		"a thousand steps, on a narrow page": aThousandSteps,
@@ -188,6 +189,59 @@ func parkFailAndRetry(t *testing.T, browser context.Context) {
 	p.counts(".retry:not([hidden]), .status .dot", 0)
 	p.counts(".chat .user", 1)
 	expect.Equal(t, paid.Load(), 1, "the payments")
+}
+
+func aWorkflowAndBackgroundCalls(t *testing.T, browser context.Context) {
+	ship := tool.Tool{Name: "ship", Durable: true, Run: func(ctx context.Context, call *tool.Call) (tool.Result, error) {
+		_, err := tool.Step(ctx, call, "pack", func(context.Context, string) (int, error) { return 1, nil })
+		if err == nil {
+			_, err = tool.Approval(ctx, call, "release", "Release the parcel?", time.Hour)
+		}
+		if err == nil {
+			_, err = tool.Await[string](ctx, call, "picked-up", time.Hour)
+		}
+		if err == nil {
+			err = tool.Sleep(ctx, call, "travel", time.Hour)
+		}
+		return tool.Text("delivered"), err
+	}}
+	p := newPage(t, browser, heddle.Options{
+		Model: heddletest.NewModel(
+			heddletest.Reply(heddletest.Call("print", `{"copy":1}`), heddletest.Call("scan", "{}")), heddletest.Say("Under way"), heddletest.Say("Printed")),
+		Tools: []tool.Tool{ship, {Name: "print", Background: true}, {Name: "scan", Background: true}},
+	})
+	ctx := t.Context()
+	p.open("s1", "timeline")
+	session := expect.Value(p.agent.Sessions().Get(ctx, "s1"))(t)
+	expect.Value(session.Call(ctx, heddle.Workflow{Tool: "ship"}))(t)
+	p.sees(".reply footer", "Workflow")
+	p.sees(".event", "Call step endedship: pack")
+	p.sees(".wait", "Release the parcel?")
+	p.counts(".wait textarea, .wait summary", 0)
+	p.press(".wait button", "Approve")
+	p.sees(".status", "Waiting for the signal “picked-up”")
+	p.counts(".wait button", 0)
+	p.check(session.Signal(ctx, heddle.Signal{Name: "picked-up", Value: []byte(`"bike"`)}))
+	p.sees(".status", "Sleeping until")
+	p.counts(".wait button", 0)
+	timer := expect.Value(session.Info(ctx))(t).Pending[0]
+	expect.Value(session.Answer(ctx, timer.ID, tool.Answer{Decision: tool.Approve}))(t)
+	p.sees(".session[data-phase=terminal] .call[data-status=done]", "ship")
+
+	p.enter("#prompt", "Print and scan\r")
+	p.sees(".session[data-phase=terminal] .status", "2 calls in the background")
+	p.sees(".sessions a", "in the background")
+	p.counts(".call[data-status=waiting]", 2)
+	claimed := expect.Value(p.agent.Claim(ctx, heddle.ClaimOptions{Tools: []string{"print"}, Lease: time.Hour}))(t)[0]
+	p.sees(".wait", "Claimed by a worker")
+	p.press(".call:has(fieldset) button", "Cancel")
+	p.sees(".session[data-phase=terminal] .status", "1 call in the background")
+	expect.Value(session.Answer(ctx, claimed.ID, tool.Answer{Result: []byte(`"two pages"`), Claim: claimed.Claim}))(t)
+	p.sees(".session[data-phase=terminal] .reply", "Printed")
+	p.sees(".event", "Background result")
+	p.press(".call[data-status=done] summary", "background bg_1")
+	p.sees(".call pre", "two pages")
+	p.counts(".wait, .status .dot", 0)
 }
 
 func markupStaysText(t *testing.T, browser context.Context) {

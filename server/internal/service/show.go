@@ -9,6 +9,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/server/auth"
 	"github.com/heddle/heddle/state"
@@ -48,6 +49,22 @@ func (a *Access) show(out any) (any, error) {
 	}
 }
 
+// ShowInfo returns a session's description as the caller is to see it.
+func (a *Access) ShowInfo(info heddle.SessionInfo) heddle.SessionInfo {
+	if !a.isUser() {
+		return info
+	}
+	return view{a}.info(info)
+}
+
+// ShowResult returns a run's result as the caller is to see it.
+func (a *Access) ShowResult(result heddle.Result) heddle.Result {
+	if !a.isUser() {
+		return result
+	}
+	return view{a}.result(result)
+}
+
 // ShowEvents returns the events as the caller is to see them, until ctx ends.
 func (a *Access) ShowEvents(ctx context.Context, events Events) Events {
 	return func(yield func(heddle.Event, error) bool) {
@@ -77,7 +94,7 @@ type view struct{ access *Access }
 func (v view) open() *auth.Users { return &v.access.gate.open }
 
 func (v view) event(e heddle.Event) (_ heddle.Event, visible bool) {
-	out := heddle.Event{Type: e.Type, Seq: e.Seq, At: e.At, RunID: e.RunID}
+	out := heddle.Event{Type: e.Type, Seq: e.Seq, At: e.At, RunID: e.RunID, Background: e.Background}
 	switch e.Type {
 	case heddle.EventCreated, heddle.EventDiscarded, heddle.EventRunRetried, heddle.EventReset,
 		heddle.EventCompactionStarted, heddle.EventCompactionCompleted, heddle.EventCompactionFailed:
@@ -95,12 +112,17 @@ func (v view) event(e heddle.Event) (_ heddle.Event, visible bool) {
 		}
 	case heddle.EventStep:
 		out.Step = &heddle.Step{Index: e.Step.Index, RunID: e.Step.RunID, At: e.Step.At, Usage: e.Step.Usage}
-	case heddle.EventCallStarted, heddle.EventCallEnded, heddle.EventCallUndone:
-		out.Call = &heddle.Call{ID: e.Call.ID, Name: e.Call.Name, Result: v.toolResult(e.Call.Result), OutcomeUnknown: e.Call.OutcomeUnknown}
+	case heddle.EventCalled, heddle.EventCallStarted, heddle.EventCallEnded, heddle.EventCallUndone, heddle.EventCallPaused, heddle.EventCallCancelled:
+		out.Call, out.Changes = v.call(e.RunID, e.Call), v.changes(e.Changes)
+	case heddle.EventSignal:
+		if !listed(v.open().Signals, e.Text) {
+			return heddle.Event{}, false
+		}
+		out.Text, out.Answer = e.Text, &tool.Answer{Result: e.Answer.Result, By: e.Answer.By}
 	case heddle.EventCallWaiting:
-		out.Pending = new(v.pending(*e.Pending))
+		out.Pending = new(v.pending(e.RunID, *e.Pending))
 	case heddle.EventAnswered:
-		out.Pending, out.Answer = new(v.pending(*e.Pending)), &tool.Answer{Decision: e.Answer.Decision}
+		out.Pending, out.Answer = new(v.pending(e.RunID, *e.Pending)), &tool.Answer{Decision: e.Answer.Decision}
 		if v.access.MayAnswer(*e.Pending) {
 			out.Answer.Result, out.Answer.Error, out.Answer.By = e.Answer.Result, e.Answer.Error, e.Answer.By
 		}
@@ -117,7 +139,9 @@ func (v view) event(e heddle.Event) (_ heddle.Event, visible bool) {
 }
 
 func (v view) message(m heddle.Message) (_ heddle.Message, visible bool) {
-	if m.Role == model.RoleUser && m.Origin != heddle.OriginPrompt {
+	if m.Origin == heddle.OriginCall { // its text is the result, which call_ended has in the user's form
+		m.Parts = nil
+	} else if m.Role == model.RoleUser && m.Origin != heddle.OriginPrompt {
 		return heddle.Message{}, false
 	}
 	parts := shown(m.Parts, always(func(p model.Part) model.Part {
@@ -131,36 +155,70 @@ func (v view) message(m heddle.Message) (_ heddle.Message, visible bool) {
 // quotingTools give back the background, or instructions of the operator's.
 var quotingTools = []string{"context_search", "context_read", "skill_load"}
 
+func (v view) hidesResults(name string) bool {
+	return slices.Contains(quotingTools, name) || listed(v.open().HideResults, name)
+}
+
+// hidesWorkflow reports whether a run is a workflow that only the operator can start.
+// Its arguments and its result are no part of the conversation.
+func (v view) hidesWorkflow(run, name string) bool {
+	return event.IsWorkflow(run) && !listed(v.open().Workflows, name)
+}
+
 func (v view) toolResult(r *model.ToolResult) *model.ToolResult {
-	if r != nil && (slices.Contains(quotingTools, r.Name) || listed(v.open().HideResults, r.Name)) {
-		return &model.ToolResult{CallID: r.CallID, Name: r.Name, IsError: r.IsError}
+	if r != nil && v.hidesResults(r.Name) {
+		return withoutContent(r)
 	}
 	return r
 }
 
+func withoutContent(r *model.ToolResult) *model.ToolResult {
+	return &model.ToolResult{CallID: r.CallID, Name: r.Name, IsError: r.IsError}
+}
+
+func (v view) call(run string, c *heddle.Call) *heddle.Call {
+	out := &heddle.Call{ID: c.ID, Name: c.Name, OutcomeUnknown: c.OutcomeUnknown, Detached: c.Detached}
+	if !v.hidesWorkflow(run, c.Name) {
+		out.Arguments, out.Result = c.Arguments, v.toolResult(c.Result)
+	} else if c.Result != nil {
+		out.Result = withoutContent(c.Result)
+	}
+	return out
+}
+
+func (v view) waits(run string, all []tool.Pending) []tool.Pending {
+	return shown(all, func(p tool.Pending) (tool.Pending, bool) { return v.pending(run, p), true })
+}
+
 // pending leaves what is said to whoever answers a wait to them alone.
-func (v view) pending(p tool.Pending) tool.Pending {
-	out := tool.Pending{ID: p.ID, Kind: p.Kind, Tool: p.Tool, Arguments: p.Arguments, CallID: p.CallID, ExpiresAt: p.ExpiresAt}
+func (v view) pending(run string, p tool.Pending) tool.Pending {
+	out := tool.Pending{ID: p.ID, Kind: p.Kind, Tool: p.Tool, Arguments: p.Arguments, CallID: p.CallID, Background: p.Background, ExpiresAt: p.ExpiresAt}
 	if v.access.MayAnswer(p) {
-		out.Key, out.Prompt, out.Payload = p.Key, p.Prompt, p.Payload
-	} else if p.RelayedID != "" { // a sub-agent's call, which is in no message of this session
+		out.Key, out.Prompt, out.Payload, out.Name = p.Key, p.Prompt, p.Payload, p.Name
+	} else if p.RelayedID != "" || p.Background == "" && v.hidesWorkflow(run, p.Tool) { // the call is in no message of this session
 		out.Arguments = json.RawMessage("{}")
 	}
 	return out
 }
 
 func (v view) result(r heddle.Result) heddle.Result {
-	return heddle.Result{
-		SessionID: r.SessionID, RunID: r.RunID, Phase: r.Phase, StopReason: r.StopReason, Text: r.Text, Output: r.Output,
-		State: v.state(r.State), Conflicts: []string{}, Pending: shown(r.Pending, always(v.pending)),
+	out := heddle.Result{
+		SessionID: r.SessionID, RunID: r.RunID, Phase: r.Phase, StopReason: r.StopReason, Workflow: r.Workflow, Text: r.Text, Output: r.Output,
+		State: v.state(r.State), Conflicts: []string{}, Pending: v.waits(r.RunID, r.Pending),
 		Steps: r.Steps, Usage: r.Usage, Parked: showDelay(r.Parked), Error: showError(r.Error),
 	}
+	if v.hidesWorkflow(r.RunID, r.Workflow) || r.Workflow != "" && v.hidesResults(r.Workflow) {
+		out.Text, out.Output = "", nil
+	} else if r.Error != nil && r.Error.Code == heddle.CodeToolFailed { // whose message is the tool's result
+		out.Error = r.Error
+	}
+	return out
 }
 
 func (v view) info(i heddle.SessionInfo) heddle.SessionInfo {
 	return heddle.SessionInfo{
 		SessionSummary: v.summary(i.SessionSummary), Messages: i.Messages, Steps: i.Steps, State: v.state(i.State),
-		Pending: shown(i.Pending, always(v.pending)), Retryable: i.Retryable, Usage: i.Usage,
+		Pending: v.waits(i.RunID, i.Pending), Background: i.Background, Retryable: i.Retryable, Usage: i.Usage,
 	}
 }
 
@@ -169,7 +227,7 @@ func (v view) summary(s heddle.SessionSummary) heddle.SessionSummary {
 	maps.DeleteFunc(meta, func(key, _ string) bool { return key != metaUser && key != metaTenant && !listed(v.open().Meta, key) })
 	return heddle.SessionSummary{
 		ID: s.ID, Title: s.Title, Meta: meta, Phase: s.Phase, RunID: s.RunID, StopReason: s.StopReason, ParkedUntil: s.ParkedUntil,
-		Archived: s.Archived, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Seq: s.Seq,
+		BackgroundCalls: s.BackgroundCalls, Archived: s.Archived, CreatedAt: s.CreatedAt, UpdatedAt: s.UpdatedAt, Seq: s.Seq,
 	}
 }
 

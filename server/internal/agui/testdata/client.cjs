@@ -73,6 +73,35 @@ class Thread extends HttpAgent {
     return calls.findLast((call) => call.function.name === name)?.id ?? assert.fail(`${name} was not called`);
   }
 
+  /**
+   * Calls one of the session's routes, behind the client's back.
+   * @param {string} path
+   * @param {object} [body]
+   */
+  async api(path, body) {
+    const init = body && { method: "POST", body: JSON.stringify(body) };
+    const response = await fetch(`${base}/v1/sessions/${this.threadId}${path}`, { ...init, headers: { ...headers, "Content-Type": "application/json" } });
+    const text = await response.text();
+    assert.ok(response.ok, text);
+    return text && JSON.parse(text);
+  }
+
+  /** Sends the signal once the client has been told that a run waits for it. */
+  signalWhenAsked() {
+    const { unsubscribe } = this.subscribe({
+      onCustomEvent: async ({ event }) => {
+        if (event.name !== "run_waiting" || event.value.pending[0].name !== "picked-up") return;
+        unsubscribe();
+        await this.api("/signals/picked-up", { value: "bike" });
+      },
+    });
+  }
+
+  /** @param {string} name @returns {{calls?: {id: string}[], pending: {id: string, kind: string}[]}} */
+  custom(name) {
+    return Object(this.events.findLast((e) => e.type === "CUSTOM" && e.name === name)?.value ?? assert.fail(`there was no ${name}`));
+  }
+
   /** Returns how many messages the server has stored. */
   async stored() {
     const response = await fetch(`${base}/v1/sessions/${this.threadId}`, { headers });
@@ -232,4 +261,56 @@ test("a parked run says so, also to a client that rejoins it", async () => {
     assert.match(JSON.stringify(custom), /^\[{"type":"CUSTOM","name":"run_parked","value":{[^}]*it is away[^}]*}}]$/);
   }
   assert.equal(second.lastText, "got added outage");
+});
+
+test("a timer and a signal are no interrupts, and the stream lasts through them", async () => {
+  const thread = new Thread();
+  thread.signalWhenAsked();
+  assert.deepEqual((await thread.say("call ship {}")).outcome, { type: "success" });
+  assert.equal(thread.lastText, "got shipped by bike");
+
+  await thread.say(`call ship {}; pay {"amount":3}`);
+  assert.deepEqual(thread.pendingInterrupts.map((i) => i.toolCallId), [thread.callOf("pay")]);
+  await thread.api("/signals/picked-up", { value: "van" });
+  await thread.go(thread.resolve(true));
+  assert.equal(thread.lastText, `got shipped by van | {"amount":3}`);
+});
+
+test("a prompt behind a workflow waits its turn, and the workflow stays out of the conversation", async () => {
+  const thread = new Thread();
+  await thread.say("hello");
+  await thread.api("/calls", { tool: "ship", wait: true });
+  thread.signalWhenAsked();
+  await thread.say("next");
+  assert.equal(thread.lastText, "heard next");
+
+  await thread.api("/calls", { tool: "pay", arguments: { amount: 3 }, wait: true });
+  await thread.say("last");
+  assert.deepEqual(thread.pendingInterrupts.map((i) => [i.reason, i.toolCallId]), [["confirmation", undefined]]);
+  await thread.go(thread.resolve(true));
+  const said = ["hello", "next", "last"].flatMap((text) => [`user: ${text}`, `assistant: heard ${text}`]);
+  assert.deepEqual(thread.transcript, said);
+
+  await thread.api("/calls", { tool: "pay", arguments: { amount: 4 }, wait: true });
+  const reloaded = new Thread({ threadId: thread.threadId });
+  await reloaded.go();
+  assert.deepEqual((await reloaded.go(reloaded.resolve(true))).result, { amount: 4 });
+  assert.deepEqual(reloaded.transcript, said);
+});
+
+test("the conversation goes on beside a background call, whose result comes once", async () => {
+  const thread = new Thread();
+  assert.deepEqual((await thread.say("call print {}")).outcome, { type: "success" });
+  while ((await thread.api("")).pending.length === 0);
+  await thread.say("meanwhile");
+  assert.equal(thread.lastText, "heard meanwhile");
+  const { calls, pending } = thread.custom("background");
+  assert.deepEqual([calls?.map((call) => call.id), pending.map((wait) => wait.kind)], [["bg_1"], ["external"]]);
+
+  await thread.go({ resume: [{ interruptId: pending[0].id, status: "resolved", payload: "two pages" }] });
+  while ((await thread.api("")).background_calls);
+  const reloaded = new Thread({ threadId: thread.threadId });
+  await reloaded.go();
+  assert.match(reloaded.lastText, /^heard <background_result id="bg_1".*two pages/s);
+  assert.equal(reloaded.messages.filter((m) => m.role === "tool").length, 1);
 });

@@ -1,6 +1,7 @@
 // @ts-check
 // The conversation, with the reply in progress and the composer.
-/** @import {Call, Entry, Journal} from "./journal.js" */
+/** @import {Call} from "./calls.js" */
+/** @import {Entry, Journal} from "./journal.js" */
 /** @import {Message} from "./types.js" */
 import { post, sessionPath } from "./api.js";
 import { drawCall } from "./call.js";
@@ -8,10 +9,11 @@ import { codeBlock, images } from "./code.js";
 import { Composer } from "./composer.js";
 import { describe } from "./describe.js";
 import { button, disclosure, el, fill } from "./dom.js";
-import { clock, percent, short, textOf } from "./format.js";
+import { clock, count, percent, short, textOf } from "./format.js";
 import { Markdown } from "./markdown.js";
 import { linkTo } from "./route.js";
 import { Tail } from "./tail.js";
+import { passiveWait } from "./wait.js";
 
 export class Chat {
   #id;
@@ -74,7 +76,8 @@ export class Chat {
 
   /** @param {Entry} entry */
   #build({ event, step }) {
-    const { message } = event;
+    const { message, call } = event;
+    if (call) return el("article", "reply", this.#drawCall(el("div", "call"), call.id), el("footer", "", "Workflow, with no model"));
     if (!message) {
       const { topic, title, detail, failed } = describe(event);
       const words = [el("strong", "", title), detail && ` ${detail}`];
@@ -82,7 +85,8 @@ export class Chat {
     }
     if (event.type === "reply") return this.#reply(message, step);
     if (message.origin === "prompt") return el("div", "user", textOf(message.parts), images(message.parts));
-    return disclosure("aside", `Added by the runtime: ${message.origin}`, () => codeBlock(textOf(message.parts)));
+    const label = message.origin === "call" ? "The model got a background call's result" : `Added by the runtime: ${message.origin}`;
+    return disclosure("aside", label, () => codeBlock(textOf(message.parts)));
   }
 
   /** @param {Message} message @param {number} step */
@@ -112,13 +116,18 @@ export class Chat {
     drawCall(card, call, async (pending, json) => {
       await post(sessionPath(this.#id, `/answers/${encodeURIComponent(pending)}`), json);
       this.composer.takeLostFocus(card);
-    });
+    }, (handle) => post(sessionPath(this.#id, `/background/${encodeURIComponent(handle)}/cancel`)));
     return card;
   }
 }
 
 /** @param {Journal} journal */
-function statusOf({ delay, summarising, phase }) {
+function statusOf({ delay, summarising, phase, calls }) {
   if (delay) return `${delay.parked ? "Parked until" : "Trying again at"} ${clock(delay.until)}: ${delay.message}`;
-  return summarising ? "Summarising the history" : { active: "Working", waiting: "Waiting for an answer", terminal: "" }[phase];
+  if (summarising) return "Summarising the history";
+  if (phase === "active") return "Working";
+  const open = calls.open();
+  if (phase === "terminal") return open.length > 0 ? `${count(open.length, "call")} in the background` : "";
+  const waits = open.flatMap((call) => (call.handle ? [] : call.waits)).map(passiveWait);
+  return (waits.every(Boolean) && waits[0]) || "Waiting for an answer";
 }

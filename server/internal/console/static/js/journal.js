@@ -1,18 +1,8 @@
 // @ts-check
 // Folds a session's events into what the views show. It touches no DOM.
-/** @import {Answer, Delay, Pending, Phase, SessionEvent, Step, ToolCall, ToolResult} from "./types.js" */
+/** @import {Delay, Phase, SessionEvent, Step} from "./types.js" */
+import { Calls } from "./calls.js";
 import { textOf } from "./format.js";
-
-/**
- * @typedef {ToolCall & CallProgress} Call
- * @typedef {object} CallProgress
- * @property {"queued" | "running" | "waiting" | "done" | "failed" | "unknown"} status
- * @property {Pending} [pending]
- * @property {Answer} [answer]
- * @property {ToolResult} [result]
- * @property {number} [startedAt]
- * @property {number} [elapsed] in milliseconds
- */
 
 /** @typedef {{event: SessionEvent, step: number}} Entry a stored event, and the step that it belongs or leads to */
 
@@ -32,8 +22,7 @@ export class Journal {
   timeline = [];
   /** The entries that the chat shows. @type {Entry[]} */
   conversation = [];
-  /** A call is replaced when it changes. @type {Map<string, Call>} */
-  calls = new Map();
+  calls = new Calls();
   /** @type {Step[]} */
   steps = [];
   /** The latest step whose writes are in the state. */
@@ -55,8 +44,8 @@ export class Journal {
 
     this.seq = event.seq;
     if (event.step) this.#addStep(event.step);
-    this.#trackRun(event);
-    this.#trackCalls(event);
+    if (!event.background) this.#trackRun(event);
+    this.calls.apply(event);
     const entry = { event, step: this.steps.length - (event.relief ? 0 : 1) };
     if (event.relief && this.relief.get(entry.step) !== "summary") this.relief.set(entry.step, event.relief.stage);
     this.timeline.push(entry);
@@ -76,7 +65,7 @@ export class Journal {
   /** @param {SessionEvent} event */
   #trackRun({ type, run_id = "", message, result }) {
     if (type === "run_started") [this.run, this.#prompted] = [run_id, false];
-    if (message?.origin === "prompt") this.#prompted = true;
+    if (message?.origin === "prompt" || message?.origin === "call") this.#prompted = true;
     if (type.startsWith("run_")) this.retryable = this.#prompted && result?.stop_reason === "failed";
     if (["run_started", "run_retried", "run_parked", "answered"].includes(type)) this.phase = "active";
     if (type === "run_waiting") this.phase = "waiting";
@@ -87,33 +76,9 @@ export class Journal {
       this.queued.splice(Math.max(this.queued.indexOf(textOf(message?.parts)), 0), 1); // a plugin may have rewritten it
     }
   }
-
-  /** @param {SessionEvent} event */
-  #trackCalls({ type, message, call, pending, answer, at = "" }) {
-    for (const part of message?.parts ?? []) {
-      if (part.call) this.calls.set(part.call.id, { ...part.call, status: "queued" });
-    }
-    if (type === "run_parked") {
-      for (const [id, open] of this.calls) {
-        if (open.status === "running") this.calls.set(id, { ...open, status: "queued" });
-      }
-    }
-    const known = this.calls.get(call?.id ?? pending?.call_id ?? "");
-    if (!known) return;
-    /** @param {CallProgress} progress */
-    const advance = (progress) => this.calls.set(known.id, { ...known, pending: undefined, ...progress });
-    if (type === "call_started") advance({ status: "running", startedAt: Date.parse(at) });
-    if (type === "call_undone") advance({ status: "queued", startedAt: undefined });
-    if (type === "call_waiting") advance({ status: "waiting", pending });
-    if (type === "answered") advance({ status: "queued", answer });
-    if (type === "call_ended") {
-      const status = call?.outcome_unknown ? "unknown" : call?.result?.is_error ? "failed" : "done";
-      advance({ status, result: call?.result, elapsed: known.startedAt && Date.parse(at) - known.startedAt });
-    }
-  }
 }
 
 /** @param {SessionEvent} event */
 function isConversation({ type, message, relief, result }) {
-  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || ["discarded", "action", "run_retried"].includes(type);
+  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || ["discarded", "action", "run_retried", "called", "signal"].includes(type);
 }

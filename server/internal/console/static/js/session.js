@@ -76,7 +76,7 @@ export class SessionView {
     await follow(this.id, signal, (event) => {
       this.#journal.apply(event);
       if (event.message?.origin === "prompt" && this.#info) this.#info.title ||= snippet(textOf(event.message.parts));
-      if ((event.seq ?? 0) > info.seq && /^(run_|input|answered)/.test(event.type)) this.#onChange();
+      if ((event.seq ?? 0) > info.seq && /^(run_|input|answered|call_cancelled)/.test(event.type)) this.#onChange();
       this.update();
     }, (connected) => {
       this.#connected = connected;
@@ -94,7 +94,7 @@ export class SessionView {
     setText(this.#title, title || "New session");
     document.title = `${title || this.id} · Heddle`;
     setText(this.#archive, archived ? "Unarchive" : "Archive");
-    this.#archive.disabled = this.#journal.phase !== "terminal";
+    this.#archive.disabled = this.#journal.phase !== "terminal" || this.#journal.calls.open().length > 0;
     setText(this.#badge, this.#connected ? "Archived" : "Reconnecting…");
     this.#badge.hidden = this.#connected && !archived;
 

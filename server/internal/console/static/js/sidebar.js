@@ -77,9 +77,9 @@ export class Sidebar {
   /** Draws the list if it has changed, and keeps the focus on the session that had it. */
   draw() {
     const route = currentRoute();
-    const rows = this.#sessions.map(({ id, title, phase, updated_at, parked_until }) => ({
-      id, title, phase: parked_until ? "waiting" : phase,
-      remark: { active: parked_until ? "parked" : "running", waiting: "needs an answer", terminal: ago(updated_at) }[phase],
+    const rows = this.#sessions.map(({ id, title, phase, updated_at, parked_until, background_calls }) => ({
+      id, title, phase: parked_until ? "waiting" : background_calls && phase === "terminal" ? "active" : phase,
+      remark: { active: parked_until ? "parked" : "running", waiting: "waiting", terminal: background_calls ? "in the background" : ago(updated_at) }[phase],
       href: linkTo({ session: id, step: undefined }),
     }));
     const inputs = JSON.stringify([rows, route.session]);

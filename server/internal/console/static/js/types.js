@@ -2,7 +2,7 @@
 // The shapes of the HTTP API, as far as the console reads them. /openapi.json has them whole.
 
 /** @typedef {"active" | "waiting" | "terminal"} Phase */
-/** @typedef {{id: string, title: string, phase: Phase, archived: boolean, updated_at: string, parked_until?: string, seq: number}} Session */
+/** @typedef {{id: string, title: string, phase: Phase, archived: boolean, updated_at: string, parked_until?: string, background_calls?: number, seq: number}} Session */
 /** @typedef {{items: Session[], next_cursor: string}} SessionPage */
 /** @typedef {{input_tokens: number, cached_tokens: number, output_tokens: number}} Usage */
 /** @typedef {{id: string, name: string, arguments: string}} ToolCall */
@@ -12,15 +12,20 @@
 /** @typedef {{code: string, message: string, attempt: number, until: string}} Delay */
 /** @typedef {{key: string, op: string, value?: unknown}} Change */
 /** @typedef {{decision?: string, error?: string, by?: string}} Answer */
+/** @typedef {{pending_id: string, attempt: number, until: string}} Lease */
+/** @typedef {{name: string, error?: string, outcome_unknown?: boolean, retry?: boolean}} CallStep */
+/** @typedef {{id: string, name: string, result?: ToolResult, outcome_unknown?: boolean, detached?: string, arguments?: unknown, step?: CallStep}} CallNews */
 /** @typedef {"tools" | "system" | "memory" | "summary" | "history" | "snapshot" | "schema"} RequestPart */
 
 /**
  * @typedef {object} Pending
  * @property {string} id
- * @property {"approval" | "question" | "external"} kind
+ * @property {"approval" | "question" | "external" | "signal" | "timer"} kind
  * @property {string} tool
  * @property {unknown} arguments
  * @property {string} call_id
+ * @property {string} [name] is what a durable tool calls the wait
+ * @property {string} [relayed_id]
  * @property {string} [prompt]
  * @property {{options?: unknown} | null} [payload]
  * @property {string} [expires_at]
@@ -59,10 +64,12 @@
  * @property {number} [seq] is absent on deltas
  * @property {string} [at]
  * @property {string} [run_id]
+ * @property {string} [background] is the handle of the background call that the event is about
  * @property {string} [text]
  * @property {Message} [message]
  * @property {Step} [step]
- * @property {{id: string, name: string, result?: ToolResult, outcome_unknown?: boolean}} [call]
+ * @property {CallNews} [call]
+ * @property {Lease} [lease]
  * @property {Pending} [pending]
  * @property {Answer} [answer]
  * @property {Change[]} [changes]
