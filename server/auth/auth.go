@@ -20,7 +20,8 @@ const (
 	User Role = ""
 	// Reader may read all that an operator can, and change nothing.
 	Reader Role = "reader"
-	// Worker may claim the calls of external tools, renew its claims and answer under them, and can read no session.
+	// Worker may claim the calls of external tools, renew its claims and answer under them.
+	// Of a session it sees only the call and the meta.
 	Worker Role = "worker"
 	// Operator may do anything.
 	Operator Role = "operator"
