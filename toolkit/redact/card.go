@@ -13,6 +13,9 @@ const (
 	maxGap = 3
 	// digestLength is that of the shortest hash or UUID, whose digits are no card's.
 	digestLength = 32
+	// hexIDLength is that of the shortest id in hex, such as the server adds to the name of a user's session.
+	hexIDLength = 20
+	hexLetters  = "abcdefABCDEF"
 )
 
 // issuers lists the ranges of the first two digits that card networks use, with the lengths of their numbers.
@@ -41,8 +44,8 @@ func findCards(text string) (found []span) {
 		}
 		start := at + i
 		at = endOf(text, start, unicode.IsDigit)
-		if end := cardAt(text, start); end > 0 && !isFraction(text, span{start, at}) && !isInDigest(text, span{start, end}) {
-			found = append(found, span{start, end})
+		if card := (span{start, cardAt(text, start)}); card.end > 0 && !isFraction(text, span{start, at}) && !isInDigest(text, card) && !isInHexID(text, card) {
+			found = append(found, card)
 		}
 	}
 }
@@ -126,9 +129,17 @@ func isFraction(text string, group span) bool {
 
 // isInDigest reports whether digits are a part of a hash or a UUID.
 func isInDigest(text string, digits span) bool {
-	const letters = "abcdefABCDEF"
-	const hex = "0123456789-" + letters
+	const hex = "0123456789-" + hexLetters
 	before, after := text[max(0, digits.start-digestLength):digits.start], text[digits.end:min(len(text), digits.end+digestLength)]
 	word := text[digits.start-len(before)+len(strings.TrimRight(before, hex)) : digits.end+len(after)-len(strings.TrimLeft(after, hex))]
-	return len(word) >= digestLength && strings.Trim(word, hex) == "" && strings.ContainsAny(word, letters)
+	return len(word) >= digestLength && strings.Trim(word, hex) == "" && strings.ContainsAny(word, hexLetters)
+}
+
+// isInHexID reports whether digits lie within a long word that is all hex.
+func isInHexID(text string, digits span) bool {
+	inWord := func(r rune) bool { return unicode.IsLetter(r) || unicode.IsDigit(r) }
+	near := text[max(0, digits.start-digestLength):min(len(text), digits.end+digestLength)]
+	start := min(digits.start, digestLength)
+	word := near[len(strings.TrimRightFunc(near[:start], inWord)):endOf(near, start+digits.end-digits.start, inWord)]
+	return len(word) >= hexIDLength && strings.Trim(word, "0123456789"+hexLetters) == "" && strings.ContainsAny(word, hexLetters)
 }

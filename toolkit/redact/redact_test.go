@@ -44,6 +44,7 @@ func TestWhatIsRedacted(t *testing.T) {
 		"<o'brien@example.com>, 'zoë@münchen.de'":                                 "<[email]>, '[email]'",
 		"请联系ada@example.com谢谢":                                                    "请联系[email]谢谢",
 		`"to:\nada@example.com \u003cbo@example.com"`:                             `"to:\n[email] \u003c[email]"`,
+		"card6205500000000000004":                                                 "card[card]",
 		"4242424242424242@example.com":                                            "[email]",
 		"ORD-17 and ORD-4242 4242 4242 4242":                                      "[order] and [order]",
 		"ask HELP@shop.example, not x.help@shop.example or help@shop.example.org": "ask HELP@shop.example, not [email] or [email]",
@@ -59,12 +60,13 @@ func TestWhatStays(t *testing.T) {
 	texts := []string{
 		"4242424242424241", "42424242424242420000", "1234567812345670", "0.4242424242424242", "4242.424242424242", "4111.1111 1111.1111",
 		"+44 20 7946 0958", "2026-12-29 22:03:40", "1798581820123456", "4 2 4 2 4 2 4 2 4 2 4 2 4 2 4 2", "react@18.2.0", "@ada", "4000 0566 5566 5556",
+		"chat~a4242424242424242b0c",
 	}
 	random := rand.New(rand.NewPCG(1, 2))
 	for i := range 30_000 {
 		sum := sha256.Sum256(fmt.Append(nil, i))
 		uuid := fmt.Sprintf("%x-%x-%x-%x-%x", sum[:4], sum[4:6], sum[6:8], sum[8:10], sum[10:16])
-		texts = append(texts, fmt.Sprintf("%x", sum), uuid, fmt.Sprint(random.Float64()), fmt.Sprint(random.Float64()*1e4))
+		texts = append(texts, fmt.Sprintf("%x", sum), fmt.Sprintf("chat~%x", sum[:10]), uuid, fmt.Sprint(random.Float64()), fmt.Sprint(random.Float64()*1e4))
 	}
 	for _, text := range texts {
 		expect.Equal(t, r.redact(text), text)

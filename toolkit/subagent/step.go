@@ -73,7 +73,7 @@ func (d *Delegate) step(ctx context.Context, call *tool.Call, name string, promp
 		return progress{}, fmt.Errorf("sub-agent %q is not this agent's: add its Plugin to Options.Plugins", d.team.children[0].Name)
 	}
 	digest := sha256.Sum256([]byte(name))
-	a := assignment{child: d.team.children[0], call: call, key: fmt.Sprintf("%s_%x", call.Key, digest[:8])}
+	a := assignment{child: d.team.children[0], call: call, key: fmt.Sprintf("%s_%x", call.Key, digest[:10])} // a shorter one may look like a card number
 	prompt.IdempotencyKey = a.key
 	a.prompt = func(ctx context.Context, session *heddle.Session) (heddle.Result, error) {
 		return send(ctx, session, prompt)
