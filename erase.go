@@ -131,7 +131,7 @@ func (a *Agent) erasers(ctx context.Context) (team erasure.Team, err error) {
 }
 
 func (a *Agent) forErasure() erasure.Agent {
-	return erasure.Agent{ID: a.ID(), Store: a.store, Live: a.live, Plugins: a.Plugins(), Heads: a.heads}
+	return erasure.Agent{ID: a.ID(), Store: a.store, Live: a.live, Plugins: a.Plugins(), Jobs: a.schedule, Heads: a.heads}
 }
 
 func erasedOf(record *erasure.Record) Erased {

@@ -11,8 +11,8 @@ import (
 // last event. A zero field means never. The agent applies it in the background: when it
 // starts, and then every hour, or ten times within the shorter age if that is more often.
 //
-// A session is left alone while it or a child is younger, has an unfinished
-// run or, unless it is archived, has a job or a notice that is still to come.
+// A session is left alone while it or a child is younger, has an unfinished run or
+// background call or, unless it is archived, has a job or a notice that is still to come.
 type Retention struct {
 	ArchiveAfter time.Duration
 	// DeleteAfter holds for archived sessions and others alike.

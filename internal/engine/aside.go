@@ -22,6 +22,10 @@ func (s *session) takeAside() {
 			s.useSignals(s.fold.Calls())
 		case entry.Claim != nil:
 			s.takeClaim(entry)
+		case entry.Cancel == event.EveryCall:
+			for _, call := range s.fold.Background {
+				s.background.cancelCall(call.Handle())
+			}
 		case entry.Cancel != "":
 			s.background.cancelCall(entry.Cancel)
 		case entry.Refused != "" && entry.Answer != nil:

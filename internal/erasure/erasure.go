@@ -13,6 +13,7 @@ import (
 
 	"github.com/heddle/heddle/internal/live"
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/scheduler"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/plugin"
 )
@@ -29,6 +30,7 @@ type Agent struct {
 	Store   journal.Store
 	Live    *live.Sessions
 	Plugins *plugin.Registry
+	Jobs    *scheduler.Scheduler
 	// Heads yields the agent's sessions that match a query.
 	Heads func(ctx context.Context, query journal.Query) iter.Seq2[journal.Head, error]
 }
@@ -45,14 +47,14 @@ func (t Team) Preview(ctx context.Context, meta map[string]string) (*Record, err
 			return nil, err
 		}
 	}
-	return r, t.askPlugins(ctx, r)
+	return r, errors.Join(t.eraseActionJobs(ctx, r), t.askPlugins(ctx, r))
 }
 
 // Finish carries out an erasure that [Team.Begin] has recorded. Each part can be repeated, and
 // the record goes last, so after a crash or an error another call goes on where this one stopped.
 // A session or a plugin that fails does not keep the others from being erased.
 func (t Team) Finish(ctx context.Context, r *Record) error {
-	err := errors.Join(t.eraseSessions(ctx, r), t.askPlugins(ctx, r), t.save(ctx, r))
+	err := errors.Join(t.eraseSessions(ctx, r), t.eraseActionJobs(ctx, r), t.askPlugins(ctx, r), t.save(ctx, r))
 	for _, agent := range t.byStore() {
 		err = errors.Join(err, eraserOf(agent).Scrub(ctx))
 	}

@@ -12,7 +12,7 @@ import (
 )
 
 // Expired returns the sessions, archived or not as asked, in whose families nothing
-// has happened since a time, and nothing is going to: no run, input, job or notice is due.
+// has happened since a time, and nothing is going to: no run, call, job or notice is due.
 func (a Agent) Expired(ctx context.Context, archived bool, since time.Time) (ids []journal.ID, err error) {
 	for head, err := range a.Heads(ctx, journal.Query{Archived: archived, Phase: journal.Idle, UpdatedBefore: since}) {
 		expired := false

@@ -11,11 +11,14 @@ import (
 
 var errAllStopped = errors.New("every run has a stop")
 
-// StopAll stores a stop for each unfinished run of a session, which may be another agent's.
-// It begins with the last in the queue, so that none of those starts when the one ahead of it ends.
+// StopAll cancels the background calls of a session, which may be another agent's, and stops each unfinished
+// run. It begins with the last in the queue, so that none of those starts when the one ahead of it ends.
 func (s *Sessions) StopAll(ctx context.Context, id journal.ID) error {
 	for sent := false; ; sent = true {
 		_, err := s.engine.Inboxes.Submit(ctx, id, "", func(head journal.Head, in event.Inbox) (*event.Entry, error) {
+			if !sent && head.Background > 0 && !in.Has(func(e event.Entry) bool { return e.Cancel == event.EveryCall }) {
+				return &event.Entry{Format: 2, Cancel: event.EveryCall, At: event.Now(), AppVersion: s.engine.AppVersion}, nil
+			}
 			run := in.CurrentRun(head)
 			for _, entry := range slices.Backward(in) {
 				if entry.StartsRun() && entry.Run != run && !in.HasStop(entry.Run) {

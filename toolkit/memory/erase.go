@@ -15,6 +15,8 @@ func (m *memory) erase(ctx context.Context, e plugin.Erasure) (plugin.Erasure, e
 	spaces, shared := m.ownedSpaces(agent, e)
 	if shared {
 		e.Kept = append(e.Kept, fmt.Sprintf("The memory of agent %q is shared with others, so it was not erased.", agent))
+	} else if key := m.missingKey(e.Meta); key != "" {
+		e.Kept = append(e.Kept, fmt.Sprintf("The memory of agent %q is kept by %s. That of a %[2]s with none of these sessions stays, until an erasure names the %[2]s too.", agent, key))
 	}
 	for _, space := range spaces {
 		items, err := m.Index.Find(ctx, space, Query{})
@@ -27,6 +29,18 @@ func (m *memory) erase(ctx context.Context, e plugin.Erasure) (plugin.Erasure, e
 		e.Removed["memories"] += len(items)
 	}
 	return e, nil
+}
+
+// missingKey returns a key that names a space and that meta lacks, or "". Spaces are then known only from the sessions.
+func (m *memory) missingKey(meta map[string]string) string {
+	switch {
+	case m.MetaKey != "" && meta[m.MetaKey] == "":
+		return m.MetaKey
+	case m.PerTenant && meta["tenant"] == "":
+		return "tenant"
+	default:
+		return ""
+	}
 }
 
 // ownedSpaces returns the spaces that are the owner's alone, or reports that others share them.

@@ -37,11 +37,14 @@ type Entry struct {
 	// The other kinds need format 2.
 	Signal *Signal `json:"signal,omitzero"`
 	Claim  *Claim  `json:"claim,omitzero"`
-	// Cancel is the handle of a background call that is to end.
+	// Cancel is the handle of a background call that is to end, or [EveryCall].
 	Cancel string `json:"cancel,omitzero"`
 	// Refused, beside Answer, says why the sender has refused that, so that the journal notes it.
 	Refused string `json:"refused,omitzero"`
 }
+
+// EveryCall, in place of a handle, cancels all background calls that are open.
+const EveryCall = "*"
 
 // Prompt is a user's input.
 type Prompt struct {
