@@ -7,6 +7,7 @@ import (
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
+	"github.com/heddle/heddle/internal/screen"
 	"github.com/heddle/heddle/internal/text/clip"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/tool"
@@ -130,21 +131,31 @@ func (s *Session) noteLateAnswer(ctx context.Context, pendingID string, answer t
 	if !ok || claim.Pending != pendingID || earlier.Duplicate && s.claimIn(ctx, earlier) == answer.Claim {
 		return
 	}
-	given, err := s.agent.store.Find(ctx, s.id, claim.Key())
-	if err == nil {
-		_, err = s.submit(ctx, "late:"+claim.Token(), func(_ journal.Head, in event.Inbox) (*event.Entry, error) {
-			if given == 0 && !in.Has(func(e event.Entry) bool { return e.Key == claim.Key() }) {
-				return nil, errNothingToSend
-			}
+	given, err := s.hasGiven(ctx, claim)
+	if given { // before it is cut, since a hook would not know half of what it looks for
+		answer, err = screenFor(ctx, s.agent, s.ID(), answer, (*screen.Screen).Answer)
+	}
+	if given && err == nil {
+		_, err = s.submit(ctx, "late:"+claim.Token(), func(journal.Head, event.Inbox) (*event.Entry, error) {
 			note := fmt.Sprintf("a worker answered %s after its claim %s had run out", pendingID, claim.Token())
 			return &event.Entry{Format: 2, Refused: note, Answer: &event.Answer{Pending: pendingID, Answer: tool.Answer{
 				Error: clip.Head(clip.Clean(answer.Error), 1000), Result: tool.TextAnswer(clip.Head(clip.Clean(answer.Text()), 1000)).Result,
 			}}}, nil
 		})
 	}
-	if err != nil && !errors.Is(err, errNothingToSend) {
+	if err != nil && !errors.Is(err, ErrNotFound) {
 		s.agent.Logger().Warn("a late answer could not be noted", "session", s.ID(), "claim", answer.Claim, "error", err)
 	}
+}
+
+// hasGiven reports whether a claim was ever stored. One moves from the inbox to the journal, so it looks in that order.
+func (s *Session) hasGiven(ctx context.Context, claim event.Claim) (bool, error) {
+	_, in, err := s.readInbox(ctx)
+	if err != nil || in.Has(func(e event.Entry) bool { return e.Key == claim.Key() }) {
+		return err == nil, err
+	}
+	seq, err := s.agent.store.Find(ctx, s.id, claim.Key())
+	return seq != 0, s.describe(err)
 }
 
 // claimIn returns the claim of the answer that a receipt points to.

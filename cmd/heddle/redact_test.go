@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -20,7 +19,6 @@ import (
 	"github.com/heddle/heddle/internal/testkit/apitest"
 	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
-	"github.com/heddle/heddle/internal/testkit/testenv"
 	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
@@ -33,6 +31,7 @@ const plantedCard = "4000 0566 5566 5556"
 var waysIn = []string{
 	"instruction", "pushed", "prompt", "background", "state", "queued", "steering", "reply", "reasoning", "arguments", "file", "result",
 	"answer", "edited", "external", "written", "rejection", "memory", "scheduled", "payload", "goal", "imported",
+	"signal", "workflow", "workflow-state", "claimed", "claimed-write",
 	"agui-history", "agui-prompt", "agui-context", "agui-state", "cli-prompt", "cli-stdin", "cli-attachment", "cli-state",
 }
 
@@ -107,6 +106,18 @@ func plantCards(t *testing.T, f fixture) map[string]string {
 	}
 	follow(queued, nil)
 
+	for _, session := range []*client.Session{session, overRPC} {
+		expect.NoError(t, session.Signal(ctx, heddle.Signal{Name: "paid", Value: json.RawMessage(plantedJSON("a", "signal"))}))
+		workflow := heddle.Workflow{Tool: "lookup", Arguments: json.RawMessage(plantedJSON("a", "workflow"))}
+		workflow.State = expect.Value(state.New(map[string]any{"a": planted("workflow-state")}))(t)
+		follow(session.Call(ctx, workflow))
+		claimed := expect.Value(agent.Claim(ctx, heddle.ClaimOptions{Tools: []string{"lookup"}, Lease: time.Hour}))(t)[0]
+		seen["the claims"] += string(claimed.Arguments)
+		follow(session.Answer(ctx, claimed.ID, tool.Answer{
+			Claim: claimed.Claim, Result: json.RawMessage(plantedJSON("a", "claimed")), Writes: []state.Write{state.Put("b", planted("claimed-write"))},
+		}))
+	}
+
 	goal := func(way string) json.RawMessage {
 		return fmt.Appendf(nil, `{"session_id":"cli","objective":%q,"max_rounds":1}`, planted(way))
 	}
@@ -158,9 +169,10 @@ func TestAPlantedCardIsInNoStoreFileExportEventOrRequest(t *testing.T) {
 				"  external: [{name: lookup}, {name: charge, permission: confirm}, {name: refund, permission: confirm}]")
 			readStore := func() string { return filesIn(t, f.Home) }
 			if c.name == "postgres" {
-				database, dump := pgtest.Start(t).Database(t), testenv.Program(t, "pg_dump")
+				server := pgtest.Start(t)
+				database := server.Database(t)
 				f.Env = append(f.Env, "DATABASE="+database)
-				readStore = func() string { return string(expect.Value(exec.Command(dump, database).Output())(t)) }
+				readStore = func() string { return string(server.Dump(t, database)) }
 			}
 			seen := plantCards(t, f)
 			seen["the store"] = readStore()

@@ -44,7 +44,12 @@ func (s *session) storeHook() screen.Hook {
 
 // beforeStore runs the point, and turns what its handlers refuse or get wrong into an error.
 func (e *Engine) beforeStore(ctx context.Context, content plugin.Content, sessionID string, meta map[string]string) ([]string, error) {
-	given := content.Texts
+	all, given := content.Texts, content.Texts
+	if content.Kind == plugin.ContentFixed { // the owner's name signs their answers, and to block it would lock them out
+		if given = slices.DeleteFunc(slices.Clone(all), func(text string) bool { return text == meta["user"] }); len(given) == 0 {
+			return all, nil
+		}
+	}
 	content.SessionID, content.Meta, content.Texts = sessionID, maps.Clone(meta), slices.Clone(given)
 	left, err := plugin.BeforeStore.Run(ctx, e.Registry, content)
 	switch {
@@ -54,10 +59,13 @@ func (e *Engine) beforeStore(ctx context.Context, content plugin.Content, sessio
 		return nil, Errorf(codeBlocked, "a guardrail blocked it: %s", left.Block)
 	case len(left.Texts) != len(given):
 		return nil, Errorf(CodeHook, "a handler of store.before got %d texts and returned %d", len(given), len(left.Texts))
-	case content.Kind == plugin.ContentFixed && !slices.Equal(left.Texts, given):
+	case content.Kind != plugin.ContentFixed:
+		return left.Texts, nil
+	case !slices.Equal(left.Texts, given):
 		return nil, Errorf(codeBlocked, "a guardrail blocked it: an id, a key, meta or a schema has text that may not be stored")
+	default:
+		return all, nil
 	}
-	return left.Texts, nil
 }
 
 // checkRequired returns an error that parks the run, if the step lacks a required plugin.

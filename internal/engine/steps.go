@@ -68,6 +68,9 @@ func (s *stepper) attempt(ctx context.Context, step steps.Step) error {
 	if err := s.check(ctx); err != nil {
 		return err
 	}
+	if _, err := screen.Pass(ctx, s.storeHook(), step.Name, (*screen.Screen).Fixed); err != nil {
+		return fmt.Errorf("a step's name was refused: %w", err)
+	}
 	s.journal.addFor(s.call, event.Event{StepStarted: &event.StepStarted{CallRef: s.call.Ref(), Step: step.Name, Idempotent: step.Idempotent}})
 	if err := s.commit(); err != nil {
 		return err
@@ -100,7 +103,7 @@ func (s *stepper) attempt(ctx context.Context, step steps.Step) error {
 		ended.Unknown = errors.Is(err, tool.ErrOutcomeUnknown)
 	}
 	if err != nil {
-		ended.Error = cmp.Or(clip.Head(clip.Clean(err.Error()), 4<<10), "the step failed")
+		ended.Error = cmp.Or(clip.Clean(err.Error()), "the step failed")
 	}
 	return s.endStep(step, ended)
 }
@@ -142,9 +145,12 @@ func (s *stepper) checkValue(value steps.Value) error {
 func (s *stepper) endStep(step steps.Step, ended *event.StepEnded) error {
 	ctx, done := withGrace(s.ctx, hookGrace) // the effect has happened, so a stop must not cost its value
 	defer done()
+	spent, failed := steps.Value{Usage: ended.Value.Usage}, ended.Error != ""
 	ended, err := screen.Pass(ctx, s.storeHook(), ended, (*screen.Screen).StepEnded)
 	if err != nil {
-		ended = &event.StepEnded{Error: "the step ran, but its outcome was withheld: " + clip.Clean(err.Error()), Unknown: true}
+		ended = &event.StepEnded{Value: spent, Error: "the step ran, but its outcome was withheld: " + clip.Clean(err.Error()), Unknown: true}
+	} else if failed { // it is cut only now, since a hook would not know half of what it looks for
+		ended.Error = cmp.Or(clip.Head(ended.Error, 4<<10), "the step failed")
 	}
 	ended.CallRef, ended.Step = s.call.Ref(), step.Name
 	s.journal.addFor(s.call, event.Event{StepEnded: ended})

@@ -49,7 +49,7 @@ func (r *runner) waitOrEnd(ctx context.Context, call *fold.Call, wait *event.Cal
 func (r *runner) wait(ctx context.Context, call *fold.Call, wait *event.CallWaiting, timeout time.Duration) (err error) {
 	ctx, done := withGrace(ctx, hookGrace)
 	defer done()
-	if wait.Pending, err = screen.Pass(ctx, r.storeHook(), wait.Pending, (*screen.Screen).Pending); err != nil {
+	if wait, err = screen.Pass(ctx, r.storeHook(), wait, (*screen.Screen).CallWaiting); err != nil {
 		return fmt.Errorf("what it asked was withheld: %w", err)
 	}
 	pending := &wait.Pending

@@ -16,7 +16,7 @@ import (
 func (s *Screen) Entry(e event.Entry) event.Entry {
 	e.Prompt = edited(e.Prompt, func(p *event.Prompt) {
 		p.Parts, p.Background = s.parts(plugin.ContentPrompt, p.Parts), s.Text(plugin.ContentBackground, p.Background)
-		p.State = s.state(p.State)
+		p.State, p.Trace = s.state(p.State), s.trace(p.Trace)
 		s.JSON(plugin.ContentFixed, p.Schema)
 		s.tools(p.Tools)
 		s.Fixed(e.Key)
@@ -26,7 +26,7 @@ func (s *Screen) Entry(e event.Entry) event.Entry {
 		s.Fixed(e.Key)
 		s.signal(signal)
 	})
-	e.Answer = edited(e.Answer, func(a *event.Answer) { a.Answer = s.answer(a.Answer) })
+	e.Answer = edited(e.Answer, func(a *event.Answer) { a.Answer = s.Answer(a.Answer) })
 	e.Pushed = edited(e.Pushed, s.pushed)
 	return e
 }
@@ -41,7 +41,12 @@ func (s *Screen) Job(spec schedule.Spec) schedule.Spec {
 func (s *Screen) Event(e event.Event) event.Event {
 	e.Created = edited(e.Created, s.created)
 	e.Pushed = edited(e.Pushed, s.pushed)
-	e.RunStarted = edited(e.RunStarted, func(r *event.RunStarted) { r.State, r.Changes = s.state(r.State), s.changes(r.Changes) })
+	e.RunStarted = edited(e.RunStarted, func(r *event.RunStarted) {
+		r.State, r.Changes, r.Trace = s.state(r.State), s.changes(r.Changes), s.trace(r.Trace)
+	})
+	e.Discarded = edited(e.Discarded, func(d *event.Discarded) {
+		d.Key, d.Reason = s.Fixed(d.Key), s.Text(plugin.ContentAnswer, d.Reason) // which may quote a late answer
+	})
 	e.Input = edited(e.Input, s.input)
 	e.Parked, e.Ended = edited(e.Parked, s.outcome), edited(e.Ended, s.outcome)
 	e.Postponed = edited(e.Postponed, func(p *event.Postponed) {
@@ -51,8 +56,8 @@ func (s *Screen) Event(e event.Event) event.Event {
 	e.Compacted = edited(e.Compacted, func(c *event.Compacted) { c.Text = s.Summary(c.Text) })
 	e.Step = edited(e.Step, s.step)
 	e.Reply = edited(e.Reply, s.reply)
-	e.CallWaiting = edited(e.CallWaiting, func(w *event.CallWaiting) { w.Pending = s.Pending(w.Pending) })
-	e.Answered = edited(e.Answered, func(a *event.Answered) { a.Pending, a.Answer = s.Pending(a.Pending), s.answer(a.Answer) })
+	e.CallWaiting = s.CallWaiting(e.CallWaiting)
+	e.Answered = edited(e.Answered, func(a *event.Answered) { a.Pending, a.Answer = s.pending(a.Pending), s.Answer(a.Answer) })
 	e.CallEnded = edited(e.CallEnded, func(c *event.CallEnded) {
 		result := s.Result(tool.Result{Content: c.Result.Content, Raw: c.Raw})
 		c.Result.Content, c.Raw, c.Writes = result.Content, result.Raw, s.Writes(c.Writes)
@@ -62,6 +67,7 @@ func (s *Screen) Event(e event.Event) event.Event {
 		s.Fixed(c.Key)
 		c.Changes = s.changes(c.Changes)
 	})
+	e.StepStarted = edited(e.StepStarted, func(step *event.StepStarted) { s.Fixed(step.Step) })
 	e.Signaled, e.StepEnded = edited(e.Signaled, s.signal), s.StepEnded(e.StepEnded)
 	e.Merged = edited(e.Merged, func(m *event.Merged) { m.Changes, m.Cuts = s.changes(m.Changes), s.cuts(m.Cuts) })
 	return e
@@ -81,11 +87,16 @@ func (s *Screen) created(c *event.Created) {
 	s.tools(c.External)
 }
 
+// CallWaiting walks a wait, with the name that a durable call has given it.
+func (s *Screen) CallWaiting(wait *event.CallWaiting) *event.CallWaiting {
+	return edited(wait, func(w *event.CallWaiting) { w.Pending, w.Step = s.pending(w.Pending), s.Fixed(w.Step) })
+}
+
 // StepEnded walks the outcome of a durable call's step.
 func (s *Screen) StepEnded(ended *event.StepEnded) *event.StepEnded {
 	return edited(ended, func(e *event.StepEnded) {
 		e.Value.JSON, e.Value.Writes = s.JSON(plugin.ContentResult, e.Value.JSON), s.Writes(e.Value.Writes)
-		e.Error = s.Text(plugin.ContentResult, e.Error)
+		e.Step, e.Error = s.Fixed(e.Step), s.Text(plugin.ContentResult, e.Error)
 	})
 }
 
@@ -94,16 +105,26 @@ func (s *Screen) call(c *event.Call) { c.Arguments = s.JSON(plugin.ContentArgume
 func (s *Screen) signal(signal *event.Signal) {
 	s.Fixed(signal.Name)
 	s.Fixed(signal.Key)
-	answer := s.answer(tool.Answer{Result: signal.Value, By: signal.By})
+	answer := s.Answer(tool.Answer{Result: signal.Value, By: signal.By})
 	signal.Value, signal.By = answer.Result, answer.By
+}
+
+// trace walks the header in which a caller can put any text.
+func (s *Screen) trace(t event.Trace) event.Trace {
+	t.State = s.Text(plugin.ContentContext, t.State)
+	return t
 }
 
 func (s *Screen) pushed(p *event.Pushed) { p.Contributions = s.Contributions(p.Contributions) }
 
 func (s *Screen) input(in *event.Input) {
 	kind := plugin.ContentPrompt
-	if in.Origin == event.FromBackground {
+	switch in.Origin {
+	case event.FromBackground:
 		kind = plugin.ContentBackground
+	case event.FromCall:
+		kind = plugin.ContentResult
+	default:
 	}
 	in.Parts, in.Changes, in.Cuts = s.parts(kind, in.Parts), s.changes(in.Changes), s.cuts(in.Cuts)
 	s.Fixed(in.Key)
@@ -126,7 +147,7 @@ func (s *Screen) reply(r *event.Reply) {
 
 func (s *Screen) outcome(o *event.Outcome) {
 	o.Text, o.Message, o.Output = s.Text(plugin.ContentReply, o.Text), s.Text(plugin.ContentReply, o.Message), s.JSON(plugin.ContentReply, o.Output)
-	o.State, o.Pending = s.state(o.State), each(o.Pending, func(p *tool.Pending) { *p = s.Pending(*p) })
+	o.State, o.Pending = s.state(o.State), each(o.Pending, func(p *tool.Pending) { *p = s.pending(*p) })
 }
 
 func (s *Screen) cuts(cuts []event.Cut) []event.Cut {

@@ -88,16 +88,16 @@ func (s *Screen) Contributions(contributions []window.Contribution) []window.Con
 	})
 }
 
-func (s *Screen) answer(a tool.Answer) tool.Answer {
+// Answer walks the answer to a wait.
+func (s *Screen) Answer(a tool.Answer) tool.Answer {
 	a.Result, a.Error = s.JSON(plugin.ContentAnswer, a.Result), s.Text(plugin.ContentAnswer, a.Error)
 	a.Arguments, a.Writes, a.By = s.JSON(plugin.ContentArguments, a.Arguments), s.Writes(a.Writes), s.Fixed(a.By)
 	return a
 }
 
-// Pending walks a wait.
-func (s *Screen) Pending(p tool.Pending) tool.Pending {
+func (s *Screen) pending(p tool.Pending) tool.Pending {
 	p.Prompt, p.Payload = s.Text(plugin.ContentResult, p.Prompt), s.JSON(plugin.ContentResult, p.Payload)
-	p.Arguments = s.JSON(plugin.ContentArguments, p.Arguments)
+	p.Arguments, p.Name = s.JSON(plugin.ContentArguments, p.Arguments), s.Fixed(p.Name)
 	return p
 }
 
