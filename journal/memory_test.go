@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/heddle/heddle/internal/testkit/listbench"
 	"github.com/heddle/heddle/journal"
 	"github.com/heddle/heddle/store/storetest"
 )
@@ -35,7 +36,8 @@ func BenchmarkMemoryList(b *testing.B) {
 
 // BenchmarkListOwner lists one user's 20 sessions, which lie evenly among the others of their tenant.
 func BenchmarkListOwner(b *testing.B) {
-	for _, sessions := range []int{1_000, 100_000} {
+	query := journal.Query{Meta: map[string]string{"tenant": "acme", "user": "u0"}, Limit: 50}
+	listbench.Run(b, query, func(sessions int) journal.Store {
 		store := journal.NewMemory()
 		for i := range sessions {
 			meta := map[string]string{"tenant": "acme", "user": fmt.Sprint("u", i%(sessions/20))}
@@ -43,13 +45,6 @@ func BenchmarkListOwner(b *testing.B) {
 				b.Fatal(err)
 			}
 		}
-		query := journal.Query{Meta: map[string]string{"tenant": "acme", "user": "u0"}, Limit: 50}
-		b.Run(fmt.Sprint("sessions=", sessions), func(b *testing.B) {
-			for b.Loop() {
-				if heads, _, err := store.List(b.Context(), query); len(heads) != 20 {
-					b.Fatal(len(heads), err)
-				}
-			}
-		})
-	}
+		return store
+	})
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle/internal/storage/listing"
 	"github.com/heddle/heddle/internal/storage/pgformat"
 	"github.com/heddle/heddle/internal/testkit/expect"
+	"github.com/heddle/heddle/internal/testkit/listbench"
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/journal"
 )
@@ -62,15 +63,9 @@ func TestUpgradeIndexesMeta(t *testing.T) {
 
 // BenchmarkListOwner lists one user's 20 sessions, which lie evenly among the others of their tenant.
 func BenchmarkListOwner(b *testing.B) {
-	for _, sessions := range []int{1_000, 100_000} {
+	listbench.Run(b, ofOwner, func(sessions int) journal.Store {
 		s := open(b, pgtest.URL(b))
 		execute(b, s, insertOwned(sessions)+"ANALYZE")
-		b.Run(fmt.Sprint("sessions=", sessions), func(b *testing.B) {
-			for b.Loop() {
-				if heads, _, err := s.List(b.Context(), ofOwner); len(heads) != 20 {
-					b.Fatal(len(heads), err)
-				}
-			}
-		})
-	}
+		return s
+	})
 }

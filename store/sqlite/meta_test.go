@@ -8,6 +8,7 @@ import (
 
 	"github.com/heddle/heddle/internal/storage/listing"
 	"github.com/heddle/heddle/internal/testkit/expect"
+	"github.com/heddle/heddle/internal/testkit/listbench"
 	"github.com/heddle/heddle/journal"
 )
 
@@ -67,7 +68,7 @@ func TestUpgradeIndexesMeta(t *testing.T) {
 
 // BenchmarkListOwner lists one user's 20 sessions, which lie evenly among the others of their tenant.
 func BenchmarkListOwner(b *testing.B) {
-	for _, sessions := range []int{1_000, 100_000} {
+	listbench.Run(b, ofOwner, func(sessions int) journal.Store {
 		s := open(b, tempPath(b))
 		expect.NoError(b, s.write(b.Context(), func(c *conn) (err error) {
 			for i := 0; i < sessions && err == nil; i++ {
@@ -76,13 +77,6 @@ func BenchmarkListOwner(b *testing.B) {
 			}
 			return err
 		}))
-		b.Run(fmt.Sprint("sessions=", sessions), func(b *testing.B) {
-			defer reportCPU(b)()
-			for range b.N {
-				if heads, _, err := s.List(b.Context(), ofOwner); len(heads) != 20 {
-					b.Fatal(len(heads), err)
-				}
-			}
-		})
-	}
+		return s
+	})
 }
