@@ -9,6 +9,7 @@ import (
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/tool"
 )
 
 // BackgroundCall is a call that goes on beside the conversation, until the model has its result.
@@ -25,12 +26,27 @@ type BackgroundCall struct {
 	Status string `json:"status"`
 }
 
-func backgroundOf(f *fold.Session) (calls []BackgroundCall) {
+func backgroundOf(f *fold.Session, unread event.Inbox) (calls []BackgroundCall) {
 	for _, call := range f.Background {
 		d := call.Detached
-		calls = append(calls, BackgroundCall{d.Handle, call.Name, json.RawMessage(call.Arguments), call.ID, d.Run, d.At, call.Status()})
+		calls = append(calls, BackgroundCall{d.Handle, call.Name, json.RawMessage(call.Arguments), call.ID, d.Run, d.At, statusOf(call, unread)})
 	}
 	return calls
+}
+
+// statusOf counts an answer, a signal or a cancellation from the moment at which it is acknowledged.
+func statusOf(call *fold.Call, unread event.Inbox) string {
+	if call.Ended == nil && unread.Has(func(e event.Entry) bool { return e.Cancel == call.Handle() }) {
+		return "cancelled"
+	}
+	for _, wait := range (fold.Batch{call}).Waits() {
+		if p := wait.Pending; call.Status() == "waiting" && unread.Has(func(e event.Entry) bool {
+			return e.Answer != nil && e.Refused == "" && e.Answer.Pending == p.ID || e.Signal != nil && p.Kind == tool.WaitSignal && e.Signal.Name == p.Name
+		}) {
+			return "running"
+		}
+	}
+	return call.Status()
 }
 
 // CancelBackground ends the background call with the handle, wherever it runs, and returns once the request

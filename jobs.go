@@ -39,15 +39,21 @@ func (a *Agent) checkJob(ctx context.Context, spec schedule.Spec) error {
 	if spec.SessionID == "" {
 		return a.engine.Plugins.CheckAction(spec.Plugin, spec.Action, spec.Payload)
 	}
-	_, err := a.Sessions().Get(ctx, spec.SessionID)
+	session, err := a.Sessions().Get(ctx, spec.SessionID)
+	if err == nil && spec.Tool != "" {
+		_, err = session.acceptWorkflow(ctx, Workflow{Tool: spec.Tool, Arguments: spec.Arguments})
+	}
 	if errors.Is(err, engine.ErrStore) {
 		return &scheduler.Later{Err: err}
 	}
 	return err
 }
 
-// canRunJob is false if this process lacks the job's action, refuses its payload, or could not start its plugin.
+// canRunJob is false if this process lacks the job's action or tool, refuses its payload or arguments, or could not start its plugin.
 func (a *Agent) canRunJob(spec schedule.Spec) bool {
+	if spec.Tool != "" {
+		return !errors.Is(a.checkJob(a.engine.Lifetime.Context, spec), ErrInvalid)
+	}
 	if spec.SessionID != "" {
 		return true
 	}
@@ -60,7 +66,7 @@ func (a *Agent) runJob(ctx context.Context, spec schedule.Spec, key string) (err
 	if spec.SessionID == "" {
 		_, err = a.engine.Registry.RunAction(plugin.WithKey(ctx, key), spec.Plugin, spec.Action, spec.Payload)
 	} else {
-		err = a.promptFiring(ctx, spec, key)
+		err = a.queueFiring(ctx, spec, key)
 	}
 	if later, ok := errors.AsType[*engine.Later](err); ok {
 		return &scheduler.Later{Err: err, After: later.After, Limit: cmp.Or(a.engine.Config().Limits.OutageWait, time.Hour)}
@@ -72,10 +78,14 @@ func (a *Agent) runJob(ctx context.Context, spec schedule.Spec, key string) (err
 	return err
 }
 
-// promptFiring queues a firing's prompt, unless an earlier one of its job is still queued.
-func (a *Agent) promptFiring(ctx context.Context, spec schedule.Spec, key string) error {
-	prompt := Prompt{Text: spec.Text, FollowUp: true, IdempotencyKey: key}
-	_, err := a.session(spec.SessionID).promptUnless(ctx, prompt, func(in event.Inbox) bool { return queuedFiring(in, key).IsPrompt() })
+// queueFiring queues a firing's prompt or workflow, unless an earlier one of its job is still queued.
+func (a *Agent) queueFiring(ctx context.Context, spec schedule.Spec, key string) (err error) {
+	session, isQueued := a.session(spec.SessionID), func(in event.Inbox) bool { return queuedFiring(in, key).IsPrompt() }
+	if spec.Tool != "" {
+		_, err = session.callUnless(ctx, Workflow{Tool: spec.Tool, Arguments: spec.Arguments, IdempotencyKey: key}, isQueued)
+	} else {
+		_, err = session.promptUnless(ctx, Prompt{Text: spec.Text, FollowUp: true, IdempotencyKey: key}, isQueued)
+	}
 	if errors.Is(err, errNothingToSend) {
 		return nil
 	}

@@ -48,7 +48,7 @@ func (s *Schedule) List(ctx context.Context, query schedule.Query) ([]schedule.J
 
 // Cancel ends a job, which stays listed. A firing in progress has its context
 // cancelled: at once in this process, and in another when it next renews its
-// lease. The prompt that a cron job has queued is withdrawn. A job that has
+// lease. The prompt or workflow that a cron job has queued is withdrawn. A job that has
 // succeeded or failed gives [schedule.ErrFinished].
 func (s *Schedule) Cancel(ctx context.Context, id string) (schedule.Job, error) {
 	job, err := s.jobs.Cancel(ctx, id)

@@ -62,15 +62,22 @@ type SessionInfo struct {
 // from the moment at which its prompt is acknowledged.
 func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 	var info SessionInfo
-	err := s.inspect(ctx, func(head journal.Head, f *fold.Session) {
+	var unread event.Inbox
+	describe := func(head journal.Head, f *fold.Session) {
 		head.Status, head.Seq = f.Status(), f.Seq
 		info = SessionInfo{
 			SessionSummary: summaryOf(head), Messages: f.Messages, Steps: f.Steps, State: f.State.Shown(),
 			Pending: []tool.Pending{}, Usage: f.Usage, CompactionUsage: f.CompactionUsage,
 		}
 		info.Retryable = f.CanRetry(f.LastRun) && !head.Archived
-		info.Pending, info.Background = append(info.Pending, f.Calls().Pending()...), backgroundOf(f)
-	})
+		info.Pending, info.Background = append(info.Pending, f.Calls().Pending()...), backgroundOf(f, unread)
+	}
+	err := s.inspect(ctx, describe)
+	if err == nil && len(info.Background) > 0 { // in this order, an entry that is consumed meanwhile shows in the fold
+		if _, unread, err = s.readInbox(ctx); err == nil {
+			err = s.inspect(ctx, describe)
+		}
+	}
 	if err != nil || info.Phase != PhaseTerminal {
 		return info, err
 	}

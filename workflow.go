@@ -38,6 +38,17 @@ func (s *Session) Call(ctx context.Context, workflow Workflow) (*Run, error) {
 
 // callUnless gives errNothingToSend if the inbox makes the call needless.
 func (s *Session) callUnless(ctx context.Context, w Workflow, needless func(event.Inbox) bool) (*Run, error) {
+	call, err := s.acceptWorkflow(ctx, w)
+	if err != nil {
+		return nil, err
+	}
+	return s.enqueue(ctx, w.IdempotencyKey, needless, func(journal.Head, event.Inbox) *event.Entry {
+		return &event.Entry{Format: 2, Run: event.NewID(event.WorkflowPrefix), Prompt: &event.Prompt{Call: call, State: w.State}}
+	})
+}
+
+// acceptWorkflow checks a workflow against the session's tools and the agent's, and returns its stored form.
+func (s *Session) acceptWorkflow(ctx context.Context, w Workflow) (*event.Call, error) {
 	var external bool
 	err := s.inspect(ctx, func(_ journal.Head, f *fold.Session) {
 		external = slices.ContainsFunc(f.Created.External, func(t model.Tool) bool { return t.Name == w.Tool })
@@ -49,9 +60,7 @@ func (s *Session) callUnless(ctx context.Context, w Workflow, needless func(even
 	if err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
-	return s.enqueue(ctx, w.IdempotencyKey, needless, func(journal.Head, event.Inbox) *event.Entry {
-		return &event.Entry{Format: 2, Run: event.NewID(event.WorkflowPrefix), Prompt: &event.Prompt{Call: call, State: w.State}}
-	})
+	return call, nil
 }
 
 // CheckWorkflow is [Agent.CheckPrompt] for [Session.Call] on a session that has no external tools of its own.

@@ -11,6 +11,7 @@ import (
 	"github.com/heddle/heddle/internal/testkit/pgtest"
 	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/schedule"
+	"github.com/heddle/heddle/tool"
 )
 
 // bell returns options with the action bell.ring, which sends the time of each call.
@@ -77,4 +78,14 @@ func TestTheSweepFiresAJobThatAProcessWithoutANodeAdded(t *testing.T) {
 	if at := receive(t, rings); at.Before(job.NextAt) {
 		t.Errorf("it rang %v early", job.NextAt.Sub(at))
 	}
+}
+
+func TestAWorkflowJobRunsOnAnotherNode(t *testing.T) {
+	url, calls := pgtest.URL(t), make(chan struct{}, 2)
+	opts := heddle.Options{Tools: []tool.Tool{action("report", func() { calls <- struct{}{} })}}
+	join(t, url, setup{role: worker, Options: opts})
+	adder := join(t, url, setup{role: front, Options: opts})
+	_, err := adder.agent.Schedule().Add(adder.ctx, schedule.Spec{SessionID: adder.session("s").ID(), Tool: "report", Delay: schedule.Duration(time.Millisecond)})
+	expect.NoError(t, err)
+	receive(t, calls)
 }

@@ -14,6 +14,7 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/toolkit/mcp"
 )
@@ -41,6 +42,8 @@ type File struct {
 	// path is absolute. After [Default], there need be no file at it.
 	path string
 	keys agentKeys
+	// jobs are those of the key schedule.
+	jobs []schedule.Spec
 	// env is the .env beside the file, over that of the parent.
 	env map[string]string
 	// base holds the options that need neither a secret nor a store.

@@ -35,6 +35,7 @@ type agentKeys struct {
 	Goal          goalKeys       `key:"goal" doc:"A standing objective that starts further runs."`
 	Skills        skillKeys      `key:"skills" doc:"Instructions that the model loads on demand."`
 	Subagents     []subagentKeys `key:"subagents" doc:"Other agents, each as a tool."`
+	Schedule      []jobKeys      `key:"schedule" doc:"Prompts and workflows that heddle serve runs at set times."`
 	Tenants       *tenantsKeys   `key:"tenants" doc:"A file for each tenant, which the tenant in a session's meta chooses."`
 	Webhooks      []webhookKeys  `key:"webhooks" doc:"URLs that are told, at least once, of waits and of the ends of runs."`
 	Auth          authKeys       `key:"auth" doc:"Who may call heddle serve, beside the operator."`
@@ -133,7 +134,7 @@ type stateSlotKeys struct {
 type toolKeys struct {
 	Builtin         []string          `key:"builtin" default:"[file.read, file.list, file.grep]" enum:"file.read file.list file.grep file.write file.edit exec.command human.ask" doc:"The built-in tools. An empty list gives none."`
 	Command         []commandToolKeys `key:"command" doc:"Your own programs as tools. They run in this file's folder, with no sandbox."`
-	External        []declaredKeys    `key:"external" doc:"Tools that the client runs: a call waits for its answer. Each has the keys of a command tool from name to keep_results."`
+	External        []declaredKeys    `key:"external" doc:"Tools that a client or a worker runs: a call waits for its answer. Each has the keys of a command tool from name to timeout_seconds."`
 	StrictArguments bool              `key:"strict_arguments" default:"false" doc:"Takes each call as the model wrote it, and mends no slip in its name or arguments."`
 }
 
@@ -146,15 +147,16 @@ type declaredKeys struct {
 	ReturnDirect bool            `key:"return_direct" default:"false" doc:"A successful result ends the run, as its text."`
 	Deferred     bool            `key:"deferred" default:"false" doc:"Hidden until tool_search finds it, if context_policy.deferred_tools is on."`
 	KeepResults  bool            `key:"keep_results" default:"false" doc:"Its old results are never trimmed."`
+	Background   bool            `key:"background" default:"false" doc:"The model gets a handle at once, and the result later, as input. Not with serial or return_direct."`
+	Idempotent   bool            `key:"idempotent" default:"false" doc:"A call is safe to repeat, so it runs again after a crash, or is offered again when a worker's claim runs out."`
+	Timeout      seconds         `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds, or limits.wait_timeout_seconds for an external tool."`
 }
 
 type commandToolKeys struct {
 	declaredKeys
 	Run            []string `key:"run,required" format:"text" doc:"The program and its arguments. There is no shell."`
 	Output         string   `key:"output" default:"text" enum:"text json" doc:"Whether standard output is the result, or an object with result and writes."`
-	Idempotent     bool     `key:"idempotent" default:"false" doc:"A call is safe to repeat, so it runs again after a crash."`
 	TryLaterStatus int      `key:"try_later_status" min:"1" max:"255" doc:"An exit status, such as 75, that parks the run and has the call made again later. It needs idempotent."`
-	Timeout        seconds  `key:"timeout_seconds" above:"0" max:"1e9" doc:"The time for a call. The default is limits.tool_timeout_seconds."`
 }
 
 type mcpKeys struct {
@@ -192,4 +194,5 @@ type subagentKeys struct {
 	Name        string          `key:"name" doc:"The tool's name. The default is the name in its file, or else the file's."`
 	Description string          `key:"description" format:"text" doc:"Tells the model what it is good for."`
 	Permission  tool.Permission `key:"permission" default:"allow" enum:"allow confirm deny" doc:"Whether handing over a task needs approval."`
+	Background  bool            `key:"background" default:"false" doc:"The conversation goes on while it works, and its answer comes as input."`
 }

@@ -105,6 +105,7 @@ func (l *loader) build() (*File, error) {
 	l.loadSubagents()
 	l.loadTools()
 	l.loadPermissions()
+	l.loadSchedule()
 	l.loadAuth()
 	l.loadToolChoice()
 	l.loadResponseFormat()

@@ -183,7 +183,7 @@ func (f *File) startSubagents(p *parts, o OpenOptions) (plugin.Plugin, error) {
 		}
 		p.subagents = append(p.subagents, agent)
 		children = append(children, subagent.Child{
-			Name: child.Name, Description: child.Description, Agent: agent,
+			Name: child.Name, Description: child.Description, Agent: agent, Background: child.Background,
 			Policy: tool.Always(f.permissions.ruleOr(child.Name, child.Permission)),
 		})
 	}

@@ -54,7 +54,14 @@ func (l *loader) loadDeclared(key string, keys declaredKeys) tool.Tool {
 	declared := tool.Tool{
 		Name: keys.Name, Description: keys.Description, Parameters: l.loadSchema(key+".parameters", keys.Parameters),
 		Serial: keys.Serial, ReturnDirect: keys.ReturnDirect, Deferred: keys.Deferred, KeepResults: keys.KeepResults,
+		Background: keys.Background, Idempotent: keys.Idempotent, Timeout: keys.Timeout.duration(),
 		Policy: tool.Always(keys.Permission),
+	}
+	if keys.Background && keys.Serial {
+		l.yaml.Report(key+".serial", "cannot go with background: true, since such a call leaves its batch at once")
+	}
+	if keys.Background && keys.ReturnDirect {
+		l.yaml.Report(key+".return_direct", "cannot go with background: true, since the run does not wait for the result")
 	}
 	if err := declared.Check(); err != nil && keys.Name != "" {
 		l.yaml.Report(key+".name", "%v", err)
@@ -94,7 +101,6 @@ func (l *loader) loadCommandTool(key string, keys commandToolKeys) tool.Tool {
 		l.yaml.Report(key+".run", "%v", err)
 	}
 	declared.Run, declared.Preview = program.Run, program.Preview
-	declared.Idempotent, declared.Timeout = keys.Idempotent, keys.Timeout.duration()
 	return declared
 }
 
@@ -124,7 +130,7 @@ func (f *File) toolNames() []string {
 	return names
 }
 
-// suppliedToolNames lists the tools that come with the context policy and with plugins.
+// suppliedToolNames lists the tools that come with the context policy, plugins and background tools.
 func (f *File) suppliedToolNames() (names []string) {
 	add := func(enabled bool, tools ...string) {
 		if enabled {
@@ -137,7 +143,14 @@ func (f *File) suppliedToolNames() (names []string) {
 	add(f.keys.Todo.Enabled, "todo_write")
 	add(f.keys.Goal.Enabled, "goal_report")
 	add(f.keys.Skills.Enabled, "skill_load")
+	add(f.keys.hasBackgroundTool(), "background_list", "background_cancel")
 	return names
+}
+
+func (k *agentKeys) hasBackgroundTool() bool {
+	return slices.ContainsFunc(k.Tools.Command, func(t commandToolKeys) bool { return t.Background }) ||
+		slices.ContainsFunc(k.Tools.External, func(t declaredKeys) bool { return t.Background }) ||
+		slices.ContainsFunc(k.Subagents, func(s subagentKeys) bool { return s.Background })
 }
 
 // mayMatchMCP reports whether a name or a pattern could match a tool of one of

@@ -6,8 +6,8 @@ import (
 	"time"
 )
 
-// Spec says what a job does and when. It has either Plugin and Action or
-// SessionID and Text, and exactly one of At, Delay and Cron.
+// Spec says what a job does and when. It has Plugin and Action, SessionID and
+// Text, or SessionID and Tool, and exactly one of At, Delay and Cron.
 type Spec struct {
 	// ID has up to 128 printable characters. Without one, the job gets a new one.
 	ID string `json:"id,omitzero"`
@@ -19,6 +19,9 @@ type Spec struct {
 	// SessionID names an existing session. Deleting the session erases the job.
 	SessionID string `json:"session_id,omitzero"`
 	Text      string `json:"input,omitzero"`
+	// Tool is run in the session as a workflow, with no model. Arguments is a JSON object.
+	Tool      string          `json:"tool,omitzero"`
+	Arguments json.RawMessage `json:"arguments,omitzero"`
 
 	// At runs the job once. A time in the past means now.
 	At time.Time `json:"at,omitzero"`

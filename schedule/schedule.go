@@ -1,4 +1,4 @@
-// Package schedule describes jobs, which run plugin actions and prompt sessions at
+// Package schedule describes jobs, which run plugin actions, prompts and workflows at
 // set times. An agent's Schedule method gives the place to add and list them.
 //
 // A job fires once or on a cron schedule. Jobs are kept in a [journal.Store], so

@@ -87,6 +87,9 @@ func (a *app) leaveChat(ctx context.Context, host *host, session *heddle.Session
 		return
 	}
 	host.closeSoon(ctx)
+	if info, err := session.Info(ctx); err == nil {
+		a.warnOfBackground(host, info)
+	}
 	if !a.json && !a.events && host.keepsSessions() {
 		printer := display.NewPrinter(a.stdout, a.stderr, a.style)
 		printer.Note("to go on: " + a.commandLine("chat", "-s", session.ID()))

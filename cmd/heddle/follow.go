@@ -13,6 +13,7 @@ import (
 	"github.com/heddle/heddle/cmd/heddle/internal/display"
 	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/internal/api"
+	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -27,26 +28,46 @@ type follower struct {
 	seen        int64
 	last        heddle.EventType
 	interrupted atomic.Bool
+	// start is the session's last event before the command. hasBackground is set once it is known to have a background call.
+	start         int64
+	hasBackground bool
 }
 
-// follow calls start and shows its run, and then the rounds of the session's
-// goal, if it has one. It returns the exit code as an error.
+// follow calls start and shows its run, and then the session's background calls and the
+// rounds of its goal, with the runs that they start. It returns the exit code as an error.
 func (a *app) follow(ctx context.Context, host *host, session *heddle.Session, structured bool, start func() (*heddle.Run, error)) error {
 	a.session = session.ID()
-	f := &follower{app: a, host: host, printer: a.printer(structured), structured: structured}
+	before, err := host.Agent.Sessions().Summary(ctx, session.ID())
+	if err != nil {
+		return err
+	}
+	f := &follower{app: a, host: host, printer: a.printer(structured), structured: structured, start: before.Seq, hasBackground: before.BackgroundCalls > 0}
 	watching, interrupts, release := splitSignals(ctx) // from before the run exists, so that none is missed
 	defer release()
-	hasGoal := !structured && chat.GoalIsActive(ctx, host.Agent, session.ID())
+	hasGoal := chat.GoalIsActive(ctx, host.Agent, session.ID())
 	run, err := start()
 	if err != nil {
 		return err
 	}
-	for {
-		result, err := f.watch(watching, run, interrupts)
+	// The result of a workflow or a schema is for a program, so no later run takes its place.
+	first, isFinal := run.ID(), structured || event.IsWorkflow(run.ID())
+	for result := (heddle.Result{}); ; {
+		latest, err := f.watch(watching, session, run, interrupts)
 		if err != nil {
 			return err
 		}
-		if !hasGoal || result.Phase != heddle.PhaseTerminal || f.interrupted.Load() {
+		if !isFinal || run.ID() == first {
+			result = latest
+		}
+		if f.hasBackground && !f.interrupted.Load() {
+			if next, err := f.followBackground(watching, session, interrupts); err != nil {
+				return err
+			} else if next != nil {
+				run = next
+				continue
+			}
+		}
+		if !hasGoal || isFinal || result.Phase != heddle.PhaseTerminal || f.interrupted.Load() {
 			return f.conclude(ctx, result)
 		}
 		if run, err = f.nextRound(watching, session, run, interrupts); err != nil {
@@ -70,7 +91,7 @@ func (a *app) printer(structured bool) *display.Printer {
 
 // watch shows the run. The first Ctrl-C stops it. A second one, or the end of
 // ctx, leaves it to be resumed.
-func (f *follower) watch(ctx context.Context, run *heddle.Run, interrupts <-chan struct{}) (heddle.Result, error) {
+func (f *follower) watch(ctx context.Context, session *heddle.Session, run *heddle.Run, interrupts <-chan struct{}) (heddle.Result, error) {
 	watching, leave := context.WithCancel(ctx)
 	var obeying sync.WaitGroup
 	defer obeying.Wait()
@@ -86,10 +107,11 @@ func (f *follower) watch(ctx context.Context, run *heddle.Run, interrupts <-chan
 			}
 		}
 	})
-	for event, err := range run.Events(watching) {
+	for event, err := range run.EventsAfter(watching, max(run.After(), f.seen)) {
 		if err != nil {
 			break // Wait tells the same
 		}
+		f.showBackgroundBefore(watching, session, event.Seq)
 		f.show(event)
 	}
 	result, err := run.Wait(watching)
@@ -111,6 +133,7 @@ func (f *follower) watch(ctx context.Context, run *heddle.Run, interrupts <-chan
 
 func (f *follower) show(event heddle.Event) {
 	f.last, f.seen = event.Type, max(f.seen, event.Seq)
+	f.hasBackground = f.hasBackground || event.Call != nil && event.Call.Detached != "" && event.Seq > f.start
 	f.printer.Show(event)
 	if f.events {
 		_ = f.printEvent(event) // an event encodes, and stdout does not fail
@@ -121,7 +144,11 @@ func (f *follower) conclude(ctx context.Context, result heddle.Result) error {
 	if result.Phase == heddle.PhaseActive {
 		result.Error = &heddle.Error{Code: codeInterrupted, Message: "interrupted; " + f.howToGoOn()}
 	}
-	var err error
+	left, err := f.leftInBackground(ctx)
+	if err != nil {
+		return err
+	}
+	result.Pending = append(result.Pending, backgroundWaits(left)...)
 	switch {
 	case f.events:
 		err = f.concludeEvents(result)
@@ -134,8 +161,11 @@ func (f *follower) conclude(ctx context.Context, result heddle.Result) error {
 		f.complain(result.Error.Message)
 		f.suggestRetry(ctx, result)
 	}
-	if err == nil && f.interrupted.Load() && result.StopReason != heddle.StopCompleted {
-		return exitCode(exitInterrupted)
+	if f.interrupted.Load() {
+		f.warnOfBackground(f.host, left)
+		if err == nil && (result.StopReason != heddle.StopCompleted || left.BackgroundCalls > 0) {
+			return exitCode(exitInterrupted)
+		}
 	}
 	return cmp.Or(err, exitOfResult(result))
 }
@@ -159,10 +189,10 @@ func (a *app) showRetry(printer *display.Printer, info heddle.SessionInfo) {
 
 func exitOfResult(result heddle.Result) error {
 	switch {
+	case result.Phase == heddle.PhaseWaiting, result.StopReason == heddle.StopCompleted && len(result.Pending) > 0:
+		return exitCode(exitWaiting)
 	case result.StopReason == heddle.StopCompleted:
 		return nil
-	case result.Phase == heddle.PhaseWaiting:
-		return exitCode(exitWaiting)
 	case result.Error != nil && result.Error.Code == codeMissingKey:
 		return exitCode(exitUsage)
 	}
@@ -174,7 +204,7 @@ func (f *follower) concludeEvents(result heddle.Result) error {
 	last := map[heddle.Phase]heddle.EventType{
 		heddle.PhaseTerminal: heddle.EventRunEnded, heddle.PhaseWaiting: heddle.EventRunWaiting, heddle.PhaseActive: "run_interrupted",
 	}[result.Phase]
-	if f.last == last {
+	if f.last == last && (last == heddle.EventRunWaiting || len(result.Pending) == 0) {
 		return nil
 	}
 	return f.printEvent(heddle.Event{Type: last, RunID: result.RunID, Result: &result})
@@ -196,7 +226,9 @@ func (f *follower) concludeText(result heddle.Result) {
 		}
 		f.warnf("%s; to answer as it runs, use %s", f.howToGoOn(), f.commandLine("chat"))
 	}
-	if result.Error == nil || result.Usage.InputTokens > 0 {
+	if event.IsWorkflow(result.RunID) && result.Usage.InputTokens == 0 {
+		f.printer.Note("session " + result.SessionID)
+	} else if result.Error == nil || result.Usage.InputTokens > 0 {
 		f.printer.Note(fmt.Sprintf("session %s: %s", result.SessionID, display.Totals(result.Steps, result.Usage, result.CompactionUsage)))
 	}
 }
@@ -211,13 +243,16 @@ func (f *follower) howToGoOn() string {
 // showWaits prints each wait with the commands that answer it.
 func (a *app) showWaits(printer *display.Printer, session string, waits []tool.Pending) {
 	for _, pending := range waits {
-		accept := []string{"--approve", pending.ID}
-		if pending.Kind != tool.WaitApproval {
-			accept = []string{"--answer", pending.ID + "=TEXT"}
+		accept := []string{"resume", "-s", session, "--answer", pending.ID + "=TEXT"}
+		switch pending.Kind {
+		case tool.WaitApproval, tool.WaitTimer:
+			accept = []string{"resume", "-s", session, "--approve", pending.ID}
+		case tool.WaitSignal:
+			accept = []string{"sessions", "signal", session, pending.Name, "JSON"}
 		}
 		printer.Wait(pending)
-		for _, answer := range [][]string{accept, {"--reject", pending.ID}} {
-			printer.Line("  " + terminal.Safe(a.commandLine("resume", "-s", session, answer[0], answer[1])))
+		for _, command := range [][]string{accept, {"resume", "-s", session, "--reject", pending.ID}} {
+			printer.Line("  " + terminal.Safe(a.commandLine(command...)))
 		}
 	}
 }

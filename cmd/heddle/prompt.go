@@ -17,32 +17,42 @@ import (
 	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 	"github.com/heddle/heddle/internal/text/jsonx"
 	"github.com/heddle/heddle/internal/text/textfile"
+	"github.com/heddle/heddle/internal/tools/builtin"
 	"github.com/heddle/heddle/internal/tools/schema"
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
 )
 
-// promptFlags are the flags of run that shape its prompt.
+const maxInputBytes = 32 << 20
+
+// promptFlags are the flags of run and call that shape their input.
 type promptFlags struct {
-	attach             []string
-	schema, state, key string
-	followUp           bool
-	maxBytes           uint32
+	attach                []string
+	schema, state, key    string
+	followUp, rejectWaits bool
+	maxBytes              uint32
 }
 
 func (f *promptFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.attach, "attach", nil, "add an image or a text `FILE` to the prompt (repeatable)")
 	flags.StringVar(&f.schema, "schema", "", "end with JSON that matches this `SCHEMA`: a file, or the JSON itself")
+	flags.BoolVar(&f.followUp, "follow-up", false, "if the session is running, queue a new run instead of steering that one")
+	flags.BoolVar(&f.rejectWaits, "reject-waits", false, "if the session waits for an answer, reject that and go on with this prompt")
+	f.registerRunFlags(cmd)
+}
+
+// registerRunFlags registers those that a workflow has too.
+func (f *promptFlags) registerRunFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
 	flags.StringVar(&f.state, "state", "", "start the run's state from this `OBJECT`: a file, or the JSON itself")
 	flags.StringVar(&f.key, "idempotency-key", "", "a repeat with the same `KEY` shows the first run and starts none")
-	flags.BoolVar(&f.followUp, "follow-up", false, "if the session is running, queue a new run instead of steering that one")
-	flags.Uint32Var(&f.maxBytes, "max-input-bytes", 32<<20, "refuse more than `N` bytes from stdin or from one file")
+	flags.Uint32Var(&f.maxBytes, "max-input-bytes", maxInputBytes, "refuse more than `N` bytes from stdin or from one file")
 }
 
 // prompt reads and checks all of the input, before anything is stored.
 func (f *promptFlags) prompt(args []string, stdin *os.File) (prompt heddle.Prompt, err error) {
-	prompt = heddle.Prompt{FollowUp: f.followUp, IdempotencyKey: f.key}
+	prompt = heddle.Prompt{FollowUp: f.followUp, RejectWaits: f.rejectWaits, IdempotencyKey: f.key}
 	if prompt.Text, err = f.text(args, stdin); err != nil {
 		return prompt, usagef("cannot read the prompt from stdin: %w", err)
 	}
@@ -68,6 +78,28 @@ func (f *promptFlags) prompt(args []string, stdin *os.File) (prompt heddle.Promp
 		}
 	}
 	return prompt, nil
+}
+
+// workflow is prompt for a tool's name and, if there is a second, its arguments.
+func (f *promptFlags) workflow(args []string, stdin *os.File) (w heddle.Workflow, err error) {
+	w = heddle.Workflow{Tool: builtin.ToolName(args[0]), IdempotencyKey: f.key}
+	if len(args) > 1 && args[1] == "-" {
+		var piped string
+		if piped, err = f.text(args[1:], stdin); err == nil {
+			w.Arguments, err = parseObject(piped)
+		}
+	} else if len(args) > 1 {
+		w.Arguments, err = f.object(args[1])
+	}
+	if err != nil {
+		return w, usagef("the arguments: %w", err)
+	}
+	if f.state != "" {
+		if w.State, err = f.initialState(); err != nil {
+			return w, usagef("--state: %w", err)
+		}
+	}
+	return w, nil
 }
 
 // text joins the arguments. It reads stdin only when asked to or when there are
@@ -130,7 +162,11 @@ func (f *promptFlags) object(value string) (json.RawMessage, error) {
 			return nil, err
 		}
 	}
-	object := json.RawMessage(strings.TrimSpace(value))
+	return parseObject(value)
+}
+
+func parseObject(text string) (json.RawMessage, error) {
+	object := json.RawMessage(strings.TrimSpace(text))
 	if err := jsonx.Check(object); err != nil {
 		return nil, fmt.Errorf("it is not JSON: %w", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/heddle/heddle"
+	"github.com/heddle/heddle/cmd/heddle/internal/chat"
 	"github.com/heddle/heddle/cmd/heddle/internal/display"
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/tool"
@@ -78,13 +79,9 @@ func (a *app) resume(ctx context.Context, host *host, session *heddle.Session, v
 			return err
 		}
 	}
-	idle, err := session.Idle(ctx)
-	if err != nil {
-		return err
-	}
 	// Without a key the run would fail, and so use up the answers.
-	if len(verdicts) > 0 || !idle && info.Phase != heddle.PhaseWaiting {
-		if err := host.checkModel(); err != nil {
+	if len(verdicts) > 0 || info.Phase == heddle.PhaseActive || chat.BackgroundIsBusy(info) {
+		if err := host.checkModelFor(info); err != nil {
 			return err
 		}
 	}
@@ -140,9 +137,11 @@ func parseVerdicts(approvals, rejections, answers []string) (verdicts []verdict,
 func (v verdict) check(info heddle.SessionInfo) error {
 	var open []string
 	for _, pending := range info.Pending {
-		switch needsApproval := pending.Kind == tool.WaitApproval; {
+		switch needsApproval := pending.Kind == tool.WaitApproval || pending.Kind == tool.WaitTimer; {
 		case pending.ID != v.id:
 			open = append(open, pending.ID)
+		case pending.Kind == tool.WaitTimer && v.answer.Decision == "":
+			return usagef("%s is a timer: --approve ends it early; no answer was sent", v.id)
 		case needsApproval && v.answer.Decision == "":
 			return usagef("%s waits for approval: use --approve or --reject; no answer was sent", v.id)
 		case !needsApproval && v.answer.Decision == tool.Approve:

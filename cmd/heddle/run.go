@@ -33,8 +33,8 @@ Exit codes: 0 completed, 1 any other end, 2 usage or config, 3 waiting, 130 inte
 				if err != nil {
 					return err
 				}
-				if info.Phase == heddle.PhaseWaiting && input.key == "" {
-					a.warnf("the session waits for an answer, so this prompt is queued until it has one")
+				if info.Phase == heddle.PhaseWaiting && input.key == "" && !input.rejectWaits {
+					a.warnf("the session waits for an answer, so this prompt is queued until it has one; --reject-waits would not wait")
 				}
 				a.warnIfParked(info)
 				return a.follow(ctx, host, session, prompt.OutputSchema != nil, func() (*heddle.Run, error) {

@@ -93,6 +93,9 @@ func (a *app) serveConfigured(ctx context.Context, endpoints *endpoints, workers
 		default:
 			err = host.Agent.Recover(ctx)
 		}
+		if err == nil {
+			err = host.DeclareJobs(ctx)
+		}
 		if err != nil && !errors.Is(err, context.Canceled) {
 			return err
 		}

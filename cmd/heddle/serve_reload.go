@@ -41,6 +41,10 @@ func (r *reloader) reload(ctx context.Context) error {
 		err = r.host.Agent.Recover(ctx)
 		r.keyless = err != nil
 	}
+	if jobsErr := r.host.DeclareJobs(ctx); jobsErr != nil {
+		r.host.Agent.Logger().Error("the rest was reloaded, but not all of the schedule", "error", jobsErr)
+		return jobsErr
+	}
 	return err
 }
 

@@ -39,6 +39,9 @@ func (a *app) sessionsCommand() *cobra.Command {
 		a.changeCommand("delete", "Erase sessions for good, with their children and jobs", (*heddle.Sessions).Delete),
 		a.cleanCommand(),
 		a.stopCommand(),
+		a.signalCommand(),
+		a.backgroundCommand(),
+		a.cancelCommand(),
 	)
 	return cmd
 }
@@ -113,7 +116,7 @@ func (a *app) changeCommand(verb, short string, change func(*heddle.Sessions, co
 				for i, id := range ids {
 					err := change(host.Agent.Sessions(), ctx, id)
 					if errors.Is(err, heddle.ErrRunning) {
-						err = fmt.Errorf("%w: let it end, or stop it with %s", err, a.commandLine("sessions", "stop", id))
+						err = fmt.Errorf("%w: let it end, or %s", err, a.howToEnd(ctx, host, id))
 					}
 					if err != nil && i > 0 {
 						err = fmt.Errorf("%w (already %s: %s)", err, done, strings.Join(ids[:i], ", "))
@@ -126,6 +129,14 @@ func (a *app) changeCommand(verb, short string, change func(*heddle.Sessions, co
 			})
 		},
 	}
+}
+
+// howToEnd names the command that ends what a running session does.
+func (a *app) howToEnd(ctx context.Context, host *host, id string) string {
+	if s, err := host.Agent.Sessions().Summary(ctx, id); err == nil && s.Phase == heddle.PhaseTerminal && s.BackgroundCalls > 0 {
+		return "cancel its background calls with " + a.commandLine("sessions", "cancel", id, "CALL")
+	}
+	return "stop it with " + a.commandLine("sessions", "stop", id)
 }
 
 func (a *app) cleanCommand() *cobra.Command {

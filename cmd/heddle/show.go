@@ -69,6 +69,9 @@ func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle
 	for _, key := range slices.Sorted(maps.Keys(info.Meta)) {
 		facts.add("meta", key+"="+info.Meta[key])
 	}
+	for _, call := range info.Background {
+		facts.add("background", call.ID+" "+call.Status+": "+display.Call(call.Tool, call.Arguments))
+	}
 	for line := range strings.Lines(display.State(info.State)) {
 		facts.add("state", strings.TrimSuffix(line, "\n"))
 	}

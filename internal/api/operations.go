@@ -88,7 +88,7 @@ var (
 	ListPlugins = Op[None, Page[plugin.Info]]{"plugins.list", get, "/v1/plugins", ok, "List the plugins with their status and actions"}
 	RunAction   = Op[ActionParams, json.RawMessage]{"plugins.run_action", post, "/v1/plugins/{name}/actions/{action}", ok, "Run a plugin's action"}
 
-	AddJob    = Op[AddJobParams, schedule.Job]{"schedule.add", post, "/v1/schedule", created, "Schedule an action or a prompt"}
+	AddJob    = Op[AddJobParams, schedule.Job]{"schedule.add", post, "/v1/schedule", created, "Schedule an action, a prompt or a workflow"}
 	ListJobs  = Op[JobsParams, Page[schedule.Job]]{"schedule.list", get, "/v1/schedule", ok, "List the scheduled jobs"}
 	GetJob    = Op[Job, schedule.Job]{"schedule.get", get, "/v1/schedule/{job}", ok, "Get a job"}
 	CancelJob = Op[Job, schedule.Job]{"schedule.cancel", post, "/v1/schedule/{job}/cancel", ok, "Cancel a job, which stays listed"}

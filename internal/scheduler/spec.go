@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -19,18 +20,29 @@ func validID(id string) bool {
 	return id != "" && utf8.RuneCountInString(id) <= 128 && !strings.ContainsFunc(id, unprintable)
 }
 
+// Check reports what is wrong with a spec, as far as the spec alone shows.
+func Check(s schedule.Spec) error {
+	_, err := firstFiring(s, now())
+	return cmp.Or(checkSpec(s), err)
+}
+
 // checkSpec reports what is wrong with the spec, its time aside.
 func checkSpec(s schedule.Spec) error {
 	acts := s.Plugin != "" || s.Action != "" || len(s.Payload) > 0
-	prompts := s.SessionID != "" || s.Text != ""
+	calls := s.Tool != "" || len(s.Arguments) > 0
+	inSession := s.SessionID != "" || s.Text != "" || calls
 	switch {
 	case s.ID != "" && !validID(s.ID):
 		return errors.New("an id has up to 128 printable characters")
-	case acts == prompts:
-		return errors.New("give either a plugin and an action, or a session and an input")
+	case acts == inSession:
+		return errors.New("give either a plugin and an action, or a session and an input or a tool")
 	case acts && (s.Plugin == "" || s.Action == ""):
 		return errors.New("give both a plugin and an action")
-	case prompts && (s.SessionID == "" || strings.TrimSpace(s.Text) == ""):
+	case calls && s.Text != "":
+		return errors.New("give either an input, or a tool with its arguments")
+	case calls && (s.SessionID == "" || s.Tool == ""):
+		return errors.New("give both a session and a tool")
+	case inSession && !calls && (s.SessionID == "" || strings.TrimSpace(s.Text) == ""):
 		return errors.New("give both a session and an input")
 	case len(s.Payload) > 0:
 		if err := jsonx.Check(s.Payload); err != nil {

@@ -34,6 +34,7 @@ func (s *Screen) Entry(e event.Entry) event.Entry {
 // Job walks a job that is to be scheduled.
 func (s *Screen) Job(spec schedule.Spec) schedule.Spec {
 	spec.ID, spec.Text, spec.Payload = s.Fixed(spec.ID), s.Text(plugin.ContentPrompt, spec.Text), s.Payload(spec.Payload)
+	spec.Arguments = s.JSON(plugin.ContentArguments, spec.Arguments)
 	return spec
 }
 

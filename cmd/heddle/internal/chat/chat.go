@@ -168,6 +168,9 @@ func (c *conversation) attach(ctx context.Context) error {
 		c.last = heddle.Result{Phase: info.Phase}
 		c.setWaits(info.Pending)
 	}
+	for _, wait := range info.Pending {
+		c.showBackgroundWait(wait)
+	}
 	if !info.ParkedUntil.IsZero() {
 		c.activity = display.ParkedUntil(info.ParkedUntil)
 		c.printer.Note("the run is " + c.activity + "; /retry tries it now")
@@ -240,8 +243,14 @@ func (c *conversation) show(e heddle.Event) {
 	if c.Observe != nil {
 		c.Observe(e)
 	}
-	c.seen, c.activity = max(c.seen, e.Seq), ""
-	switch e.Type {
+	c.seen = max(c.seen, e.Seq)
+	if e.Background != "" {
+		if c.printer.Replay(e); e.Type == heddle.EventCallWaiting {
+			c.showBackgroundWait(*e.Pending)
+		}
+		return
+	}
+	switch c.activity = ""; e.Type {
 	case heddle.EventInput:
 		if i := slices.Index(c.queued, e.Message.Text()); i >= 0 {
 			c.queued = slices.Delete(c.queued, i, i+1)
@@ -267,7 +276,9 @@ func (c *conversation) show(e heddle.Event) {
 		defer c.setWaits(c.waits)
 	case heddle.EventRunWaiting:
 		c.last = *e.Result
-		c.setWaits(e.Result.Pending)
+		if c.setWaits(e.Result.Pending); slices.ContainsFunc(e.Result.Pending, isTimer) {
+			c.activity = "sleeping"
+		}
 	case heddle.EventRunEnded:
 		c.last, c.waits, c.running, c.mayContinue = *e.Result, nil, false, true
 	}
@@ -278,12 +289,11 @@ func (c *conversation) checkIdle(ctx context.Context) error {
 	if GoalIsActive(ctx, c.Agent, c.Session.ID()) {
 		return nil
 	}
-	idle, err := c.Session.Idle(ctx)
-	if err != nil || !idle {
-		return err
-	}
 	info, err := c.Session.Info(ctx)
-	c.mayContinue = info.Seq > c.seen
+	if err == nil {
+		// A script's next line, and its end, wait for the background calls. A person need not.
+		c.mayContinue = info.Seq > c.seen || info.Phase != heddle.PhaseTerminal || c.scripted && BackgroundIsBusy(info)
+	}
 	return err
 }
 

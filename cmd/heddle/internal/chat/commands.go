@@ -34,6 +34,9 @@ func commands() []command {
 		{"/todo", "", "show the checklist", (*conversation).todo},
 		{"/goal", "[TEXT | pause | resume [ROUNDS] | clear]", "show, set or change the standing goal", (*conversation).goal},
 		{"/reject", "[REASON]", "decline the question or the call that waits", (*conversation).reject},
+		{"/background", "", "list the calls in the background", (*conversation).listBackground},
+		{"/answer", "CALL TEXT", "answer a call that waits in the background", (*conversation).answerBackground},
+		{"/cancel", "CALL", "cancel a call in the background", (*conversation).cancelBackground},
 		{"/retry", "", "go on with a run that has failed, or try a parked one now", (*conversation).retry},
 		{"/stop", "", "stop the run", (*conversation).stop},
 		{"/exit", "", "leave; an unfinished run can be resumed", (*conversation).exit},
@@ -74,9 +77,9 @@ func (c *conversation) say(text string) {
 
 func (c *conversation) help(context.Context, string) error {
 	for _, command := range commands() {
-		c.say(fmt.Sprintf("%-9s %s", command.name, command.help))
+		c.say(fmt.Sprintf("%-11s %s", command.name, command.help))
 		if command.arguments != "" {
-			c.say(fmt.Sprintf("%9s %s %s", "", command.name, command.arguments))
+			c.say(fmt.Sprintf("%11s %s %s", "", command.name, command.arguments))
 		}
 	}
 	if !c.scripted {

@@ -2,6 +2,7 @@ package chat
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -13,13 +14,15 @@ import (
 
 const approvalHint = "y approves · a always approves this same call · n [reason] rejects"
 
-// setWaits keeps those that are not answered, and shows the first if it is new.
+func isTimer(wait tool.Pending) bool { return wait.Kind == tool.WaitTimer }
+
+// setWaits keeps those of the run that need an answer, and shows the first if it is new.
 func (c *conversation) setWaits(waits []tool.Pending) {
 	shown := ""
 	if len(c.waits) > 0 {
 		shown = c.waits[0].ID
 	}
-	c.waits = slices.DeleteFunc(slices.Clone(waits), func(wait tool.Pending) bool { return c.answered[wait.ID] })
+	c.waits = slices.DeleteFunc(slices.Clone(waits), func(wait tool.Pending) bool { return c.answered[wait.ID] || wait.Background != "" || isTimer(wait) })
 	if len(c.waits) == 0 || c.waits[0].ID == shown {
 		return
 	}
@@ -52,6 +55,12 @@ func (c *conversation) send(ctx context.Context, wait tool.Pending, answer tool.
 // parseAnswer approves only on a word that stands alone, since the user may have
 // been typing something else when the wait came.
 func parseAnswer(wait tool.Pending, line string) (tool.Answer, error) {
+	if wait.Kind == tool.WaitSignal {
+		if !json.Valid([]byte(line)) {
+			return tool.Answer{}, errors.New("that was not sent, because a call waits for a signal: enter its value as JSON")
+		}
+		return tool.Answer{Result: json.RawMessage(line)}, nil
+	}
 	if wait.Kind != tool.WaitApproval {
 		options := display.Options(wait)
 		if n, err := strconv.Atoi(line); err == nil && 1 <= n && n <= len(options) && !slices.Contains(options, line) {

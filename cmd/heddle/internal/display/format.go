@@ -119,21 +119,27 @@ func Relief(relief heddle.Relief) string {
 	return string(relief.Stage)
 }
 
-// Phase names a session's phase, and tells a parked run from one that is working.
+// Phase names a session's phase, tells a parked run from one that is working, and counts the background calls.
 func Phase(session heddle.SessionSummary) string {
+	phase := string(session.Phase)
 	if !session.ParkedUntil.IsZero() {
-		return string(session.Phase) + ", parked"
+		phase += ", parked"
 	}
-	return string(session.Phase)
+	if session.BackgroundCalls > 0 {
+		phase += ", " + Number(session.BackgroundCalls) + " in the background"
+	}
+	return phase
 }
 
-// ParkedUntil says when a parked run is due, with the date unless that is today.
-func ParkedUntil(due time.Time) string {
-	layout := time.DateTime
-	if due = due.Local(); due.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
-		layout = time.TimeOnly
+// ParkedUntil says when a parked run is due.
+func ParkedUntil(due time.Time) string { return "parked until " + clock(due) }
+
+// clock writes a local time, with the date unless that is today.
+func clock(t time.Time) string {
+	if t = t.Local(); t.Format(time.DateOnly) == time.Now().Format(time.DateOnly) {
+		return t.Format(time.TimeOnly)
 	}
-	return "parked until " + due.Format(layout)
+	return t.Format(time.DateTime)
 }
 
 // Options returns the answers that a question suggests.

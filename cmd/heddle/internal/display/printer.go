@@ -42,6 +42,10 @@ func NewPrinter(replies, log io.Writer, style terminal.Style) *Printer {
 
 // Show prints one event. Inputs, waits and a run's outcome are the caller's to show.
 func (p *Printer) Show(e heddle.Event) {
+	if e.Background != "" {
+		p.logOrHold(e)
+		return
+	}
 	switch e.Type {
 	case heddle.EventText:
 		p.stream(e.Text)
@@ -62,20 +66,26 @@ func (p *Printer) Show(e heddle.Event) {
 			p.Conclude(e.Result.Text)
 		}
 	default:
-		if p.replies.shown.Len() > 0 {
-			p.held = append(p.held, e)
-		} else {
-			p.logEvent(e)
-		}
+		p.logOrHold(e)
+	}
+}
+
+func (p *Printer) logOrHold(e heddle.Event) {
+	if p.replies.shown.Len() > 0 {
+		p.held = append(p.held, e)
+	} else {
+		p.logEvent(e)
 	}
 }
 
 func (p *Printer) logEvent(e heddle.Event) {
 	switch e.Type {
 	case heddle.EventCallStarted:
-		p.showStart(e.Call)
+		if e.Background == "" { // or else it was shown when it got its handle
+			p.showStart(e.Call)
+		}
 	case heddle.EventCallEnded:
-		p.showResult(e.Call)
+		p.showResult(e.Call, e.Background)
 	case heddle.EventCallUndone:
 		p.showUndone(e.Call)
 	case heddle.EventRetrying:
@@ -98,6 +108,8 @@ func (p *Printer) logEvent(e heddle.Event) {
 		p.Warn("compaction failed: " + e.Relief.Reason)
 	case heddle.EventTrimmed, heddle.EventOverflowed:
 		p.Note(Relief(*e.Relief))
+	default:
+		p.logDurable(e)
 	}
 }
 
@@ -107,16 +119,17 @@ func (p *Printer) Replay(e heddle.Event) {
 	switch {
 	case e.Type == heddle.EventInput && e.Message.Origin == heddle.OriginPrompt:
 		p.Input(e.Message.Parts)
-	case e.Type == heddle.EventInput:
+	case e.Type == heddle.EventCalled:
+		p.Line("")
+		p.Line(p.style.Bold("> workflow " + Call(e.Call.Name, *e.Call.Arguments)))
+	case e.Type == heddle.EventInput && e.Message.Origin != heddle.OriginCall:
 		p.Note(string(e.Message.Origin) + ": " + Outline(e.Message.Parts))
 	case e.Type == heddle.EventAnswered && e.Answer.Decision != "":
-		p.Note(fmt.Sprintf("%s: %s by %s", e.Pending.Tool, decisions[e.Answer.Decision], cmp.Or(e.Answer.By, "the host")))
+		p.showDecision(e)
 	case e.Type == heddle.EventRunEnded && e.Result.Error != nil:
 		p.Warn(e.Result.Error.Message)
 	}
 }
-
-var decisions = map[tool.Decision]string{tool.Approve: "approved", tool.ApproveAlways: "approved for the session", tool.Reject: "rejected"}
 
 // Input logs what the user said.
 func (p *Printer) Input(parts []model.Part) {
@@ -225,9 +238,15 @@ func (p *Printer) label(call *heddle.Call) string {
 	return name
 }
 
-func (p *Printer) showResult(call *heddle.Call) {
+func (p *Printer) showResult(call *heddle.Call, handle string) {
 	name := p.label(call)
+	if handle != "" {
+		name = inBackground(terminal.Line(call.Name, lineChars), handle)
+	}
 	switch {
+	case call.Detached != "":
+		p.showStart(call)
+		p.Note(name + " is in the background as " + call.Detached)
 	case call.OutcomeUnknown:
 		p.Line(p.style.Yellow("? " + name + ": interrupted, and may have taken effect"))
 	case call.Result.IsError:
@@ -263,11 +282,15 @@ func (p *Printer) Wait(pending tool.Pending) {
 		}
 	case tool.WaitExternal:
 		need = "needs a result from you"
+	case tool.WaitSignal:
+		need = "waits for the signal " + terminal.Line(pending.Name, lineChars)
+	case tool.WaitTimer:
+		need, detail = "sleeps until "+clock(pending.ExpiresAt), pending.Name
 	}
 	if detail == "" {
 		detail = string(pending.Arguments)
 	}
-	p.Line(p.style.Yellow(fmt.Sprintf("? %s %s:", terminal.Line(pending.Tool, lineChars), need)))
+	p.Line(p.style.Yellow(fmt.Sprintf("? %s %s:", inBackground(terminal.Line(pending.Tool, lineChars), pending.Background), need)))
 	isDiff := strings.Contains(detail, "\n@@ ")
 	for line := range strings.SplitSeq(strings.TrimRight(terminal.Safe(detail), "\n"), "\n") {
 		if isDiff && strings.HasPrefix(line, "+") {
