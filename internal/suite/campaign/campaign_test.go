@@ -46,7 +46,7 @@ func expectNone(t *testing.T, violations []string) {
 }
 
 func TestTheCampaignCatchesCallsThatRunBeforeTheirCommit(t *testing.T) {
-	broken := buildWith(t, edit{"internal/engine/runner.go", "if err = r.journal.commit(ctx); err != nil {", "if len(ready) > 0 {\n} else if err = r.journal.commit(ctx); err != nil {"})
+	broken := buildWith(t, "../../../cmd/heddle", edit{"internal/engine/runner.go", "if err = r.journal.commit(ctx); err != nil {", "if len(ready) > 0 {\n} else if err = r.journal.commit(ctx); err != nil {"})
 	random, total := rand.New(rand.NewPCG(*seed, 0)), tally{}
 	for total["kills"] < 5*killsPerStore {
 		violations := crash(t, broken, random, 20, total)
@@ -61,8 +61,8 @@ func TestTheCampaignCatchesCallsThatRunBeforeTheirCommit(t *testing.T) {
 // edit replaces one piece of a source file, whose path starts at the module's root.
 type edit struct{ path, old, replacement string }
 
-// buildWith builds the binary with an edit to each of some files, leaving the files alone.
-func buildWith(t *testing.T, edits ...edit) string {
+// buildWith builds a program with an edit to each of some files, leaving the files alone.
+func buildWith(t *testing.T, program string, edits ...edit) string {
 	dir, changed := t.TempDir(), map[string]string{}
 	for i, e := range edits {
 		original := expect.Value(filepath.Abs(filepath.Join("..", "..", "..", e.path)))(t)
@@ -73,11 +73,11 @@ func buildWith(t *testing.T, edits ...edit) string {
 		changed[original] = filepath.Join(dir, fmt.Sprint(i, ".go"))
 		expect.NoError(t, os.WriteFile(changed[original], []byte(strings.Replace(source, e.old, e.replacement, 1)), 0o600))
 	}
-	overlay, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, "heddle")
+	overlay, binary := filepath.Join(dir, "overlay.json"), filepath.Join(dir, filepath.Base(program))
 	replace, err := json.Marshal(map[string]map[string]string{"Replace": changed})
 	expect.NoError(t, err)
 	expect.NoError(t, os.WriteFile(overlay, replace, 0o600))
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, "../../../cmd/heddle")
+	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-overlay", overlay, "-o", binary, program)
 	if output, err := build.CombinedOutput(); err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}

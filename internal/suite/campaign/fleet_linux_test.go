@@ -44,6 +44,8 @@ limits: {max_steps: 10000, outage_wait_seconds: 3600, hand_off_wait_seconds: 360
 // fleet is the servers on one store: one on SQLite, or several on PostgreSQL.
 type fleet struct {
 	*world
+	// launch starts a server of a version.
+	launch func(version string) *bintest.Process
 	// database is nil with SQLite.
 	database *pgtest.Pair
 	// storeTurn is held during a fault of the store and while a server starts, since one that cannot open its store exits.
@@ -61,6 +63,7 @@ type node struct {
 // newFleet starts a server of each version, or with SQLite only the first.
 func newFleet(w *world, store backend, versions ...string) *fleet {
 	f, session := &fleet{world: w}, onSQLite
+	f.launch = func(version string) *bintest.Process { return w.serve(version+".yaml", "--app-version", version) }
 	if store == postgresBackend {
 		f.database, session = pgtest.StartPair(w.t), "{backend: postgres, url_env: DATABASE_URL, lease_seconds: 2}"
 		w.project.Env = append(w.project.Env, "DATABASE_URL="+f.database.URL)
@@ -79,7 +82,7 @@ func newFleet(w *world, store backend, versions ...string) *fleet {
 func (f *fleet) start(version string) node {
 	f.storeTurn.Lock()
 	defer f.storeTurn.Unlock()
-	server := f.serve(version+".yaml", "--app-version", version)
+	server := f.launch(version)
 	return node{server, version, address(f.t, server)}
 }
 

@@ -4,7 +4,6 @@ import (
 	"flag"
 	"math/rand/v2"
 	"regexp"
-	"slices"
 	"testing"
 	"time"
 
@@ -40,7 +39,7 @@ func TestEveryPromptIsAnsweredUnderPassingFaults(t *testing.T) {
 
 // The broken binary fails a run on a 429, hands no call on, repeats no commit, and tries no session again.
 func TestTheCampaignCatchesWorkThatIsDropped(t *testing.T) {
-	broken := buildWith(t,
+	broken := buildWith(t, "../../../cmd/heddle",
 		edit{"internal/engine/postpone.go", " || failure.Failure == model.FailureRateLimit", ""},
 		edit{"internal/engine/deploy.go", `return e.Dispatched || e.AppVersion != ""`, "return false"},
 		edit{"internal/engine/writer.go", "storePatience = 30 * time.Second", "storePatience = 0"},
@@ -55,14 +54,7 @@ func TestTheCampaignCatchesWorkThatIsDropped(t *testing.T) {
 	total := tally{}
 	c := campaign{broken, sqliteBackend, rand.New(rand.NewPCG(*seed, 0)), 15 * time.Second, total}
 	for len(unnoticed) > 0 && total["faults"] < longestRound {
-		violations := c.playRound(t, shortestRound)
-		unnoticed = slices.DeleteFunc(unnoticed, func(sign *regexp.Regexp) bool {
-			i := slices.IndexFunc(violations, sign.MatchString)
-			if i >= 0 {
-				t.Logf("caught within %d faults: %s", total["faults"], violations[i])
-			}
-			return i >= 0
-		})
+		unnoticed = unmatched(t, unnoticed, c.playRound(t, shortestRound))
 	}
 	if len(unnoticed) > 0 {
 		t.Fatalf("no violation matched %v: %v", unnoticed, total)

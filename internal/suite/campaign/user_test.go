@@ -38,13 +38,21 @@ type user struct {
 // at returns the address of the user's session at a server.
 func (u *user) at(server string) string { return server + "/v1/sessions/" + u.session }
 
-// act approves what waits, and perhaps prompts. An error means that the server is gone or unavailable.
-func (u *user) act(ctx context.Context, server string, prompts bool) error {
+// create makes the session, unless that has been done.
+func (u *user) create(ctx context.Context, server string) error {
 	if !u.created {
 		status, err := u.send(ctx, http.MethodPost, server+"/v1/sessions", map[string]string{"id": u.session}, &struct{}{})
 		if u.created = status/100 == 2 || status == http.StatusConflict; !u.created {
 			return fmt.Errorf("creating a session: HTTP %d: %w", status, err)
 		}
+	}
+	return nil
+}
+
+// act approves what waits, and perhaps prompts. An error means that the server is gone or unavailable.
+func (u *user) act(ctx context.Context, server string, prompts bool) error {
+	if err := u.create(ctx, server); err != nil {
+		return err
 	}
 	url := u.at(server)
 	var info heddle.SessionInfo

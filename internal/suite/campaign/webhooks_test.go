@@ -53,7 +53,7 @@ func (w *world) receiveWebhooks() string {
 		}
 	}))
 	w.t.Cleanup(receiver.Close)
-	w.project.Env = append(w.project.Env, "WEBHOOK_SECRET=whsec_dGhlLXNlY3JldC1vZi10aGVzZS10ZXN0cy1vbmx5")
+	w.project.Env = append(w.project.Env, "WEBHOOK_URL="+receiver.URL, "WEBHOOK_SECRET=whsec_dGhlLXNlY3JldC1vZi10aGVzZS10ZXN0cy1vbmx5")
 	return fmt.Sprintf("webhooks: [{url: %q, secret_env: WEBHOOK_SECRET}]", receiver.URL)
 }
 
