@@ -1,6 +1,9 @@
 package server_test
 
 import (
+	"fmt"
+	"io"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -49,6 +52,21 @@ func TestAUserRunsAWorkflowThatIsOpen(t *testing.T) {
 	if strings.Contains(seen, "PRIVATE") || strings.Contains(seen, "the bank") {
 		t.Errorf("the user saw %s", seen)
 	}
+}
+
+func TestAUsersStreamLastsThroughAWorkersCall(t *testing.T) {
+	d := newDesk(t, authn.Users{})
+	session, waiting := d.alices(heddle.Text("call charge"))
+	before := d.footprint(session)
+	body := fmt.Sprintf(`{"threadId":%q,"runId":"r","messages":[{"id":"m","role":"tool","toolCallId":%q,"content":"paid"}]}`, session.ID(), waiting.Pending[0].CallID)
+	stream := expect.Value(http.DefaultClient.Do(d.request("POST", aguiPath, body, "Authorization", "Bearer "+alice)))(t)
+	defer stream.Body.Close()
+	expect.Equal(t, d.footprint(session), before, "the session after a result that is a worker's to give")
+
+	call := parse[api.Claims](t, d.as(workerKey, 200, "POST", "/v1/calls/claim", `{"tools":["charge"],"lease_seconds":600}`)).Items[0]
+	d.answerClaim(202, call, "declined")
+	expect.Contains(t, string(expect.Value(io.ReadAll(stream.Body))(t)), "done", `"outcome":{"type":"success"}`)
+	expect.Equal(t, d.awaitEvent(session, heddle.EventCallEnded).Call.Result.Text(), "declined")
 }
 
 func TestWhatAUserSeesOfDurableCalls(t *testing.T) {

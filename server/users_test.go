@@ -207,10 +207,6 @@ func TestWhoAnswersAnInterrupt(t *testing.T) {
 		timeline := d.as(token, 200, "GET", "/v1/sessions/"+session.ID()+"/timeline", "")
 		expect.Equal(t, strings.Contains(timeline, `"by":"alice"`), status == 200, "that Alice answered", tool)
 	}
-	session, waiting := d.alices(heddle.Text("call charge"))
-	before := d.footprint(session)
-	d.as(alice, 200, "POST", aguiPath, fmt.Sprintf(`{"threadId":%q,"runId":"r","messages":[{"id":"m","role":"tool","toolCallId":%q,"content":"paid"}]}`, session.ID(), waiting.Pending[0].CallID))
-	expect.Equal(t, d.footprint(session), before, "the session after a result that is a worker's to give")
 }
 
 func TestWhatAuthenticateReturns(t *testing.T) {

@@ -41,7 +41,7 @@ func Start(ctx context.Context, agent *heddle.Agent, access *service.Access, in 
 		return nil, access.Failure(ctx, err)
 	}
 	return func(yield func(Event, error) bool) {
-		s := newStream(in, func(e Event) bool { return yield(e, nil) })
+		s := newStream(in, access, func(e Event) bool { return yield(e, nil) })
 		s.send(Event{Type: "RUN_STARTED", ThreadID: in.ThreadID, RunID: in.RunID, ProtocolVersion: "1.0"})
 		err := r.follow(ctx, s)
 		if s.discardDraft(); err == nil {
@@ -238,7 +238,7 @@ func (r *request) replayFailed(ctx context.Context, s *stream, retry int64) erro
 // restore answers a request that has nothing new, as after a reload or a lost
 // connection: the client gets the stored conversation, and rejoins an unfinished run.
 func (r *request) restore(ctx context.Context, s *stream) error {
-	past := newStream(&Input{}, func(Event) bool { return true })
+	past := newStream(&Input{}, r.access, func(Event) bool { return true })
 	for e, err := range r.access.ShowEvents(ctx, r.session.Timeline(ctx, 0)) {
 		if err == nil {
 			err = past.translate(e)

@@ -12,22 +12,22 @@ import (
 // This file has what the protocol has no words for: waits that end without the
 // client, workflows and background calls. The client hears of them in CUSTOM events.
 
-// needsClient reports whether a wait of the run is for the client to end. A timer, a
-// signal and the external call of a workflow end by themselves, or by another's hand.
-func needsClient(run string, wait tool.Pending) bool {
+// needsClient reports whether a wait of the run is for the client to end. A timer, a signal,
+// a workflow's external call and one that the caller may not answer all end without it.
+func (s *stream) needsClient(run string, wait tool.Pending) bool {
 	return wait.Kind == tool.WaitApproval || wait.Kind == tool.WaitQuestion ||
-		wait.Kind == tool.WaitExternal && !event.IsWorkflow(run)
+		wait.Kind == tool.WaitExternal && !event.IsWorkflow(run) && s.access.MayAnswer(wait)
 }
 
 // isOver reports whether the run has ended, or cannot go on without the client.
 func (s *stream) isOver() bool {
 	return s.result != nil && (s.result.Phase == heddle.PhaseTerminal ||
-		slices.ContainsFunc(s.result.Pending, func(wait tool.Pending) bool { return needsClient(s.result.RunID, wait) }))
+		slices.ContainsFunc(s.result.Pending, func(wait tool.Pending) bool { return s.needsClient(s.result.RunID, wait) }))
 }
 
 // sendWaits says why nothing comes.
 func (s *stream) sendWaits(result *heddle.Result) {
-	waits := slices.DeleteFunc(slices.Clone(result.Pending), func(wait tool.Pending) bool { return needsClient(result.RunID, wait) })
+	waits := slices.DeleteFunc(slices.Clone(result.Pending), func(wait tool.Pending) bool { return s.needsClient(result.RunID, wait) })
 	if len(waits) > 0 {
 		s.send(Event{Type: "CUSTOM", Name: string(heddle.EventRunWaiting), Value: customValue{Pending: waits}})
 	}

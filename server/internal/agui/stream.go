@@ -7,14 +7,16 @@ import (
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/server/internal/service"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
 
 // stream turns a session's events into the protocol's.
 type stream struct {
-	in    *Input
-	yield func(Event) bool
+	in     *Input
+	access *service.Access
+	yield  func(Event) bool
 	// gone reports that the client has stopped reading.
 	gone bool
 	// seq is the sequence number of the last stored event. The client already has the events up to known.
@@ -40,8 +42,8 @@ type stream struct {
 	discarded int
 }
 
-func newStream(in *Input, yield func(Event) bool) *stream {
-	return &stream{in: in, yield: yield, tools: map[string]string{}, messages: append([]message{}, in.Messages...)}
+func newStream(in *Input, access *service.Access, yield func(Event) bool) *stream {
+	return &stream{in: in, access: access, yield: yield, tools: map[string]string{}, messages: append([]message{}, in.Messages...)}
 }
 
 func (s *stream) send(e Event) { s.gone = s.gone || !s.yield(e) }
@@ -167,7 +169,7 @@ func (s *stream) outcomeOf(result *heddle.Result) outcome {
 	)
 	for _, wait := range result.Pending {
 		switch {
-		case !needsClient(result.RunID, wait):
+		case !s.needsClient(result.RunID, wait):
 		case wait.Kind == tool.WaitExternal && s.tools[wait.CallID] == wait.Tool:
 			calls = append(calls, wait.CallID)
 		default: // also a sub-agent's external call, which is not in this conversation
