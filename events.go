@@ -33,6 +33,8 @@ const (
 	EventRunWaiting  EventType = "run_waiting"  // Result
 	EventRunEnded    EventType = "run_ended"    // Result
 
+	EventRewound EventType = "rewound" // Rewound, with the effects on all other branches, shortened; and State
+
 	EventRetrying   EventType = "retrying"    // Delay: the provider repeats a request
 	EventRunParked  EventType = "run_parked"  // Delay: the run waits for a failure to pass
 	EventRunRetried EventType = "run_retried" // a run that had failed goes on
@@ -90,6 +92,7 @@ type Event struct {
 	Result        *Result               `json:"result,omitzero"`
 	Delay         *Delay                `json:"delay,omitzero"`
 	Lease         *Lease                `json:"lease,omitzero"`
+	Rewound       *Rewound              `json:"rewound,omitzero"`
 }
 
 // Lease is a worker's claim on the wait of an external call.

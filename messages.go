@@ -28,11 +28,13 @@ const (
 	OriginGuardrail Origin = "guardrail"
 	// OriginCall is the result of a background call.
 	OriginCall Origin = "call"
+	// OriginRewind lists the calls that ran on the branches that rewinds have left.
+	OriginRewind Origin = "rewind"
 )
 
 // Message is a stored message, whole, whatever the model now sees of it.
 type Message struct {
-	// Index is the N in the refs "message:N" and "result:N:B".
+	// Index is the N in the refs "message:N" and "result:N:B". It is never used again, so a rewind leaves a gap.
 	Index int `json:"index"`
 	model.Message
 	// Origin is set in the user's role only.
@@ -51,7 +53,7 @@ func messageOf(index int, message *model.Message, e *event.Event) *Message {
 	return m
 }
 
-// Messages yields the history from index from on. It reads page by page, so
+// Messages yields the current branch's history from index from on. It reads page by page, so
 // stopping early costs only what was read.
 func (s *Session) Messages(ctx context.Context, from int) iter.Seq2[Message, error] {
 	return func(yield func(Message, error) bool) {

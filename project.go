@@ -19,6 +19,8 @@ func project(session string, e *event.Event) Event {
 		out.Type, out.Action = EventAction, &Action{ActionKind(e.Action.Kind), e.Action.Names}
 	case e.Pushed != nil:
 		out.Type, out.Contributions = EventContextSet, e.Pushed.Contributions
+	case e.Rewound != nil:
+		out.Type, out.State, out.Rewound = EventRewound, new(e.Rewound.State.Shown()), new(rewoundOf(e.Rewound.Last, e.Rewound.Effects))
 	case e.RunStarted != nil:
 		out.Type, out.State = EventRunStarted, new(e.RunStarted.State.Shown())
 	case e.Input != nil:

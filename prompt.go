@@ -71,7 +71,10 @@ func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func
 	if err != nil {
 		return nil, errorf(CodeInvalid, "%w", err)
 	}
-	return s.enqueue(ctx, prompt.IdempotencyKey, needless, func(head journal.Head, inbox event.Inbox) *event.Entry {
+	return s.enqueue(ctx, prompt.IdempotencyKey, func(head journal.Head, inbox event.Inbox) (*event.Entry, error) {
+		if needless(inbox) {
+			return nil, errNothingToSend
+		}
 		entry := &event.Entry{Format: event.FormatOf(input.Tools), Prompt: new(*input), Run: inbox.RunToJoin(head)}
 		if prompt.FollowUp || entry.Run == "" {
 			entry.Run, entry.Prompt.Background = event.NewID("run_"), opening
@@ -79,12 +82,12 @@ func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func
 		if prompt.RejectWaits {
 			entry.Format, entry.Prompt.RejectWaits = 2, true
 		}
-		return entry
+		return entry, nil
 	})
 }
 
 // enqueue stores the prompt that place returns, and gives its run, or that of the first with the same key.
-func (s *Session) enqueue(ctx context.Context, key string, needless func(event.Inbox) bool, place func(journal.Head, event.Inbox) *event.Entry) (*Run, error) {
+func (s *Session) enqueue(ctx context.Context, key string, place admitFunc) (*Run, error) {
 	a := s.agent
 	var trace event.Trace
 	if a.traceOf != nil {
@@ -95,13 +98,13 @@ func (s *Session) enqueue(ctx context.Context, key string, needless func(event.I
 	}
 	run := &Run{session: s}
 	receipt, err := s.submit(ctx, key, func(head journal.Head, inbox event.Inbox) (*event.Entry, error) {
-		if needless(inbox) {
-			return nil, errNothingToSend
+		entry, err := place(head, inbox)
+		if err != nil {
+			return nil, err
 		}
 		if limit := a.engine.Config().Limits.QueuedPrompts; inbox.Prompts() >= limit {
 			return nil, errorf(CodeQueueFull, "session %q already has %d prompts queued", s.ID(), limit)
 		}
-		entry := place(head, inbox)
 		entry.Prompt.Trace, entry.Prompt.Instance = trace, a.engine.Settings.Instance
 		run.id, run.after = entry.Run, head.Seq
 		return entry, nil

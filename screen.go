@@ -84,7 +84,7 @@ func (a *Agent) screenQueued(ctx context.Context, sessionID string, meta map[str
 	for i, queued := range inbox {
 		entry, err := event.DecodeEntry(journal.Entry{Key: queued.Key, Data: queued.Entry})
 		if err == nil {
-			entry, err = screen.Pass(ctx, hook, entry, (*screen.Screen).Entry)
+			entry, err = screen.Pass(ctx, hook, entry, (*screen.Screen).ImportedEntry)
 		}
 		if err == nil {
 			inbox[i].Entry, err = jsonx.Marshal(entry)

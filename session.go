@@ -44,6 +44,7 @@ func (s *Session) Work(ctx context.Context) error { return s.describe(s.agent.li
 // SessionInfo describes a session as it stands.
 type SessionInfo struct {
 	SessionSummary
+	// Messages and Steps count those of all branches, so each is the index of the next.
 	Messages int `json:"messages"`
 	Steps    int `json:"steps"`
 	// State is that of the latest run.
@@ -56,6 +57,9 @@ type SessionInfo struct {
 	// Usage leaves out CompactionUsage.
 	Usage           model.Usage `json:"usage"`
 	CompactionUsage model.Usage `json:"compaction_usage"`
+	// ForkedFrom is set for a fork. InheritedUsage is all that had been used by then, which the other two leave out.
+	ForkedFrom     ForkPoint   `json:"forked_from,omitzero"`
+	InheritedUsage model.Usage `json:"inherited_usage,omitzero"`
 }
 
 // Info returns the session's state, open waits and totals. A run counts as active
@@ -68,6 +72,7 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 		info = SessionInfo{
 			SessionSummary: summaryOf(head), Messages: f.Messages, Steps: f.Steps, State: f.State.Shown(),
 			Pending: []tool.Pending{}, Usage: f.Usage, CompactionUsage: f.CompactionUsage,
+			ForkedFrom: ForkPoint{f.Created.Forked.Session, f.Created.Forked.Seq}, InheritedUsage: f.Inherited,
 		}
 		info.Retryable = f.CanRetry(f.LastRun) && !head.Archived
 		info.Pending, info.Background = append(info.Pending, f.Calls().Pending()...), backgroundOf(f, unread)

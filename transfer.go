@@ -15,9 +15,18 @@ type ForkOptions struct {
 	ID string `json:"id,omitzero"`
 	// Steps is how many of the first steps to keep. Zero means all that are finished.
 	Steps int `json:"steps,omitzero"`
+	// Before, in place of Steps, keeps what came before the message with this index, as [Session.Rewind] does.
+	Before *int `json:"before,omitzero"`
 }
 
-// Fork copies the session's events, up to the end of a step, into a new session
+// ForkPoint says where a fork came from.
+type ForkPoint struct {
+	SessionID string `json:"session_id"`
+	// Seq is the number of the last event that was copied.
+	Seq int64 `json:"seq"`
+}
+
+// Fork copies the session's events, up to the end of a step or to a message, into a new session
 // with an empty inbox. A run that is unfinished there ends as cancelled in the copy.
 // The copy of a child has the same parent, and so no more permissions.
 func (s *Session) Fork(ctx context.Context, opts ForkOptions) (*Session, error) {
@@ -25,12 +34,31 @@ func (s *Session) Fork(ctx context.Context, opts ForkOptions) (*Session, error) 
 	if err != nil {
 		return nil, err
 	}
+	seq, err := s.forkPoint(ctx, opts)
+	if err != nil {
+		return nil, s.describe(err)
+	}
 	var draft transfer.Draft
 	defer draft.Close()
-	if err := transfer.Fork(ctx, s.agent.store, s.id, opts.Steps, &draft); err != nil {
+	if err := transfer.Fork(ctx, s.agent.store, s.id, seq, &draft); err != nil {
 		return nil, s.describe(err)
 	}
 	return s.agent.createCopy(ctx, opts.ID, journal.Head{Parent: head.Parent}, &draft)
+}
+
+// forkPoint numbers the last event that a fork copies.
+func (s *Session) forkPoint(ctx context.Context, opts ForkOptions) (int64, error) {
+	if opts.Before == nil {
+		return transfer.EndOfSteps(ctx, s.agent.store, s.id, opts.Steps)
+	}
+	if opts.Steps != 0 {
+		return 0, errorf(CodeInvalid, "a fork keeps a number of steps, or what came before a message, and not both")
+	}
+	now, err := s.loadFold(ctx)
+	if err != nil {
+		return 0, err
+	}
+	return s.atMessage(ctx, *opts.Before, placeBefore)(now)
 }
 
 // Export writes the session's journal and inbox as JSON Lines, for [Sessions.Import].

@@ -42,8 +42,11 @@ func (s *Session) callUnless(ctx context.Context, w Workflow, needless func(even
 	if err != nil {
 		return nil, err
 	}
-	return s.enqueue(ctx, w.IdempotencyKey, needless, func(journal.Head, event.Inbox) *event.Entry {
-		return &event.Entry{Format: 2, Run: event.NewID(event.WorkflowPrefix), Prompt: &event.Prompt{Call: call, State: w.State}}
+	return s.enqueue(ctx, w.IdempotencyKey, func(_ journal.Head, inbox event.Inbox) (*event.Entry, error) {
+		if needless(inbox) {
+			return nil, errNothingToSend
+		}
+		return &event.Entry{Format: 2, Run: event.NewID(event.WorkflowPrefix), Prompt: &event.Prompt{Call: call, State: w.State}}, nil
 	})
 }
 

@@ -76,8 +76,9 @@ func (t *SessionTool) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 
 // ForkOptions is the wire form of [heddle.ForkOptions].
 type ForkOptions struct {
-	ID    string `json:"id,omitzero" minLength:"1" doc:"The copy's id. The default is a new one."`
-	Steps int    `json:"steps,omitzero" doc:"How many of the first steps to keep. The default is all that are finished."`
+	ID     string `json:"id,omitzero" minLength:"1" doc:"The copy's id. The default is a new one."`
+	Steps  int    `json:"steps,omitzero" doc:"How many of the first steps to keep. The default is all that are finished."`
+	Before *int   `json:"before,omitzero" doc:"In place of steps, keeps what came before the message with this index. -1 is the last prompt."`
 }
 
 // EraseParams are those of [Erase].

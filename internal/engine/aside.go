@@ -8,7 +8,7 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
-// takeAside records the input that needs no run: signals, claims, and what is for background calls.
+// takeAside records the input that needs no run: signals, claims, rewinds, and what is for background calls.
 func (s *session) takeAside() {
 	if s.inbox.errNewer != nil {
 		return
@@ -22,6 +22,10 @@ func (s *session) takeAside() {
 			s.useSignals(s.fold.Calls())
 		case entry.Claim != nil:
 			s.takeClaim(entry)
+		case s.mustRewind(entry):
+			s.journal.add(event.Event{Rewound: entry.Rewind})
+		case entry.Rewind != nil:
+			s.journal.discard(entry, "a rewind came after the history had changed")
 		case entry.Cancel == event.EveryCall:
 			for _, call := range s.fold.Background {
 				s.background.cancelCall(call.Handle())

@@ -102,6 +102,11 @@ func (in *intake) takePrompt(ctx context.Context, entry event.Entry, mayPark boo
 		in.journal.add(event.Event{Called: &event.Called{Call: *prompt.Call, ID: event.NewID("call_"), Key: entry.Key, Changes: settings(prompt.State)}})
 		return nil
 	}
+	if prompt.Again != nil {
+		in.inbox.take(func(e event.Entry) bool { return e.N == entry.N })
+		in.tellEffects()
+		return nil
+	}
 	input, err := plugin.RunInput.Run(in.view.plugins.Bind(ctx), in.engine.Registry, plugin.Input{
 		SessionID: in.id.Session, RunID: entry.Run, Meta: in.fold.Created.Meta, Parts: slices.Clone(prompt.Parts),
 	})
@@ -117,6 +122,7 @@ func (in *intake) takePrompt(ctx context.Context, entry event.Entry, mayPark boo
 		in.journal.discard(entry, rejection.Error())
 		return rejection
 	}
+	in.tellEffects()
 	if prompt.Background != "" {
 		in.journal.addText(event.FromBackground, prompt.Background)
 	}

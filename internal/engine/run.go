@@ -171,6 +171,9 @@ func (r *run) open(id string) {
 		r.journal.add(event.Event{Run: id, Reopened: &event.Reopened{AppVersion: r.engine.AppVersion}})
 	default:
 		started := r.inheritedState()
+		if first := r.inbox.FirstPrompt(id); first.IsPrompt() && first.Prompt.Again != nil {
+			started.State, started.Changes, started.Again = r.fold.State, nil, first.Prompt.Again
+		}
 		started.Trace = r.traceOf(id)
 		r.journal.add(event.Event{Run: id, RunStarted: started})
 	}

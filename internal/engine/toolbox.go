@@ -34,13 +34,13 @@ type toolboxKey struct {
 	profile *Profile
 	// runTools identifies the run's own tools.
 	runTools *model.Tool
-	// Between two summaries, the revealed tools only grow.
-	revealed, summaries int
+	// Within an epoch of the fold, the revealed tools only grow.
+	revealed, epoch int
 }
 
 // updateToolbox brings the view's tools up to date with its plugins and the fold.
 func (s *session) updateToolbox() error {
-	key := toolboxKey{plugins: s.view.plugins, setup: s.view.setup, profile: s.view.profile, revealed: len(s.fold.Revealed), summaries: s.fold.Summaries}
+	key := toolboxKey{plugins: s.view.plugins, setup: s.view.setup, profile: s.view.profile, revealed: len(s.fold.Revealed), epoch: s.fold.Epoch()}
 	external := s.fold.Created.External
 	if run := s.fold.Run; run != nil && len(run.Tools) > 0 {
 		key.runTools = &run.Tools[0]
@@ -49,7 +49,7 @@ func (s *session) updateToolbox() error {
 	catalog := s.view.setup.Config.Catalog
 	common := s.engine.SetupSession == nil && key.profile == nil && s.fold.Created.Tools == nil && len(external) == 0 && key.revealed == 0
 	if common {
-		key.setup, key.summaries, s.view.tools = nil, 0, catalog.common.Load()
+		key.setup, key.epoch, s.view.tools = nil, 0, catalog.common.Load()
 	}
 	if s.view.tools != nil && s.view.tools.key == key {
 		return nil

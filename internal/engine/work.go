@@ -77,7 +77,7 @@ func newLoop(ctx context.Context, e *Engine, job Job, state *State, inbox *mailb
 		engine: e, id: inbox.id, fold: state.Fold, view: &state.view, inbox: inbox, turn: newTurn(),
 		journal: &writer{
 			lease: job.Lease, fold: state.Fold, inbox: inbox, publisher: job.Host, checkpoint: &state.checkpoint, closing: e.Lifetime.Closing(),
-			outbox: e.Outbox, offered: &e.offered,
+			outbox: e.Outbox, offered: &e.offered, indexes: e.Indexes(),
 		},
 	}
 	s.background = newBackground(ctx, s, job.Host, state)
@@ -141,6 +141,9 @@ func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again ti
 			err = l.journal.commit(ctx)
 		case status.Phase == journal.Idle && next.StartsRun() && !l.inbox.Has(isOwn):
 			again = time.Now().Add(handoverTime) // in case the process that queued it has gone
+		case l.mustRewind(next):
+			l.journal.add(event.Event{Rewound: next.Rewind})
+			err = l.journal.commit(ctx)
 		case status.Phase == journal.Idle && next.StartsRun():
 			again, err = l.runIfDue(ctx, status, next.Run)
 		default:

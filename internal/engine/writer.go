@@ -27,6 +27,8 @@ type writer struct {
 	outbox     Outbox
 	checkpoint *checkpointPace
 	closing    <-chan struct{}
+	// indexes reports whether a commit can have items.
+	indexes bool
 
 	// events and their records are folded, and not yet committed.
 	events  []*event.Event
@@ -149,6 +151,13 @@ func (w *writer) commitUnlessUnread(ctx context.Context, last *event.Event) erro
 func (w *writer) append(ctx context.Context, commit journal.Commit, events []*event.Event) error {
 	notices := w.notices(events)
 	commit.Consume, commit.Items = w.inbox.taken, slices.AppendSeq(slices.Clip(notices), maps.Values(w.offers))
+	if w.indexes {
+		var milestone []journal.Item
+		if milestone, w.err = w.fold.Milestone(w.inbox.id, events); w.err != nil {
+			return w.err
+		}
+		commit.Items = append(commit.Items, milestone...)
+	}
 	goesOn := commit.Status.Phase == journal.Active || commit.Status.Phase == journal.Idle && len(w.inbox.backlog) > 0
 	if w.checkpoint.isDue(goesOn) && (w.fold.Run == nil || w.fold.Run.Batch == nil) {
 		if commit.Snapshot, w.err = w.fold.Checkpoint(); w.err != nil {

@@ -31,6 +31,14 @@ func (s *Screen) Entry(e event.Entry) event.Entry {
 	return e
 }
 
+// ImportedEntry is [Screen.Entry] for one that may also hold history from another store.
+func (s *Screen) ImportedEntry(e event.Entry) event.Entry {
+	e = s.Entry(e)
+	e.Rewind = edited(e.Rewind, s.rewound)
+	e.Prompt = edited(e.Prompt, func(p *event.Prompt) { p.Again = edited(p.Again, s.again) })
+	return e
+}
+
 // Job walks a job that is to be scheduled.
 func (s *Screen) Job(spec schedule.Spec) schedule.Spec {
 	spec.ID, spec.Text, spec.Payload = s.Fixed(spec.ID), s.Text(plugin.ContentPrompt, spec.Text), s.Payload(spec.Payload)
@@ -44,10 +52,12 @@ func (s *Screen) Event(e event.Event) event.Event {
 	e.Pushed = edited(e.Pushed, s.pushed)
 	e.RunStarted = edited(e.RunStarted, func(r *event.RunStarted) {
 		r.State, r.Changes, r.Trace = s.state(r.State), s.changes(r.Changes), s.trace(r.Trace)
+		r.Again = edited(r.Again, s.again)
 	})
 	e.Discarded = edited(e.Discarded, func(d *event.Discarded) {
 		d.Key, d.Reason = s.Fixed(d.Key), s.Text(plugin.ContentAnswer, d.Reason) // which may quote a late answer
 	})
+	e.Rewound = edited(e.Rewound, s.rewound)
 	e.Input = edited(e.Input, s.input)
 	e.Parked, e.Ended = edited(e.Parked, s.outcome), edited(e.Ended, s.outcome)
 	e.Postponed = edited(e.Postponed, func(p *event.Postponed) {

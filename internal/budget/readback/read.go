@@ -102,6 +102,9 @@ func (h History) item(ctx context.Context, sessionID string, n int) (Item, error
 		if err != nil || item.Index == n {
 			return item, err
 		}
+		if item.Index > n { // it is on another branch
+			break
+		}
 	}
 	return Item{}, errors.New("this conversation has no such message")
 }

@@ -102,6 +102,8 @@ func (e *Event) keys() []string {
 		return []string{EndKey(e.Run)}
 	case e.Parked != nil:
 		return []string{WaitKey}
+	case e.Rewound != nil:
+		return []string{RewindKey}
 	case e.Answered != nil:
 		return []string{AnswerKey(e.Answered.Pending.ID)}
 	case e.Discarded != nil && e.Discarded.Key != "":

@@ -39,6 +39,8 @@ type Entry struct {
 	Claim  *Claim  `json:"claim,omitzero"`
 	// Cancel is the handle of a background call that is to end, or [EveryCall].
 	Cancel string `json:"cancel,omitzero"`
+	// Rewind may stand beside Prompt, and then comes first.
+	Rewind *Rewound `json:"rewind,omitzero"`
 	// Refused, beside Answer, says why the sender has refused that, so that the journal notes it.
 	Refused string `json:"refused,omitzero"`
 }
@@ -51,6 +53,8 @@ type Prompt struct {
 	Parts []model.Part `json:"parts"`
 	// Call, in place of Parts, makes the run a workflow. It needs format 2.
 	Call *Call `json:"call,omitzero"`
+	// Again, in place of Parts, has the model reply anew after the entry's rewind.
+	Again *Again `json:"again,omitzero"`
 	// RejectWaits rejects the waits that keep the prompt in the inbox. It needs format 2.
 	RejectWaits bool `json:"reject_waits,omitzero"`
 	// Background is rendered, ready to be a message.
@@ -85,8 +89,11 @@ func (e Entry) StartsRun() bool { return e.Prompt != nil || e.Retry }
 
 // IsAside reports whether a writer can record the entry at any time, with no run at work.
 func (e Entry) IsAside() bool {
-	return e.Signal != nil || e.Claim != nil || e.Cancel != "" || e.Answer != nil && e.Run == ""
+	return e.Signal != nil || e.Claim != nil || e.Cancel != "" || (e.Answer != nil || e.Rewind != nil) && e.Run == ""
 }
+
+// ChangesHistory reports whether the entry will change what the model sees of the history.
+func (e Entry) ChangesHistory() bool { return e.StartsRun() || e.Compact || e.Rewind != nil }
 
 // RejectsWaits reports whether the entry is a prompt that rejects the open waits.
 func (e Entry) RejectsWaits() bool { return e.Prompt != nil && e.Prompt.RejectWaits }

@@ -32,6 +32,7 @@ type Event struct {
 	Created *Created `json:"created,omitzero"`
 	Action  *Action  `json:"action,omitzero"`
 	Pushed  *Pushed  `json:"pushed,omitzero"`
+	Rewound *Rewound `json:"rewound,omitzero"`
 
 	RunStarted *RunStarted `json:"run_started,omitzero"`
 	Input      *Input      `json:"input,omitzero"`
@@ -85,6 +86,7 @@ type Created struct {
 	External []model.Tool `json:"external,omitempty"`
 	CacheKey string       `json:"cache_key"`
 	Config   Config       `json:"config"`
+	Forked   Forked       `json:"forked,omitzero"`
 }
 
 // Config says which of an agent's configurations a session has seen. It holds no env value.
@@ -121,6 +123,8 @@ type RunStarted struct {
 	Trace Trace `json:"trace,omitzero"`
 	// AppVersion is that of the process that started the run.
 	AppVersion string `json:"app_version,omitzero"`
+	// Again is set if the run follows a rewind, and has no prompt.
+	Again *Again `json:"again,omitzero"`
 }
 
 // Reopened takes up the last run again, after it has failed.
@@ -145,6 +149,8 @@ const (
 	FromGuardrail Origin = "guardrail"
 	// FromCall is the result of a background call.
 	FromCall Origin = "call"
+	// FromRewind lists the calls that ran on other branches.
+	FromRewind Origin = "rewind"
 )
 
 // Input is a message in the user's role.
@@ -158,7 +164,7 @@ type Input struct {
 	Changes []state.Change  `json:"changes,omitempty"`
 	Schema  json.RawMessage `json:"schema,omitzero"`
 	Tools   []model.Tool    `json:"tools,omitempty"`
-	// Delivers is the handle of the background call whose result this is. Cuts shorten it, if it is too large to show.
+	// Delivers is the handle of the background call whose result this is. Cuts shorten the message, if it is too large to show.
 	Delivers string `json:"delivers,omitzero"`
 	Cuts     []Cut  `json:"cuts,omitempty"`
 }

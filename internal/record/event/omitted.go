@@ -27,10 +27,13 @@ func (e *Event) OmitsState() bool { return e.Omitted != nil && len(e.Omitted.Sta
 // OmitsPending reports whether the event's record leaves out the open waits.
 func (e *Event) OmitsPending() bool { return e.Omitted != nil && e.Omitted.Pending != 0 }
 
-// State points to the state in a run's start, wait or end. It is nil for any other event.
+// State points to the state in a run's start, wait or end, or in a rewind. It is nil for any other event.
 func (e *Event) State() *state.State {
 	if e.RunStarted != nil {
 		return &e.RunStarted.State
+	}
+	if e.Rewound != nil {
+		return &e.Rewound.State
 	}
 	if outcome := cmp.Or(e.Parked, e.Ended); outcome != nil {
 		return &outcome.State

@@ -148,7 +148,7 @@ func (s *Session) deliver(in *event.Input) error {
 	s.Background = slices.DeleteFunc(slices.Clone(s.Background), func(other *Call) bool { return other == call })
 	s.Run.Usage = s.Run.Usage.Add(call.Detached.Usage)
 	s.Run.Results++
-	return s.Window.cut(in.Cuts)
+	return nil
 }
 
 // spendFor counts what a call has used.

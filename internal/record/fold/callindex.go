@@ -4,14 +4,14 @@ package fold
 // one session, and its zero value is ready to use.
 type CallIndex struct {
 	ids map[string]struct{}
-	// entries counts the window entries indexed so far. Until the next summary, the window only grows.
-	entries, summaries int
+	// entries counts the window entries indexed so far. Within an epoch, the window only grows.
+	entries, epoch int
 }
 
 // Has reports whether a call in the session's window has the id.
 func (x *CallIndex) Has(s *Session, id string) bool {
-	if x.ids == nil || x.summaries != s.Summaries {
-		*x = CallIndex{ids: map[string]struct{}{}, summaries: s.Summaries}
+	if x.ids == nil || x.epoch != s.Epoch() {
+		*x = CallIndex{ids: map[string]struct{}{}, epoch: s.Epoch()}
 	}
 	for ; x.entries < len(s.Window.Entries); x.entries++ {
 		for call := range s.Window.Entries[x.entries].Message.Calls() {

@@ -2,6 +2,7 @@ package fold
 
 import (
 	"context"
+	"math"
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/text/jsonx"
@@ -10,7 +11,7 @@ import (
 
 // checkpointVersion changes whenever [Session] or the way it folds does. A
 // checkpoint of another version is ignored.
-const checkpointVersion = 12
+const checkpointVersion = 13
 
 // checkpoint is a stored fold, kept in [journal.Commit.Snapshot].
 type checkpoint struct {
@@ -30,19 +31,34 @@ func Load(ctx context.Context, store journal.Store, id journal.ID) (*Session, in
 	if err != nil {
 		return nil, 0, err
 	}
+	session := decodeCheckpoint(data)
+	if from := session.Seq; from > 0 && session.CatchUp(ctx, store, id) == nil {
+		return session, from, nil
+	}
+	session = &Session{}
+	return session, 0, session.CatchUp(ctx, store, id)
+}
+
+// decodeCheckpoint returns the fold in a checkpoint, or the empty one if that is of no use.
+func decodeCheckpoint(data []byte) *Session {
 	var saved checkpoint
 	if data != nil && jsonx.Unmarshal(data, &saved) == nil && saved.Version == checkpointVersion && saved.Session != nil && saved.Session.Format <= event.Format {
-		if from := saved.Session.Seq; saved.Session.CatchUp(ctx, store, id) == nil {
-			return saved.Session, from, nil
-		}
+		return saved.Session
 	}
-	session := &Session{}
-	return session, 0, session.CatchUp(ctx, store, id)
+	return &Session{}
 }
 
 // CatchUp folds the stored events that the session has not seen.
 func (s *Session) CatchUp(ctx context.Context, store journal.Store, id journal.ID) error {
+	return s.advance(ctx, store, id, math.MaxInt64)
+}
+
+// advance is CatchUp, up to an event.
+func (s *Session) advance(ctx context.Context, store journal.Store, id journal.ID, to int64) error {
 	for e, err := range event.Read(ctx, store, id, s.Seq) {
+		if s.Seq >= to {
+			break
+		}
 		if err == nil {
 			err = s.Apply(e)
 		}

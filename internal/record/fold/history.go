@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"iter"
 	"maps"
+	"math"
 	"slices"
 
 	"github.com/heddle/heddle/internal/record/event"
@@ -22,8 +23,66 @@ type Stored struct {
 	Raw []json.RawMessage
 }
 
-// History yields a session's messages, from number from on.
+// History yields the messages of a session's current branch, from number from on.
 func History(ctx context.Context, store journal.Store, id journal.ID, from int) iter.Seq2[Stored, error] {
+	// seekGap is the least number of other branches' messages that is worth a seek.
+	const seekGap = 64
+	return func(yield func(Stored, error) bool) {
+		tree, err := loadTree(ctx, store, id)
+		if err != nil {
+			yield(Stored{}, err)
+			return
+		}
+		ranges, next := tree.Current().Numbers(), from
+		advance := func() (gap int) { // to the next number on the branch, whose last range has no end
+			for ranges[0][1] < next {
+				ranges = ranges[1:]
+			}
+			gap = max(ranges[0][0]-next, 0)
+			next += gap
+			return gap
+		}
+		advance()
+		for seek := true; seek; {
+			seek = false
+			for stored, err := range everyMessage(ctx, store, id, next, len(tree)) {
+				if err == nil && stored.N < next {
+					continue
+				}
+				if !yield(stored, err) || err != nil {
+					return
+				}
+				next = stored.N + 1
+				if seek = advance() >= seekGap; seek {
+					break
+				}
+			}
+		}
+	}
+}
+
+// loadTree returns a session's rewinds. Most have none, which takes no fold to tell.
+func loadTree(ctx context.Context, store journal.Store, id journal.ID) (Tree, error) {
+	if seq, err := store.Find(ctx, id, event.RewindKey); err != nil || seq == 0 {
+		return nil, err
+	}
+	session, _, err := Load(ctx, store, id)
+	if err != nil {
+		return nil, err
+	}
+	return session.Tree, nil
+}
+
+// MessageAt returns message n, on whichever branch that is.
+func MessageAt(ctx context.Context, store journal.Store, id journal.ID, n int) (Stored, error) {
+	for stored, err := range everyMessage(ctx, store, id, n, math.MaxInt) {
+		return stored, err
+	}
+	return Stored{}, journal.ErrNotFound
+}
+
+// everyMessage yields the messages of all branches from number from on, and ends at a rewind beyond those that are known.
+func everyMessage(ctx context.Context, store journal.Store, id journal.ID, from, knownRewinds int) iter.Seq2[Stored, error] {
 	return func(yield func(Stored, error) bool) {
 		start, err := store.Find(ctx, id, event.MessageKey(from))
 		if err != nil {
@@ -38,6 +97,8 @@ func History(ctx context.Context, store journal.Store, id journal.ID, from int) 
 			switch {
 			case err != nil:
 				yield(Stored{}, err)
+				return
+			case e.Rewound != nil && e.Rewound.Earlier >= knownRewinds:
 				return
 			case e.Background != "", event.IsWorkflow(e.Run):
 			case e.Input != nil:

@@ -18,7 +18,7 @@ const (
 // open waits are stored whole again once finding them would cost more than reading them.
 func (s *Session) Omissions(e *event.Event) *event.Omitted {
 	var omitted event.Omitted
-	if held := e.State(); held != nil && sizeOf(*held) >= smallState+changeCost*(len(s.StateFrom)-1) {
+	if held := e.State(); held != nil && e.Rewound == nil && sizeOf(*held) >= smallState+changeCost*(len(s.StateFrom)-1) {
 		omitted.State = slices.Clone(s.StateFrom)
 	}
 	if e.Parked != nil && s.Run.PendingFrom != 0 && 2*int(e.Seq-s.Run.PendingFrom) < len(e.Parked.Pending) {
@@ -39,7 +39,7 @@ func sizeOf(s state.State) (size int) {
 
 // fitsOmissions reports whether an event refers to those that hold what it omits.
 func (s *Session) fitsOmissions(e *event.Event) bool {
-	return (!e.OmitsState() || e.State() != nil && slices.Equal(e.Omitted.State, s.StateFrom)) &&
+	return (!e.OmitsState() || e.State() != nil && e.Rewound == nil && slices.Equal(e.Omitted.State, s.StateFrom)) &&
 		(!e.OmitsPending() || e.Parked != nil && s.Run != nil && e.Omitted.Pending == s.Run.PendingFrom)
 }
 

@@ -69,6 +69,14 @@ type Run struct {
 	SnapshotTrusted bool `json:",omitzero"`
 }
 
+func newRun(e *event.Event) *Run {
+	run := &Run{ID: e.Run, AppVersion: e.RunStarted.AppVersion, Trace: e.RunStarted.Trace}
+	if again := e.RunStarted.Again; again != nil {
+		run.Prompts, run.Input, run.Schema, run.Tools = 1, again.Input, again.Schema, again.Tools
+	}
+	return run
+}
+
 // RunID returns the id of the unfinished run, or "".
 func (s *Session) RunID() string {
 	if s.Run == nil {
@@ -123,6 +131,7 @@ func (s *Session) input(in *event.Input) (err error) {
 	}
 	switch in.Origin {
 	case event.FromPrompt:
+		s.Prompted = s.Messages
 		if run.Prompts++; run.Input == "" {
 			run.Input = message.Text()
 			s.setTitle(run.Input)
@@ -139,6 +148,11 @@ func (s *Session) input(in *event.Input) (err error) {
 		if err := s.deliver(in); err != nil {
 			return err
 		}
+	case event.FromRewind:
+		s.Abandoned.Untold = false
+	}
+	if err := s.Window.cut(in.Cuts); err != nil {
+		return err
 	}
 	if in.Schema != nil {
 		run.Schema = in.Schema

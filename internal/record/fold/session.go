@@ -27,9 +27,11 @@ type Session struct {
 	Title   string
 	Updated time.Time
 
-	// Messages, Steps and Summaries are counts over the whole session.
+	// Messages, Steps and Summaries are counts over the whole session, with all its branches.
 	Messages, Steps, Summaries int
 	Usage, CompactionUsage     model.Usage
+	// Inherited is what had been used, in all, when the session was forked from another.
+	Inherited model.Usage `json:",omitzero"`
 	// Model is the model of the last step.
 	Model string
 
@@ -50,6 +52,11 @@ type Session struct {
 	Detachments int   `json:",omitzero"`
 	// Signals holds the signals that no wait has taken, the oldest first.
 	Signals []*event.Signal `json:",omitempty"`
+
+	Tree      Tree      `json:",omitempty"`
+	Abandoned Abandoned `json:",omitzero"`
+	// Prompted is the number of the last prompt plus one, or 0.
+	Prompted int `json:",omitzero"`
 
 	Window Window
 	Pushed []window.Contribution `json:",omitzero"`
@@ -85,6 +92,9 @@ func (s *Session) Apply(e *event.Event) error {
 		return event.Damaged(e.Seq, err)
 	}
 	s.trackState(e)
+	if e.Seq == s.Created.Forked.Seq {
+		s.Inherited, s.Usage, s.CompactionUsage = s.Usage.Add(s.CompactionUsage), model.Usage{}, model.Usage{}
+	}
 	s.Seq, s.Updated, s.Format = e.Seq, e.At, max(s.Format, e.MinFormat())
 	return nil
 }
@@ -112,8 +122,10 @@ func (s *Session) apply(e *event.Event) error {
 		if !e.Aborted.Interrupted {
 			s.FailedSummaries++
 		}
+	case e.Rewound != nil && s.CanRewind(e.Rewound):
+		return s.rewind(e)
 	case e.RunStarted != nil && s.Run == nil && e.Run != "":
-		s.Run, s.LastRun, s.Failed = &Run{ID: e.Run, AppVersion: e.RunStarted.AppVersion, Trace: e.RunStarted.Trace}, e.Run, nil
+		s.Run, s.LastRun, s.Failed = newRun(e), e.Run, nil
 		return s.inheritState(e)
 	case e.Reopened != nil && s.CanRetry(e.Run):
 		s.reopen(e.Reopened)

@@ -1,6 +1,7 @@
 package fold
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/heddle/heddle/internal/budget/tokens"
@@ -61,6 +62,11 @@ func (w *Window) keep(entry Entry) {
 	}
 }
 
+// search returns the position of message n, or that which it would have.
+func (w *Window) search(n int) (at int, found bool) {
+	return slices.BinarySearchFunc(w.Entries, n, func(e Entry, n int) int { return cmp.Compare(e.N, n) })
+}
+
 func (w *Window) keepSnapshot(blob event.Blob) {
 	if blob.Text == "" {
 		return
@@ -101,7 +107,7 @@ func (w *Window) Preview(cuts []event.Cut) error {
 // cut edits copies of the messages, since requests in flight and providers' caches share them.
 func (w *Window) cut(cuts []event.Cut) error {
 	for _, cut := range cuts {
-		at, found := slices.BinarySearchFunc(w.Entries, cut.Message, func(e Entry, n int) int { return e.N - n })
+		at, found := w.search(cut.Message)
 		if !found || cut.Part < 0 || cut.Part >= len(w.Entries[at].Message.Parts) {
 			return errUnexpectedEvent
 		}

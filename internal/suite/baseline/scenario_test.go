@@ -39,6 +39,7 @@ func fill(t *testing.T, storage storage) {
 	s.leaveRunsWaiting()
 	s.meetOutages()
 	s.usePlugins()
+	s.goBack()
 	s.close()
 
 	s = openShop(t, storage, withDurableTools)
@@ -176,6 +177,13 @@ func (s *shop) meetOutages() {
 	expect.Eventually(t, "the parked run", func() bool { return expect.Value(run.Result(ctx))(t).Parked != nil })
 }
 
+// goBack leaves a session with two branches, the first of which has an effect.
+func (s *shop) goBack() {
+	s.completes(s.run("rewound", heddle.Text("Emma, please"), apitest.Calling("buy", `{"book":"Emma"}`)))
+	run, _, err := s.session("rewound").Regenerate(s.t.Context(), heddle.LastPrompt)
+	s.completes(s.wait(run, err))
+}
+
 func (s *shop) usePlugins() {
 	t, ctx := s.t, s.t.Context()
 	s.completes(s.run("plugins", heddle.Text("Remember where I live"),
@@ -211,6 +219,8 @@ func (s *shop) leaveInputUnread() {
 	expect.NoError(t, s.session("stopped").Stop(ctx))
 	expect.NoError(t, s.session("answered").SetContext(ctx, []window.Contribution{{Key: "page", Text: "The customer is at the door."}}))
 	expect.Value(s.retry("failed"))(t)
+	_, _, err := s.session("rewound").Edit(ctx, 0, heddle.Text("Dune, please"))
+	expect.NoError(t, err)
 	queued := expect.Value(s.agent.Sessions().Open(ctx, "queued"))(t)
 	expect.Value(queued.Prompt(ctx, heddle.Prompt{Text: "Are you open?", IdempotencyKey: "queued"}))(t)
 	expect.NoError(t, s.session("repeatable").Compact(ctx))
