@@ -271,7 +271,8 @@ func (d desk) overHTTP(req *http.Request, bearer string, ends bool) outcome {
 	if req.Header.Del("Authorization"); bearer != "" {
 		req.Header.Set("Authorization", "Bearer "+bearer)
 	}
-	resp := expect.Value(http.DefaultClient.Do(req))(d.t)
+	resp, err := http.DefaultClient.Do(req)
+	expect.NoError(d.t, err)
 	defer resp.Body.Close()
 	if resp.StatusCode == http.StatusOK && !ends {
 		return outcome{}

@@ -172,10 +172,10 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (s *Server) writeProblem(w http.ResponseWriter, p api.Problem) {
-	switch {
-	case p.Status == http.StatusUnauthorized:
+	switch p.Status {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="heddle"`)
-	case p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests:
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", strconv.Itoa(cmp.Or(p.RetryAfter, 2)))
 	}
 	_ = s.writeJSON(w, p.Status, api.MediaProblem, p) // a Problem always encodes

@@ -221,7 +221,7 @@ func takeTrace(ctx context.Context, params []byte) (context.Context, []byte) {
 			Parent string `json:"traceparent"`
 			State  string `json:"tracestate"`
 		} `json:"_meta"`
-		Rest jsontext.Value `json:",embed"`
+		Rest jsontext.Value `json:",embed"` //nolint:staticcheck // the option is newer than the linter
 	}
 	if jsonx.Unmarshal(params, &split) != nil || split.Meta == nil {
 		return ctx, params

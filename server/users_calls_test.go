@@ -59,7 +59,8 @@ func TestAUsersStreamLastsThroughAWorkersCall(t *testing.T) {
 	session, waiting := d.alices(heddle.Text("call charge"))
 	before := d.footprint(session)
 	body := fmt.Sprintf(`{"threadId":%q,"runId":"r","messages":[{"id":"m","role":"tool","toolCallId":%q,"content":"paid"}]}`, session.ID(), waiting.Pending[0].CallID)
-	stream := expect.Value(http.DefaultClient.Do(d.request("POST", aguiPath, body, "Authorization", "Bearer "+alice)))(t)
+	stream, err := http.DefaultClient.Do(d.request("POST", aguiPath, body, "Authorization", "Bearer "+alice))
+	expect.NoError(t, err)
 	defer stream.Body.Close()
 	expect.Equal(t, d.footprint(session), before, "the session after a result that is a worker's to give")
 
