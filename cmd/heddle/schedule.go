@@ -32,9 +32,9 @@ func (a *app) scheduleCommand() *cobra.Command {
 	return cmd
 }
 
-// withoutWork opens an agent that has its plugins' tools, and leaves runs and jobs to other processes.
+// withoutWork opens an agent that has its plugins' tools, and leaves runs, jobs and retention to other processes.
 var withoutWork = config.OpenOptions{Customize: func(options *heddle.Options) error {
-	options.Dispatcher = noWork{}
+	options.Dispatcher, options.Retention = noWork{}, heddle.Retention{}
 	return nil
 }}
 

@@ -31,8 +31,8 @@ VALUE is JSON, or "-" for stdin. Without one, it is null.`,
 					return usagef(`the value is not JSON: text needs quotes of its own, as in '"yes"'`)
 				}
 			}
-			// Only a Go program has durable tools. This one would end the call for want of its tool.
-			return a.withAgent(cmd.Context(), withoutWork, func(ctx context.Context, host *host) error { return a.signal(ctx, host, args[0], signal) })
+			// Read-only: durable tools are those of a Go program, and this one would end the call for want of its tool.
+			return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error { return a.signal(ctx, host, args[0], signal) })
 		},
 	}
 	cmd.Flags().StringVar(&input.key, "idempotency-key", "", "a repeat with the same `KEY` stores nothing")
