@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"net/http"
 	"net/http/httptest"
 	"reflect"
 	"strings"
@@ -44,7 +45,7 @@ auth:
 	expect.Equal(t, callers.Keys[0], auth.Key{Name: "billing", Token: "w-1", Role: auth.Worker})
 
 	token := jwt.NewWithClaims(jwt.SigningMethodHS256, jwt.MapClaims{"email": "a@b", "org": "acme", "exp": time.Now().Add(time.Hour).Unix()})
-	r := httptest.NewRequest("GET", "/", nil)
+	r := httptest.NewRequest(http.MethodGet, "/", nil)
 	r.Header.Set("Authorization", "Bearer "+expect.Value(token.SignedString([]byte("short")))(t))
 	user := expect.Value(callers.Authenticate(r))(t)
 	expect.Equal(t, user.Name+" "+user.Tenant, "a@b acme")

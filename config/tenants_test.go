@@ -120,7 +120,7 @@ func TestATenantThatIsUnknownOrWrongFailsOnlyItsOwnRuns(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "process-key")
 	wrong := map[string][2]string{
 		"empty":   {"\n", "the file is empty"},
-		"typo":    {"\nsytem: hi", `typo.yaml:2: sytem: unknown key; did you mean "system"?`},
+		"typo":    {"\nsyste: hi", `typo.yaml:2: syste: unknown key; did you mean "system"?`},
 		"slip":    {"tools: {without: [read_fil]}", `did you mean "read_file"?`},
 		"twice":   {"mcp: ../mcp.json", `the agent has a server "crm" too`},
 		"peeking": {"permissions: {workspace: .}", "which tools may not see"},
