@@ -155,7 +155,11 @@ func tooSlow(limit time.Duration) error {
 
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	p := s.problem(r.Context(), err)
-	s.logRefusal(r.Context(), r.Method+" "+r.URL.Path, r.RemoteAddr, p)
+	request := r.Method
+	if p.Code != heddle.CodeBlocked { // what a guardrail has blocked may be an id or a name in the path
+		request += " " + r.URL.Path
+	}
+	s.logRefusal(r.Context(), request, r.RemoteAddr, p)
 	unread := r.ContentLength != 0 && r.Body != http.NoBody
 	control := http.NewResponseController(w)
 	if unread {

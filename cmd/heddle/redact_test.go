@@ -209,6 +209,7 @@ func TestACardInAnIdentifierIsRefusedOnBothTransports(t *testing.T) {
 		if _, err := session.Prompt(ctx, heddle.Prompt{Text: "hello", IdempotencyKey: plantedCard}); !errors.Is(err, heddle.ErrBlocked) {
 			t.Errorf("%s: got %v", address, err)
 		}
+		expect.Equal(t, errors.Is(session.Signal(ctx, heddle.Signal{Name: plantedCard}), heddle.ErrBlocked), true, "a name in the path is blocked")
 	}
 	s.Kill()
 	expect.Equal(t, strings.Contains(filesIn(t, f.Home)+s.Stderr(), plantedCard), false)
