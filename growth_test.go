@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/heddletest"
@@ -191,4 +192,28 @@ func TestALongQueueIsNotReadAgainForEachPrompt(t *testing.T) {
 	if read := store.entries.Load(); read < n || read > 15*n {
 		t.Errorf("%d prompts cost %d entries read", n, read)
 	}
+}
+
+func TestLookingAtABusySessionDoesNotFoldItAgainAfterEachWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		const n = 60
+		var h *harness
+		refund := simple("refund", func(ctx context.Context, _ *tool.Call) (string, error) { return "ok", errorOf(h.session.Info(ctx)) })
+		refund.Policy = confirmAll
+		var turns []heddletest.Turn
+		for i := range n {
+			turns = append(turns, reply(call("refund", map[string]int{"order": i})))
+		}
+		store := &readMeter{Store: journal.NewMemory()}
+		h = start(t, heddle.Options{Store: store, Model: heddletest.NewModel(append(turns, say("done"))...), Tools: []tool.Tool{refund}})
+		result := h.ask("go")
+		for range n {
+			synctest.Wait()
+			result = h.answer(result.Pending[0], tool.Answer{Decision: tool.Approve})
+		}
+		expect.Equal(t, result.Text, "done")
+		if read := store.records.Load(); read > 30*n {
+			t.Errorf("%d approvals cost %d records read", n, read)
+		}
+	})
 }

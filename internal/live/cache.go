@@ -37,6 +37,9 @@ type entry struct {
 
 	// state is nil while someone has taken it.
 	state *engine.State
+	// spare is a second state, which a reader made while the first was taken. It is kept until
+	// the session is idle, since whoever answers a wait often comes before the writer has left.
+	spare *engine.State
 	// setup and model are what the hooks gave the session that has this identity.
 	identity identity
 	setup    *engine.Setup
@@ -153,20 +156,29 @@ func (c *cache) claim(e *entry, known identity) *entry {
 	}
 }
 
-// takeState gives the entry's state, if it has one, to the caller alone.
+// takeState gives a state of the entry, if it has one, to the caller alone.
 func (c *cache) takeState(e *entry) (state *engine.State) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	state, e.state = e.state, nil
+	if state, e.state = e.state, nil; state == nil {
+		state, e.spare = e.spare, nil
+	}
 	return state
 }
 
-// putState keeps a state. A writer's replaces a reader's, since it also has the encoded requests.
+// putState keeps a state. A writer's goes before a reader's, since it also has the encoded requests.
 func (c *cache) putState(e *entry, state *engine.State, fromWriter bool) {
+	if state == nil {
+		return
+	}
+	idle := state.Fold.Run == nil
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if state != nil && (e.state == nil || fromWriter) {
-		e.state = state
+	if e.state == nil || fromWriter {
+		e.state, state = state, e.state
+	}
+	if e.spare = cmp.Or(state, e.spare); idle {
+		e.spare = nil
 	}
 }
 
