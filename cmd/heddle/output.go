@@ -74,8 +74,12 @@ func (t table) String() string {
 	var text strings.Builder
 	columns := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	for _, row := range t {
-		_, _ = columns.Write([]byte(strings.TrimRight(strings.Join(row, "\t"), "\t") + "\n"))
+		_, _ = columns.Write([]byte(strings.Join(row, "\t") + "\n"))
 	}
 	_ = columns.Flush() // a strings.Builder does not fail
-	return text.String()
+	var trimmed strings.Builder
+	for line := range strings.Lines(text.String()) {
+		trimmed.WriteString(strings.TrimRight(line, " \n") + "\n")
+	}
+	return trimmed.String()
 }
