@@ -57,7 +57,7 @@ func (c campaign) playDurableRound(t *testing.T, kills int) []string {
 			r.killWorker(random)
 		}
 	})
-	for goal := r.total["servers killed"] + kills; kills > 0; kills = goal - r.counted("servers killed") {
+	for goal := r.counted("servers killed") + kills; r.counted("servers killed") < goal; {
 		if !r.strikeServer(c.random) {
 			r.fail("no work has moved for %s", r.longestSilence)
 			break
@@ -86,16 +86,18 @@ func (c campaign) newDurableRound(t *testing.T) *durableRound {
 	w.model = apitest.NewFunc(r.reply)
 	t.Cleanup(w.model.Close)
 	w.receiveWebhooks()
-	r.balancer = r.balance()
-	w.project.Env = append(w.project.Env, "HEDDLE_TOKEN="+token, "MODEL_URL="+w.model.URL, "BANK_URL="+r.bank.url, "SERVER_URL="+r.balancer)
+	w.project.Env = append(w.project.Env, "HEDDLE_TOKEN="+token, "MODEL_URL="+w.model.URL, "BANK_URL="+r.bank.url)
 	servers := 1
 	if c.store == postgresBackend {
 		f.database, servers = pgtest.StartPair(t), 3
 		w.project.Env = append(w.project.Env, "DATABASE_URL="+f.database.URL)
 	}
-	for range servers {
-		f.nodes = append(f.nodes, f.start(""))
+	f.nodes = make([]node, servers)
+	for i := range servers {
+		f.replace(i, "")
 	}
+	r.balancer = r.balance()
+	w.project.Env = append(w.project.Env, "SERVER_URL="+r.balancer)
 	for i := range r.workers {
 		r.workers[i] = r.launchShop("worker")
 	}
@@ -113,7 +115,10 @@ func (r *durableRound) balance() string {
 	proxy := httptest.NewServer(&httputil.ReverseProxy{
 		Transport: httpClient.Transport,
 		Rewrite: func(request *httputil.ProxyRequest) {
-			nodes := r.current()
+			nodes := slices.DeleteFunc(r.current(), node.Exited) // another program may have its port by now
+			if len(nodes) == 0 {
+				panic(http.ErrAbortHandler)
+			}
 			request.SetURL(&url.URL{Scheme: "http", Host: strings.TrimPrefix(nodes[rand.IntN(len(nodes))].url, "http://")})
 		},
 		ErrorHandler: func(http.ResponseWriter, *http.Request, error) { panic(http.ErrAbortHandler) },
