@@ -12,8 +12,6 @@ import (
 	"github.com/heddle/heddle"
 )
 
-const leaseSeconds = 1
-
 // worker runs external calls, from whichever server answers at one address.
 type worker struct {
 	server string
@@ -26,11 +24,12 @@ func (w worker) run(ctx context.Context) {
 		Lease int      `json:"lease_seconds"`
 		Wait  int      `json:"wait_seconds"`
 		Limit int      `json:"limit"`
-	}{[]string{"print", "print_later", "scan", "scan_later"}, leaseSeconds, 1, 3}
+	}{[]string{"print", "print_later", "scan", "scan_later"}, 1, 1, 3}
 	for {
 		var claimed struct{ Items []heddle.ClaimedCall }
 		callServer(ctx, w.server+"/v1/calls/claim", request, &claimed)
 		for _, call := range claimed.Items {
+			request.Lease = min(call.Attempt, 10) // or on a slow machine no answer would be in time
 			go w.work(ctx, call)
 		}
 	}
@@ -47,7 +46,7 @@ func (w worker) work(ctx context.Context, call heddle.ClaimedCall) {
 			Session string `json:"session_id"`
 			Claim   string `json:"claim"`
 			Lease   int    `json:"lease_seconds"`
-		}{call.SessionID, call.Claim, 2 * leaseSeconds}, &struct{}{})
+		}{call.SessionID, call.Claim, call.Attempt + 1}, &struct{}{})
 		fallthrough
 	case 1:
 		time.Sleep(time.Until(call.LeaseExpiresAt))
