@@ -149,7 +149,7 @@ func erasedOf(record *erasure.Record) Erased {
 
 func erasureError(err error) error {
 	_, inPlugin := errors.AsType[*erasure.PluginError](err)
-	code := CodeStore
+	var code Code
 	switch {
 	case errors.Is(err, event.ErrNewer):
 		code = CodeUpgradeRequired

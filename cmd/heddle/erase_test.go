@@ -141,7 +141,8 @@ func TestEraseRefusesWhatIsUnclear(t *testing.T) {
 	} {
 		request := expect.Value(http.NewRequestWithContext(t.Context(), http.MethodPost, s.HTTP+"/v1/erase"+query, strings.NewReader(body)))(t)
 		request.Header = http.Header{"Authorization": {"Bearer " + s.Token}, "Content-Type": {"application/json"}}
-		response := expect.Value(http.DefaultClient.Do(request))(t)
+		response, err := http.DefaultClient.Do(request)
+		expect.NoError(t, err)
 		expect.Equal(t, response.StatusCode, http.StatusBadRequest, string(expect.Value(io.ReadAll(response.Body))(t)))
 		expect.NoError(t, response.Body.Close())
 	}
