@@ -7,6 +7,7 @@ import (
 	"flag"
 	"fmt"
 	"runtime"
+	"runtime/debug"
 	"testing"
 	"time"
 
@@ -45,8 +46,8 @@ type rest struct {
 
 func measureRest(b *testing.B) rest {
 	const seconds = 10
-	runtime.GC()
 	time.Sleep(time.Second) // for the last writers to leave
+	debug.FreeOSMemory()    // or the runtime would do that during the measurement
 	began := cpuTime(b)
 	time.Sleep(seconds * time.Second)
 	used := cpuTime(b) - began
