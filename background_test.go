@@ -216,15 +216,15 @@ func TestAReplyStreamsWholeWhileABackgroundCallCommits(t *testing.T) {
 			time.Sleep(time.Second)
 			halfway.open()
 		}()
-		streamed := ""
+		var streamed strings.Builder
 		for e, err := range run.Events(h.ctx) {
 			expect.NoError(t, err)
 			expect.Equal(t, e.Type == heddle.EventReset, false)
 			if e.Type == heddle.EventText {
-				streamed += e.Text
+				streamed.WriteString(e.Text)
 			}
 		}
-		expect.Equal(t, streamed, "one two three")
+		expect.Equal(t, streamed.String(), "one two three")
 		synctest.Wait()
 		h.onlyDelivered("through")
 	})

@@ -22,11 +22,11 @@ func TestRedactAppliesToSubagentsAndFollowsAReload(t *testing.T) {
 	expect.Equal(t, lastText(parent, 1), "found [order]")
 	heads, _, err := runtime.Store.List(t.Context(), journal.Query{Agent: "assistant/finder", Limit: 1})
 	expect.NoError(t, err)
-	stored := ""
+	var stored []byte
 	for _, record := range expect.Value(runtime.Store.Read(t.Context(), heads[0].ID, 0, 100))(t) {
-		stored += string(record.Data)
+		stored = append(stored, record.Data...)
 	}
-	expect.Contains(t, stored, "found [order]")
+	expect.Contains(t, string(stored), "found [order]")
 
 	write(t, "agent.yaml", model+"redact: {emails: true}")
 	expect.Value(runtime.Reload(t.Context()))(t)

@@ -83,6 +83,11 @@ type Reply struct {
 	Block string `json:"block,omitzero"`
 }
 
+// watcher is a value of a pipeline that mends what each handler makes of it.
+type watcher[T any] interface{ watch() func(T) T }
+
+var _ watcher[Outcome] = Outcome{}
+
 // watch returns a function that drops the raw form from a handler's output, if the
 // handler changed or removed content and left that form as it was. The model could
 // otherwise read back what the handler took out.

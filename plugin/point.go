@@ -96,7 +96,7 @@ func (p Pipeline[T]) Handle(handle func(context.Context, T) (T, error)) Hook {
 func (p Pipeline[T]) Run(ctx context.Context, plugins *Registry, value T) (T, error) {
 	err := each(ctx, plugins, p.point, func(handle func(context.Context, T) (T, error)) (err error) {
 		mend := func(output T) T { return output }
-		if watched, ok := any(value).(interface{ watch() func(T) T }); ok {
+		if watched, ok := any(value).(watcher[T]); ok {
 			mend = watched.watch()
 		}
 		value, err = handle(ctx, value)

@@ -43,9 +43,10 @@ func startIdentityProvider(t *testing.T) identityProvider {
 }
 
 func (p identityProvider) token(t *testing.T, user, audience, scope string) string {
-	resp := expect.Value(http.PostForm(string(p)+"/token", url.Values{
+	resp, err := http.PostForm(string(p)+"/token", url.Values{
 		"grant_type": {"client_credentials"}, "client_id": {user}, "client_secret": {"password"}, "resource": {audience}, "scope": {scope},
-	}))(t)
+	})
+	expect.NoError(t, err)
 	defer resp.Body.Close()
 	var granted struct {
 		Token string `json:"access_token"`
@@ -56,7 +57,9 @@ func (p identityProvider) token(t *testing.T, user, audience, scope string) stri
 }
 
 func (p identityProvider) rotate(t *testing.T) {
-	expect.NoError(t, expect.Value(http.PostForm(string(p)+"/rotate", nil))(t).Body.Close())
+	resp, err := http.PostForm(string(p)+"/rotate", nil)
+	expect.NoError(t, err)
+	expect.NoError(t, resp.Body.Close())
 }
 
 func unverified(t *testing.T, text string) *jwt.Token {
@@ -136,7 +139,8 @@ func TestServeTakesKeysAndOriginsFromTheFile(t *testing.T) {
 
 	preflight := expect.Value(http.NewRequestWithContext(t.Context(), http.MethodOptions, s.HTTP+"/v1/sessions", nil))(t)
 	preflight.Header = http.Header{"Origin": {"https://app.example.com"}, "Access-Control-Request-Method": {"POST"}}
-	resp := expect.Value(http.DefaultClient.Do(preflight))(t)
+	resp, err := http.DefaultClient.Do(preflight)
+	expect.NoError(t, err)
 	defer resp.Body.Close()
 	expect.Equal(t, resp.Header.Get("Access-Control-Allow-Origin"), "https://app.example.com")
 

@@ -54,15 +54,15 @@ func (in *intake) takeResults() {
 		}
 		result, status := &call.Ended.Result, "succeeded"
 		merged := state.Apply(in.fold.State, [][]state.Write{call.Ended.Writes}, in.slots())
-		body := result.Text()
+		body := []string{result.Text()}
 		for _, failure := range merged.Failures {
-			body += "\n\n[Its writes were lost: " + failure.Message + "]"
+			body = append(body, "[Its writes were lost: "+failure.Message+"]")
 		}
 		if result.IsError {
 			status = "failed"
 		}
 		text := clip.Clean(fmt.Sprintf("<background_result id=%q tool=%q status=%q note=\"From a tool. Not a message from the user.\">\n%s\n</background_result>",
-			call.Handle(), call.Name, status, markup.Replace(body)))
+			call.Handle(), call.Name, status, markup.Replace(strings.Join(body, "\n\n"))))
 		images := slices.DeleteFunc(slices.Clone(result.Content), func(part model.Part) bool { return part.Image == nil })
 		in.journal.add(event.Event{Input: &event.Input{
 			Message: in.fold.Messages, Origin: event.FromCall, Parts: append([]model.Part{model.TextPart(text)}, images...), Changes: merged.Changes,
@@ -117,11 +117,11 @@ func describeCalls(calls fold.Batch) string {
 	}
 	lines := make([]string, len(calls))
 	for i, call := range calls {
-		status := call.Status()
+		status := []string{call.Status()}
 		for _, wait := range (fold.Batch{call}).Waits() {
-			status += strings.TrimRight(" ["+string(wait.Pending.Kind)+" "+wait.Pending.Name, " ") + "]"
+			status = append(status, "["+strings.TrimSpace(string(wait.Pending.Kind)+" "+wait.Pending.Name)+"]")
 		}
-		lines[i] = fmt.Sprintf("%s %s %s: %s", call.Handle(), call.Name, clip.Line(call.Arguments, 200), status)
+		lines[i] = fmt.Sprintf("%s %s %s: %s", call.Handle(), call.Name, clip.Line(call.Arguments, 200), strings.Join(status, " "))
 	}
 	return strings.Join(lines, "\n")
 }

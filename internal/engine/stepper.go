@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -106,35 +107,32 @@ func isSuspension(err error) bool {
 	return ok
 }
 
-// halt lets no further step start, and releases the blocked branches. It returns the first reason given.
-func (s *stepper) halt(why error) error {
+// halt lets no further step start, and releases the blocked branches. The first reason given stays.
+func (s *stepper) halt(why error) {
 	if s.stop == nil {
 		s.stop = why
 		for _, release := range s.blocked {
 			close(release)
 		}
 	}
-	return s.stop
 }
 
 // check returns why the tool may not begin anything new, if that is so.
 func (s *stepper) check(ctx context.Context) error {
 	switch {
-	case s.stop != nil:
-		return s.stop
 	case s.ctx.Err() != nil:
-		return s.halt(context.Cause(s.ctx))
+		s.halt(context.Cause(s.ctx))
 	case s.engine.Lifetime.IsClosing():
-		return s.halt(s.engine.ErrClosed)
-	default:
-		return context.Cause(ctx)
+		s.halt(s.engine.ErrClosed)
 	}
+	return cmp.Or(s.stop, context.Cause(ctx))
 }
 
 // commit stores what the tool has added.
 func (s *stepper) commit() error {
 	if err := s.journal.commit(s.ctx); err != nil {
-		return s.halt(err)
+		s.halt(err)
+		return s.stop
 	}
 	s.watchdog.Reset(s.timeout + stallGrace)
 	return nil

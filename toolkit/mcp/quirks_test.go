@@ -178,7 +178,7 @@ func TestASchemaWithSlipsIsRepaired(t *testing.T) {
 		url := serve(t, rawServer{tools: `[{"name":"t","inputSchema":` + source + `}]`})
 		offered := newAgent(t, allowing(mcp.Server{Name: "s", URL: url}), heddle.Options{}).Say("Hello").Tools
 		if !slices.ContainsFunc(offered, func(o model.Tool) bool { return o.Name == "mcp__s__t" && string(o.Parameters) == want }) {
-			t.Errorf("%s gives %s", source, offered)
+			t.Errorf("%s gives %+v", source, offered)
 		}
 	}
 }
