@@ -155,7 +155,11 @@ func tooSlow(limit time.Duration) error {
 
 func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	p := s.problem(r.Context(), err)
-	s.logRefusal(r.Context(), r.Method+" "+r.URL.Path, r.RemoteAddr, p)
+	request := r.Method
+	if p.Code != heddle.CodeBlocked { // what a guardrail has blocked may be an id or a name in the path
+		request += " " + r.URL.Path
+	}
+	s.logRefusal(r.Context(), request, r.RemoteAddr, p)
 	unread := r.ContentLength != 0 && r.Body != http.NoBody
 	control := http.NewResponseController(w)
 	if unread {
@@ -172,10 +176,10 @@ func (s *Server) refuse(w http.ResponseWriter, r *http.Request, err error) {
 }
 
 func (s *Server) writeProblem(w http.ResponseWriter, p api.Problem) {
-	switch {
-	case p.Status == http.StatusUnauthorized:
+	switch p.Status {
+	case http.StatusUnauthorized:
 		w.Header().Set("WWW-Authenticate", `Bearer realm="heddle"`)
-	case p.Status == http.StatusServiceUnavailable || p.Status == http.StatusTooManyRequests:
+	case http.StatusServiceUnavailable, http.StatusTooManyRequests:
 		w.Header().Set("Retry-After", strconv.Itoa(cmp.Or(p.RetryAfter, 2)))
 	}
 	_ = s.writeJSON(w, p.Status, api.MediaProblem, p) // a Problem always encodes
