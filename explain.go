@@ -128,7 +128,7 @@ func (s *Session) Explain(ctx context.Context, step int, replayers ...model.Repl
 	if own, ok := s.agent.live.Model(ctx, s.ID()).(model.Replayer); ok {
 		replayers = append([]model.Replayer{own}, replayers...)
 	}
-	body, note := stored.Encode(replayers)
+	body, note := stored.Encode(slices.Concat(replayers, s.agent.listedReplayers()))
 	x.Body, x.Note, x.Exact = string(body), note, note == ""
 	return x, nil
 }

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"time"
 
@@ -39,6 +40,8 @@ type Options struct {
 
 	// Model answers for the sessions that have none of their own.
 	Model model.Model
+	// Models are those that a session may name in place of Model. See [SessionOptions.Model].
+	Models map[string]model.Model
 	// ModelMiddleware wraps every request, the first outermost.
 	ModelMiddleware []model.Middleware
 	// ToolChoice steers the model's calls. One that demands a call holds for a run's first step only.
@@ -176,7 +179,7 @@ func (o Options) withDefaults() Options {
 	}
 	o.Tools, o.Sources, o.Slots = slices.Clone(o.Tools), slices.Clone(o.Sources), slices.Clone(o.Slots)
 	o.ModelMiddleware, o.ToolMiddleware = slices.Clone(o.ModelMiddleware), slices.Clone(o.ToolMiddleware)
-	o.Plugins, o.Config = slices.Clone(o.Plugins), slices.Clone(o.Config)
+	o.Plugins, o.Config, o.Models = slices.Clone(o.Plugins), slices.Clone(o.Config), maps.Clone(o.Models)
 	if o.ToolChoice == "auto" { // as the providers' own APIs spell it
 		o.ToolChoice = model.ToolChoiceAuto
 	}
@@ -190,7 +193,7 @@ func (o Options) withDefaults() Options {
 }
 
 func (o Options) check() error {
-	problems := []error{checkID("agent", o.ID), engine.CheckBudget(o.Budget), o.Limits.check(), o.Retention.check()}
+	problems := []error{checkID("agent", o.ID), engine.CheckBudget(o.Budget), o.Limits.check(), o.Retention.check(), checkModels(o.Models)}
 	if o.AppVersion != "" && checkID("", o.AppVersion) != nil {
 		problems = append(problems, errors.New("the app version must have at most 128 printable characters"))
 	}

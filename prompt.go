@@ -64,7 +64,7 @@ func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 // promptUnless gives errNothingToSend if the inbox makes the prompt needless.
 func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func(event.Inbox) bool) (*Run, error) {
 	a := s.agent
-	if e := a.engine; e.Config().Model == nil && e.Config().Resolve == nil && e.SetupSession == nil && e.PrepareSession == nil && a.live.Model(ctx, s.ID()) == nil {
+	if e := a.engine; e.Config().Model == nil && len(e.Config().Models) == 0 && e.Config().Resolve == nil && e.SetupSession == nil && e.PrepareSession == nil && a.live.Model(ctx, s.ID()) == nil {
 		return nil, s.describe(engine.ErrNoModel)
 	}
 	input, opening, err := a.accept(prompt)

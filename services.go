@@ -28,7 +28,7 @@ func AgentFrom(ctx context.Context) *Agent {
 // engineConfig is the part of the options that a reload replaces.
 func (o Options) engineConfig() engine.Config {
 	return engine.Config{
-		Model: o.Model, ModelMiddleware: o.ModelMiddleware, ToolChoice: o.ToolChoice, OutputSchema: o.OutputSchema,
+		Model: o.Model, Models: o.Models, ModelMiddleware: o.ModelMiddleware, ToolChoice: o.ToolChoice, OutputSchema: o.OutputSchema,
 		Sections: o.Sections, Sources: o.Sources, Budget: o.Budget,
 		Tools: o.Tools, ToolMiddleware: o.ToolMiddleware, Policy: o.Policy, StrictArguments: o.StrictArguments,
 		DisableGuard: o.DisableGuard, Slots: o.Slots, Limits: engine.Limits(o.Limits),

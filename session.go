@@ -28,7 +28,7 @@ func (s *Session) ID() string { return s.id.Session }
 
 // SetModel makes m the session's model from its next step on, or the agent's if
 // m is nil. A model is not stored: set it in [Options.PrepareSession] to have it
-// after a restart.
+// after a restart, or create the session with [SessionOptions.Model].
 func (s *Session) SetModel(m model.Model) {
 	if s.hook == nil || !s.hook.SetModel(m) {
 		s.agent.live.SetModel(s.ID(), m)
@@ -44,6 +44,8 @@ func (s *Session) Work(ctx context.Context) error { return s.describe(s.agent.li
 // SessionInfo describes a session as it stands.
 type SessionInfo struct {
 	SessionSummary
+	// Model is the session's [SessionOptions.Model].
+	Model string `json:"model,omitzero"`
 	// Messages and Steps count those of all branches, so each is the index of the next.
 	Messages int `json:"messages"`
 	Steps    int `json:"steps"`
@@ -74,7 +76,7 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 			Pending: []tool.Pending{}, Usage: f.Usage, CompactionUsage: f.CompactionUsage,
 			ForkedFrom: ForkPoint{f.Created.Forked.Session, f.Created.Forked.Seq}, InheritedUsage: f.Inherited,
 		}
-		info.Retryable = f.CanRetry(f.LastRun) && !head.Archived
+		info.Model, info.Retryable = f.Created.Model, f.CanRetry(f.LastRun) && !head.Archived
 		info.Pending, info.Background = append(info.Pending, f.Calls().Pending()...), backgroundOf(f, unread)
 	}
 	err := s.inspect(ctx, describe)

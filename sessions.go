@@ -31,6 +31,9 @@ type SessionOptions struct {
 	Meta map[string]string `json:"meta,omitempty"`
 	// Instruction takes the place of the agent's.
 	Instruction string `json:"instruction,omitzero"`
+	// Model names one of [Options.Models], which takes the place of the agent's model for as long
+	// as it is listed. A [Profile]'s model, or one from [Session.SetModel], still wins.
+	Model string `json:"model,omitzero"`
 	// Tools names those of the agent's and the plugins' tools that the session has. Nil means all.
 	Tools []string `json:"tools,omitzero"`
 	// ExternalTools are further tools, which the host runs.
@@ -74,6 +77,12 @@ func (a *Agent) firstEvent(ctx context.Context, opts SessionOptions) (*event.Cre
 			return nil, errorf(CodeInvalid, "meta %q must have a name, be UTF-8 and have no NUL", name)
 		}
 		created.Meta[name] = value
+	}
+	if opts.Model != "" {
+		if err := a.checkListed(opts.Model); err != nil {
+			return nil, err
+		}
+		created.Model, created.Format = opts.Model, 2
 	}
 	if parent := opts.Parent; parent != (SessionRef{}) {
 		head, err := a.live.ParentHead(ctx, journal.ID{Agent: parent.AgentID, Session: parent.SessionID})

@@ -19,6 +19,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 	"unicode/utf8"
 
@@ -67,7 +68,8 @@ type Agent struct {
 }
 
 // Dial connects to an address such as "http://127.0.0.1:5314",
-// "https://example.com/agent" or, for JSON-RPC, "tcp://127.0.0.1:15314". It
+// "https://example.com/agent" or, for JSON-RPC, "tcp://127.0.0.1:15314". With
+// "/agents/ID" at its end, an address means that one of a server's agents. Dial
 // tries once, so that a wrong address or token shows at once.
 func Dial(ctx context.Context, address string, opts Options) (*Agent, error) {
 	opts.RetryFor = cmp.Or(opts.RetryFor, time.Minute)
@@ -79,7 +81,7 @@ func Dial(ctx context.Context, address string, opts Options) (*Agent, error) {
 	case err == nil && u.Host != "" && u.RawQuery+u.Fragment == "" && (u.Scheme == "http" || u.Scheme == "https"):
 		a.transport = newHTTPTransport(address, opts)
 	case err == nil && u.Port() != "" && u.Scheme == "tcp":
-		a.transport = &rpcTransport{address: u.Host, opts: opts, idle: map[*rpcConn]bool{}}
+		a.transport = &rpcTransport{address: u.Host, agent: agentIn(u), opts: opts, idle: map[*rpcConn]bool{}}
 	default:
 		return nil, api.Errorf(heddle.CodeInvalid, "the address %q is not http://HOST, https://HOST or tcp://HOST:PORT", address)
 	}
@@ -93,6 +95,14 @@ func Dial(ctx context.Context, address string, opts Options) (*Agent, error) {
 	return a, nil
 }
 
+// agentIn returns the id of the agent that a JSON-RPC address names, or "".
+func agentIn(address *url.URL) string {
+	if id, named := strings.CutPrefix(address.Path, api.AgentsPrefix); named {
+		return strings.TrimSuffix(id, "/")
+	}
+	return ""
+}
+
 // Close ends the connections. Calls that are open, and later ones, return
 // [heddle.ErrClosed]. The remote agent and its runs go on.
 func (a *Agent) Close() error {
@@ -103,6 +113,21 @@ func (a *Agent) Close() error {
 
 // ID returns the agent's id.
 func (a *Agent) ID() string { return a.id }
+
+// Models is [heddle.Agent.Models].
+func (a *Agent) Models(ctx context.Context) ([]string, error) {
+	described, err := call(ctx, a, api.GetAgent, api.None{})
+	return described.Models, err
+}
+
+// ServedAgents lists the ids of all agents on this one's server, the default one first.
+func (a *Agent) ServedAgents(ctx context.Context) (ids []string, err error) {
+	page, err := call(ctx, a, api.ListAgents, api.None{})
+	for _, agent := range page.Items {
+		ids = append(ids, agent.ID)
+	}
+	return ids, err
+}
 
 // Sessions returns the agent's sessions.
 func (a *Agent) Sessions() *Sessions { return &Sessions{a} }

@@ -20,7 +20,9 @@ import (
 // reader of one stream holds up no other, and cancels a call by closing it.
 type rpcTransport struct {
 	address string
-	opts    Options
+	// agent is empty for the server's first.
+	agent string
+	opts  Options
 
 	mu     sync.Mutex
 	idle   map[*rpcConn]bool
@@ -79,7 +81,7 @@ func (t *rpcTransport) connect(ctx context.Context) (*rpcConn, error) {
 	}
 	conn := &rpcConn{Conn: socket, token: token, stallTimeout: t.opts.StallTimeout, watched: make(chan error, 1)}
 	conn.lines = bufio.NewReader(conn)
-	_, reusable, err := conn.exchange(ctx, api.MethodAuth, api.Auth{Token: token}, func(*api.Event) error { return nil })
+	_, reusable, err := conn.exchange(ctx, api.MethodAuth, api.Auth{Token: token, Agent: t.agent}, func(*api.Event) error { return nil })
 	if err == nil && reusable {
 		return conn, nil
 	}

@@ -6,6 +6,7 @@
 // worker does the run. The queue is River's. It holds only hints that there is
 // work: the journal is the record, a lease keeps each session to one writer,
 // and a sweep finds whatever a dead node or a lost hint left behind.
+// [Node.Add] lets one node serve several agents.
 package cluster
 
 import (
@@ -14,6 +15,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"time"
 
@@ -21,6 +23,7 @@ import (
 	"github.com/riverqueue/river"
 	"github.com/riverqueue/river/riverdriver/riverpgxv5"
 	"github.com/riverqueue/river/rivertype"
+	"golang.org/x/sync/errgroup"
 
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/store/postgres"
@@ -39,7 +42,7 @@ const (
 type Options struct {
 	// AgentID is the agent's [heddle.Options.ID], and has the same default.
 	AgentID string
-	// Workers is how many sessions this node works on at once, from 1 to 10,000.
+	// Workers is how many sessions this node works on at once for each agent, from 1 to 10,000.
 	// A run that waits for an answer holds no worker. The default is 512.
 	Workers int
 	// Logger receives warnings and errors. The default is [slog.Default].
@@ -49,20 +52,21 @@ type Options struct {
 // Node is one process's part in a cluster. It is safe for concurrent use.
 // One that is never started hands all work to the others.
 type Node struct {
-	agentID string
-	store   *postgres.Store
-	log     *slog.Logger
+	store *postgres.Store
+	log   *slog.Logger
 	// quietLog holds back repeats.
 	quietLog *slog.Logger
 	client   *river.Client[pgx.Tx]
-	// runs, firings and notices name the agent's queues.
-	runs, firings, notices string
+	workers  int
+	// first is the member of [Options.AgentID].
+	first *member
 	// sweep is queueUnattended, except in tests of what gets done without it.
 	sweep func() error
 
-	// mu orders Start and Close. Workers read agent without it, since they start later.
-	mu    sync.Mutex
-	agent *heddle.Agent
+	// mu orders Add, Start and Close. Workers read members without it, since they start later.
+	mu      sync.Mutex
+	members []*member
+	started bool
 	// open ends when the node takes no more work, and stopped is closed when all of it has ended.
 	open    context.Context
 	shut    context.CancelFunc
@@ -82,12 +86,13 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 		return nil, fmt.Errorf("cluster: Workers is %d, and must be from 1 to %d", opts.Workers, river.QueueNumWorkersMax)
 	}
 	n := &Node{
-		agentID: cmp.Or(opts.AgentID, "default"),
+		workers: cmp.Or(opts.Workers, defaultWorkers),
 		store:   store,
 		log:     cmp.Or(opts.Logger, slog.Default()),
 		stopped: make(chan struct{}),
 	}
-	n.runs, n.firings, n.notices = queueName("runs", n.agentID), queueName("firings", n.agentID), queueName("notices", n.agentID)
+	n.first = newMember(n, opts.AgentID)
+	n.members = []*member{n.first}
 	n.sweep = n.queueUnattended
 	n.quietLog = quieten(n.log)
 	if err := migrate(ctx, store.Pool(), n.quietLog); err != nil {
@@ -97,11 +102,7 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 	river.AddWorker(workers, river.WorkFunc(n.work))
 	var err error
 	n.client, err = river.NewClient(riverpgxv5.New(store.Pool()), &river.Config{
-		Queues: map[string]river.QueueConfig{
-			n.runs:    {MaxWorkers: cmp.Or(opts.Workers, defaultWorkers)},
-			n.firings: {MaxWorkers: firingWorkers},
-			n.notices: {MaxWorkers: firingWorkers},
-		},
+		Queues:            n.first.queues(),
 		Workers:           workers,
 		Logger:            n.quietLog,
 		FetchCooldown:     river.FetchCooldownMin,
@@ -120,26 +121,68 @@ func New(ctx context.Context, store *postgres.Store, opts Options) (*Node, error
 	return n, nil
 }
 
-// Start has the node work for the agent, in the background, until Close. That
-// includes what earlier processes left unfinished, so [heddle.Agent.Recover] is not needed.
-func (n *Node) Start(agent *heddle.Agent) error {
+// Add gives the node a further agent, and returns the [heddle.Options.Dispatcher] for it.
+// Each agent has queues and workers of its own, so a busy one delays no other. Call Add before [Node.StartAll].
+func (n *Node) Add(agentID string) (heddle.Dispatcher, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
+	m := newMember(n, agentID)
+	if err := n.checkUnstarted(); err != nil {
+		return nil, err
+	}
+	if slices.ContainsFunc(n.members, func(other *member) bool { return other.agentID == m.agentID }) {
+		return nil, fmt.Errorf("cluster: the node already has agent %q", m.agentID)
+	}
+	for name, config := range m.queues() {
+		if err := n.client.Queues().Add(name, config); err != nil {
+			return nil, fmt.Errorf("cluster: %w", err)
+		}
+	}
+	n.members = append(n.members, m)
+	return m, nil
+}
+
+func (n *Node) checkUnstarted() error {
 	switch {
-	case agent == nil:
-		return errors.New("cluster: the agent is nil")
-	case agent.ID() != n.agentID:
-		return fmt.Errorf("cluster: the node was made for agent %q, not %q: set Options.AgentID", n.agentID, agent.ID())
 	case n.open.Err() != nil:
 		return errors.New("cluster: the node is closed")
-	case n.agent != nil:
+	case n.started:
 		return errors.New("cluster: the node has already started")
+	default:
+		return nil
 	}
-	n.agent = agent
+}
+
+// Start has the node work for the agent, in the background, until Close. That
+// includes what earlier processes left unfinished, so [heddle.Agent.Recover] is not needed.
+func (n *Node) Start(agent *heddle.Agent) error { return n.StartAll(agent) }
+
+// StartAll is Start for the agent of [Options.AgentID] and then those that were added,
+// in that order. Once one of them is closed, the node stops taking work for all.
+func (n *Node) StartAll(agents ...*heddle.Agent) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(agents) != len(n.members) {
+		return fmt.Errorf("cluster: the node has %d agents, and was given %d: StartAll takes all of them", len(n.members), len(agents))
+	}
+	for i, m := range n.members {
+		if agents[i] == nil {
+			return errors.New("cluster: the agent is nil")
+		}
+		if id := agents[i].ID(); id != m.agentID {
+			return fmt.Errorf("cluster: the node was made for agent %q, not %q: set Options.AgentID, and keep the order of Add", m.agentID, id)
+		}
+	}
+	if err := n.checkUnstarted(); err != nil {
+		return err
+	}
+	for i, m := range n.members {
+		m.agent = agents[i]
+	}
 	if err := n.client.Start(context.Background()); err != nil {
-		n.agent = nil
 		return fmt.Errorf("cluster: start the queue: %w", err)
 	}
+	n.started = true
 	go func() {
 		defer close(n.stopped)
 		n.sweepUntilShut()
@@ -148,18 +191,22 @@ func (n *Node) Start(agent *heddle.Agent) error {
 	return nil
 }
 
-// Close takes no more work and closes the agent that Start was given, as
+// Close takes no more work and closes the agents that it was started with, as
 // [heddle.Agent.Close] does. Each unfinished run goes to another node as soon as
 // its step has ended. Close may be called twice, and leaves the store open.
 func (n *Node) Close(ctx context.Context) error {
 	n.mu.Lock()
 	n.shut()
-	agent := n.agent
+	started := n.started
 	n.mu.Unlock()
-	if agent == nil {
+	if !started {
 		return nil
 	}
-	err := agent.Close(ctx)
+	var closing errgroup.Group
+	for _, m := range n.members {
+		closing.Go(func() error { return m.agent.Close(ctx) })
+	}
+	err := closing.Wait()
 	select {
 	case <-n.stopped:
 	case <-time.After(closeGrace):

@@ -50,23 +50,33 @@ func makeAvailable(_ context.Context, params *rivertype.JobInsertParams) error {
 	return nil
 }
 
-// DispatchSession implements [heddle.Dispatcher].
+// DispatchSession implements [heddle.Dispatcher] for the agent of [Options.AgentID].
 func (n *Node) DispatchSession(ctx context.Context, sessionID string, at time.Time) error {
+	return n.first.DispatchSession(ctx, sessionID, at)
+}
+
+// DispatchJob implements [heddle.Dispatcher] for the agent of [Options.AgentID].
+func (n *Node) DispatchJob(ctx context.Context, jobID string, at time.Time) error {
+	return n.first.DispatchJob(ctx, jobID, at)
+}
+
+// DispatchSession implements [heddle.Dispatcher].
+func (m *member) DispatchSession(ctx context.Context, sessionID string, at time.Time) error {
 	if time.Until(at) > horizon {
 		return nil
 	}
-	return n.dispatch(ctx, n.runs, sessionID, at)
+	return m.node.dispatch(ctx, m.runs, sessionID, at)
 }
 
 // DispatchJob implements [heddle.Dispatcher].
-func (n *Node) DispatchJob(ctx context.Context, jobID string, at time.Time) error {
+func (m *member) DispatchJob(ctx context.Context, jobID string, at time.Time) error {
 	if !outbox.IsNotice(jobID) {
-		return n.dispatch(ctx, n.firings, jobID, at)
+		return m.node.dispatch(ctx, m.firings, jobID, at)
 	}
 	if time.Until(at) > horizon {
 		return nil
 	}
-	return n.dispatch(ctx, n.notices, jobID, at)
+	return m.node.dispatch(ctx, m.notices, jobID, at)
 }
 
 func (n *Node) dispatch(ctx context.Context, queue, id string, at time.Time) error {

@@ -19,11 +19,10 @@ const (
 
 // sweepUntilShut runs on every node. The queue drops what two of them both find.
 func (n *Node) sweepUntilShut() {
-	for failing, resumed := false, false; n.open.Err() == nil; {
+	for failing := false; n.open.Err() == nil; {
 		err := n.sweep()
-		if err == nil && !resumed {
-			err = n.agent.ResumeErasures(n.open)
-			resumed = err == nil
+		if err == nil {
+			err = n.resumeErasures()
 		}
 		if err != nil && !failing && n.open.Err() == nil {
 			n.log.Warn("cluster: cannot look for unattended work", "error", err)
@@ -36,26 +35,40 @@ func (n *Node) sweepUntilShut() {
 	}
 }
 
+// resumeErasures goes on with each agent's unfinished erasures, until that has succeeded once.
+func (n *Node) resumeErasures() (problems error) {
+	for _, m := range n.members {
+		if !m.erasuresResumed {
+			err := m.agent.ResumeErasures(n.open)
+			m.erasuresResumed, problems = err == nil, errors.Join(problems, err)
+		}
+	}
+	return problems
+}
+
 // queueUnattended queues the sessions, jobs and notices that need a worker and have none.
-func (n *Node) queueUnattended() error {
-	ctx, cancel := context.WithTimeout(n.open, queueTimeout)
-	defer cancel()
-	return errors.Join(n.removeAbandoned(ctx), n.sweepSessions(ctx), n.sweepSchedule(ctx))
+func (n *Node) queueUnattended() (err error) {
+	for _, m := range n.members {
+		ctx, cancel := context.WithTimeout(n.open, queueTimeout)
+		err = errors.Join(err, m.removeAbandoned(ctx), m.sweepSessions(ctx), m.sweepSchedule(ctx))
+		cancel()
+	}
+	return err
 }
 
 // removeAbandoned clears the hints that a node fetched just before it died or
 // froze, since they keep out new ones. Removing a live node's does no harm.
-func (n *Node) removeAbandoned(ctx context.Context) error {
-	_, err := n.store.Pool().Exec(ctx, `DELETE FROM river_job WHERE id IN (
+func (m *member) removeAbandoned(ctx context.Context) error {
+	_, err := m.node.store.Pool().Exec(ctx, `DELETE FROM river_job WHERE id IN (
 		SELECT id FROM river_job
 		WHERE state IN ('running', 'retryable', 'completed', 'cancelled', 'discarded') AND queue IN ($1, $2, $3)
 			AND coalesce(attempted_at, created_at) < now() - $4::interval
-		FOR UPDATE SKIP LOCKED)`, n.runs, n.firings, n.notices, abandonedAfter)
+		FOR UPDATE SKIP LOCKED)`, m.runs, m.firings, m.notices, abandonedAfter)
 	return err
 }
 
-func (n *Node) sweepSessions(ctx context.Context) error {
-	orphans, err := n.store.Orphans(ctx, n.agentID, sweepLimit)
+func (m *member) sweepSessions(ctx context.Context) error {
+	orphans, err := m.node.store.Orphans(ctx, m.agentID, sweepLimit)
 	if err != nil {
 		return err
 	}
@@ -63,11 +76,11 @@ func (n *Node) sweepSessions(ctx context.Context) error {
 	for i, orphan := range orphans {
 		ids[i] = orphan.Session
 	}
-	return n.requeue(ctx, n.runs, ids)
+	return m.node.requeue(ctx, m.runs, ids)
 }
 
-func (n *Node) sweepSchedule(ctx context.Context) error {
-	ids, err := n.agent.Schedule().Due(ctx)
+func (m *member) sweepSchedule(ctx context.Context) error {
+	ids, err := m.agent.Schedule().Due(ctx)
 	if err != nil {
 		return err
 	}
@@ -79,7 +92,7 @@ func (n *Node) sweepSchedule(ctx context.Context) error {
 			jobs = append(jobs, id)
 		}
 	}
-	return errors.Join(n.requeue(ctx, n.firings, jobs), n.requeue(ctx, n.notices, notices))
+	return errors.Join(m.node.requeue(ctx, m.firings, jobs), m.node.requeue(ctx, m.notices, notices))
 }
 
 func (n *Node) requeue(ctx context.Context, queue string, ids []string) error {

@@ -26,9 +26,10 @@ func (n *Node) work(ctx context.Context, job *river.Job[hint]) error {
 	if err := n.remove(ctx, job.ID); err != nil {
 		return err
 	}
-	do, subject := n.workSession, "session"
-	if job.Queue != n.runs {
-		do, subject = n.agent.Schedule().Fire, "job"
+	m := n.memberOf(job.Queue)
+	do, subject := m.workSession, "session"
+	if job.Queue != m.runs {
+		do, subject = m.agent.Schedule().Fire, "job"
 	}
 	id := job.Args.ID
 	err := do(ctx, id)
@@ -67,11 +68,11 @@ func (n *Node) remove(ctx context.Context, jobID int64) error {
 // A hint for a session that has a writer is dropped. That loses no input: a
 // writer that is a node looks at the inbox again once it has let go, and the
 // sweep follows any other.
-func (n *Node) workSession(ctx context.Context, id string) error {
-	session, err := n.agent.Sessions().Get(ctx, id)
+func (m *member) workSession(ctx context.Context, id string) error {
+	session, err := m.agent.Sessions().Get(ctx, id)
 	for seen := int64(-1); err == nil; {
 		var head journal.Head
-		if head, err = n.store.Head(ctx, journal.ID{Agent: n.agentID, Session: id}); err != nil || head.Inbox == seen {
+		if head, err = m.node.store.Head(ctx, journal.ID{Agent: m.agentID, Session: id}); err != nil || head.Inbox == seen {
 			break
 		}
 		seen, err = head.Inbox, session.Work(ctx)

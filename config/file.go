@@ -52,6 +52,8 @@ type File struct {
 	model        endpoint
 	fallbacks    []endpoint
 	summaryModel *endpoint
+	// listedModels are those of the key models.
+	listedModels map[string]endpoint
 	permissions  permissions
 	servers      []mcp.Server
 	// guardrails are the plugins that even a read-only agent has, since it may import.
@@ -59,6 +61,8 @@ type File struct {
 	// parent is set in a sub-agent's File.
 	parent    *File
 	subagents []subagentFile
+	// group holds the files that were loaded together, this one among them. It is nil for one alone, and in a sub-agent's File.
+	group []*File
 	// sources lists the files that the configuration is made of.
 	sources  []string
 	warnings []string
@@ -104,6 +108,14 @@ func Default(dir string, o Overrides) (*File, error) {
 
 // Name returns the agent's id.
 func (f *File) Name() string { return f.keys.Name }
+
+// SubagentIDs returns the ids under which the sub-agents, at any depth, keep their sessions.
+func (f *File) SubagentIDs() (ids []string) {
+	for _, member := range f.family()[1:] {
+		ids = append(ids, member.base.ID)
+	}
+	return ids
+}
 
 // ModelName returns "provider/name".
 func (f *File) ModelName() string { return f.model.Provider + "/" + f.model.Name }

@@ -14,31 +14,32 @@ import (
 //go:generate go test -run "TestSchemaIsCurrent|TestReferenceIsCurrent" -update
 
 type agentKeys struct {
-	Name          string         `key:"name" default:"assistant" doc:"The agent's id. Sessions are kept under it, so a new name starts with none."`
-	Model         modelKeys      `key:"model,required" doc:"The model: provider/name, or a mapping."`
-	System        string         `key:"system" format:"text" doc:"The system message. Not with context."`
-	Context       *contextKeys   `key:"context" doc:"A context.yaml that builds the system message and fixed background. Not with system."`
-	Compaction    compactionKeys `key:"compaction" doc:"The token budget, and how summaries keep to it."`
-	ContextPolicy policyKeys     `key:"context_policy" doc:"Trimming, read-back and deferred tools."`
-	Limits        limitKeys      `key:"limits" doc:"Bounds on runs, calls and sessions."`
-	Guard         guardKeys      `key:"guard" doc:"Stops a model that repeats a failing call."`
-	Redact        *redactKeys    `key:"redact" doc:"Keeps card numbers, emails and your own patterns out of the store and from the model."`
-	Permissions   permissionKeys `key:"permissions" doc:"Where tools work, and which calls need approval."`
-	Command       shellKeys      `key:"command" doc:"The sandbox of exec_command."`
-	Session       sessionKeys    `key:"session" doc:"Where sessions are kept."`
-	Retention     retentionKeys  `key:"retention" doc:"When sessions are archived and deleted."`
-	State         stateKeys      `key:"state" doc:"The state that tools share."`
-	Tools         toolKeys       `key:"tools" doc:"What the model can call."`
-	MCP           *mcpKeys       `key:"mcp" doc:"Tools from MCP servers."`
-	Memory        memoryKeys     `key:"memory" doc:"Knowledge that is kept across sessions and looked up on demand."`
-	Todo          todoKeys       `key:"todo" doc:"A checklist that the model keeps for each session."`
-	Goal          goalKeys       `key:"goal" doc:"A standing objective that starts further runs."`
-	Skills        skillKeys      `key:"skills" doc:"Instructions that the model loads on demand."`
-	Subagents     []subagentKeys `key:"subagents" doc:"Other agents, each as a tool."`
-	Schedule      []jobKeys      `key:"schedule" doc:"Prompts and workflows that heddle serve runs at set times."`
-	Tenants       *tenantsKeys   `key:"tenants" doc:"A file for each tenant, which the tenant in a session's meta chooses."`
-	Webhooks      []webhookKeys  `key:"webhooks" doc:"URLs that are told, at least once, of waits and of the ends of runs."`
-	Auth          authKeys       `key:"auth" doc:"Who may call heddle serve, beside the operator."`
+	Name          string                  `key:"name" default:"assistant" doc:"The agent's id. Sessions are kept under it, so a new name starts with none."`
+	Model         modelKeys               `key:"model,required" doc:"The model: provider/name, or a mapping."`
+	Models        map[string]endpointKeys `key:"models" doc:"Further models, by the names with which a new session may choose one in place of model. Each is provider/name or a mapping like model, and inherits nothing."`
+	System        string                  `key:"system" format:"text" doc:"The system message. Not with context."`
+	Context       *contextKeys            `key:"context" doc:"A context.yaml that builds the system message and fixed background. Not with system."`
+	Compaction    compactionKeys          `key:"compaction" doc:"The token budget, and how summaries keep to it."`
+	ContextPolicy policyKeys              `key:"context_policy" doc:"Trimming, read-back and deferred tools."`
+	Limits        limitKeys               `key:"limits" doc:"Bounds on runs, calls and sessions."`
+	Guard         guardKeys               `key:"guard" doc:"Stops a model that repeats a failing call."`
+	Redact        *redactKeys             `key:"redact" doc:"Keeps card numbers, emails and your own patterns out of the store and from the model."`
+	Permissions   permissionKeys          `key:"permissions" doc:"Where tools work, and which calls need approval."`
+	Command       shellKeys               `key:"command" doc:"The sandbox of exec_command."`
+	Session       sessionKeys             `key:"session" doc:"Where sessions are kept."`
+	Retention     retentionKeys           `key:"retention" doc:"When sessions are archived and deleted."`
+	State         stateKeys               `key:"state" doc:"The state that tools share."`
+	Tools         toolKeys                `key:"tools" doc:"What the model can call."`
+	MCP           *mcpKeys                `key:"mcp" doc:"Tools from MCP servers."`
+	Memory        memoryKeys              `key:"memory" doc:"Knowledge that is kept across sessions and looked up on demand."`
+	Todo          todoKeys                `key:"todo" doc:"A checklist that the model keeps for each session."`
+	Goal          goalKeys                `key:"goal" doc:"A standing objective that starts further runs."`
+	Skills        skillKeys               `key:"skills" doc:"Instructions that the model loads on demand."`
+	Subagents     []subagentKeys          `key:"subagents" doc:"Other agents, each as a tool."`
+	Schedule      []jobKeys               `key:"schedule" doc:"Prompts and workflows that heddle serve runs at set times."`
+	Tenants       *tenantsKeys            `key:"tenants" doc:"A file for each tenant, which the tenant in a session's meta chooses."`
+	Webhooks      []webhookKeys           `key:"webhooks" doc:"URLs that are told, at least once, of waits and of the ends of runs."`
+	Auth          authKeys                `key:"auth" doc:"Who may call heddle serve, beside the operator."`
 }
 
 // seconds keys have a maximum that keeps them within a [time.Duration].

@@ -36,6 +36,8 @@ type loader struct {
 	yaml      *yamlfile.File
 	// elsewhere holds the problems of overrides and of other files.
 	elsewhere []Problem
+	// unknownTools, if it is set, gets the problems of overrides that name a tool, which another file may have.
+	unknownTools map[string]Problem
 	// subagentCount is shared by the loaders of a file and of all its sub-agents.
 	subagentCount *int
 	// texts, if it is set, digests the files that are read.
@@ -84,12 +86,13 @@ func (l *loader) build() (*File, error) {
 		ID: l.keys.Name, AppVersion: l.overrides.AppVersion, Instruction: l.keys.System,
 		Limits: l.keys.Limits.limits(), DisableGuard: !l.keys.Guard.Enabled, StrictArguments: l.keys.Tools.StrictArguments,
 	}
-	if name := l.keys.Name; utf8.RuneCountInString(name) > maxIDLength || strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) }) {
+	if !fitsID(l.keys.Name) {
 		l.yaml.Report("name", "must have at most %d characters, all printable", maxIDLength)
 	}
 	l.loadEnv()
 	l.inherit()
 	l.loadModels()
+	l.loadListedModels()
 	l.loadContext()
 	l.loadBudget()
 	l.loadSlots()
@@ -113,6 +116,10 @@ func (l *loader) build() (*File, error) {
 		return nil, &Error{Problems: problems}
 	}
 	return l.File, nil
+}
+
+func fitsID(name string) bool {
+	return utf8.RuneCountInString(name) <= maxIDLength && !strings.ContainsFunc(name, func(r rune) bool { return !unicode.IsGraphic(r) })
 }
 
 func (l *loader) loadEnv() {

@@ -94,6 +94,9 @@ func checkProvider(name string) error {
 func (l *loader) overrideModel(keys endpointKeys) endpointKeys {
 	if l.overrides.Model != "" {
 		provider, name, err := splitModel(l.overrides.Model)
+		if _, listed := l.keys.Models[l.overrides.Model]; listed && err != nil {
+			err = fmt.Errorf("%w; to give a new session one of the file's models, use --session-model", err)
+		}
 		if err != nil {
 			l.reportFlag("--model", "%v", err)
 			return keys
@@ -215,6 +218,9 @@ func (e endpoint) open(getenv func(string) string) provider {
 
 func (f *File) endpoints() []endpoint {
 	all := append([]endpoint{f.model}, f.fallbacks...)
+	for _, name := range sortedKeys(f.listedModels) {
+		all = append(all, f.listedModels[name])
+	}
 	if f.summaryModel != nil {
 		all = append(all, *f.summaryModel)
 	}
@@ -223,7 +229,7 @@ func (f *File) endpoints() []endpoint {
 
 // CheckModel names a variable, such as an API key's, that is needed and is set
 // neither in .env nor in the environment. It covers the model, the compaction's
-// and those of sub-agents, and leaves fallbacks to [File.Warnings]. It uses no network.
+// and those of sub-agents, and leaves fallbacks and the key models to [File.Warnings]. It uses no network.
 // With tenants, who may all have keys of their own, a missing key is only a warning.
 func (f *File) CheckModel() error {
 	if f.keys.Tenants != nil {

@@ -21,10 +21,10 @@ func (f *File) modelWarnings() []string {
 		role, problems := "model", []string{
 			c.baseModel(), c.retirement(), c.window(f.base.Budget.InputTokens), c.output(), c.reasoning(), c.temperature(),
 		}
-		if i > 0 {
+		if i > 0 && i <= len(f.fallbacks) {
 			role = "fallback"
 		}
-		if i > len(f.fallbacks) {
+		if i > len(f.fallbacks)+len(f.listedModels) {
 			role = "compaction's model" // It gets no tools.
 		} else {
 			problems = append(problems, c.chatTools(), c.toolChoice(f.base.ToolChoice))

@@ -61,8 +61,17 @@ type source struct {
 // Open opens the store, creating it if need be, and starts the agent. A missing
 // API key is no error until there is a prompt: see [File.CheckModel].
 func (f *File) Open(ctx context.Context, o OpenOptions) (*Runtime, error) {
+	storage, err := f.openStorage(ctx, f.Backend(), o.Logger)
+	if err != nil {
+		return nil, err
+	}
+	return f.start(ctx, storage, o)
+}
+
+// start makes the runtime, which releases the storage when it closes or fails to start.
+func (f *File) start(ctx context.Context, storage *storage, o OpenOptions) (*Runtime, error) {
 	settings := f.pluginSettings()
-	options, parts, err := f.assemble(ctx, f.Backend(), o)
+	options, parts, err := f.assemble(ctx, storage, o)
 	if err != nil {
 		return nil, err
 	}
@@ -82,8 +91,8 @@ func (f *File) Open(ctx context.Context, o OpenOptions) (*Runtime, error) {
 	return r, nil
 }
 
-// Close closes the agent, as [heddle.Agent.Close] does, then its sub-agents and
-// the store. It may be called twice.
+// Close closes the agent, as [heddle.Agent.Close] does, then its sub-agents and,
+// unless others of its group still use it, the store. It may be called twice.
 func (r *Runtime) Close(ctx context.Context) error {
 	return errors.Join(r.Agent.Close(ctx), r.parts.close(ctx))
 }
@@ -92,7 +101,11 @@ func (r *Runtime) Close(ctx context.Context) error {
 // database: sessions and memories last as long as the agent, as with the
 // backend none, and no webhook is sent. Sub-agents start now, and closing the agent closes them.
 func (f *File) Options() (heddle.Options, error) {
-	options, parts, err := f.assemble(context.Background(), "none", OpenOptions{withoutWebhooks: true})
+	storage, err := f.openStorage(context.Background(), "none", nil)
+	if err != nil {
+		return heddle.Options{}, err
+	}
+	options, parts, err := f.assemble(context.Background(), storage, OpenOptions{withoutWebhooks: true})
 	if err == nil && (parts.index != nil || len(parts.subagents) > 0) {
 		closer := plugin.Plugin{Name: "config", Description: "Closes the memory and the sub-agents.", Stop: parts.close}
 		options.Plugins = slices.Insert(options.Plugins, 0, closer)
@@ -102,8 +115,6 @@ func (f *File) Options() (heddle.Options, error) {
 
 // parts is what an agent's options refer to and someone must close.
 type parts struct {
-	// mu is held while a reload adds to the parts.
-	mu sync.Mutex
 	*storage
 	// subagents has each agent before its parent.
 	subagents []*heddle.Agent
@@ -115,17 +126,14 @@ type parts struct {
 func (p *parts) close(ctx context.Context) error {
 	p.closeOnce.Do(func() {
 		p.mu.Lock()
-		defer p.mu.Unlock()
-		p.closeErr = errors.Join(closeAgents(ctx, p.subagents), p.storage.close())
+		subagents := slices.Clone(p.subagents) // no reload follows, since their parent has closed
+		p.mu.Unlock()
+		p.closeErr = errors.Join(closeAgents(ctx, subagents), p.release())
 	})
 	return p.closeErr
 }
 
-func (f *File) assemble(ctx context.Context, backend string, o OpenOptions) (heddle.Options, *parts, error) {
-	storage, err := f.openStorage(ctx, backend, o.Logger)
-	if err != nil {
-		return heddle.Options{}, nil, err
-	}
+func (f *File) assemble(ctx context.Context, storage *storage, o OpenOptions) (heddle.Options, *parts, error) {
 	p := &parts{storage: storage}
 	options, err := f.options(p, o)
 	if err != nil {
@@ -139,7 +147,7 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 	options.Slots, options.Env = slices.Clone(options.Slots), maps.Clone(options.Env)
 	options.Store, options.Logger = p.store, o.Logger
 	options.Model, options.Policy = f.openModel(), f.permissions.policy
-	options.Resolve = f.resolver()
+	options.Models, options.Resolve = f.openListedModels(), f.resolver()
 	if f.summaryModel != nil {
 		options.Budget.SummaryModel = f.summaryModel.open(f.getenv)
 	}

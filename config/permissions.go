@@ -72,7 +72,12 @@ func (l *loader) overridePermissions(known []string) {
 		case name == "execute":
 			return []string{execTool}
 		case !l.matchesTool(builtin.ToolName(name), known):
-			l.reportFlag(flag, "%q is not writes, execute or one of the agent's tools%s", name, yamlfile.Suggest(name, append(known, "writes", "execute")))
+			message := fmt.Sprintf("%q is not writes, execute or one of the agent's tools%s", name, yamlfile.Suggest(name, append(known, "writes", "execute")))
+			if l.unknownTools != nil {
+				l.unknownTools[flag+" "+name] = Problem{Key: flag, Message: message}
+			} else {
+				l.reportFlag(flag, "%s", message)
+			}
 		}
 		return []string{builtin.ToolName(name)}
 	}

@@ -30,13 +30,23 @@ func (r *Runtime) Reload(ctx context.Context) (*File, error) {
 	if err == nil {
 		err = f.checkReplaces(r.source.file)
 	}
-	if err == nil && p.index == nil && f.usesMemory() {
-		err = f.openIndex(ctx, p.storage)
+	if err == nil {
+		err = r.apply(ctx, f)
 	}
 	if err != nil {
 		return nil, err
 	}
+	return f, nil
+}
 
+// apply puts f in force. It needs the lock of the runtime's parts.
+func (r *Runtime) apply(ctx context.Context, f *File) error {
+	p := r.parts
+	if p.index == nil && f.usesMemory() {
+		if err := f.openIndex(ctx, p.storage); err != nil {
+			return err
+		}
+	}
 	p.subagents = slices.DeleteFunc(p.subagents, isClosing)
 	earlier, settings := len(p.subagents), f.pluginSettings()
 	options, err := f.options(p, r.source.opened)
@@ -47,10 +57,10 @@ func (r *Runtime) Reload(ctx context.Context) (*File, error) {
 		err = r.Agent.Reload(ctx, options, unchanged(r.source.pluginSettings, settings)...)
 	}
 	if err != nil {
-		return nil, errors.Join(err, closeAgents(ctx, p.subagents[earlier:]))
+		return errors.Join(err, closeAgents(ctx, p.subagents[earlier:]))
 	}
 	r.source.file, r.source.pluginSettings = f, settings
-	return f, nil
+	return nil
 }
 
 // checkReplaces reports why f cannot take the place of a file whose agent runs.

@@ -21,13 +21,14 @@ import (
 const declaredPrefix = "config:"
 
 type jobKeys struct {
-	ID        string          `key:"id,required" doc:"The job's name. It is stored with config: before it."`
-	Session   string          `key:"session,required" doc:"The session that it runs in, which is created if it is new."`
-	Input     string          `key:"input" format:"text" doc:"A prompt to send. Not with tool."`
-	Tool      string          `key:"tool" doc:"A tool to run as a workflow, with no model. Not with input."`
-	Arguments *yamlfile.Value `key:"arguments" doc:"The tool's arguments, a mapping."`
-	Cron      string          `key:"cron,required" doc:"Five fields, from minute to day of week, or a name such as @daily."`
-	TimeZone  string          `key:"time_zone" doc:"The IANA name of the zone in which cron is read. The default is UTC."`
+	ID           string          `key:"id,required" doc:"The job's name. It is stored with config: before it."`
+	Session      string          `key:"session,required" doc:"The session that it runs in, which is created if it is new."`
+	SessionModel string          `key:"session_model" doc:"The name, under models, of the model that the session gets if it is new."`
+	Input        string          `key:"input" format:"text" doc:"A prompt to send. Not with tool."`
+	Tool         string          `key:"tool" doc:"A tool to run as a workflow, with no model. Not with input."`
+	Arguments    *yamlfile.Value `key:"arguments" doc:"The tool's arguments, a mapping."`
+	Cron         string          `key:"cron,required" doc:"Five fields, from minute to day of week, or a name such as @daily."`
+	TimeZone     string          `key:"time_zone" doc:"The IANA name of the zone in which cron is read. The default is UTC."`
 }
 
 func (l *loader) loadSchedule() {
@@ -42,6 +43,8 @@ func (l *loader) loadSchedule() {
 		case l.yaml.Failed(key):
 		case seen[keys.ID]:
 			l.yaml.Report(key+".id", "another job is named %q", keys.ID)
+		case keys.SessionModel != "" && !slices.Contains(sortedKeys(l.keys.Models), keys.SessionModel):
+			l.yaml.Report(key+".session_model", "%q is not among the names under models", keys.SessionModel)
 		case keys.Input == "" && keys.Tool == "":
 			l.yaml.Report(key, "needs an input or a tool")
 		case err != nil:
@@ -81,20 +84,25 @@ func (r *Runtime) DeclareJobs(ctx context.Context) error {
 	defer r.parts.mu.Unlock()
 	specs := r.source.file.jobs
 	problems := r.deleteJobsExcept(ctx, specs)
-	for _, spec := range specs {
-		if err := r.declareJob(ctx, spec); err != nil {
+	for i, spec := range specs {
+		if err := r.declareJob(ctx, spec, r.source.file.keys.Schedule[i].SessionModel); err != nil {
 			problems = errors.Join(problems, fmt.Errorf("job %q: %w", spec.ID, err))
 		}
 	}
 	return problems
 }
 
-func (r *Runtime) declareJob(ctx context.Context, spec schedule.Spec) error {
-	if _, err := r.Agent.Sessions().Open(ctx, spec.SessionID); err != nil {
+func (r *Runtime) declareJob(ctx context.Context, spec schedule.Spec, sessionModel string) error {
+	sessions := r.Agent.Sessions()
+	_, err := sessions.Get(ctx, spec.SessionID)
+	if errors.Is(err, heddle.ErrNotFound) {
+		_, err = sessions.Create(ctx, heddle.SessionOptions{ID: spec.SessionID, Model: sessionModel})
+	}
+	if err != nil && !errors.Is(err, heddle.ErrExists) { // another server may be first
 		return err
 	}
 	jobs := r.Agent.Schedule()
-	_, err := jobs.Add(ctx, spec)
+	_, err = jobs.Add(ctx, spec)
 	if errors.Is(err, heddle.ErrExists) { // with another spec
 		if err = r.deleteJob(ctx, spec.ID); err == nil {
 			_, err = jobs.Add(ctx, spec)

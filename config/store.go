@@ -12,6 +12,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -72,11 +73,12 @@ func defaultStorePath(file string) (string, error) {
 }
 
 // Backend returns "sqlite", "postgres" or "none".
-func (f *File) Backend() string { return f.keys.Session.Backend }
+func (f *File) Backend() string { return f.members()[0].keys.Session.Backend }
 
 // StoreLocation says where sessions are kept: a file's path, a database's URL
 // without its password and parameters, or "memory".
 func (f *File) StoreLocation() string {
+	f = f.members()[0]
 	switch session := f.keys.Session; session.Backend {
 	case "sqlite":
 		return session.Path
@@ -92,8 +94,13 @@ func (f *File) StoreLocation() string {
 	}
 }
 
-// storage is where an agent and its sub-agents keep things.
+// storage is where a group's agents and their sub-agents keep things.
 type storage struct {
+	// mu is held while a reload adds to the storage, or to the parts of one of its agents.
+	mu sync.Mutex
+	// holders counts those who have yet to release it.
+	holders int
+
 	store journal.Store
 	// index is nil if none of them has a memory.
 	index   memory.Index
@@ -101,19 +108,19 @@ type storage struct {
 }
 
 func (f *File) openStorage(ctx context.Context, backend string, logger *slog.Logger) (*storage, error) {
-	s := &storage{}
-	err := f.openStore(ctx, s, backend, logger)
+	s := &storage{holders: 1}
+	err := f.members()[0].openStore(ctx, s, backend, logger)
 	if err == nil && f.usesMemory() {
 		err = f.openIndex(ctx, s)
 	}
 	if err != nil {
-		return nil, errors.Join(err, s.close())
+		return nil, errors.Join(err, s.release())
 	}
 	return s, nil
 }
 
 func (f *File) usesMemory() bool {
-	return slices.ContainsFunc(f.family(), func(member *File) bool { return member.keys.Memory.Enabled })
+	return slices.ContainsFunc(f.relatives(), func(member *File) bool { return member.keys.Memory.Enabled })
 }
 
 func (f *File) openStore(ctx context.Context, s *storage, backend string, logger *slog.Logger) error {
@@ -147,7 +154,7 @@ func (f *File) openIndex(ctx context.Context, s *storage) (err error) {
 		s.index, err = postgresindex.Open(ctx, store.Pool())
 		return err
 	case *sqlite.Store:
-		index, err = sqliteindex.Open(ctx, indexPath(f.keys.Session.Path))
+		index, err = sqliteindex.Open(ctx, indexPath(f.StoreLocation()))
 	default:
 		index, err = sqliteindex.OpenInMemory(ctx)
 	}
@@ -160,7 +167,20 @@ func (f *File) openIndex(ctx context.Context, s *storage) (err error) {
 // indexPath returns "sessions.memory.db" for "sessions.db".
 func indexPath(store string) string { return strings.TrimSuffix(store, ".db") + ".memory.db" }
 
-func (s *storage) close() (err error) {
+func (s *storage) hold() *storage {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.holders++
+	return s
+}
+
+// release closes the storage if nobody else holds it.
+func (s *storage) release() (err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.holders--; s.holders > 0 {
+		return nil
+	}
 	for _, closeOne := range slices.Backward(s.closers) {
 		err = errors.Join(err, closeOne())
 	}
@@ -172,11 +192,13 @@ func (f *File) hidden() (paths []string) {
 	if home, err := Home(); err == nil {
 		paths = append(paths, filepath.Join(home, storesFolder))
 	}
-	if path := f.root().keys.Session.Path; path != "" {
-		paths = append(paths, path, indexPath(path))
-	}
-	if tenants := f.root().keys.Tenants; tenants != nil && tenants.Path != "" {
-		paths = append(paths, tenants.Path)
+	for _, member := range f.root().members() {
+		if path := member.keys.Session.Path; path != "" && !slices.Contains(paths, path) {
+			paths = append(paths, path, indexPath(path))
+		}
+		if tenants := member.keys.Tenants; tenants != nil && tenants.Path != "" {
+			paths = append(paths, tenants.Path)
+		}
 	}
 	return paths
 }

@@ -25,7 +25,7 @@ func (f *File) Warnings() []string {
 }
 
 func (f *File) ownWarnings() []string {
-	warnings := slices.Concat(f.warnings, f.modelWarnings(), f.authWarnings())
+	warnings := slices.Concat(f.warnings, f.modelWarnings(), f.listedModelWarnings(), f.authWarnings())
 	warn := func(format string, args ...any) { warnings = append(warnings, fmt.Sprintf(format, args...)) }
 	for _, fallback := range f.fallbacks {
 		if err := f.checkEndpoint(fallback); err != nil {

@@ -56,7 +56,7 @@ func (f *File) openShell() (*shell.Shell, error) {
 
 // secretVariables lists the variables that the agent and its relatives use for keys, headers, webhooks and the database.
 func (f *File) secretVariables() (names []string) {
-	for _, member := range f.root().family() {
+	for _, member := range f.relatives() {
 		for _, e := range member.endpoints() {
 			names = append(names, e.open(member.getenv).APIKeyEnv())
 			names = append(names, hosting.SecretVariables(e.Provider)...)
@@ -86,7 +86,7 @@ func (f *File) hiddenVariables() []string {
 
 // configuration lists the files that the agent and its relatives are made of.
 func (f *File) configuration() (paths []string) {
-	for _, member := range f.root().family() {
+	for _, member := range f.relatives() {
 		paths = append(paths, member.sources...)
 	}
 	slices.Sort(paths)

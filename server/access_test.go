@@ -88,6 +88,7 @@ var accessRows = map[string]accessRow{
 	"calls.renew":       {open: "worker", params: `{"session_id":"$SESSION","claim":"$CLAIM"}`, prompt: "call charge"},
 
 	"agent.get":          {open: "user reader worker"},
+	"agents.list":        {open: "user reader worker"},
 	"agent.reload":       {},
 	"agent.erase":        {params: `{"meta":{"user":"nobody"}}`},
 	"env.list":           {open: "reader"},

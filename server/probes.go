@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"time"
 
+	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/singleflight"
 
 	"github.com/heddle/heddle"
@@ -36,7 +37,7 @@ func (s *Server) serveHealth(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (s *Server) serveReady(w http.ResponseWriter, r *http.Request) error {
-	switch err := s.readiness.check(r.Context(), s.agent); {
+	switch err := s.group.readiness.check(r.Context(), s.group.agents); {
 	case err == nil:
 		return s.serveHealth(w, r)
 	case errors.Is(err, heddle.ErrClosed):
@@ -75,11 +76,14 @@ type readiness struct {
 	started time.Time
 }
 
-func (r *readiness) check(ctx context.Context, agent *heddle.Agent) error {
-	select {
-	case <-agent.Closing(): // whatever has become of the check in flight
-		return heddle.ErrClosed
-	default:
+// check passes if all of the agents can take work.
+func (r *readiness) check(ctx context.Context, agents []*heddle.Agent) error {
+	for _, agent := range agents {
+		select {
+		case <-agent.Closing(): // whatever has become of the check in flight
+			return heddle.ErrClosed
+		default:
+		}
 	}
 	ctx, cancel := context.WithTimeoutCause(ctx, readyTimeout, errSlowStore)
 	defer cancel()
@@ -88,7 +92,11 @@ func (r *readiness) check(ctx context.Context, agent *heddle.Agent) error {
 		r.started = time.Now()
 		shared, cancel := context.WithTimeout(context.Background(), readyTimeout)
 		defer cancel()
-		return nil, agent.CheckHealth(shared)
+		var checks errgroup.Group
+		for _, agent := range agents {
+			checks.Go(func() error { return agent.CheckHealth(shared) })
+		}
+		return nil, checks.Wait()
 	})
 	select {
 	case result := <-checked:

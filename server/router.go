@@ -53,7 +53,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
-	path := "/" + strings.TrimPrefix(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()), "/")
+	id, path := s.group.splitAgent("/" + strings.TrimPrefix(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()), "/"))
 	if path != healthPath && path != readyPath { // which a load balancer asks for under any name
 		if err := s.checkHost(r); err != nil {
 			return err
@@ -62,6 +62,25 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
 	if answered, err := s.checkOrigin(w, r); answered || err != nil {
 		return err
 	}
+	named, err := s.group.serverOf(id)
+	if err != nil {
+		return cmp.Or(s.checkGuarded(r, path), err)
+	}
+	return named.servePath(w, r, path)
+}
+
+// isGuarded reports whether a path needs a token even if it has no route.
+func isGuarded(path string) bool { return strings.HasPrefix(path+"/", "/v1/") }
+
+func (s *Server) checkGuarded(r *http.Request, path string) (err error) {
+	if isGuarded(path) {
+		_, err = s.identify(r)
+	}
+	return err
+}
+
+// servePath answers a request for an escaped path among the agent's routes.
+func (s *Server) servePath(w http.ResponseWriter, r *http.Request, path string) error {
 	var allowed []string
 	segments := strings.Split(path, "/")
 	for _, route := range s.routes {
@@ -73,17 +92,14 @@ func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
 			allowed = append(allowed, route.method)
 		}
 	}
-	guarded := strings.HasPrefix(path+"/", "/v1/")
-	if guarded {
-		if _, err := s.identify(r); err != nil {
-			return err
-		}
+	if err := s.checkGuarded(r, path); err != nil {
+		return err
 	}
 	switch {
 	case allowed != nil:
 		w.Header().Set("Allow", strings.Join(allowed, ", "))
 		return api.Errorf(api.CodeMethod, "this route takes %s, not %.20s", strings.Join(allowed, ", "), r.Method)
-	case !guarded && console.Serve(w, r): // which needs no token
+	case !isGuarded(path) && console.Serve(w, r, path): // which needs no token
 		return nil
 	default:
 		return api.Errorf(api.CodeUnknownOperation, "there is no route %.200q: /openapi.json lists them", r.URL.Path)

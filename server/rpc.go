@@ -1,6 +1,7 @@
 package server
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -88,38 +89,39 @@ func (s *Server) serveConnection(serving context.Context, conn net.Conn) {
 		time.AfterFunc(finishGrace, func() { cutOff(heddle.ErrClosed) })
 		time.AfterFunc(2*finishGrace, func() { _ = lines.Close() })
 	})()
-	access, err := s.authenticate(calls, lines)
+	c, err := s.authenticate(calls, lines)
 	if err != nil {
 		return
 	}
 	// Streams and waits stay open, so calls must not queue behind each other.
 	opts := &jrpc2.ServerOptions{Concurrency: math.MaxInt32, DisableBuiltin: true, NewContext: func() context.Context { return calls }}
-	_ = jrpc2.NewServer(caller{s, lines, access}, opts).Start(lines).Wait() // however a connection ends, it is the client's affair
+	_ = jrpc2.NewServer(c, opts).Start(lines).Wait() // however a connection ends, it is the client's affair
 }
 
 // authenticate reads the first call by itself, so that those sent right behind it find the token checked.
-func (s *Server) authenticate(ctx context.Context, lines *lineChannel) (*service.Access, error) {
+func (s *Server) authenticate(ctx context.Context, lines *lineChannel) (caller, error) {
 	line, err := lines.first()
 	if err == nil {
 		err = refuseBadJSON(line, 1)
 	}
 	if err != nil {
 		lines.refuseAll(nil, err)
-		return nil, err
+		return caller{}, err
 	}
 	var call api.Message[api.Auth]
 	if jsonx.Unmarshal(line, &call) != nil || call.Method != api.MethodAuth {
 		lines.refuseAll(call.ID, errNoAuth)
-		return nil, errNoAuth
+		return caller{}, errNoAuth
 	}
-	access, err := s.identifyToken(ctx, call.Params.Token, lines.conn.RemoteAddr().String())
-	switch {
+	named, noAgent := s.group.serverOf(cmp.Or(call.Params.Agent, s.agent.ID()))
+	access, err := cmp.Or(named, s).identifyToken(ctx, call.Params.Token, lines.conn.RemoteAddr().String())
+	switch err = cmp.Or(err, noAgent); {
 	case err != nil:
 		lines.refuseAll(call.ID, s.problem(ctx, err).Err())
 	case call.ID != nil:
 		err = lines.send(api.Message[api.None]{Version: api.Version, ID: call.ID, Result: json.RawMessage("{}")})
 	}
-	return access, err
+	return caller{named, lines, access}, err
 }
 
 var errNoAuth = api.Errorf(api.CodeUnauthorized, `the first call must be "auth", with the params {"token": TOKEN}`)

@@ -1,4 +1,4 @@
-// Package server serves an agent over HTTP and JSON-RPC.
+// Package server serves one agent or several over HTTP and JSON-RPC.
 //
 // Both transports have the same operations, token and error codes. A [Server]
 // is an [http.Handler], so a host can mount it in a server of its own, under a
@@ -34,6 +34,9 @@ type Options struct {
 	Authenticate func(*http.Request) (auth.Principal, error)
 	// Users says what is open to the users that Authenticate names, and their limits.
 	Users auth.Users
+	// UsersOf takes the place of Users for the agents whose ids it has. The limits
+	// stay those of Users, since a user's are counted over all agents.
+	UsersOf map[string]auth.Users
 	// DisableAuth accepts any token or none, for a host that checks callers itself.
 	DisableAuth bool
 	// Hosts lists the names, without ports, that a request's Host may have beside
@@ -57,7 +60,7 @@ type Options struct {
 	// LogRefusals makes the agent's logger get a warning for each request that is answered with an error.
 	LogRefusals bool
 
-	// Reload serves POST /v1/reload, usually through [heddle.Agent.Reload]. The caller is
+	// Reload serves POST /v1/reload of every agent, usually through [heddle.Agent.Reload]. The caller is
 	// told an error's text only if it is a [*heddle.Error]. Without it, the route is not found.
 	Reload func(ctx context.Context) error
 
@@ -66,8 +69,10 @@ type Options struct {
 	Replayers []model.Replayer
 }
 
-// Server serves one agent, which stays the caller's to recover and to close.
+// Server serves agents, which stay the caller's to recover and to close.
 type Server struct {
+	// group has a Server for each agent. This one has the routes of agent, and passes on the requests for others.
+	group      *group
 	agent      *heddle.Agent
 	opts       Options
 	log        *slog.Logger
@@ -76,24 +81,29 @@ type Server struct {
 	routes     []route
 	document   *document
 	methods    map[string]method
-	readiness  readiness
 }
 
 // New checks the options and returns a server. It opens no port.
 func New(agent *heddle.Agent, opts Options) (*Server, error) {
-	if err := opts.complete(); err != nil {
-		return nil, err
+	return NewGroup([]*heddle.Agent{agent}, opts)
+}
+
+// newServer returns the server of one of the group's agents.
+func newServer(g *group, agent *heddle.Agent, opts Options) *Server {
+	users, own := opts.UsersOf[agent.ID()]
+	if !own {
+		users = opts.Users
 	}
 	s := &Server{
-		agent: agent, opts: opts, log: agent.Logger(), gate: service.NewGate(agent, opts.Users),
-		operations: append(service.Operations(agent, opts.Replayers), service.Reload(opts.Reload)), document: newDocument(),
+		group: g, agent: agent, opts: opts, log: agent.Logger(), gate: service.NewGate(agent, users, g.limits), document: newDocument(),
+		operations: append(service.Operations(agent, opts.Replayers), service.Reload(opts.Reload), service.ListAgents(g.agents)),
 	}
 	s.addProbes()
 	s.handleOpen(http.MethodGet, "/openapi.json", s.serveDocument)
 	s.addOperations()
 	s.addAGUI()
 	s.addMethods()
-	return s, nil
+	return s
 }
 
 // Check reports what [New] would refuse, before there is an agent.

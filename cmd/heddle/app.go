@@ -20,14 +20,20 @@ import (
 // app is what all commands share: the global flags and the standard streams.
 type app struct {
 	configPath string
-	overrides  config.Overrides
-	json       bool
-	events     bool
-	session    string
-	latest     bool
-	meta       metaValue
-	verbose    bool
-	logFormat  logFormat
+	// configs counts how often -c was given.
+	configs int
+	// readAgent names the agent whose sessions are read, if that is not the file's own.
+	readAgent string
+	overrides config.Overrides
+	json      bool
+	events    bool
+	session   string
+	latest    bool
+	// sessionModel names one of the file's models.
+	sessionModel string
+	meta         metaValue
+	verbose      bool
+	logFormat    logFormat
 
 	// neverAsk keeps questions off the terminal.
 	neverAsk bool
@@ -74,7 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 		SilenceUsage:  true,
 	}
 	flags := root.PersistentFlags()
-	flags.StringVarP(&a.configPath, "config", "c", "", "the agent's `FILE` (default agent.yaml, in a trusted folder)")
+	flags.VarP(configValue{a}, "config", "c", "the agent's `FILE` (default agent.yaml, in a trusted folder)")
 	flags.StringVarP(&a.overrides.Model, "model", "m", "", "the model, as `PROVIDER/NAME`")
 	flags.StringVar(&a.overrides.BaseURL, "base-url", "", "the `URL` of the model's server")
 	flags.StringVar(&a.overrides.Workspace, "workspace", "", "the `FOLDER` that the tools work in")
@@ -115,7 +121,7 @@ func (a *app) rootCommand() *cobra.Command {
 
 // neverEmpty lists the flags for which an unset shell variable must not pass for
 // the default: another file, server, folder or session than the user meant.
-var neverEmpty = []string{"config", "model", "base-url", "workspace", "app-version", "session", "id", "schema", "state", "idempotency-key"}
+var neverEmpty = []string{"config", "model", "base-url", "workspace", "app-version", "session", "session-model", "agent", "id", "schema", "state", "idempotency-key"}
 
 // checkFlags refuses the flags that cmd would otherwise ignore.
 func checkFlags(cmd *cobra.Command) error {
@@ -169,6 +175,7 @@ func (a *app) execute(ctx context.Context, args []string) int {
 	parsed := false
 	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
 		parsed = true
+		a.warnOfRepeatedConfig()
 		a.overrides.Allow, a.overrides.Deny = splitCommas(a.overrides.Allow), splitCommas(a.overrides.Deny)
 		if jsonx.ErrMaxDepth != nil {
 			return usagef("%w", jsonx.ErrMaxDepth)

@@ -18,6 +18,7 @@ import (
 
 func (a *app) backgroundCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "background SESSION", Short: "List a session's background calls"}
+	a.agentFlag(cmd)
 	return a.onSession(cmd, 0, func(ctx context.Context, session *heddle.Session, _ []string) error {
 		info, err := session.Info(ctx)
 		if err != nil {

@@ -44,7 +44,7 @@ func (a *app) call(ctx context.Context, host *host, workflow heddle.Workflow) er
 	}
 	session, err := a.openSession(ctx, host)
 	if err == nil {
-		err = a.checkMeta(ctx, host, session)
+		err = a.checkSession(ctx, host, session)
 	}
 	if err != nil {
 		return err

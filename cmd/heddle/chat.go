@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -34,7 +35,8 @@ and /help lists the commands. Without a terminal, each line of stdin is entered 
 }
 
 func (a *app) chat(ctx context.Context, host *host, session *heddle.Session) error {
-	if info, err := session.Info(ctx); err != nil {
+	info, err := session.Info(ctx)
+	if err != nil {
 		return err
 	} else if info.Archived {
 		return api.Errorf(heddle.CodeArchived, "session %q is archived; bring it back with %s",
@@ -43,15 +45,12 @@ func (a *app) chat(ctx context.Context, host *host, session *heddle.Session) err
 	chatting, interrupts, release := splitSignals(ctx)
 	defer release()
 	opts := chat.Options{Agent: host.Agent, Session: session, User: userName(), Style: a.style}
-	var (
-		last heddle.Result
-		err  error
-	)
+	var last heddle.Result
 	if terminal.Is(a.stdin) && terminal.Is(a.stdout.file) && os.Getenv("TERM") != "dumb" && !a.json && !a.events {
 		opts.Style = terminal.StyleOf(a.stdout.file)
 		screen := chat.Screen{
 			In: a.stdin, Out: a.stdout.file, HistoryFile: historyFile(host), Interrupts: interrupts,
-			Greeting: fmt.Sprintf("%s on %s · session %s", host.file.Name(), host.file.ModelName(), session.ID()),
+			Greeting: fmt.Sprintf("%s on %s · session %s", host.file.Name(), cmp.Or(info.Model, host.file.ModelName()), session.ID()),
 		}
 		if terminal.Is(a.stderr.file) {
 			screen.DivertLog = a.stderr.divert

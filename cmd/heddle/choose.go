@@ -21,6 +21,7 @@ func (a *app) sessionFlag(cmd *cobra.Command, usage string) {
 func (a *app) openSessionFlags(cmd *cobra.Command) {
 	a.sessionFlag(cmd, "the session's `ID`, created if it is new")
 	cmd.Flags().Var(a.meta, "meta", "the session's meta, as `KEY=VALUE` (repeatable)")
+	cmd.Flags().StringVar(&a.sessionModel, "session-model", "", "give a new session the model with this `NAME` under the key models")
 }
 
 // openSession returns the session that the flags name, or else a new one.
@@ -34,15 +35,16 @@ func (a *app) openSession(ctx context.Context, host *host) (*heddle.Session, err
 			return session, err
 		}
 	}
-	session, err := sessions.Create(ctx, heddle.SessionOptions{ID: a.session, Meta: a.meta})
+	session, err := sessions.Create(ctx, heddle.SessionOptions{ID: a.session, Meta: a.meta, Model: a.sessionModel})
 	if errors.Is(err, heddle.ErrExists) { // another process was first
 		return sessions.Get(ctx, a.session)
 	}
 	return session, err
 }
 
-// checkMeta refuses a session whose meta is not what --meta says, since it may be someone else's.
-func (a *app) checkMeta(ctx context.Context, host *host, session *heddle.Session) error {
+// checkSession refuses a session whose meta is not what --meta says, since it may be
+// someone else's, and one whose model is not what --session-model says.
+func (a *app) checkSession(ctx context.Context, host *host, session *heddle.Session) error {
 	info, err := session.Info(ctx)
 	if err != nil {
 		return err
@@ -51,6 +53,14 @@ func (a *app) checkMeta(ctx context.Context, host *host, session *heddle.Session
 		if info.Meta[key] != a.meta[key] {
 			return usagef("session %q was not created with --meta %s=%s, and its meta cannot change", info.ID, key, a.meta[key])
 		}
+	}
+	if a.sessionModel != "" && a.sessionModel != info.Model {
+		return usagef("session %q was not created with --session-model %s, and its model cannot change", info.ID, a.sessionModel)
+	}
+	if info.Model != "" && !slices.Contains(host.Agent.Models(), info.Model) {
+		a.warnf("the session's model %q is no longer listed, so %s answers", info.Model, host.file.ModelName())
+	} else if info.Model != "" && a.overrides.Model != "" {
+		a.warnf("the session has the model %q, which --model does not replace", info.Model)
 	}
 	if memory := host.Memory; memory != nil && memory.MetaKey != "" && info.Meta[memory.MetaKey] == "" {
 		a.warnf("memory is kept for each %s, so this session has none: start one with --meta %[1]s=VALUE", memory.MetaKey)
@@ -64,29 +74,33 @@ func (a *app) findSession(ctx context.Context, host *host, id string) (*heddle.S
 	case a.latest && id != "":
 		return nil, usagef("name a session or use --continue, not both")
 	case a.latest:
-		return latestSession(ctx, sessions, a.meta)
+		return a.latestSession(ctx, sessions)
 	case id == "":
 		return nil, usagef("name a session, or use --continue for the latest")
 	default:
 		session, err := sessions.Get(ctx, id)
 		if errors.Is(err, heddle.ErrNotFound) {
-			return nil, api.Errorf(heddle.CodeNotFound, "%v; see %s", err, a.commandLine("sessions", "list"))
+			list := []string{"sessions", "list"}
+			if a.readAgent != "" {
+				list = append(list, "--agent", a.readAgent)
+			}
+			return nil, api.Errorf(heddle.CodeNotFound, "%v; see %s", err, a.commandLine(list...))
 		}
 		return session, err
 	}
 }
 
-// latestSession returns the one that was active last, of those that have the meta and are no sub-agent's.
+// latestSession returns the one that was active last, of those that have the meta and, without --agent, are no sub-agent's.
 // The list is in the order of creation, so it may be on any page.
-func latestSession(ctx context.Context, sessions *heddle.Sessions, meta map[string]string) (*heddle.Session, error) {
+func (a *app) latestSession(ctx context.Context, sessions *heddle.Sessions) (*heddle.Session, error) {
 	var latest heddle.SessionSummary
-	for opts := (heddle.ListOptions{Limit: maxPage, Meta: meta}); ; {
+	for opts := (heddle.ListOptions{Limit: maxPage, Meta: a.meta}); ; {
 		page, err := sessions.List(ctx, opts)
 		if err != nil {
 			return nil, err
 		}
 		for _, s := range page.Items {
-			if s.Parent == (heddle.SessionRef{}) && s.UpdatedAt.After(latest.UpdatedAt) {
+			if (a.readAgent != "" || s.Parent == heddle.SessionRef{}) && s.UpdatedAt.After(latest.UpdatedAt) {
 				latest = s
 			}
 		}
@@ -110,7 +124,7 @@ func (a *app) withSessionToPrompt(ctx context.Context, use func(context.Context,
 		if err != nil {
 			return err
 		}
-		if err := a.checkMeta(ctx, host, session); err != nil {
+		if err := a.checkSession(ctx, host, session); err != nil {
 			return err
 		}
 		return use(ctx, host, session)

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"log/slog"
 	"path/filepath"
 	"strings"
 	"time"
@@ -104,7 +103,13 @@ func (a *app) peek(ctx context.Context, look func(context.Context, *heddle.Sessi
 		return
 	}
 	defer store.Close()
-	agent, err := heddle.New(heddle.Options{ID: file.Name(), Store: store, Dispatcher: noWork{}, Logger: slog.New(slog.DiscardHandler)})
+	id := file.Name()
+	if a.readAgent != "" {
+		if id, err = findAgent(ctx, file, store, a.readAgent); err != nil {
+			return
+		}
+	}
+	agent, err := newReader(id, store)
 	if err != nil {
 		return
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/cmd/heddle/internal/demo"
 	"github.com/heddle/heddle/cmd/heddle/internal/terminal"
 )
@@ -34,5 +35,5 @@ func (a *app) serveDemo(ctx context.Context, flags serveFlags) (err error) {
 	}
 	fmt.Fprintln(a.stderr, "This demo's model is scripted: no LLM is called, and its prompt cache is simulated.\n"+
 		"The tools, the journal, the trims and the summaries are real. Ctrl-C ends it.")
-	return a.serve(ctx, endpoints, d.Agent, d.Agent.Close)
+	return a.serve(ctx, endpoints, []*heddle.Agent{d.Agent}, d.Agent.Close)
 }

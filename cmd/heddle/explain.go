@@ -29,6 +29,7 @@ Steps count from 0 through the session. Without STEP, list them.`,
 		Example: "  heddle explain s1 4 --request | jq .messages",
 	}
 	cmd.Flags().BoolVar(&request, "request", false, "print the request's body alone, byte for byte (default the last step's)")
+	a.agentFlag(cmd)
 	return a.onSession(cmd, 1, func(ctx context.Context, session *heddle.Session, args []string) error {
 		if len(args) == 0 && !request {
 			return a.listSteps(ctx, session)

@@ -50,15 +50,17 @@ func (a *app) withAgent(ctx context.Context, opts config.OpenOptions, use func(c
 	if err != nil {
 		return err
 	}
-	err = use(ctx, &host{runtime, file})
+	defer a.closePatiently(ctx, runtime.Close)
+	return use(ctx, &host{runtime, file})
+}
 
-	// This process may have taken up another's run. Its step gets to finish, unless a signal comes.
+// closePatiently lets steps finish, unless a signal comes. This process may have taken up another's run.
+func (a *app) closePatiently(ctx context.Context, closeAgents func(context.Context) error) {
 	patience, release := untilSignal(ctx)
 	defer release()
-	if closeErr := runtime.Close(patience); closeErr != nil {
-		a.logger().Debug("the agent did not close cleanly", "error", closeErr)
+	if err := closeAgents(patience); err != nil {
+		a.logger().Debug("the agent did not close cleanly", "error", err)
 	}
-	return err
 }
 
 // load returns the configuration. If it is only for looking at what is stored, it needs no model.

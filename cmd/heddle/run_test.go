@@ -104,7 +104,7 @@ func TestContinueLooksBeyondTheFirstPage(t *testing.T) {
 	expect.NoError(t, err)
 	_, err = run.Wait(t.Context())
 	expect.NoError(t, err)
-	latest, err := latestSession(t.Context(), agent.Sessions(), nil)
+	latest, err := newApp().latestSession(t.Context(), agent.Sessions())
 	expect.NoError(t, err)
 	expect.Equal(t, latest.ID(), "0", "the session")
 }

@@ -85,7 +85,7 @@ func (a *app) addJob(ctx context.Context, host *host, spec schedule.Spec) error 
 	}
 	session, err := a.openSession(ctx, host)
 	if err == nil {
-		err = a.checkMeta(ctx, host, session)
+		err = a.checkSession(ctx, host, session)
 	}
 	if err != nil {
 		return err

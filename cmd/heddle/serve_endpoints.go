@@ -111,12 +111,12 @@ func (e *endpoints) close() {
 	}
 }
 
-// serve serves the agent until ctx ends. It then calls drain, which must close
-// the agent, while readers still get the last events.
-func (a *app) serve(ctx context.Context, e *endpoints, agent *heddle.Agent, drain func(context.Context) error) error {
-	s, err := server.New(agent, e.options)
+// serve serves the agents until ctx ends. It then calls drain, which must close
+// them, while readers still get the last events.
+func (a *app) serve(ctx context.Context, e *endpoints, agents []*heddle.Agent, drain func(context.Context) error) error {
+	s, err := server.NewGroup(agents, e.options)
 	if err != nil {
-		return err
+		return configFailure(err)
 	}
 	serving, stop := context.WithCancel(context.WithoutCancel(ctx))
 	defer stop()
@@ -127,7 +127,7 @@ func (a *app) serve(ctx context.Context, e *endpoints, agent *heddle.Agent, drai
 	if e.rpc != nil {
 		servers.Go(func() error { return s.ServeRPC(serving, e.rpc) })
 	}
-	a.announce(e)
+	a.announce(e, agents)
 	select {
 	case <-ctx.Done():
 	case <-serving.Done():
@@ -158,16 +158,25 @@ type announcement struct {
 	Token string `json:"token,omitzero"`
 	// Console is a link that signs in, if the token is shown.
 	Console string `json:"console,omitzero"`
+	// Agents has their ids, if there are several.
+	Agents []string `json:"agents,omitempty"`
 }
 
-func (a *app) announce(e *endpoints) {
+func (a *app) announce(e *endpoints, agents []*heddle.Agent) {
 	shown := announcement{HTTP: a.addressOf("http", e.http), RPC: a.addressOf("tcp", e.rpc)}
 	if e.generatedToken {
 		shown.Token = e.options.Token
 	}
 	shown.Console = e.console.link(shown)
+	if len(agents) > 1 {
+		for _, agent := range agents {
+			shown.Agents = append(shown.Agents, agent.ID())
+		}
+	}
 	var text strings.Builder
-	for _, line := range [][2]string{{"HTTP:", shown.HTTP}, {"JSON-RPC:", shown.RPC}, {"Token:", shown.Token}, {"Console:", shown.Console}} {
+	for _, line := range [][2]string{
+		{"HTTP:", shown.HTTP}, {"JSON-RPC:", shown.RPC}, {"Agents:", strings.Join(shown.Agents, ", ")}, {"Token:", shown.Token}, {"Console:", shown.Console},
+	} {
 		if line[1] != "" {
 			fmt.Fprintf(&text, "%-9s %s\n", line[0], line[1])
 		}

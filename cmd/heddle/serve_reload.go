@@ -15,34 +15,39 @@ import (
 // reloader applies a server's changed files, and logs how that went.
 type reloader struct {
 	app  *app
-	host *host
-
-	mu sync.Mutex
-	// keyless holds while unfinished runs are left alone, for want of the model's key.
-	keyless bool
+	mu   sync.Mutex
+	work *servedWork
 }
 
 func (r *reloader) reload(ctx context.Context) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	file, err := r.host.Reload(ctx)
+	files, err := r.work.group.Reload(ctx)
 	if err != nil {
-		r.host.Agent.Logger().Error("the configuration was not reloaded, and the old one stays", "error", err)
-		if _, inFiles := errors.AsType[*config.Error](err); inFiles {
-			return api.Errorf(heddle.CodeInvalid, "%v", err)
+		r.work.log.Error("the configuration was not reloaded, and the old one stays", "error", err)
+		if _, inFiles := errors.AsType[*config.Error](err); inFiles || errors.Is(err, heddle.ErrInvalid) {
+			err = api.Errorf(heddle.CodeInvalid, "%v", err)
 		}
-		return err
 	}
-	for _, warning := range file.Warnings() {
-		r.app.warnf("%s", warning)
+	for i, file := range files {
+		if file != nil {
+			err = errors.Join(err, r.follow(ctx, r.work.group[i], file))
+		}
 	}
-	r.host.Agent.Logger().Warn("the configuration was reloaded") // a server's log shows no lower level
-	if r.keyless && file.CheckModel() == nil {
-		err = r.host.Agent.Recover(ctx)
-		r.keyless = err != nil
+	return err
+}
+
+// follow does what is due once an agent has its new file.
+func (r *reloader) follow(ctx context.Context, runtime *config.Runtime, file *config.File) (err error) {
+	agent := runtime.Agent
+	r.work.warnOf(file)
+	agent.Logger().Warn("the configuration was reloaded") // a server's log shows no lower level
+	if r.work.keyless[agent.ID()] && file.CheckModel() == nil {
+		err = agent.Recover(ctx)
+		r.work.keyless[agent.ID()] = err != nil
 	}
-	if jobsErr := r.host.DeclareJobs(ctx); jobsErr != nil {
-		r.host.Agent.Logger().Error("the rest was reloaded, but not all of the schedule", "error", jobsErr)
+	if jobsErr := runtime.DeclareJobs(ctx); jobsErr != nil {
+		agent.Logger().Error("the rest was reloaded, but not all of the schedule", "error", jobsErr)
 		return jobsErr
 	}
 	return err

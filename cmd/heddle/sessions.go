@@ -53,7 +53,7 @@ func (a *app) listCommand(name, short string, list lister) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, Args: noArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
+			return a.withStored(cmd, "", func(ctx context.Context, host *host) error {
 				page, err := list(host.Agent.Sessions(), ctx, opts)
 				if err != nil {
 					return err
@@ -70,6 +70,7 @@ func (a *app) listCommand(name, short string, list lister) *cobra.Command {
 			})
 		},
 	}
+	a.agentFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&opts.Text, "text", "", "only those with `TEXT` in the id or the title")
 	flags.StringVar((*string)(&opts.Phase), "phase", "", "only those in this `PHASE`: active, waiting or terminal")
@@ -229,7 +230,7 @@ func (a *app) onSession(cmd *cobra.Command, extra int, do func(ctx context.Conte
 		if !a.latest {
 			id, args = args[0], args[1:]
 		}
-		return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
+		return a.withStored(cmd, id, func(ctx context.Context, host *host) error {
 			session, err := a.findSession(ctx, host, id)
 			if err != nil {
 				return err

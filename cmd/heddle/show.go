@@ -19,6 +19,7 @@ func (a *app) showCommand() *cobra.Command {
 		Use: "show SESSION", Short: "Show a session's conversation, state and open waits",
 		Annotations: annotate(takesEvents),
 	}
+	a.agentFlag(cmd)
 	return a.onSession(cmd, 0, func(ctx context.Context, session *heddle.Session, _ []string) error {
 		if a.events {
 			return a.showEvents(ctx, session)
@@ -66,6 +67,12 @@ func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle
 		{"session", info.ID}, {"phase", phase}, {"created", localTime(info.CreatedAt)}, {"updated", localTime(info.UpdatedAt)},
 		{"usage", display.Totals(info.Steps, info.Usage, info.CompactionUsage)},
 	}
+	if parent := info.Parent; parent != (heddle.SessionRef{}) {
+		facts.add("parent", parent.SessionID+" of "+parent.AgentID)
+	}
+	if info.Model != "" {
+		facts.add("model", info.Model)
+	}
 	for _, key := range slices.Sorted(maps.Keys(info.Meta)) {
 		facts.add("meta", key+"="+info.Meta[key])
 	}
@@ -83,6 +90,12 @@ func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle
 			return err
 		}
 		printer.Replay(event)
+	}
+	if a.readAgent != "" { // this file's commands cannot answer or retry it
+		for _, pending := range info.Pending {
+			printer.Wait(pending)
+		}
+		return nil
 	}
 	a.showWaits(printer, info.ID, info.Pending)
 	a.showRetry(printer, info)

@@ -28,9 +28,9 @@ func (a *app) withObservedAgent(ctx context.Context, use func(context.Context, *
 	return a.withAgent(ctx, config.OpenOptions{Instrument: exports.Instrument}, use)
 }
 
-// withServedAgent is withAgent for a server. Beside exporting, it logs failed
+// withServedAgents is withAgent for a server. Beside exporting, it logs failed
 // runs, and gives the endpoints their metrics.
-func (a *app) withServedAgent(ctx context.Context, e *endpoints, opts config.OpenOptions, use func(context.Context, *host) error) error {
+func (a *app) withServedAgents(ctx context.Context, e *endpoints, files []*config.File, opts config.OpenOptions, use func(config.Group) error) (err error) {
 	exports, err := otelenv.Setup(ctx, otelenv.Options{Logger: opts.Logger, Prometheus: true})
 	if err != nil {
 		return usagef("%v", err)
@@ -41,13 +41,19 @@ func (a *app) withServedAgent(ctx context.Context, e *endpoints, opts config.Ope
 		logFailedRuns(agent, opts.Logger)
 		exports.Instrument(agent)
 	}
-	return a.withAgent(ctx, opts, func(ctx context.Context, host *host) error {
-		stop, err := telemetry.ObserveBacklog(host.Agent, exports.Options)
-		if err != nil {
-			return err
+	group, err := config.OpenGroup(ctx, files, opts)
+	if err != nil {
+		return err
+	}
+	defer a.closePatiently(ctx, group.Close)
+	for _, agent := range group.Agents() {
+		stop, observeErr := telemetry.ObserveBacklog(agent, exports.Options)
+		if observeErr != nil {
+			return observeErr
 		}
-		return errors.Join(use(ctx, host), stop())
-	})
+		defer func() { err = errors.Join(err, stop()) }()
+	}
+	return use(group)
 }
 
 // flushTelemetry is for after the agent has closed.

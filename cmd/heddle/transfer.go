@@ -14,6 +14,7 @@ import (
 
 func (a *app) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "export SESSION", Short: "Write a session's journal to stdout, as JSON Lines"}
+	a.agentFlag(cmd)
 	return a.onSession(cmd, 0, func(ctx context.Context, session *heddle.Session, _ []string) error {
 		return a.printExact(func(to io.Writer) error { return session.Export(ctx, to) })
 	})

@@ -73,9 +73,13 @@ var (
 	RunEvents = Stream[RunEventsParams]{"run.events", get, "/v1/sessions/{id}/runs/{run}/events", ok, "Follow a run's events until it ends or waits"}
 )
 
+// AgentsPrefix, followed by an agent's escaped id, is where a server has that agent's routes.
+const AgentsPrefix = "/agents/"
+
 // The operations on the agent.
 var (
-	GetAgent       = Op[None, Agent]{"agent.get", get, "/v1/agent", ok, "Get the agent's id"}
+	GetAgent       = Op[None, Agent]{"agent.get", get, "/v1/agent", ok, "Get the agent's id and models"}
+	ListAgents     = Op[None, Page[Agent]]{"agents.list", get, "/v1/agents", ok, "List the server's agents, each of which has these routes under /agents/{name}"}
 	GetEnv         = Op[None, Page[string]]{"env.list", get, "/v1/env", ok, "List the names of the agent's variables"}
 	SetEnv         = Op[SetEnvParams, None]{"env.set", put, "/v1/env", noContent, "Replace the agent's variables"}
 	PatchEnv       = Op[PatchEnvParams, None]{"env.patch", patch, "/v1/env", noContent, "Set some variables, and remove those that are null"}

@@ -170,7 +170,8 @@ type Cleaned struct {
 
 // Agent describes the agent.
 type Agent struct {
-	ID string `json:"id"`
+	ID     string   `json:"id"`
+	Models []string `json:"models,omitempty" doc:"The names of the models that a new session may have."`
 }
 
 // Instruction is the agent's instruction.

@@ -18,9 +18,11 @@ const (
 	MethodHeartbeat = "heartbeat"
 )
 
-// Auth holds the token.
+// Auth holds the token, and chooses the connection's agent.
 type Auth struct {
 	Token string `json:"token,omitzero"`
+	// Agent is the id of one of the server's agents. The default is the first.
+	Agent string `json:"agent,omitzero"`
 }
 
 // Request names an open call by its JSON-RPC id.

@@ -16,13 +16,14 @@ type SessionOptions struct {
 	ID            string            `json:"id,omitzero" minLength:"1" doc:"Up to 128 printable characters. The default is a new id."`
 	Meta          map[string]string `json:"meta,omitempty"`
 	Instruction   string            `json:"instruction,omitzero" doc:"An instruction in place of the agent's."`
+	Model         string            `json:"model,omitzero" doc:"One of the agent's models, in place of its default."`
 	Tools         []SessionTool     `json:"tools,omitzero" doc:"Names, or an empty list, limit the agent's tools. An object declares an external tool."`
 	ExternalTools []model.Tool      `json:"external_tools,omitempty" doc:"Further tools, which the caller runs."`
 }
 
 // SessionOptionsOf returns the wire form of o, which has no parent.
 func SessionOptionsOf(o heddle.SessionOptions) SessionOptions {
-	wire := SessionOptions{ID: o.ID, Meta: o.Meta, Instruction: o.Instruction, ExternalTools: o.ExternalTools}
+	wire := SessionOptions{ID: o.ID, Meta: o.Meta, Instruction: o.Instruction, Model: o.Model, ExternalTools: o.ExternalTools}
 	if o.Tools != nil {
 		wire.Tools = []SessionTool{}
 	}
@@ -34,7 +35,7 @@ func SessionOptionsOf(o heddle.SessionOptions) SessionOptions {
 
 // Local undoes [SessionOptionsOf].
 func (o SessionOptions) Local() heddle.SessionOptions {
-	local := heddle.SessionOptions{ID: o.ID, Meta: o.Meta, Instruction: o.Instruction, ExternalTools: o.ExternalTools}
+	local := heddle.SessionOptions{ID: o.ID, Meta: o.Meta, Instruction: o.Instruction, Model: o.Model, ExternalTools: o.ExternalTools}
 	if o.Tools != nil && len(o.Tools) == 0 {
 		local.Tools = []string{}
 	}

@@ -114,7 +114,7 @@ func (b *background) watch() {
 // run works on a call until it ends, waits, is parked or is interrupted. It has a view of its own.
 func (b *background) run(ctx context.Context, call *fold.Call, cancel context.CancelCauseFunc) {
 	own := *b.session
-	own.view, own.detached = &view{}, call
+	own.view, own.detached = &view{namedModel: b.view.namedModel}, call
 	r := &runner{session: &own, host: b.host, parent: b.state.Parent, cancelRun: cancel}
 	if b.engine.awaitPlugins(b.ctx) != nil {
 		return

@@ -16,6 +16,7 @@ type Config struct {
 	Workspace string
 
 	Model           model.Model
+	Models          map[string]model.Model
 	ModelMiddleware []model.Middleware
 	ToolChoice      model.ToolChoice
 	OutputSchema    json.RawMessage

@@ -44,6 +44,8 @@ type view struct {
 	profile *Profile
 	plugins pluginhost.View
 	model   model.Model
+	// namedModel is the name that the session was created with, if any.
+	namedModel string
 	// setup and tools are nil until the session's hooks have succeeded.
 	setup *Setup
 	tools *toolbox
@@ -59,7 +61,7 @@ func (v *view) update(e *Engine, host Host) {
 			break
 		}
 	}
-	v.Instruction, v.model = v.Version.Instruction, v.Model
+	v.Instruction, v.model = v.Version.Instruction, cmp.Or(v.Models[v.namedModel], v.Model)
 	if p := v.profile; p != nil {
 		v.Instruction, v.model = cmp.Or(p.Instruction, v.Instruction), cmp.Or(p.Model, v.model)
 	}

@@ -73,6 +73,7 @@ type loop struct {
 }
 
 func newLoop(ctx context.Context, e *Engine, job Job, state *State, inbox *mailbox) *loop {
+	state.view.namedModel = state.Fold.Created.Model
 	s := &session{
 		engine: e, id: inbox.id, fold: state.Fold, view: &state.view, inbox: inbox, turn: newTurn(),
 		journal: &writer{

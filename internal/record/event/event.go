@@ -81,6 +81,8 @@ type Created struct {
 	Format      int               `json:"format"`
 	Meta        map[string]string `json:"meta,omitempty"`
 	Instruction string            `json:"instruction,omitzero"`
+	// Model names one of the agent's listed models. It needs format 2.
+	Model string `json:"model,omitzero"`
 	// Tools is the subset of tools that the session has. Nil means all.
 	Tools    []string     `json:"tools,omitzero"`
 	External []model.Tool `json:"external,omitempty"`

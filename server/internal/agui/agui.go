@@ -32,7 +32,7 @@ func Start(ctx context.Context, agent *heddle.Agent, access *service.Access, in 
 	}
 	r := &request{Input: in, access: access}
 	if err = r.prepare(ctx, agent, t); err == nil && r.session == nil {
-		r.session, err = access.Open(ctx, in.ThreadID)
+		r.session, err = access.Open(ctx, in.ThreadID, in.modelAt(agent))
 	}
 	if err == nil {
 		err = r.store(ctx)

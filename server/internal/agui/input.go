@@ -24,6 +24,20 @@ type Input struct {
 	Tools    []model.Tool    `json:"tools"`
 	Context  []contextItem   `json:"context"`
 	Resume   []resumeEntry   `json:"resume"`
+	// ForwardedProps may be any JSON.
+	ForwardedProps json.RawMessage `json:"forwardedProps"`
+}
+
+// modelAt returns the model that the request names for a new thread, or "". To an
+// agent that lists none, a property of that name is the client's own affair.
+func (in *Input) modelAt(agent *heddle.Agent) string {
+	var props struct {
+		Model string `json:"model"`
+	}
+	if len(agent.Models()) == 0 || json.Unmarshal(in.ForwardedProps, &props) != nil {
+		return ""
+	}
+	return props.Model
 }
 
 // Decode reads a request from well-formed JSON. It ignores unknown fields.

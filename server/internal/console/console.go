@@ -34,9 +34,9 @@ var mediaTypes = map[string]string{
 }
 
 // Serve answers a request for the page, at the root, or for a file under
-// /console/. It writes nothing for any other, and reports false.
-func Serve(w http.ResponseWriter, r *http.Request) (served bool) {
-	route := strings.TrimPrefix(r.URL.Path, "/")
+// /console/, given its path below the agent's prefix. It writes nothing for any other, and reports false.
+func Serve(w http.ResponseWriter, r *http.Request, route string) (served bool) {
+	route = strings.TrimPrefix(route, "/")
 	name, isFile := strings.CutPrefix(route, "console/")
 	if route == "" {
 		name = "index.html"

@@ -17,7 +17,7 @@ func get(target string, header ...string) (w *httptest.ResponseRecorder, served 
 	if header != nil {
 		r.Header.Set(header[0], header[1])
 	}
-	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { served = console.Serve(w, r) })
+	handler := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { served = console.Serve(w, r, r.URL.Path) })
 	http.StripPrefix(prefix, handler).ServeHTTP(w, r)
 	return w, served
 }

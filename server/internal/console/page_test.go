@@ -51,13 +51,13 @@ type page struct {
 	web   *httptest.Server
 }
 
-func newPage(t *testing.T, browser context.Context, opts heddle.Options) *page {
+func newPage(t *testing.T, browser context.Context, opts heddle.Options, others ...*heddle.Agent) *page {
 	t.Helper()
 	p := &page{t: t}
 	var err error
 	p.agent, err = heddle.New(opts)
 	p.check(err)
-	handler, err := server.New(p.agent, server.Options{Token: token})
+	handler, err := server.NewGroup(append([]*heddle.Agent{p.agent}, others...), server.Options{Token: token})
 	p.check(err)
 	p.web = httptest.NewServer(http.StripPrefix(prefix, handler))
 	tab, closeTab := chromedp.NewContext(browser)

@@ -19,13 +19,13 @@ var ErrExpired = api.Errorf(api.CodeUnauthorized, "the token has expired")
 type Gate struct {
 	sessions *heddle.Sessions
 	open     auth.Users
-	limits   *limits
+	limits   *Limits
 	log      *slog.Logger
 }
 
-// NewGate returns the gate to an agent.
-func NewGate(agent *heddle.Agent, open auth.Users) *Gate {
-	return &Gate{agent.Sessions(), open, newLimits(open), agent.Logger()}
+// NewGate returns the gate to an agent. Gates that share their limits count a user once.
+func NewGate(agent *heddle.Agent, open auth.Users, limits *Limits) *Gate {
+	return &Gate{agent.Sessions(), open, limits, agent.Logger()}
 }
 
 // Access is one caller's way to the agent. A transport reaches the agent by no other.

@@ -13,7 +13,21 @@ import (
 )
 
 func (s service) describe(context.Context, api.None) (api.Agent, error) {
-	return api.Agent{ID: s.agent.ID()}, nil
+	return describe(s.agent), nil
+}
+
+func describe(agent *heddle.Agent) api.Agent {
+	return api.Agent{ID: agent.ID(), Models: agent.Models()}
+}
+
+// ListAgents returns the operation that describes all of a server's agents.
+func ListAgents(agents []*heddle.Agent) Operation {
+	return call(api.ListAgents, func(context.Context, api.None) (page api.Page[api.Agent], _ error) {
+		for _, agent := range agents {
+			page.Items = append(page.Items, describe(agent))
+		}
+		return page, nil
+	})
 }
 
 func (s service) envNames(context.Context, api.None) (api.Page[string], error) {

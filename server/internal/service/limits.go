@@ -13,8 +13,8 @@ import (
 	"github.com/heddle/heddle/server/auth"
 )
 
-// limits counts each user's prompts and streams in this process.
-type limits struct {
+// Limits counts each user's prompts and streams in this process.
+type Limits struct {
 	promptsPerMinute, streams int
 
 	mu    sync.Mutex
@@ -29,11 +29,12 @@ type usage struct {
 	streams []<-chan struct{}
 }
 
-func newLimits(open auth.Users) *limits {
-	return &limits{promptsPerMinute: cmp.Or(open.PromptsPerMinute, 60), streams: cmp.Or(open.Streams, 16), users: map[owner]*usage{}}
+// NewLimits returns the limits that open sets, with nothing counted.
+func NewLimits(open auth.Users) *Limits {
+	return &Limits{promptsPerMinute: cmp.Or(open.PromptsPerMinute, 60), streams: cmp.Or(open.Streams, 16), users: map[owner]*usage{}}
 }
 
-func (l *limits) countPrompt(user owner) error {
+func (l *Limits) countPrompt(user owner) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	now := time.Now()
@@ -45,7 +46,7 @@ func (l *limits) countPrompt(user owner) error {
 	return nil
 }
 
-func (l *limits) openStream(user owner, ended <-chan struct{}) error {
+func (l *Limits) openStream(user owner, ended <-chan struct{}) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	u := l.usageOf(user)
@@ -57,7 +58,7 @@ func (l *limits) openStream(user owner, ended <-chan struct{}) error {
 }
 
 // usageOf needs l.mu.
-func (l *limits) usageOf(user owner) *usage {
+func (l *Limits) usageOf(user owner) *usage {
 	if u := l.users[user]; u != nil {
 		return u
 	}

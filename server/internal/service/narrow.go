@@ -50,7 +50,7 @@ func (a *Access) narrowCreate(ctx context.Context, in *api.SessionOptions) (err 
 	if opts.Tools != nil {
 		return forbidden("a user cannot choose among the agent's tools")
 	}
-	if err := cmp.Or(a.checkTools(opts.ExternalTools), a.checkMeta(opts.Meta), onlyFields(opts, "ID", "Meta", "Instruction", "ExternalTools")); err != nil {
+	if err := cmp.Or(a.checkTools(opts.ExternalTools), a.checkMeta(opts.Meta), onlyFields(opts, "ID", "Meta", "Instruction", "Model", "ExternalTools")); err != nil {
 		return err
 	}
 	in.Meta = a.owner().stamp(in.Meta)

@@ -72,14 +72,15 @@ func (a *Access) Get(ctx context.Context, id string) (*heddle.Session, error) {
 	return a.gate.sessions.Get(ctx, stored)
 }
 
-// Open is [heddle.Sessions.Open] among the caller's sessions.
-func (a *Access) Open(ctx context.Context, id string) (*heddle.Session, error) {
-	if !a.isUser() {
-		return a.gate.sessions.Open(ctx, id)
-	}
+// Open is [heddle.Sessions.Open] among the caller's sessions. A new one gets the named model, if there is a name.
+func (a *Access) Open(ctx context.Context, id, model string) (*heddle.Session, error) {
 	session, err := a.Get(ctx, id)
 	if errors.Is(err, heddle.ErrNotFound) {
-		session, err = a.gate.sessions.Create(ctx, heddle.SessionOptions{ID: a.owner().storedID(id), Meta: a.owner().stamp(nil)})
+		opts := heddle.SessionOptions{ID: id, Model: model}
+		if a.isUser() {
+			opts.ID, opts.Meta = a.owner().storedID(id), a.owner().stamp(nil)
+		}
+		session, err = a.gate.sessions.Create(ctx, opts)
 	}
 	if errors.Is(err, heddle.ErrExists) {
 		return a.Get(ctx, id)

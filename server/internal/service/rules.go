@@ -22,8 +22,9 @@ type rule struct {
 
 // rules is the one place that says who may do what. An operation that is not here is for operators only.
 var rules = map[string]rule{
-	api.GetAgent.Name: {user: true, reader: true, worker: true},
-	api.MethodCancel:  {user: true, reader: true, worker: true},
+	api.GetAgent.Name:   {user: true, reader: true, worker: true},
+	api.ListAgents.Name: {user: true, reader: true, worker: true},
+	api.MethodCancel:    {user: true, reader: true, worker: true},
 
 	api.CreateSession.Name: {user: true},
 	api.DeleteSession.Name: {user: true},

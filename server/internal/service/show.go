@@ -23,7 +23,7 @@ func (a *Access) show(out any) (any, error) {
 	}
 	v := view{a}
 	switch out := out.(type) {
-	case api.None, api.Agent, api.Started:
+	case api.None, api.Agent, api.Page[api.Agent], api.Started:
 		return out, nil
 	case heddle.SessionInfo:
 		return v.info(out), nil
@@ -217,7 +217,7 @@ func (v view) result(r heddle.Result) heddle.Result {
 
 func (v view) info(i heddle.SessionInfo) heddle.SessionInfo {
 	return heddle.SessionInfo{
-		SessionSummary: v.summary(i.SessionSummary), Messages: i.Messages, Steps: i.Steps, State: v.state(i.State),
+		SessionSummary: v.summary(i.SessionSummary), Model: i.Model, Messages: i.Messages, Steps: i.Steps, State: v.state(i.State),
 		Pending: v.waits(i.RunID, i.Pending), Background: i.Background, Retryable: i.Retryable, Usage: i.Usage,
 	}
 }

@@ -3,6 +3,15 @@
 
 const tokenKey = `heddle-token:${location.pathname}`;
 
+/** What comes before "v1/" in the routes of the agent on show, relative to the page. */
+let agentPrefix = "";
+
+/** Sends later requests to another of the server's agents, or with "" to the page's own. @param {string} id @param {string} [own] the id of the page's own */
+export function useAgent(id, own = "") {
+  const belowRoot = own && decodeURIComponent(location.pathname).endsWith(`/agents/${own}/`);
+  agentPrefix = id && id !== own ? `${belowRoot ? ".." : "agents"}/${encodeURIComponent(id)}/` : "";
+}
+
 /** A refusal by the server. */
 export class Problem extends Error {
   /** @param {number} status @param {string} detail */
@@ -38,7 +47,7 @@ export function sessionPath(id, rest = "", query = {}) {
 export async function request(path, init) {
   const headers = new Headers(init.body ? { "Content-Type": "application/json" } : {});
   if (hasToken()) headers.set("Authorization", `Bearer ${sessionStorage.getItem(tokenKey)}`);
-  const response = await fetch(`v1/${path}`, { ...init, headers }).catch((error) => {
+  const response = await fetch(`${agentPrefix}v1/${path}`, { ...init, headers }).catch((error) => {
     throw init.signal?.aborted ? error : new Error("The server cannot be reached.");
   });
   if (response.ok) return response;

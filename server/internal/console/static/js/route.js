@@ -2,7 +2,7 @@
 // What is on show lives in the URL's fragment, so that it can be linked to and survives a reload.
 
 /** @typedef {"chat" | "context" | "timeline"} View */
-/** @typedef {{session: string, view: View, step?: number}} Route without a step, the inspector follows the latest */
+/** @typedef {{agent: string, session: string, view: View, step?: number}} Route without an agent, it is the page's own; without a step, the inspector follows the latest */
 
 /** @returns {Route} */
 export function currentRoute() {
@@ -10,6 +10,7 @@ export function currentRoute() {
   const view = fields.get("view");
   const step = fields.get("step") ?? "";
   return {
+    agent: fields.get("agent") ?? "",
     session: fields.get("session") ?? "",
     view: view === "context" || view === "timeline" ? view : "chat",
     step: /^\d+$/.test(step) ? Number(step) : undefined,
@@ -18,8 +19,9 @@ export function currentRoute() {
 
 /** Returns the link to the current route with some changes. @param {Partial<Route>} changes */
 export function linkTo(changes) {
-  const { session, view, step } = { ...currentRoute(), ...changes };
-  const fields = new URLSearchParams(session ? { session } : {});
+  const { agent, session, view, step } = { ...currentRoute(), ...changes };
+  const fields = new URLSearchParams(agent ? { agent } : {});
+  if (session) fields.set("session", session);
   if (view !== "chat") fields.set("view", view);
   if (step !== undefined) fields.set("step", String(step));
   return `#${fields}`;

@@ -27,6 +27,7 @@ export class SessionView {
   #inspector;
   #timeline = new Timeline(this.#journal);
   #title = el("h1", "clipped");
+  #model = el("span", { class: "tag model", title: "The session's model", hidden: true });
   #badge = el("span", { class: "tag warn", role: "status", hidden: true });
   #tabs = views.map(([, name]) => el("a", "", name));
   #archive = button("Archive", "quiet archive", () => this.#toggleArchive());
@@ -43,6 +44,7 @@ export class SessionView {
       el("header", "",
         menu,
         el("div", "heading", this.#title, el("span", "muted mono clipped", id)),
+        this.#model,
         this.#badge,
         el("nav", { class: "tabs", "aria-label": "Views" }, this.#tabs),
         this.#archive),
@@ -73,6 +75,7 @@ export class SessionView {
   async #follow() {
     const { signal } = this.#closed;
     const info = (this.#info = /** @type {Session} */ (await get(sessionPath(this.id), signal)));
+    fill(this.#model, info.model).hidden = !info.model;
     await follow(this.id, signal, (event) => {
       this.#journal.apply(event);
       if (event.message?.origin === "prompt" && this.#info) this.#info.title ||= snippet(textOf(event.message.parts));

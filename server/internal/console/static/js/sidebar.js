@@ -1,6 +1,6 @@
 // @ts-check
 // The list of sessions, with search and the archive.
-/** @import {Session, SessionPage} from "./types.js" */
+/** @import {Agent, Session, SessionPage} from "./types.js" */
 import { get, hasToken, post, setToken } from "./api.js";
 import { button, el, fill, icon, messageOf } from "./dom.js";
 import { ago } from "./format.js";
@@ -8,13 +8,21 @@ import { currentRoute, linkTo } from "./route.js";
 
 const pageSize = 50;
 
-export async function createSession() {
-  const { id } = /** @type {Session} */ (await post("sessions"));
-  location.hash = linkTo({ session: id, view: "chat", step: undefined });
+/** @param {Agent} agent @param {Agent[]} agents */
+function agentPicker(agent, agents) {
+  const picker = el("select", { id: "agent" }, agents.map(({ id }) => el("option", { value: id, selected: id === agent.id }, id)));
+  picker.addEventListener("change", () => (location.hash = linkTo({ agent: picker.value, session: "", step: undefined })));
+  return picker;
+}
+
+/** @param {string} label @param {HTMLSelectElement} select */
+function labelled(label, select) {
+  return el("div", "choice", el("label", { class: "muted", for: select.id }, label), select);
 }
 
 export class Sidebar {
   search = el("input", { type: "search", placeholder: "Search", "aria-label": "Search sessions" });
+  #model = el("select", { id: "model" }, el("option", { value: "" }, "Default"));
   #list = el("ul", "sessions");
   #remark = el("p", "empty");
   #more = button("Show more", "earlier", () => (this.#pages++, this.refresh()));
@@ -26,8 +34,9 @@ export class Sidebar {
   /** What the list was drawn from. */
   #drawn = "";
 
-  /** @param {string} agent */
-  constructor(agent) {
+  /** @param {Agent} agent @param {Agent[]} agents all of the server's */
+  constructor(agent, agents) {
+    for (const name of agent.models ?? []) this.#model.append(el("option", { value: name }, name));
     const restart = () => ((this.#pages = 1), this.refresh());
     /** @type {HTMLButtonElement[]} */
     const sources = [["sessions", "Sessions"], ["archive", "Archive"]].map(([source, name], i) =>
@@ -42,13 +51,21 @@ export class Sidebar {
       el("header", "",
         el("img", { src: "console/icon.svg", alt: "" }),
         el("strong", "", "Heddle"),
-        button([icon("add"), "New"], { class: "new", "aria-label": "New session" }, createSession)),
+        button([icon("add"), "New"], { class: "new", "aria-label": "New session" }, () => this.createSession())),
+      agents.length > 1 && labelled("Agent", agentPicker(agent, agents)),
+      agent.models && labelled("New with", this.#model),
       this.search,
       el("div", "tabs", sources),
       el("div", "scroll", this.#list, this.#remark, this.#more),
       el("footer", "",
-        el("span", "muted clipped", `Agent: ${agent}`),
+        el("span", "muted clipped", `Agent: ${agent.id}`),
         hasToken() && button("Sign out", "quiet", () => (setToken(""), location.reload()))));
+  }
+
+  async createSession() {
+    const { agent } = currentRoute();
+    const { id } = /** @type {Session} */ (await post("sessions", { model: this.#model.value || undefined }));
+    location.hash = linkTo({ agent, session: id, view: "chat", step: undefined });
   }
 
   /** Loads as many pages as are on show, and returns their sessions. */

@@ -2,7 +2,8 @@
 // The shapes of the HTTP API, as far as the console reads them. /openapi.json has them whole.
 
 /** @typedef {"active" | "waiting" | "terminal"} Phase */
-/** @typedef {{id: string, title: string, phase: Phase, archived: boolean, updated_at: string, parked_until?: string, background_calls?: number, seq: number}} Session */
+/** @typedef {{id: string, models?: string[]}} Agent */
+/** @typedef {{id: string, title: string, model?: string, phase: Phase, archived: boolean, updated_at: string, parked_until?: string, background_calls?: number, seq: number}} Session */
 /** @typedef {{items: Session[], next_cursor: string}} SessionPage */
 /** @typedef {{input_tokens: number, cached_tokens: number, output_tokens: number}} Usage */
 /** @typedef {{id: string, name: string, arguments: string}} ToolCall */

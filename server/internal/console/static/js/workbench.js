@@ -1,16 +1,17 @@
 // @ts-check
 // The signed-in page: the session list beside the session that the route names.
+/** @import {Agent} from "./types.js" */
 import { button, el, fill, icon } from "./dom.js";
 import { currentRoute, replaceRoute } from "./route.js";
 import { SessionView } from "./session.js";
-import { createSession, Sidebar } from "./sidebar.js";
+import { Sidebar } from "./sidebar.js";
 
 /** The list has no stream of its own, so it is read again at this interval. */
 const refreshMs = 5000;
 
-/** Returns the page, which works until signal aborts. @param {string} agent @param {AbortSignal} signal */
-export function workbench(agent, signal) {
-  const sidebar = new Sidebar(agent);
+/** Returns the page, which works until signal aborts. @param {Agent} agent @param {Agent[]} agents all of the server's @param {AbortSignal} signal */
+export function workbench(agent, agents, signal) {
+  const sidebar = new Sidebar(agent, agents);
   const stage = el("div", "stage");
   const scrim = el("div", "scrim");
   const page = el("div", "workbench", sidebar.element, scrim, stage);
@@ -29,8 +30,8 @@ export function workbench(agent, signal) {
     if (!view || session !== view.id) {
       view?.close();
       view = session ? new SessionView(session, menu, () => sidebar.refresh()) : undefined;
-      fill(stage, view?.element ?? welcome(menu));
-      sidebar.refresh().then(([latest]) => latest && !currentRoute().session && replaceRoute({ session: latest.id }));
+      fill(stage, view?.element ?? welcome(menu, () => sidebar.createSession()));
+      sidebar.refresh().then(([latest]) => latest && !signal.aborted && !currentRoute().session && replaceRoute({ session: latest.id }));
     }
     openList(false);
     view?.update();
@@ -62,8 +63,8 @@ export function workbench(agent, signal) {
   return page;
 }
 
-/** @param {HTMLElement} menu */
-function welcome(menu) {
+/** @param {HTMLElement} menu @param {() => Promise<void>} createSession */
+function welcome(menu, createSession) {
   return el("main", "welcome",
     menu,
     el("h1", "", "Start a session"),
