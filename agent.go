@@ -70,12 +70,13 @@ func New(opts Options) (*Agent, error) {
 	return a, nil
 }
 
-// accept checks the options, and returns them with Env and OutputSchema in their final form.
+// accept checks the options, and returns them with Env, OutputSchema and Specialists in their final form.
 func (o Options) accept() (Options, error) {
-	var envErr, schemaErr error
+	var envErr, schemaErr, specialistsErr error
 	o.Env, envErr = initialEnv(o)
 	o.OutputSchema, schemaErr = outputSchema(o.OutputSchema)
-	return o, errors.Join(o.check(), envErr, schemaErr)
+	o.Specialists, specialistsErr = o.acceptSpecialists()
+	return o, errors.Join(o.check(), envErr, schemaErr, specialistsErr)
 }
 
 func initialEnv(opts Options) (map[string]string, error) {

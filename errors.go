@@ -40,6 +40,7 @@ const (
 	CodeStepLimit     Code = "step_limit"
 	CodeTokenLimit    Code = "token_limit"
 	CodeTimeLimit     Code = "time_limit"
+	CodeHandoffLimit  Code = "handoff_limit"
 	CodeOutputLimit   Code = "output_limit"
 	CodeGuard         Code = "repeated_failure"
 	CodeRefused       Code = "refused"

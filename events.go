@@ -35,6 +35,8 @@ const (
 
 	EventRewound EventType = "rewound" // Rewound, with the effects on all other branches, shortened; and State
 
+	EventHandedOff EventType = "handed_off" // HandedOff
+
 	EventRetrying   EventType = "retrying"    // Delay: the provider repeats a request
 	EventRunParked  EventType = "run_parked"  // Delay: the run waits for a failure to pass
 	EventRunRetried EventType = "run_retried" // a run that had failed goes on
@@ -75,6 +77,8 @@ type Event struct {
 	RunID string    `json:"run_id,omitzero"`
 	// Background is the handle of the background call that the event is about, which has no RunID.
 	Background string `json:"background,omitzero"`
+	// Agent names the one that was at work, if the agent has specialists. Input, hand-offs and deltas have none.
+	Agent string `json:"agent,omitzero"`
 
 	Text          string                `json:"text,omitzero"`
 	Message       *Message              `json:"message,omitzero"`
@@ -93,6 +97,7 @@ type Event struct {
 	Delay         *Delay                `json:"delay,omitzero"`
 	Lease         *Lease                `json:"lease,omitzero"`
 	Rewound       *Rewound              `json:"rewound,omitzero"`
+	HandedOff     *HandedOff            `json:"handed_off,omitzero"`
 }
 
 // Lease is a worker's claim on the wait of an external call.

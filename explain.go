@@ -21,6 +21,8 @@ type Step struct {
 	Index int       `json:"index"`
 	RunID string    `json:"run_id"`
 	At    time.Time `json:"at"`
+	// Agent names the one that asked, if the agent has specialists.
+	Agent string `json:"agent,omitzero"`
 	// Model is the one that answered.
 	Model string `json:"model"`
 	// ServedModel and RequestID are the server's own names for the model and the request, if it gave them.
@@ -58,7 +60,7 @@ func stepOf(e *event.Event) Step {
 	return Step{
 		Index: s.Index, RunID: e.Run, At: e.At, Model: cmp.Or(s.Answered, s.Model), Tokens: Tokens(s.Tokens.ScaledTo(s.Size)), Estimate: s.Size,
 		Budget: s.Budget, PressureLine: plan.PressureLine(s.Budget), Usage: s.Usage, UsageEstimated: s.Estimated, Dropped: s.Dropped,
-		ServedModel: s.Served, RequestID: s.RequestID, StopDetails: s.StopDetails, Warnings: s.Warnings,
+		ServedModel: s.Served, RequestID: s.RequestID, StopDetails: s.StopDetails, Warnings: s.Warnings, Agent: e.Agent,
 	}
 }
 
@@ -103,7 +105,7 @@ type Explanation struct {
 
 // Explain rebuilds a past step from the journal, which it reads up to there.
 // The body is encoded by the session's model or, where the step used another
-// provider, by the first of replayers that knows its format.
+// provider, by the first of replayers, or of the specialists' models, that knows its format.
 func (s *Session) Explain(ctx context.Context, step int, replayers ...model.Replayer) (Explanation, error) {
 	x := Explanation{Relief: []Relief{}, Changes: []state.Change{}}
 	stored, err := explain.Load(ctx, s.agent.store, s.id, step)
@@ -127,6 +129,11 @@ func (s *Session) Explain(ctx context.Context, step int, replayers ...model.Repl
 	}
 	if own, ok := s.agent.live.Model(ctx, s.ID()).(model.Replayer); ok {
 		replayers = append([]model.Replayer{own}, replayers...)
+	}
+	for _, specialist := range s.agent.engine.Config().Specialists {
+		if theirs, ok := specialist.Model.(model.Replayer); ok {
+			replayers = append(slices.Clip(replayers), theirs)
+		}
 	}
 	body, note := stored.Encode(slices.Concat(replayers, s.agent.listedReplayers()))
 	x.Body, x.Note, x.Exact = string(body), note, note == ""

@@ -39,6 +39,8 @@ type Message struct {
 	model.Message
 	// Origin is set in the user's role only.
 	Origin Origin `json:"origin,omitzero"`
+	// Agent names the one that replied or made the calls, if the agent has specialists.
+	Agent string `json:"agent,omitzero"`
 	// Stopped marks a reply that was cut short when its run was stopped.
 	Stopped bool      `json:"stopped,omitzero"`
 	RunID   string    `json:"run_id"`
@@ -46,7 +48,7 @@ type Message struct {
 }
 
 func messageOf(index int, message *model.Message, e *event.Event) *Message {
-	m := &Message{Index: index, Message: *message, RunID: e.Run, At: e.At, Stopped: e.Reply != nil && e.Reply.Stopped}
+	m := &Message{Index: index, Message: *message, Agent: e.Agent, RunID: e.Run, At: e.At, Stopped: e.Reply != nil && e.Reply.Stopped}
 	if e.Input != nil {
 		m.Origin = Origin(e.Input.Origin)
 	}

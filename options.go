@@ -58,7 +58,7 @@ type Options struct {
 	Tools []tool.Tool
 	// ToolMiddleware wraps every tool, the first outermost.
 	ToolMiddleware []tool.Middleware
-	// Policy is asked about every call, beside the tool's own. The stricter one wins.
+	// Policy is asked about every call, also a specialist's, beside the tool's own. The stricter one wins.
 	Policy tool.Policy
 	// StrictArguments takes each call as the model wrote it. Otherwise a slip that has
 	// one meaning, such as "3" for an integer, is mended before any policy sees the call.
@@ -68,6 +68,9 @@ type Options struct {
 	Slots        []state.Declaration
 	Retention    Retention
 	Limits       Limits
+	// Specialists are the other agents that can take over a session, and Handoffs those that this one's model can choose.
+	Specialists []Specialist
+	Handoffs    []Handoff
 	// Resolve gives a session its tenant's model, env, instruction, tools, plugins and limits. It is
 	// called as each run starts or resumes, and for each call of the session's children. An error fails
 	// the run and discards its prompts, unless it is from [TryLater]. A run with open calls, or a
@@ -158,6 +161,9 @@ type Limits struct {
 	// Workers is how many sessions this process works on at once, children aside. The default,
 	// and the most, is as many as its limit of file descriptors allows.
 	Workers int
+	// Handoffs is how often a run's models may hand off after one prompt. Further transfers
+	// are refused, and the second of those ends the run. The default is 8.
+	Handoffs int
 }
 
 // Dispatcher is a queue that spreads work over processes. Package cluster has one.
@@ -188,7 +194,7 @@ func (o Options) withDefaults() Options {
 	l.Steps, l.ParallelCalls = cmp.Or(l.Steps, 100), cmp.Or(l.ParallelCalls, 8)
 	l.ToolTimeout, l.ResultBytes = cmp.Or(l.ToolTimeout, 2*time.Minute), cmp.Or(l.ResultBytes, 64<<20)
 	l.QueuedPrompts, l.IdleSessions = cmp.Or(l.QueuedPrompts, 256), cmp.Or(l.IdleSessions, 128)
-	l.HandOffWait = cmp.Or(l.HandOffWait, 5*time.Minute)
+	l.HandOffWait, l.Handoffs = cmp.Or(l.HandOffWait, 5*time.Minute), cmp.Or(l.Handoffs, 8)
 	return o
 }
 
@@ -212,7 +218,7 @@ func (o Options) check() error {
 }
 
 func (l Limits) check() error {
-	if min(l.Steps, l.Tokens, l.ParallelCalls, l.QueuedPrompts, l.ResultBytes, l.IdleSessions, l.Workers) < 0 ||
+	if min(l.Steps, l.Tokens, l.ParallelCalls, l.QueuedPrompts, l.ResultBytes, l.IdleSessions, l.Workers, l.Handoffs) < 0 ||
 		min(l.RunTimeout, l.ToolTimeout, l.WaitTimeout, l.OutageWait, l.HandOffWait) < 0 {
 		return errors.New("a limit is negative")
 	}

@@ -20,11 +20,13 @@ type Profile struct {
 	Model model.Model
 	// Env is all that Model and Plugins see as the environment. Tools see it laid over the agent's.
 	Env map[string]string
-	// Instruction takes the place of the agent's. A session's own still wins.
+	// Instruction takes the place of the agent's, but not of a specialist's. A session's own still wins.
 	Instruction string
 
 	// Tools are added to the agent's. One with the name of another takes its place.
 	Tools []tool.Tool
+	// SpecialistTools takes the place of Tools while the [Specialist] of that name is active.
+	SpecialistTools map[string][]tool.Tool
 	// WithoutTools names tools that the session does not have, whoever offers them, but for the runtime's own.
 	// A name that ends in "*" stands for all that start so.
 	WithoutTools []string
@@ -62,7 +64,8 @@ func (o Options) engineResolver() func(context.Context, map[string]string) (*eng
 		}
 		return engine.NewProfile(engine.Resolution{
 			Model: p.Model, Env: p.Env, Instruction: p.Instruction, Tools: p.Tools, WithoutTools: p.WithoutTools,
-			Plugins: p.Plugins, WithoutPlugins: p.WithoutPlugins, PoolKey: p.PoolKey, PoolIdle: p.PoolIdle,
+			SpecialistTools: p.SpecialistTools,
+			Plugins:         p.Plugins, WithoutPlugins: p.WithoutPlugins, PoolKey: p.PoolKey, PoolIdle: p.PoolIdle,
 			Limits: engine.Limits(p.Limits), ErrTimeLimit: errTimeLimit(p.Limits.RunTimeout),
 		}, meta)
 	}

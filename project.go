@@ -11,7 +11,7 @@ import (
 
 // project returns the public form of a stored event.
 func project(session string, e *event.Event) Event {
-	out := Event{Seq: e.Seq, At: e.At, RunID: e.Run, Background: e.Background}
+	out := Event{Seq: e.Seq, At: e.At, RunID: e.Run, Background: e.Background, Agent: e.Agent}
 	switch {
 	case e.Created != nil:
 		out.Type = EventCreated
@@ -21,6 +21,8 @@ func project(session string, e *event.Event) Event {
 		out.Type, out.Contributions = EventContextSet, e.Pushed.Contributions
 	case e.Rewound != nil:
 		out.Type, out.State, out.Rewound = EventRewound, new(e.Rewound.State.Shown()), new(rewoundOf(e.Rewound.Last, e.Rewound.Effects))
+	case e.HandedOff != nil:
+		out.Type, out.HandedOff = EventHandedOff, &HandedOff{e.HandedOff.From, e.HandedOff.To, e.HandedOff.Reason, e.HandedOff.By}
 	case e.RunStarted != nil:
 		out.Type, out.State = EventRunStarted, new(e.RunStarted.State.Shown())
 	case e.Input != nil:
@@ -63,6 +65,9 @@ func project(session string, e *event.Event) Event {
 		out.Type, out.Result = EventRunEnded, new(resultOf(session, e.Run, PhaseTerminal, e.Ended))
 	case !projectDurable(e, &out):
 		out.Type, out.Relief = projectRelief(e)
+	}
+	if out.Result != nil {
+		out.Result.Agent = e.Agent
 	}
 	return out
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/pluginhost"
 	"github.com/heddle/heddle/plugin"
+	"github.com/heddle/heddle/tool"
 )
 
 // Reload replaces the agent's options, all at once or, after an error, not at all. A
@@ -44,7 +45,8 @@ func (a *Agent) Reload(ctx context.Context, opts Options, keep ...string) error 
 	} else if _, err := opts.Sections.Render(a.Instruction()); err != nil {
 		return errorf(CodeInvalid, "the instruction that was set does not fit the new sections: %w", err)
 	}
-	change.CheckTools, change.Commit = config.Catalog.CheckPluginTools, func() { a.engine.Settings.Reload(reload) }
+	change.CheckTools = func(agent string, tools []tool.Tool) error { return a.engine.CheckPluginTools(config, agent, tools) }
+	change.Commit = func() { a.engine.Settings.Reload(reload) }
 	switch err := a.engine.Plugins.(pluginhost.Replacer[plugin.Plugin]).Replace(ctx, change); {
 	case err == nil:
 		if opts.Retention != a.given.Retention {

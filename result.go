@@ -49,6 +49,8 @@ type Result struct {
 	StopReason StopReason `json:"stop_reason,omitzero"`
 	// Workflow names the tool of a [Workflow], once it has begun.
 	Workflow string `json:"workflow,omitzero"`
+	// Agent names the one that was active when the run ended or began to wait, if the agent has specialists.
+	Agent string `json:"agent,omitzero"`
 	// Text is that of the last reply, or the result of a workflow's tool.
 	Text string `json:"text"`
 	// Output is the text as checked JSON, if the run had an output schema.

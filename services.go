@@ -27,13 +27,18 @@ func AgentFrom(ctx context.Context) *Agent {
 
 // engineConfig is the part of the options that a reload replaces.
 func (o Options) engineConfig() engine.Config {
-	return engine.Config{
+	first := engine.Config{
 		Model: o.Model, Models: o.Models, ModelMiddleware: o.ModelMiddleware, ToolChoice: o.ToolChoice, OutputSchema: o.OutputSchema,
 		Sections: o.Sections, Sources: o.Sources, Budget: o.Budget,
 		Tools: o.Tools, ToolMiddleware: o.ToolMiddleware, Policy: o.Policy, StrictArguments: o.StrictArguments,
 		DisableGuard: o.DisableGuard, Slots: o.Slots, Limits: engine.Limits(o.Limits),
 		Workspace: o.Workspace, ErrTimeLimit: errTimeLimit(o.Limits.RunTimeout), Resolve: o.engineResolver(),
+		Handoffs: engineHandoffs(o.Handoffs),
 	}
+	for _, specialist := range o.Specialists {
+		first.Specialists = append(first.Specialists, specialist.over(first))
+	}
+	return first
 }
 
 func errTimeLimit(limit time.Duration) error {
@@ -94,7 +99,7 @@ func (a *Agent) startServices(opts Options) (err error) {
 			<-wired
 			return a.screenPayload(ctx, payload)
 		},
-		CheckTools: func(tools []tool.Tool) error { return e.Config().Catalog.CheckPluginTools(tools) },
+		CheckTools: func(agent string, tools []tool.Tool) error { return e.CheckPluginTools(e.Config(), agent, tools) },
 		OnChange:   e.Settings.PluginChanged,
 	}, opts.Plugins)
 	if err != nil {

@@ -49,6 +49,8 @@ type SessionInfo struct {
 	// Messages and Steps count those of all branches, so each is the index of the next.
 	Messages int `json:"messages"`
 	Steps    int `json:"steps"`
+	// ActiveAgent names the one that answers next, if the agent has specialists.
+	ActiveAgent string `json:"active_agent,omitzero"`
 	// State is that of the latest run.
 	State state.State `json:"state"`
 	// Pending lists the open waits: those of the run, and then those of background calls.
@@ -76,6 +78,7 @@ func (s *Session) Info(ctx context.Context) (SessionInfo, error) {
 			Pending: []tool.Pending{}, Usage: f.Usage, CompactionUsage: f.CompactionUsage,
 			ForkedFrom: ForkPoint{f.Created.Forked.Session, f.Created.Forked.Seq}, InheritedUsage: f.Inherited,
 		}
+		info.ActiveAgent = s.agent.engine.Speaker(s.agent.engine.Config(), f.Specialist)
 		info.Model, info.Retryable = f.Created.Model, f.CanRetry(f.LastRun) && !head.Archived
 		info.Pending, info.Background = append(info.Pending, f.Calls().Pending()...), backgroundOf(f, unread)
 	}

@@ -10,6 +10,7 @@ import (
 	"unicode"
 	"unicode/utf8"
 
+	"github.com/heddle/heddle/internal/engine"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/transfer"
 	"github.com/heddle/heddle/internal/safely"
@@ -90,6 +91,7 @@ func (a *Agent) firstEvent(ctx context.Context, opts SessionOptions) (*event.Cre
 			return nil, sessionError(parent.SessionID, err)
 		}
 		maps.Copy(created.Meta, head.Meta)
+		created.Caller = engine.CallerIn(ctx, head.ID)
 	}
 	var err error
 	if created.Instruction != "" {

@@ -109,8 +109,8 @@ func TestModelReachesTheActionsOfItsView(t *testing.T) {
 	r := ready(t, acting(greet, readOnly(whoami, nil)))
 	view := acquire(t, r)
 	expect.NoError(t, r.Unregister(t.Context(), "p"))
-	expect.Equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"plugin_read plugin_call", ""})
-	read, call := view.Tools()[0], view.Tools()[1]
+	expect.Equal(t, []string{toolNames(view.Tools("")), currentTools(r)}, []string{"plugin_read plugin_call", ""})
+	read, call := view.Tools("")[0], view.Tools("")[1]
 	expect.Equal(t, []bool{read.Idempotent, call.Idempotent, json.Valid(read.Parameters), json.Valid(call.Parameters)}, []bool{true, false, true, true})
 	expect.Equal(t, strings.HasSuffix(read.Description, "- p: greet, whoami (read-only). Greets."), true)
 
@@ -143,7 +143,7 @@ func TestActionPolicyAppliesToTheModelOnly(t *testing.T) {
 	panics := func(context.Context, *tool.Call) (tool.Permission, error) { panic("oops") }
 	r := ready(t, acting(readOnly(greet, tool.Always(tool.Confirm)), readOnly(whoami, panics)))
 	const hello = `{"plugin":"p","action":"greet","payload":{"name":"Ada"}}`
-	for _, door := range acquire(t, r).Tools() {
+	for _, door := range acquire(t, r).Tools("") {
 		for arguments, want := range map[string]tool.Permission{
 			hello:                              tool.Confirm,
 			`{"plugin":"p","action":"whoami"}`: tool.Deny,

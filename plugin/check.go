@@ -12,7 +12,7 @@ import (
 // starting count, and those that failed do not. It needs the registry's lock.
 func (r *Registry) check(entries roster) error { return checkTogether(entries, r.agent.CheckTools) }
 
-func checkTogether(entries roster, besideAgent func([]tool.Tool) error) error {
+func checkTogether(entries roster, besideAgent func(string, []tool.Tool) error) error {
 	entries = slices.DeleteFunc(slices.Clone(entries), func(e *entry) bool { return e.status.State == StateError })
 	if err := checkSlots(entries); err != nil {
 		return err
@@ -20,10 +20,19 @@ func checkTogether(entries roster, besideAgent func([]tool.Tool) error) error {
 	if err := checkHooks(entries); err != nil {
 		return err
 	}
-	return checkTools(entries, besideAgent)
+	agents := []string{""}
+	for _, e := range entries {
+		agents = append(agents, e.Agents...)
+	}
+	for _, agent := range slices.Compact(slices.Sorted(slices.Values(agents))) {
+		if err := checkTools(agent, entries.serving(agent), besideAgent); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
-func checkTools(entries roster, besideAgent func([]tool.Tool) error) error {
+func checkTools(agent string, entries roster, besideAgent func(string, []tool.Tool) error) error {
 	var tools []tool.Tool
 	owners := map[string]string{}
 	for _, e := range entries {
@@ -41,7 +50,7 @@ func checkTools(entries roster, besideAgent func([]tool.Tool) error) error {
 		}
 		tools = append(tools, e.tools...)
 	}
-	return besideAgent(append(tools, actionTools(entries)...))
+	return besideAgent(agent, append(tools, actionTools(entries)...))
 }
 
 func checkSlots(entries roster) error {

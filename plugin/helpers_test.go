@@ -35,7 +35,7 @@ func attach(agent pluginhost.Agent, plugins ...plugin.Plugin) (r registry, err e
 	agent.ErrClosed = errClosed
 	agent.Store = cmp.Or(agent.Store, journal.NewMemory())
 	if agent.CheckTools == nil {
-		agent.CheckTools = func([]tool.Tool) error { return nil }
+		agent.CheckTools = func(string, []tool.Tool) error { return nil }
 	}
 	if agent.OnChange == nil {
 		agent.OnChange = func(string) {}
@@ -109,7 +109,7 @@ func toolNames(all []tool.Tool) string {
 func currentTools(r registry) string {
 	view := r.Acquire()
 	defer view.Release()
-	return toolNames(view.Tools())
+	return toolNames(view.Tools(""))
 }
 
 func status(t *testing.T, r registry, name string) plugin.Snapshot {

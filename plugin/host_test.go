@@ -44,7 +44,7 @@ func TestSetTools(t *testing.T) {
 	view := acquire(t, r)
 	expect.NoError(t, host.SetTools(tools("v2")))
 	says(t, host.SetTools(tools("taken")), "already offered")
-	expect.Equal(t, []string{toolNames(view.Tools()), currentTools(r)}, []string{"v1 taken", "v2 taken"})
+	expect.Equal(t, []string{toolNames(view.Tools("")), currentTools(r)}, []string{"v1 taken", "v2 taken"})
 	expect.Equal(t, changes, 0)
 
 	expect.NoError(t, r.Register(t.Context(), plugin.Plugin{Name: "p", Tools: tools("v3")}))

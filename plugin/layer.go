@@ -58,19 +58,26 @@ func (l *layer) Acquire() pluginhost.View {
 
 // join makes a view on which the base's points run. Of two tools with one name, it has the layer's.
 func (l *layer) join(base, own *view) *view {
-	v := &view{registry: l.base, handlers: map[string][]handler{}, parts: []*view{base, own}, missing: base.missing}
+	v := &view{registry: l.base, handlers: map[string][]handler{}, toolsOf: map[*entry][]tool.Tool{}, parts: []*view{base, own}, missing: base.missing}
 	for _, e := range base.entries {
 		if e.Required || own.entries.find(e.Name) == nil && !slices.Contains(l.without, e.Name) {
 			v.add(e, slices.DeleteFunc(slices.Clone(base.toolsOf[e]), func(t tool.Tool) bool {
-				return slices.ContainsFunc(own.tools, func(other tool.Tool) bool { return other.Name == t.Name })
+				return own.replaces(e, t.Name)
 			}))
 		}
 	}
 	for _, e := range own.entries {
 		v.add(e, own.toolsOf[e])
 	}
-	v.tools = append(v.tools, actionTools(v.entries)...)
 	return v
+}
+
+// replaces reports whether the view has a tool of that name for an agent that the plugin serves.
+func (v *view) replaces(e *entry, name string) bool {
+	return slices.ContainsFunc(v.entries, func(own *entry) bool {
+		overlaps := len(own.Agents) == 0 || slices.ContainsFunc(own.Agents, e.serves)
+		return overlaps && slices.ContainsFunc(v.toolsOf[own], func(t tool.Tool) bool { return t.Name == name })
+	})
 }
 
 func (l *layer) Close(ctx context.Context) error { return control{l.own}.Close(ctx) }

@@ -49,6 +49,9 @@ type Plugin struct {
 	// Required keeps the agent from working without the plugin. While it is registered
 	// and not ready, runs are parked. Input waits for its Start, and is refused if that failed.
 	Required bool
+	// Agents names those, of an agent and its specialists, whose models get the plugin's tools,
+	// actions, system text and source. Empty means all. Its hooks and slots hold under every agent.
+	Agents []string
 
 	// Start returns once the plugin can serve; nothing else of it is used before.
 	// Its context lasts until just before Stop, so background work can run on it.

@@ -56,7 +56,7 @@ func TestPluginsStartInTheBackgroundAndFailAlone(t *testing.T) {
 		})
 		view := r.Acquire()
 		expect.Equal(t, view.Names(), []string{"slow", "quick"})
-		expect.Equal(t, len(view.Tools()), 0)
+		expect.Equal(t, len(view.Tools("")), 0)
 		view.Release()
 		expect.NoError(t, r.Close(t.Context()))
 		expect.Equal(t, stops.Load(), 0)
@@ -110,7 +110,7 @@ func TestAvailability(t *testing.T) {
 func TestBadPluginsAreRefusedBeforeTheyStart(t *testing.T) {
 	slot := state.NewSlot("cart", state.Append[string]())
 	first := plugin.Plugin{Name: "first", Tools: tools("buy"), Slots: []state.Declaration{slot}, Hooks: []plugin.Hook{appends("a"), measures}}
-	config := pluginhost.Agent{CheckTools: func(all []tool.Tool) error {
+	config := pluginhost.Agent{CheckTools: func(_ string, all []tool.Tool) error {
 		if strings.Contains(toolNames(all), "shell") {
 			return errors.New("the agent has shell")
 		}
@@ -161,7 +161,7 @@ func TestRemovedPluginStopsOnceAfterItsLastView(t *testing.T) {
 		expect.NoError(t, r.Register(t.Context(), plugin.Plugin{Name: "q", Tools: tools("new")}))
 		second := r.Acquire()
 		expect.NoError(t, r.Unregister(t.Context(), "p"))
-		expect.Equal(t, []string{toolNames(first.Tools()), toolNames(second.Tools()), currentTools(r)}, []string{"old", "old new", "new"})
+		expect.Equal(t, []string{toolNames(first.Tools("")), toolNames(second.Tools("")), currentTools(r)}, []string{"old", "old new", "new"})
 
 		for _, view := range []pluginhost.View{first, second, again} {
 			synctest.Wait()

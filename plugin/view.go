@@ -15,7 +15,6 @@ type view struct {
 	registry *Registry
 	entries  roster
 	names    []string
-	tools    []tool.Tool
 	slots    []state.Declaration
 	sources  []window.Source
 	handlers map[string][]handler
@@ -101,17 +100,15 @@ func (r *Registry) newView() *view {
 			continue
 		}
 		e.views++
-		v.toolsOf[e] = e.tools
 		v.add(e, e.tools)
 	}
-	v.tools = append(v.tools, actionTools(v.entries)...)
 	return v
 }
 
 func (v *view) add(e *entry, tools []tool.Tool) {
 	v.entries = append(v.entries, e)
 	v.names = append(v.names, e.Name)
-	v.tools = append(v.tools, tools...)
+	v.toolsOf[e] = tools
 	v.slots = append(v.slots, e.Slots...)
 	if e.Source != nil {
 		v.sources = append(v.sources, e.collect)
@@ -122,6 +119,9 @@ func (v *view) add(e *entry, tools []tool.Tool) {
 }
 
 func (e *entry) collect(ctx context.Context, scope window.Scope) (contributions []window.Contribution, err error) {
+	if !e.serves(scope.Agent) {
+		return nil, nil
+	}
 	err = e.call("source", func() (err error) {
 		contributions, err = e.Source(ctx, scope)
 		return err
@@ -131,7 +131,22 @@ func (e *entry) collect(ctx context.Context, scope window.Scope) (contributions 
 
 func (v *view) Names() []string { return slices.Clip(v.names) }
 
-func (v *view) Tools() []tool.Tool { return slices.Clip(v.tools) }
+func (v *view) Tools(agent string) (tools []tool.Tool) {
+	entries := v.entries.serving(agent)
+	for _, e := range entries {
+		tools = append(tools, v.toolsOf[e]...)
+	}
+	return append(tools, actionTools(entries)...)
+}
+
+// serves reports whether an agent's model gets what the plugin offers.
+func (p *Plugin) serves(agent string) bool {
+	return len(p.Agents) == 0 || slices.Contains(p.Agents, agent)
+}
+
+func (r roster) serving(agent string) roster {
+	return slices.DeleteFunc(slices.Clone(r), func(e *entry) bool { return !e.serves(agent) })
+}
 
 func (v *view) Slots() []state.Declaration { return slices.Clip(v.slots) }
 
@@ -140,7 +155,7 @@ func (v *view) Sources() []window.Source { return slices.Clip(v.sources) }
 func (v *view) System(ctx context.Context, scope window.Scope) (string, error) {
 	var texts []string
 	for _, e := range v.entries {
-		if e.System == nil {
+		if e.System == nil || !e.serves(scope.Agent) {
 			continue
 		}
 		err := e.call("system text", func() error {

@@ -34,6 +34,8 @@ type Call struct {
 	AgentID   string `json:"agent_id"`
 	SessionID string `json:"session_id"`
 	RunID     string `json:"run_id"`
+	// Agent names the one that made the call, if the agent has specialists: one of those, or else AgentID.
+	Agent string `json:"agent,omitzero"`
 	// Step counts from 0 through the session.
 	Step int `json:"step"`
 	// Meta is the session's, fixed at its creation.

@@ -16,6 +16,8 @@ type Source func(ctx context.Context, scope Scope) ([]Contribution, error)
 type Scope struct {
 	SessionID string
 	RunID     string
+	// Agent names the active one: the agent's id, or a specialist's name.
+	Agent string
 	// Step counts from 0 through the session.
 	Step int
 	// Summaries counts the session's summaries so far. Text that changes only

@@ -36,6 +36,7 @@ func (r *runner) decide(ctx context.Context, next readyCall) (runs bool) {
 	case r.useAnswer(ctx, call):
 	case t == nil:
 		r.refuse(call, r.view.tools.missing(call.Name))
+	case r.refuseTransfer(call):
 	default:
 		return r.authorize(ctx, call, next.newCall(), t)
 	}
@@ -80,7 +81,7 @@ func (r *runner) authorize(ctx context.Context, call *fold.Call, view *tool.Call
 		r.refuse(call, "The call was denied by policy.")
 	case t.Background && r.mayDetach() && call.Wait == nil && !call.Started:
 		r.detach(call)
-	case permission == tool.Confirm && !call.Approved && !slices.Contains(r.fold.Approved, call.Fingerprint()):
+	case permission == tool.Confirm && !call.Approved && !slices.Contains(r.fold.Approved, call.ApprovalKey()):
 		pending := tool.Pending{Kind: tool.WaitApproval}
 		if t.Preview != nil {
 			pending.Prompt, _ = safely.Get(r.engine.Logger, "a preview", func() (string, error) { return t.Preview(ctx, view), nil })
@@ -110,7 +111,7 @@ func (e *Engine) PolicyWith(config *Config, own tool.Policy) tool.Policy {
 
 // askParents is the policy that a child session inherits.
 func (r *runner) askParents(ctx context.Context, call *tool.Call) (tool.Permission, error) {
-	permission, err := r.host.AskParents(ctx, r.parent, call)
+	permission, err := r.host.AskParents(ctx, r.parent, r.fold.Created.Caller, call)
 	if err == r.engine.ErrClosed { //nolint:errorlint // a policy's error may wrap another agent's
 		r.cancelRun(err) // nobody has judged the call, so it is left for the next process
 	}
@@ -158,12 +159,12 @@ func (r *runner) callMaker(call *fold.Call) func() *tool.Call {
 	if d := call.Detached; d != nil {
 		run, step, before = d.Run, d.Step, d.State
 	}
-	meta, env := r.fold.Created.Meta, r.view.Env
+	meta, env, agent := r.fold.Created.Meta, r.view.Env, r.view.agent
 	shared, _ := before.SetMany(map[string]any{state.KeyConversationID: id.Session, state.KeyCallID: c.ID}) // strings encode
 	return func() *tool.Call {
 		view := &tool.Call{
 			ID: c.ID, Key: c.Key, Name: c.Name, Arguments: json.RawMessage(c.Arguments),
-			AgentID: id.Agent, SessionID: id.Session, RunID: run, Step: step,
+			AgentID: id.Agent, Agent: agent, SessionID: id.Session, RunID: run, Step: step,
 			Meta: maps.Clone(meta), Env: maps.Clone(env), State: shared,
 		}
 		if entry := c.Reentry; entry != nil {

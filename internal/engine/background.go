@@ -158,7 +158,7 @@ func (b *background) prepare(ctx context.Context, own *session) (release func(),
 	if own.view.setup = b.view.setup; b.view.plugins == nil {
 		own.view.setup, err = b.host.Prepare(ctx, b.state)
 	}
-	if own.view.update(b.engine, b.host); err == nil {
+	if own.updateView(b.host); err == nil {
 		err = cmp.Or(own.checkRequired(), own.updateToolbox())
 	}
 	return b.host.Hold(), own.view.laterIfUnresolved(err)

@@ -66,7 +66,7 @@ func CheckContributions(contributions []window.Contribution) error {
 
 func (b *builder) scope() window.Scope {
 	scope := window.Scope{
-		SessionID: b.id.Session, Step: b.fold.Steps, Summaries: b.fold.Summaries, Workspace: b.view.Workspace,
+		SessionID: b.id.Session, Step: b.fold.Steps, Summaries: b.fold.Summaries, Workspace: b.view.Workspace, Agent: cmp.Or(b.view.Specialist.Name, b.id.Agent),
 		Meta: maps.Clone(b.fold.Created.Meta), State: b.fold.State.Shown(),
 	}
 	if run := b.fold.Run; run != nil {

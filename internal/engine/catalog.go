@@ -53,15 +53,6 @@ func compileTools(tools []tool.Tool) (batch.Set, error) {
 // Has reports whether the agent has a tool of that name, plugins aside.
 func (c *Catalog) Has(name string) bool { return c.base[name] != nil }
 
-// CheckPluginTools reports tools that cannot be offered beside the agent's.
-func (c *Catalog) CheckPluginTools(tools []tool.Tool) error {
-	set, err := compileTools(tools)
-	if err != nil {
-		return err
-	}
-	return c.base.Clash(set)
-}
-
 // AcceptExternal checks the definitions of tools that the host runs, and returns their stored form.
 func (c *Catalog) AcceptExternal(definitions []model.Tool) ([]model.Tool, error) {
 	if len(definitions) == 0 {
@@ -102,13 +93,13 @@ func checkExternal(t model.Tool) error {
 
 // CheckArguments reports arguments that do not suit the agent's tool of that name, if every session would have that tool.
 func (c *Catalog) CheckArguments(name string, arguments []byte) error {
-	if t := c.base[name]; t != nil && !c.engine.mayAddTools() {
+	if t := c.base[name]; t != nil && !c.engine.mayAddTools() && len(c.engine.Config().Specialists) == 0 {
 		return t.Schema.Validate(arguments)
 	}
 	return nil
 }
 
-// CheckSubset reports a name that is neither the agent's tool nor a plugin's.
+// CheckSubset reports a name that is no tool of the agent, a specialist or a plugin.
 func (c *Catalog) CheckSubset(ctx context.Context, names []string) error {
 	e := c.engine
 	unknown := slices.DeleteFunc(slices.Clone(names), c.Has)
@@ -120,9 +111,18 @@ func (c *Catalog) CheckSubset(ctx context.Context, names []string) error {
 	}
 	view := e.Plugins.Acquire()
 	defer view.Release()
+	var known []string
+	for _, member := range e.Config().members() {
+		theirs := member.Catalog.plugins.of(view, cmp.Or(member.Specialist.Name, e.AgentID))
+		for _, name := range append(member.Catalog.base.Names(), theirs.Names()...) {
+			if !slices.Contains(known, name) {
+				known = append(known, name)
+			}
+		}
+	}
 	for _, name := range unknown {
-		if theirs := c.plugins.of(view); theirs[name] == nil {
-			return fmt.Errorf("the agent has no tool %q: it has %s", name, strings.Join(append(c.base.Names(), theirs.Names()...), ", "))
+		if !slices.Contains(known, name) {
+			return fmt.Errorf("the agent has no tool %q: it has %s", name, strings.Join(known, ", "))
 		}
 	}
 	return nil
@@ -133,19 +133,21 @@ func (e *Engine) mayAddTools() bool { return e.SetupSession != nil || e.Config()
 
 // pluginTools holds the compiled tools of a view, the last that was asked for.
 type pluginTools struct {
-	mu   sync.Mutex
-	view pluginhost.View
-	set  batch.Set
+	mu      sync.Mutex
+	view    pluginhost.View
+	byAgent map[string]batch.Set
 }
 
-func (c *pluginTools) of(view pluginhost.View) batch.Set {
+func (c *pluginTools) of(view pluginhost.View, agent string) batch.Set {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.view != view {
-		c.view = view
-		c.set, _ = batch.NewSet(view.Tools()) // CheckPluginTools has passed them
+		c.view, c.byAgent = view, map[string]batch.Set{}
 	}
-	return c.set
+	if c.byAgent[agent] == nil {
+		c.byAgent[agent], _ = batch.NewSet(view.Tools(agent)) // CheckPluginTools has passed them
+	}
+	return c.byAgent[agent]
 }
 
 // history is what the read-back tools search.

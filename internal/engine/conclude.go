@@ -57,6 +57,9 @@ func (r *run) conclude(ctx context.Context) error {
 	if run.Steps >= limits.Steps {
 		return Errorf(codeStepLimit, "the run reached its limit of %d steps", limits.Steps)
 	}
+	if run.Transfers-maxRefusedTransfers >= limits.Handoffs {
+		return Errorf(codeHandoffLimit, "the run reached its limit of %d hand-offs, and the model went on trying", limits.Handoffs)
+	}
 	if used := run.Usage.Add(run.CompactionUsage); limits.Tokens > 0 && used.InputTokens+used.OutputTokens >= limits.Tokens {
 		return Errorf(codeTokenLimit, "the run reached its limit of %d tokens", limits.Tokens)
 	}

@@ -3,6 +3,8 @@ package engine
 import (
 	"context"
 	"encoding/json"
+	"errors"
+	"fmt"
 
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/state"
@@ -33,16 +35,31 @@ type Config struct {
 	Limits          Limits
 	Resolve         func(ctx context.Context, meta map[string]string) (*Profile, error)
 
+	Handoffs []Handoff
+	// Specialists is set in the first agent's configuration, and Specialist in each of those.
+	Specialists []*Config
+	Specialist  Specialist
+
 	// ErrTimeLimit is the cause with which a run is cancelled after Limits.RunTimeout.
 	ErrTimeLimit error
 	// Catalog is set by [Engine.Compile].
 	Catalog *Catalog
+	// transfers gives, by a tool's name, the agent that it hands off to.
+	transfers map[string]string
 }
 
-// Compile gives a configuration its catalog. The error is about the tools.
-func (e *Engine) Compile(config Config) (_ *Config, err error) {
-	config.Catalog, err = newCatalog(e, config.Tools)
-	return &config, err
+// Compile gives a configuration, and each of its specialists, a catalog. The error is about the tools and the hand-offs.
+func (e *Engine) Compile(config Config) (*Config, error) {
+	team := e.Team(&config)
+	first, problems := e.compileMember(config, team)
+	first.Specialists = nil
+	for _, member := range config.Specialists {
+		compiled, err := e.compileMember(*member, team)
+		if first.Specialists = append(first.Specialists, compiled); err != nil {
+			problems = errors.Join(problems, fmt.Errorf("specialist %q: %w", member.Specialist.Name, err))
+		}
+	}
+	return first, problems
 }
 
 // Config returns the latest configuration. A step uses its view's instead.

@@ -53,7 +53,7 @@ type Limits struct {
 	RunTimeout, ToolTimeout, WaitTimeout                    time.Duration
 	ParallelCalls, QueuedPrompts, ResultBytes, IdleSessions int
 	OutageWait, HandOffWait                                 time.Duration
-	Workers                                                 int
+	Workers, Handoffs                                       int
 }
 
 // Engine is what all of an agent's sessions share.
@@ -100,8 +100,8 @@ type Host interface {
 	Hold() (release func())
 	// Model returns the session's own model, or else the agent's, which may be nil.
 	Model(agents model.Model) model.Model
-	// AskParents returns the strictest answer that the session's ancestors give about a call.
-	AskParents(ctx context.Context, parent journal.ID, call *tool.Call) (tool.Permission, error)
+	// AskParents returns the strictest answer that the session's ancestors give about a call. Caller is as in [event.Created].
+	AskParents(ctx context.Context, parent journal.ID, caller string, call *tool.Call) (tool.Permission, error)
 	Publisher
 }
 

@@ -34,6 +34,8 @@ const (
 	codeCompaction    = "compaction_failed"
 	codeToolFailed    = "tool_failed"
 	codeToolMissing   = "tool_missing"
+	codeAgentMissing  = "agent_missing"
+	codeHandoffLimit  = "handoff_limit"
 )
 
 // ErrNoModel is the error of a session that has no model to ask.
@@ -93,7 +95,7 @@ func conclusion(outcome *event.Outcome, cause error) *event.Outcome {
 	switch outcome.Message = clip.Clean(cause.Error()); outcome.Code {
 	case CodeCancelled:
 		outcome.Reason = "cancelled"
-	case codeStepLimit, codeTokenLimit, codeTimeLimit, codeOutputLimit:
+	case codeStepLimit, codeTokenLimit, codeTimeLimit, codeOutputLimit, codeHandoffLimit:
 		outcome.Reason = "limit_reached"
 	case codeGuard, codeBlocked:
 		outcome.Reason = "stopped_by_guard"

@@ -22,16 +22,17 @@ const tenantKey = "tenant"
 
 // Resolution is what the application's resolver gave. Fields without a comment are those of heddle.Profile.
 type Resolution struct {
-	Model          model.Model
-	Env            map[string]string
-	Instruction    string
-	Tools          []tool.Tool
-	WithoutTools   []string
-	Plugins        []plugin.Plugin
-	WithoutPlugins []string
-	PoolKey        string
-	PoolIdle       time.Duration
-	Limits         Limits
+	Model           model.Model
+	Env             map[string]string
+	Instruction     string
+	Tools           []tool.Tool
+	SpecialistTools map[string][]tool.Tool
+	WithoutTools    []string
+	Plugins         []plugin.Plugin
+	WithoutPlugins  []string
+	PoolKey         string
+	PoolIdle        time.Duration
+	Limits          Limits
 	// ErrTimeLimit is the cause with which a run is cancelled after Limits.RunTimeout.
 	ErrTimeLimit error
 }
@@ -45,7 +46,8 @@ type Profile struct {
 	// Layer has the profile's plugins, once the host has started them. It is nil if the agent's are all.
 	Layer *Layer
 
-	compiled batch.Set
+	// compiled has the tools by specialist. The empty name has those of all other agents.
+	compiled map[string]batch.Set
 	// account tells the key of this profile's model from those of others.
 	account string
 }
@@ -74,8 +76,25 @@ func NewProfile(r Resolution, meta map[string]string) (_ *Profile, err error) {
 			return nil, fmt.Errorf(`WithoutTools has %q, but a "*" can only end a name`, name)
 		}
 	}
-	p.compiled, err = compileTools(r.Tools)
+	p.compiled = map[string]batch.Set{}
+	for name, tools := range r.SpecialistTools {
+		if p.compiled[name], err = compileTools(tools); err != nil {
+			return nil, fmt.Errorf("specialist %q: %w", name, err)
+		}
+	}
+	p.compiled[""], err = compileTools(r.Tools)
 	return p, err
+}
+
+// ToolsUnder returns the tools that the profile adds for a specialist or, with the empty name, for the first agent.
+func (p *Profile) ToolsUnder(specialist string) batch.Set {
+	if p == nil {
+		return nil
+	}
+	if own, found := p.compiled[specialist]; found {
+		return own
+	}
+	return p.compiled[""]
 }
 
 // overlay returns base with the limits of a run that l sets.
@@ -84,6 +103,7 @@ func (l Limits) overlay(base Limits) Limits {
 	base.RunTimeout, base.ToolTimeout = cmp.Or(l.RunTimeout, base.RunTimeout), cmp.Or(l.ToolTimeout, base.ToolTimeout)
 	base.WaitTimeout, base.OutageWait = cmp.Or(l.WaitTimeout, base.WaitTimeout), cmp.Or(l.OutageWait, base.OutageWait)
 	base.ParallelCalls, base.ResultBytes = cmp.Or(l.ParallelCalls, base.ParallelCalls), cmp.Or(l.ResultBytes, base.ResultBytes)
+	base.Handoffs = cmp.Or(l.Handoffs, base.Handoffs)
 	return base
 }
 
@@ -131,17 +151,17 @@ func (p *Profile) atAccount(name string) string {
 	return fmt.Sprintf("%q %q %s", p.account, p.PoolKey, name)
 }
 
-// tools returns a session's tools, given its agent's catalog, its setup and a view of its plugins.
-func (p *Profile) tools(setup *Setup, plugins pluginhost.View) batch.Set {
+// tools returns a session's tools, given its setup, a view of its plugins and the name of its active agent.
+func (p *Profile) tools(setup *Setup, plugins pluginhost.View, agent string) batch.Set {
 	cache := &setup.Config.Catalog.plugins
 	if p != nil && p.Layer != nil {
 		cache = &p.Layer.tools
 	}
 	all := batch.Set{}
-	maps.Copy(all, cache.of(plugins))
+	maps.Copy(all, cache.of(plugins, agent))
 	maps.Copy(all, setup.compiled)
 	if p != nil {
-		maps.Copy(all, p.compiled)
+		maps.Copy(all, p.ToolsUnder(setup.Config.Specialist.Name))
 		maps.DeleteFunc(all, func(name string, _ *batch.Tool) bool { return p.Withholds(name) })
 	}
 	return all

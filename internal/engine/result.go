@@ -163,6 +163,7 @@ func note(ended *event.CallEnded, text string) {
 
 func (r *runner) addResult(call *fold.Call, ended *event.CallEnded) {
 	ended.Call, ended.Result.CallID, ended.Result.Name = call.Index, call.ID, call.Name
+	ended.Transfer = r.transferOf(call)
 	for _, wait := range (fold.Batch{call}).Waits() {
 		r.withdraw(wait)
 	}

@@ -93,12 +93,18 @@ func (r *run) step(ctx context.Context) error {
 	}
 	current := r.fold.Run
 	hadAnswered := current.Batch == nil && current.Verdict != ""
-	r.view.update(r.engine, r.host)
+	if current.Batch == nil {
+		r.takeHandoffs()
+	}
+	r.updateView(r.host)
 	if err := r.checkRequired(); err != nil {
 		return err
 	}
 	if r.view.setup.Config != r.view.Config { // the agent was reloaded
 		return r.prepare(ctx)
+	}
+	if r.view.isMissing && current.Batch == nil {
+		return r.leaveMissingAgent()
 	}
 	if err := r.intake.takeAll(ctx); err != nil || hadAnswered {
 		return err // only an accepted prompt takes an answered run further, so conclude again
@@ -163,7 +169,7 @@ func (r *run) awaitPlugins(ctx context.Context) error {
 
 // open records the start of a run that is new or is retried.
 func (r *run) open(id string) {
-	r.view.update(r.engine, r.host)
+	r.updateView(r.host)
 	retries := r.inbox.take(func(e event.Entry) bool { return e.Retry && e.Run == id })
 	switch {
 	case r.fold.Run != nil:
@@ -186,7 +192,7 @@ func (r *run) open(id string) {
 // prepare runs the application's hooks, and reads the input that came meanwhile.
 func (r *run) prepare(ctx context.Context) (err error) {
 	r.view.setup, err = r.host.Prepare(ctx, r.state)
-	r.view.update(r.engine, r.host)
+	r.updateView(r.host)
 	r.journal.readNewInput(ctx)
 	if begun := r.fold.Run; begun != nil && begun.Batch != nil {
 		err = r.view.laterIfUnresolved(err)

@@ -125,6 +125,9 @@ func (r *runner) start(ctx context.Context, call readyCall, finished chan<- fini
 		Run: t.Run, Middleware: r.view.ToolMiddleware, NewCall: call.newCall, Slots: r.slots(), Idempotent: t.Idempotent,
 		Timeout: cmp.Or(t.Timeout, r.view.Limits.ToolTimeout), Logger: r.engine.Logger,
 	}
+	if r.view.agent != "" {
+		ctx = context.WithValue(ctx, callerKey{r.id}, r.view.agent)
+	}
 	if t.Durable {
 		steps = newStepper(ctx, r, call.Call, job.Timeout)
 		ctx, job.Run, job.Timeout = steps.ctx, steps.handler(t.Run), 0
@@ -221,5 +224,6 @@ func (r *runner) merge() {
 		merged.Changes, merged.Conflicts, merged.Failures = outcome.Changes, outcome.Conflicts, outcome.Failures
 	}
 	r.journal.add(event.Event{Merged: merged})
+	r.followTransfer(calls)
 	r.failures, *r.resources = nil, nil
 }

@@ -42,6 +42,9 @@ type Setup struct {
 	compiled batch.Set
 	log      *slog.Logger
 	closed   sync.Once
+	// derived holds the setups that [Setup.Under] has made, and first is what one of those was made from.
+	derived sync.Map
+	first   *Setup
 }
 
 // SetUp returns the configuration of a session that was created with the given

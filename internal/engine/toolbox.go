@@ -40,6 +40,10 @@ type toolboxKey struct {
 
 // updateToolbox brings the view's tools up to date with its plugins and the fold.
 func (s *session) updateToolbox() error {
+	if s.view.isMissing { // its calls must not run with another agent's tools
+		s.view.tools = &toolbox{}
+		return nil
+	}
 	key := toolboxKey{plugins: s.view.plugins, setup: s.view.setup, profile: s.view.profile, revealed: len(s.fold.Revealed), epoch: s.fold.Epoch()}
 	external := s.fold.Created.External
 	if run := s.fold.Run; run != nil && len(run.Tools) > 0 {
@@ -55,7 +59,7 @@ func (s *session) updateToolbox() error {
 		return nil
 	}
 	box := &toolbox{key: key, callable: batch.Set{}, hidden: batch.Set{}}
-	for name, t := range key.profile.tools(s.view.setup, key.plugins) {
+	for name, t := range key.profile.tools(s.view.setup, key.plugins, cmp.Or(s.view.agent, s.engine.AgentID)) {
 		_, revealed := s.fold.Revealed[name]
 		switch subset := s.fold.Created.Tools; {
 		case subset != nil && !slices.Contains(subset, name):

@@ -36,7 +36,12 @@ type session struct {
 // view is the configuration that one step sees, whatever changes meanwhile.
 type view struct {
 	*Version
-	// Instruction, Env and Limits hide the version's, which they are but for the profile.
+	// Config is that of the active agent, and hides the version's, which is the first agent's.
+	*Config
+	// agent is the name that events and calls give the active one, and isMissing reports that the configuration lacks it.
+	agent     string
+	isMissing bool
+	// Instruction, Env and Limits hide the version's, which they are but for the profile and the specialist.
 	Instruction string
 	Env         map[string]string
 	Limits      Limits
@@ -51,8 +56,9 @@ type view struct {
 	tools *toolbox
 }
 
-// update takes the latest configuration. The view holds its plugins until release.
-func (v *view) update(e *Engine, host Host) {
+// updateView takes the latest configuration of the active agent. The view holds its plugins until release.
+func (s *session) updateView(host Host) {
+	v, e := s.view, s.engine
 	v.profile = host.Profile()
 	for {
 		v.release()
@@ -61,12 +67,33 @@ func (v *view) update(e *Engine, host Host) {
 			break
 		}
 	}
-	v.Instruction, v.model = v.Version.Instruction, cmp.Or(v.Models[v.namedModel], v.Model)
+	v.choose(s.specialist())
+	v.agent, s.journal.first = e.Speaker(v.Version.Config, s.specialist()), e.Speaker(v.Version.Config, "")
+	v.Instruction, v.model = v.Version.Instruction, v.Model
+	if !v.Specialist.HasModel {
+		v.model = cmp.Or(v.Models[v.namedModel], v.model)
+	}
 	if p := v.profile; p != nil {
 		v.Instruction, v.model = cmp.Or(p.Instruction, v.Instruction), cmp.Or(p.Model, v.model)
 	}
+	if v.Specialist.Name != "" {
+		v.Instruction = v.Specialist.Instruction
+	}
 	v.Env, v.Limits = v.profile.EnvOver(v.Version.Env), v.profile.limitsOver(v.Version.Limits)
-	v.model = host.Model(v.model)
+	if !v.Specialist.HasModel || v.profile.hasModel() {
+		v.model = host.Model(v.model)
+	}
+}
+
+// choose takes the configuration and the setup of a specialist or, in place of one that is missing, those of the first agent.
+func (v *view) choose(specialist string) {
+	own := v.Version.member(specialist)
+	v.Config, v.isMissing = cmp.Or(own, v.Version.Config), own == nil
+	if v.setup != nil {
+		// A setup from before a reload may lack the specialist. It is then outdated, and a run makes another.
+		under := v.setup.Under(v.Specialist.Name)
+		v.setup, v.isMissing = cmp.Or(under, v.setup.Under("")), v.isMissing || under == nil
+	}
 }
 
 // isUnresolved reports whether the resolver has failed, so that the session's own plugins may be missing.

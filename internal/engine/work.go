@@ -78,7 +78,7 @@ func newLoop(ctx context.Context, e *Engine, job Job, state *State, inbox *mailb
 		engine: e, id: inbox.id, fold: state.Fold, view: &state.view, inbox: inbox, turn: newTurn(),
 		journal: &writer{
 			lease: job.Lease, fold: state.Fold, inbox: inbox, publisher: job.Host, checkpoint: &state.checkpoint, closing: e.Lifetime.Closing(),
-			outbox: e.Outbox, offered: &e.offered, indexes: e.Indexes(),
+			outbox: e.Outbox, offered: &e.offered, indexes: e.Indexes(), first: e.Speaker(e.Config(), ""),
 		},
 	}
 	s.background = newBackground(ctx, s, job.Host, state)
@@ -144,6 +144,9 @@ func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again ti
 			again = time.Now().Add(handoverTime) // in case the process that queued it has gone
 		case l.mustRewind(next):
 			l.journal.add(event.Event{Rewound: next.Rewind})
+			err = l.journal.commit(ctx)
+		case status.Phase == journal.Idle && l.inbox.Has(isHandoff):
+			l.takeHandoffs()
 			err = l.journal.commit(ctx)
 		case status.Phase == journal.Idle && next.StartsRun():
 			again, err = l.runIfDue(ctx, status, next.Run)
@@ -221,7 +224,7 @@ func (l *loop) compactIdle(ctx context.Context) error {
 	}
 	var err error
 	l.view.setup, err = l.host.Prepare(ctx, l.state)
-	l.view.update(l.engine, l.host)
+	l.updateView(l.host)
 	defer l.view.release()
 	before := l.fold.CompactionUsage
 	if err = cmp.Or(err, l.checkRequired()); err == nil {

@@ -29,6 +29,8 @@ type writer struct {
 	closing    <-chan struct{}
 	// indexes reports whether a commit can have items.
 	indexes bool
+	// first is the name that events give the first agent.
+	first string
 
 	// events and their records are folded, and not yet committed.
 	events  []*event.Event
@@ -52,7 +54,7 @@ func (w *writer) add(e event.Event) {
 
 // addFor is add for an event of a call, which may be in the background.
 func (w *writer) addFor(call *fold.Call, e event.Event) {
-	e.Background = call.Handle()
+	e.Background, e.Agent = call.Handle(), cmp.Or(call.Specialist, w.first)
 	w.add(e)
 }
 
@@ -73,7 +75,9 @@ func (w *writer) encode(e *event.Event) (record journal.Record, ok bool) {
 	}
 	e.Seq, e.At = w.fold.Seq+1, event.Now()
 	if w.fold.Run != nil && e.Background == "" {
-		e.Run = w.fold.Run.ID
+		if e.Run = w.fold.Run.ID; e.Input == nil && e.HandedOff == nil {
+			e.Agent = cmp.Or(w.fold.Specialist, w.first)
+		}
 	}
 	e.Omitted = w.fold.Omissions(e)
 	record, err := e.Encode()

@@ -154,6 +154,6 @@ func (h *host) Model(agents model.Model) model.Model {
 	return h.sessions.cache.modelOf(h.entry, identity{}, agents)
 }
 
-func (h *host) AskParents(ctx context.Context, parent journal.ID, call *tool.Call) (tool.Permission, error) {
-	return h.sessions.askParent(ctx, parent, call, maxAncestors)
+func (h *host) AskParents(ctx context.Context, parent journal.ID, caller string, call *tool.Call) (tool.Permission, error) {
+	return h.sessions.askParent(ctx, parent, caller, call, maxAncestors)
 }

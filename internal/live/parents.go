@@ -80,8 +80,9 @@ func (s *Sessions) ParentHead(ctx context.Context, id journal.ID) (parent journa
 	return parent, engine.Errorf(engine.CodeInvalid, "a session can have at most %d ancestors", maxAncestors)
 }
 
-// askParent judges a child's call as if the parent session had made it, and so on upwards.
-func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call, depth int) (tool.Permission, error) {
+// askParent judges a child's call as if the parent session had made it, and so on upwards. The
+// rules are those of the parent's agent named caller or, if that is empty, of its active one.
+func (s *Sessions) askParent(ctx context.Context, id journal.ID, caller string, call *tool.Call, depth int) (tool.Permission, error) {
 	if id == (journal.ID{}) {
 		return tool.Allow, nil
 	}
@@ -102,6 +103,7 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call
 	if err == nil {
 		err = parent.Inspect(ctx, head, func(f *fold.Session) {
 			created, own.RunID, own.Step, own.Meta = f.Created, head.Run, f.Steps-1, maps.Clone(f.Created.Meta)
+			caller = cmp.Or(caller, f.Specialist, id.Agent)
 			own.State, _ = f.State.SetMany(map[string]any{state.KeyConversationID: id.Session, state.KeyCallID: call.ID}) // strings encode
 		})
 	}
@@ -116,26 +118,35 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call
 		return tool.Deny, fmt.Errorf("the parent's SetupSession: %w", err)
 	}
 	defer done()
+	specialist := caller
+	if caller == id.Agent {
+		specialist = ""
+	}
+	own.Agent = parent.engine.Speaker(setup.Config, specialist)
+	if setup = setup.Under(specialist); setup == nil {
+		return tool.Deny, fmt.Errorf("the parent no longer has the agent %q", caller)
+	}
 	profile, resolved, err := parent.resolve(ctx, id.Session, created.Meta)
 	if err != nil {
 		return tool.Deny, fmt.Errorf("the parent's %w", err)
 	}
 	defer resolved()
 	tools := setup.Tools
-	if own.Env = maps.Clone(profile.EnvOver(parent.engine.Settings.Latest().Env)); profile != nil {
-		tools = slices.Concat(profile.Tools, tools)
+	if added := profile.ToolsUnder(specialist)[call.Name]; added != nil {
+		tools = []tool.Tool{added.Tool}
 	}
+	own.Env = maps.Clone(profile.EnvOver(parent.engine.Settings.Latest().Env))
 	withheld := profile.Withholds(call.Name)
 	if profile != nil && profile.Layer != nil {
 		offers := func(v pluginhost.View) bool {
-			return slices.ContainsFunc(v.Tools(), func(t tool.Tool) bool { return t.Name == call.Name })
+			return slices.ContainsFunc(v.Tools(caller), func(t tool.Tool) bool { return t.Name == call.Name })
 		}
 		layered := profile.Layer.Acquire()
 		defer layered.Release()
 		withheld, plugins = withheld || offers(plugins) && !offers(layered), layered
 	}
 	var ofTool tool.Policy
-	tools = slices.Concat(tools, plugins.Tools())
+	tools = slices.Concat(tools, plugins.Tools(caller))
 	switch i := slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == call.Name }); {
 	case i < 0 && !withheld && !setup.Config.Catalog.Has(call.Name): // only the child has such a tool
 	case i < 0 || withheld || created.Tools != nil && !slices.Contains(created.Tools, call.Name):
@@ -144,7 +155,7 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, call *tool.Call
 		ofTool = tools[i].Policy
 	}
 	return tool.Strictest(parent.engine.PolicyWith(setup.Config, ofTool), func(ctx context.Context, call *tool.Call) (tool.Permission, error) {
-		return parent.askParent(ctx, head.Parent, call, depth-1)
+		return parent.askParent(ctx, head.Parent, created.Caller, call, depth-1)
 	})(plugins.Bind(ctx), own)
 }
 

@@ -38,9 +38,10 @@ type Agent struct {
 	// ScreenPayload returns the payload of an action as plugin.BeforeStore leaves it.
 	ScreenPayload func(ctx context.Context, payload json.RawMessage) (json.RawMessage, error)
 
-	// CheckTools may refuse a change, given all plugins' tools as they would be.
+	// CheckTools may refuse a change, given the plugins' tools as they would be for an agent that
+	// a plugin names or, with the empty name, for all others.
 	// It runs under the registry's lock and must not call the registry.
-	CheckTools func([]tool.Tool) error
+	CheckTools func(agent string, tools []tool.Tool) error
 	// OnChange is told when Register or Unregister changes the view. It runs under
 	// the lock that Acquire takes, so nobody gets the new view before it has
 	// returned, and it must not call the registry.
@@ -81,8 +82,8 @@ type Control interface {
 // it returns are shared: append to them freely, but change no element.
 type View interface {
 	Names() []string
-	// Tools ends with plugin_read and plugin_call, if a plugin has actions for the model.
-	Tools() []tool.Tool
+	// Tools returns those for an agent. They end with plugin_read and plugin_call, if a plugin has actions for its model.
+	Tools(agent string) []tool.Tool
 	Slots() []state.Declaration
 	Sources() []window.Source
 	// System returns the plugins' system texts, with a blank line between them.
@@ -123,7 +124,7 @@ type Change[P any] struct {
 	Add    []P
 	Remove []string
 	// CheckTools and Commit stand in for the agent's CheckTools and OnChange, under the same rules.
-	CheckTools func([]tool.Tool) error
+	CheckTools func(agent string, tools []tool.Tool) error
 	Commit     func()
 }
 

@@ -28,6 +28,7 @@ func (s *Screen) Entry(e event.Entry) event.Entry {
 	})
 	e.Answer = edited(e.Answer, func(a *event.Answer) { a.Answer = s.Answer(a.Answer) })
 	e.Pushed = edited(e.Pushed, s.pushed)
+	e.Handoff = edited(e.Handoff, func(h *event.Handoff) { h.Reason = s.Text(plugin.ContentContext, h.Reason) })
 	return e
 }
 
@@ -58,6 +59,7 @@ func (s *Screen) Event(e event.Event) event.Event {
 		d.Key, d.Reason = s.Fixed(d.Key), s.Text(plugin.ContentAnswer, d.Reason) // which may quote a late answer
 	})
 	e.Rewound = edited(e.Rewound, s.rewound)
+	e.HandedOff = edited(e.HandedOff, func(h *event.HandedOff) { h.Reason = s.Text(plugin.ContentContext, h.Reason) })
 	e.Input = edited(e.Input, s.input)
 	e.Parked, e.Ended = edited(e.Parked, s.outcome), edited(e.Ended, s.outcome)
 	e.Postponed = edited(e.Postponed, func(p *event.Postponed) {

@@ -59,6 +59,8 @@ type CallEnded struct {
 	Tripped bool `json:"tripped,omitzero"`
 	// Revealed lists the deferred tools that the call found.
 	Revealed []string `json:"revealed,omitempty"`
+	// Transfer names the agent that the call asked to hand off to. It has succeeded unless the result is an error.
+	Transfer string `json:"transfer,omitzero"`
 	// Detached is the handle under which the call goes on in the background. The result only says so.
 	Detached string `json:"detached,omitzero"`
 }

@@ -31,7 +31,7 @@ func (e *Event) marshal() ([]byte, error) {
 func Decode(record journal.Record) (*Event, error) {
 	e := &Event{Seq: record.Seq}
 	err := jsonx.Unmarshal(record.Data, e)
-	if err != nil || e.MinFormat() > Format || *e == (Event{Seq: e.Seq, At: e.At, Run: e.Run, Background: e.Background, Format: e.Format, Omitted: e.Omitted}) {
+	if err != nil || e.MinFormat() > Format || *e == (Event{Seq: e.Seq, At: e.At, Run: e.Run, Background: e.Background, Agent: e.Agent, Format: e.Format, Omitted: e.Omitted}) {
 		err = cmp.Or(checkNewer[Event](record.Data), err)
 	}
 	switch {

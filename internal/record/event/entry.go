@@ -41,6 +41,8 @@ type Entry struct {
 	Cancel string `json:"cancel,omitzero"`
 	// Rewind may stand beside Prompt, and then comes first.
 	Rewind *Rewound `json:"rewind,omitzero"`
+	// Handoff waits until no batch is open.
+	Handoff *Handoff `json:"handoff,omitzero"`
 	// Refused, beside Answer, says why the sender has refused that, so that the journal notes it.
 	Refused string `json:"refused,omitzero"`
 }
@@ -92,15 +94,17 @@ func (e Entry) IsAside() bool {
 	return e.Signal != nil || e.Claim != nil || e.Cancel != "" || (e.Answer != nil || e.Rewind != nil) && e.Run == ""
 }
 
-// ChangesHistory reports whether the entry will change what the model sees of the history.
-func (e Entry) ChangesHistory() bool { return e.StartsRun() || e.Compact || e.Rewind != nil }
+// ChangesHistory reports whether the entry will change anything that a rewind restores.
+func (e Entry) ChangesHistory() bool {
+	return e.StartsRun() || e.Compact || e.Rewind != nil || e.Handoff != nil
+}
 
 // RejectsWaits reports whether the entry is a prompt that rejects the open waits.
 func (e Entry) RejectsWaits() bool { return e.Prompt != nil && e.Prompt.RejectWaits }
 
 // IsPassive reports whether the entry leaves a waiting run waiting, with nothing to record.
 func (e Entry) IsPassive(waiting string) bool {
-	return e.Prompt != nil || e.Compact || e.Stop && e.Run != waiting
+	return e.Prompt != nil || e.Compact || e.Handoff != nil || e.Stop && e.Run != waiting
 }
 
 // DecodeEntry returns an entry, or [ErrNewer]. One that is damaged comes back

@@ -24,6 +24,8 @@ type Event struct {
 	Run string    `json:"run,omitzero"`
 	// Background is the handle of the background call that the event is about. Such an event has no Run.
 	Background string `json:"background,omitzero"`
+	// Agent names the one that was at work, if the session's agent has specialists.
+	Agent string `json:"agent,omitzero"`
 	// Format is set on an event that readers of an older format would get wrong.
 	Format int `json:"format,omitzero"`
 	// Omitted is set on a start, wait or end that leaves out what earlier events hold.
@@ -33,6 +35,8 @@ type Event struct {
 	Action  *Action  `json:"action,omitzero"`
 	Pushed  *Pushed  `json:"pushed,omitzero"`
 	Rewound *Rewound `json:"rewound,omitzero"`
+
+	HandedOff *HandedOff `json:"handed_off,omitzero"`
 
 	RunStarted *RunStarted `json:"run_started,omitzero"`
 	Input      *Input      `json:"input,omitzero"`
@@ -89,6 +93,8 @@ type Created struct {
 	CacheKey string       `json:"cache_key"`
 	Config   Config       `json:"config"`
 	Forked   Forked       `json:"forked,omitzero"`
+	// Caller names the agent, among those of the parent session, whose call made this one.
+	Caller string `json:"caller,omitzero"`
 }
 
 // Config says which of an agent's configurations a session has seen. It holds no env value.

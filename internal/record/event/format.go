@@ -38,6 +38,8 @@ func (e *Event) MinFormat() int {
 		e.Called != nil, e.StepStarted != nil, e.StepEnded != nil, e.CallPaused != nil, e.Signaled != nil, e.Claimed != nil, e.Lapsed != nil,
 		e.Rewound != nil, e.Background != "", e.CallEnded != nil && e.CallEnded.Detached != "", e.CallWaiting != nil && e.CallWaiting.Step != "":
 		return max(e.Format, 2)
+	case e.HandedOff != nil, e.CallEnded != nil && e.CallEnded.Transfer != "":
+		return max(e.Format, 2)
 	case e.Input != nil:
 		return max(e.Format, FormatOf(e.Input.Tools))
 	default:

@@ -23,10 +23,11 @@ type Rewound struct {
 	Window RestoredWindow `json:"window"`
 	State  state.State    `json:"state"`
 	// These are as in the fold.
-	Lasting  []string       `json:"lasting,omitempty"`
-	Revealed map[string]int `json:"revealed,omitempty"`
-	Approved []string       `json:"approved,omitempty"`
-	Prompted int            `json:"prompted,omitzero"`
+	Lasting    []string       `json:"lasting,omitempty"`
+	Revealed   map[string]int `json:"revealed,omitempty"`
+	Approved   []string       `json:"approved,omitempty"`
+	Prompted   int            `json:"prompted,omitzero"`
+	Specialist string         `json:"specialist,omitzero"`
 
 	// Effects lists the latest calls that ran on other branches. Others counts earlier ones.
 	Effects []Effect `json:"effects,omitempty"`

@@ -114,7 +114,7 @@ func (s *Session) backgroundStatus(idle bool) (count int, at time.Time) {
 func (s *Session) detach(call *Call, e *event.Event) {
 	s.Detachments++
 	s.Background = append(s.Background, &Call{
-		Index: call.Index, ID: call.ID, Name: call.Name, Key: call.Key, Arguments: call.Arguments,
+		Index: call.Index, ID: call.ID, Name: call.Name, Key: call.Key, Arguments: call.Arguments, Specialist: call.Specialist,
 		Detached: &Detached{Handle: e.CallEnded.Detached, At: e.At, Run: s.Run.ID, Step: s.Steps - 1, State: s.State, AppVersion: s.Run.AppVersion},
 	})
 }

@@ -14,13 +14,13 @@ import (
 // Batch is the calls of one reply, in call order.
 type Batch []*Call
 
-func newBatch(message *model.Message, reply *event.Reply) Batch {
+func newBatch(message *model.Message, reply *event.Reply, specialist string) Batch {
 	var batch Batch
 	for call := range message.Calls() {
 		index := len(batch)
 		batch = append(batch, &Call{
 			Index: index, ID: call.ID, Name: call.Name, Key: reply.Key + "-" + strconv.Itoa(index),
-			Arguments: call.Arguments, Problem: reply.Problems[index],
+			Arguments: call.Arguments, Problem: reply.Problems[index], Specialist: specialist,
 		})
 	}
 	return batch
@@ -143,6 +143,9 @@ func (s *Session) merge(merged *event.Merged) (err error) {
 		s.addMessage(Entry{Message: run.Batch.Results()})
 	} else if len(merged.Cuts) > 0 {
 		return errUnexpectedEvent
+	}
+	if slices.ContainsFunc(run.Batch, (*Call).triesTransfer) {
+		run.Transfers++
 	}
 	run.Batch = nil
 	for _, key := range merged.Conflicts {

@@ -17,6 +17,8 @@ type Call struct {
 	// Arguments are the model's, or those of the approver if Edited.
 	Arguments string
 	Edited    bool
+	// Specialist names the agent that made the call, unless that is the first.
+	Specialist string `json:",omitzero"`
 	// Problem says why the call cannot run.
 	Problem string
 
@@ -222,7 +224,7 @@ func (s *Session) answer(call *Call, answered *event.Answered) error {
 		call.Arguments, call.Edited = string(answer.Arguments), true
 	}
 	if answer.Decision == tool.ApproveAlways {
-		s.Approved = append(s.Approved, call.Fingerprint())
+		s.Approved = append(s.Approved, call.ApprovalKey())
 	}
 	return nil
 }

@@ -42,7 +42,7 @@ func (s *Session) CanRetry(run string) bool { return s.Failed != nil && s.Failed
 // reopen makes the failed run the current one again, with its history, state and totals.
 func (s *Session) reopen(e *event.Reopened) {
 	s.Run, s.Failed = s.Failed, nil
-	s.Run.AppVersion, s.Run.Corrected = e.AppVersion, 0
+	s.Run.AppVersion, s.Run.Corrected, s.Run.Transfers = e.AppVersion, 0, 0
 	if entries := s.Window.Entries; s.Run.Verdict == Refused && (len(entries) == 0 || entries[len(entries)-1].Message.Role != model.RoleAssistant) {
 		s.Run.Verdict = "" // the refusal left no reply, so the request can be made again
 	}

@@ -16,6 +16,7 @@ func (s *Session) RewindTo(then *Session) *event.Rewound {
 	return &event.Rewound{
 		To: then.Seq, Last: then.LastMessage(), Earlier: len(s.Tree), Messages: s.Messages, Window: s.Window.differenceTo(&then.Window),
 		State: then.State, Lasting: then.Lasting, Revealed: then.Revealed, Approved: then.Approved, Prompted: then.Prompted,
+		Specialist: then.Specialist,
 	}
 }
 
@@ -31,7 +32,7 @@ func (s *Session) rewind(e *event.Event) (err error) {
 	r := e.Rewound
 	s.Tree = append(s.Tree, Junction{Seq: e.Seq, To: r.To, First: s.Messages, Last: r.Last})
 	s.State, s.Lasting, s.Revealed, s.Approved, s.Prompted = r.State, r.Lasting, maps.Clone(r.Revealed), slices.Clip(r.Approved), r.Prompted
-	s.Abandoned = Abandoned{Effects: r.Effects, Others: r.Others, Untold: len(r.Effects) > 0}
+	s.Specialist, s.Abandoned = r.Specialist, Abandoned{Effects: r.Effects, Others: r.Others, Untold: len(r.Effects) > 0}
 	s.Failed, s.Refused, s.FailedSummaries, s.Calibration = nil, false, 0, s.Calibration.AfterSummary()
 	s.Window, err = s.Window.restored(&r.Window, r.Last)
 	return err

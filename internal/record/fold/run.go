@@ -57,6 +57,8 @@ type Run struct {
 	// Reminded reports that the model has been told not to.
 	CallInText string `json:",omitzero"`
 	Reminded   bool   `json:",omitzero"`
+	// Transfers counts the replies since the last prompt that have tried to hand the session off.
+	Transfers int `json:",omitzero"`
 	// AskedAgain counts the replies that guardrails have dropped since the last one that passed.
 	AskedAgain int `json:",omitzero"`
 
@@ -131,7 +133,7 @@ func (s *Session) input(in *event.Input) (err error) {
 	}
 	switch in.Origin {
 	case event.FromPrompt:
-		s.Prompted = s.Messages
+		s.Prompted, run.Transfers = s.Messages, 0
 		if run.Prompts++; run.Input == "" {
 			run.Input = message.Text()
 			s.setTitle(run.Input)
@@ -165,7 +167,7 @@ func (s *Session) input(in *event.Input) (err error) {
 }
 
 func (s *Session) called(called *event.Called) (err error) {
-	s.Run.Batch = Batch{{ID: called.ID, Key: called.ID, Name: called.Name, Arguments: string(called.Arguments)}}
+	s.Run.Batch = Batch{{ID: called.ID, Key: called.ID, Name: called.Name, Arguments: string(called.Arguments), Specialist: s.Specialist}}
 	s.Run.Workflow = called.Name
 	s.setTitle(called.Name)
 	s.State, err = s.State.Replay(called.Changes)
@@ -198,7 +200,7 @@ func (s *Session) reply(reply *event.Reply) error {
 		s.addMessage(Entry{Message: message, Snapshot: run.Snapshot, SnapshotTrusted: run.SnapshotTrusted})
 	}
 	run.Replies, run.AskedAgain = run.Replies+1, 0
-	run.Text, run.Batch, run.CallInText = message.Text(), newBatch(message, reply), reply.CallInText
+	run.Text, run.Batch, run.CallInText = message.Text(), newBatch(message, reply, s.Specialist), reply.CallInText
 	switch {
 	case reply.Finish == model.FinishLength:
 		run.Verdict = CutOff

@@ -32,6 +32,8 @@ type Session struct {
 	Usage, CompactionUsage     model.Usage
 	// Inherited is what had been used, in all, when the session was forked from another.
 	Inherited model.Usage `json:",omitzero"`
+	// Specialist names the active agent, unless that is the first.
+	Specialist string `json:",omitzero"`
 	// Model is the model of the last step.
 	Model string
 
@@ -124,6 +126,8 @@ func (s *Session) apply(e *event.Event) error {
 		}
 	case e.Rewound != nil && s.CanRewind(e.Rewound):
 		return s.rewind(e)
+	case e.HandedOff != nil && (s.Run == nil || s.Run.Batch == nil):
+		s.handOff(e.HandedOff)
 	case e.RunStarted != nil && s.Run == nil && e.Run != "":
 		s.Run, s.LastRun, s.Failed = newRun(e), e.Run, nil
 		return s.inheritState(e)

@@ -55,7 +55,7 @@ func (t *tracker) note(e *event.Event) *event.Effect {
 		t.background[e.CallEnded.Detached] = t.find(e, e.CallEnded.Call)
 	case e.CallEnded != nil:
 		call := t.find(e, e.CallEnded.Call)
-		if call.end(e.CallEnded); e.Background == "" {
+		if call.end(e.CallEnded); e.Background == "" && e.CallEnded.Transfer == "" { // a rewind undoes a hand-off
 			told = call
 		}
 	case e.Input != nil:

@@ -23,7 +23,7 @@ func EndOfSteps(ctx context.Context, store journal.Store, id journal.ID, keep in
 		if err != nil {
 			return 0, err
 		}
-		if folded.Run == nil || folded.Run.Batch == nil && (e.Reply != nil || e.Merged != nil) {
+		if folded.Run == nil || folded.Run.Batch == nil && (e.Reply != nil || e.Merged != nil || e.HandedOff != nil) {
 			seq, steps = e.Seq, folded.Steps
 		}
 	}

@@ -255,7 +255,7 @@ func keepKeys(s state.State, keep func(key string) bool) state.State {
 // plainCodes are those whose messages are Heddle's own. Any other may quote a
 // provider or a hook, and so name servers, plugins and prompts.
 var plainCodes = []heddle.Code{
-	heddle.CodeCancelled, heddle.CodeStepLimit, heddle.CodeTokenLimit, heddle.CodeTimeLimit, heddle.CodeOutputLimit, heddle.CodeInvalidOutput,
+	heddle.CodeCancelled, heddle.CodeStepLimit, heddle.CodeTokenLimit, heddle.CodeTimeLimit, heddle.CodeHandoffLimit, heddle.CodeOutputLimit, heddle.CodeInvalidOutput,
 }
 
 func showError(err *heddle.Error) *heddle.Error {
