@@ -1,12 +1,14 @@
 package heddle_test
 
 import (
+	"cmp"
 	"context"
 	"flag"
 	"fmt"
 	"maps"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/heddle/heddle"
@@ -43,7 +45,8 @@ type wanderer struct {
 	server *apitest.Server
 }
 
-func newWanderer(t testing.TB, connect func(url string) model.Model) *wanderer {
+// newWanderer gives the first of three agents the wire format at an index, and the second another. The third may share the first's.
+func newWanderer(t testing.TB, format int) *wanderer {
 	steps := 0
 	server := apitest.NewFunc(func(req *apitest.Request) apitest.Reply {
 		if steps++; isSummaryBody(req) {
@@ -53,18 +56,27 @@ func newWanderer(t testing.TB, connect func(url string) model.Model) *wanderer {
 		if steps%3 == 0 {
 			answer = apitest.Text(filler("done", 200))
 		}
+		if targets := slices.DeleteFunc(slices.Clone(req.Tools), func(name string) bool { return !strings.HasPrefix(name, "transfer_to_") }); steps%4 == 0 {
+			answer.Calls = append(answer.Calls, apitest.Call{Name: targets[steps/4%len(targets)], Arguments: `{"reason":"yours"}`})
+		}
 		answer.Reasoning = fmt.Sprint("thought ", steps)
 		return answer
 	})
 	t.Cleanup(server.Close)
 	notes := state.NewSlot("notes", state.Append[string]()).WithScope(state.Session)
-	opts := busyOptions(connect(server.URL))
+	connect := func(offset int) model.Model { return wireFormats[(format+offset)%len(wireFormats)](server.URL) }
+	opts := busyOptions(connect(0))
 	opts.Budget, opts.Slots = window.Budget{InputTokens: 3000, PreserveToolGroups: new(1)}, []state.Declaration{notes}
 	opts.Tools = []tool.Tool{simple("note", func(_ context.Context, call *tool.Call) (string, error) {
 		notes.Write(call, []string{filler(call.Key, 30)})
 		call.Write(state.Put("last", call.Key))
 		return filler(call.Key, 400), nil
 	})}
+	opts.ID, opts.Handoffs = "first", []heddle.Handoff{{To: "second"}, {To: "third"}}
+	opts.Specialists = []heddle.Specialist{
+		{Name: "second", Instruction: "You are second.", Model: connect(1), Tools: opts.Tools, Handoffs: []heddle.Handoff{{To: "first"}, {To: "third"}}},
+		{Name: "third", Instruction: "You are third.", Model: connect(2 * (format / len(wireFormats))), Tools: opts.Tools, Handoffs: []heddle.Handoff{{To: "first"}}},
+	}
 	return &wanderer{start(t, opts), server}
 }
 
@@ -77,8 +89,9 @@ func (w *wanderer) moves(random *rand.Rand) map[string]func() {
 	prompt := func() { w.output(w.send(heddle.Prompt{Text: filler("go", 100), Background: "background"})) }
 	moves := map[string]func(){
 		"prompt": prompt, "prompt too": prompt, "prompt as well": prompt,
-		"summary": func() { expect.NoError(w.t, w.session.Compact(w.ctx)) },
-		"reopen":  func() { w.harness = w.restart() },
+		"summary":  func() { expect.NoError(w.t, w.session.Compact(w.ctx)) },
+		"hand-off": func() { w.handOff(w.agent.Agents()[random.IntN(3)]) },
+		"reopen":   func() { w.harness = w.restart() },
 	}
 	if count := w.info().Messages; count > 0 {
 		moves["rewind"] = func() { w.rewind(random.IntN(count)) }
@@ -123,6 +136,9 @@ func (w *wanderer) matchesItsSurvivingEvents() {
 		case e.Step != nil:
 			fresh.Steps, fresh.Messages = e.Step.Index, e.Step.Messages[1]
 		}
+		if e.Step != nil {
+			expect.Equal(t, e.Agent, cmp.Or(fresh.Specialist, "first"), "the agent of a step")
+		}
 		before := fresh.Messages
 		if expect.NoError(t, fresh.Apply(e)); fresh.Messages > before {
 			messages = append(messages, before)
@@ -131,10 +147,11 @@ func (w *wanderer) matchesItsSurvivingEvents() {
 	stored, _, err := fold.Load(w.ctx, w.opts.Store, id)
 	expect.NoError(t, err)
 	conversation := func(s *fold.Session) string {
-		return toJSON(t, []any{s.State, s.Window.Summary, s.Window.From, s.Window.Tokens, append([]fold.Entry{}, s.Window.Entries...), s.Prompted})
+		return toJSON(t, []any{s.State, s.Window.Summary, s.Window.From, s.Window.Tokens, append([]fold.Entry{}, s.Window.Entries...), s.Prompted, s.Specialist})
 	}
 	expect.Equal(t, conversation(stored), conversation(&fresh))
 	expect.Equal(t, toJSON(t, w.info().State), toJSON(t, fresh.State.Shown()))
+	expect.Equal(t, w.info().ActiveAgent, cmp.Or(fresh.Specialist, "first"))
 	var listed []int
 	for _, m := range w.messages() {
 		listed = append(listed, m.Index)
@@ -149,17 +166,18 @@ func (w *wanderer) explainsEachRequest() {
 		if !isSummaryBody(req) {
 			x := w.explained(step)
 			expect.Equal(w.t, []string{x.Note, x.Body}, []string{"", string(req.Body)})
+			expect.Equal(w.t, strings.Contains(x.Body, "You are "+x.Agent+"."), x.Agent != "first", "whose instruction was sent")
 			step++
 		}
 	}
 }
 
-func TestAnyMixOfRewindsLeavesWhatTheSurvivingEventsGive(t *testing.T) {
+func TestAnyMixOfRewindsAndHandOffsLeavesWhatTheSurvivingEventsGive(t *testing.T) {
 	t.Parallel()
 	seen := map[heddle.EventType]int{}
 	for seed := range *rewindSeeds {
 		t.Run(fmt.Sprint("seed ", seed), func(t *testing.T) {
-			w, random := newWanderer(t, wireFormats[seed%len(wireFormats)]), rand.New(rand.NewPCG(uint64(seed), 0))
+			w, random := newWanderer(t, seed), rand.New(rand.NewPCG(uint64(seed), 0))
 			for range 30 {
 				moves := w.moves(random)
 				name := slices.Sorted(maps.Keys(moves))[random.IntN(len(moves))]
@@ -173,7 +191,7 @@ func TestAnyMixOfRewindsLeavesWhatTheSurvivingEventsGive(t *testing.T) {
 			}
 		})
 	}
-	for _, kind := range []heddle.EventType{heddle.EventRewound, heddle.EventTrimmed, heddle.EventCompactionCompleted} {
+	for _, kind := range []heddle.EventType{heddle.EventRewound, heddle.EventHandedOff, heddle.EventTrimmed, heddle.EventCompactionCompleted} {
 		expect.Equal(t, seen[kind] >= *rewindSeeds, true, fmt.Sprint(kind, " in ", seen))
 	}
 }

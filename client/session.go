@@ -68,6 +68,11 @@ func (s *Session) Stop(ctx context.Context) error { return do(ctx, s.agent, api.
 // Compact is [heddle.Session.Compact].
 func (s *Session) Compact(ctx context.Context) error { return do(ctx, s.agent, api.Compact, s.ref) }
 
+// HandOff is [heddle.Session.HandOff].
+func (s *Session) HandOff(ctx context.Context, to, reason string) error {
+	return do(ctx, s.agent, api.HandOff, api.HandoffParams{Session: s.ref, To: to, Reason: reason})
+}
+
 // SetContext is [heddle.Session.SetContext].
 func (s *Session) SetContext(ctx context.Context, contributions []window.Contribution) error {
 	return do(ctx, s.agent, api.SetContext, api.ContextParams{Session: s.ref, Context: api.ContextOf(contributions)})

@@ -13,8 +13,10 @@ import (
 // erasingPlugins returns the plugins of an agent that is opened only to erase.
 func (f *File) erasingPlugins(p *parts, o OpenOptions) ([]plugin.Plugin, error) {
 	earlier := len(p.subagents)
-	if _, err := f.startSubagents(p, o); err != nil { // their own plugin would act on their runs
-		return nil, err
+	for _, member := range f.team() {
+		if _, err := member.startSubagents(p, o); err != nil { // their own plugin would act on their runs
+			return nil, err
+		}
 	}
 	children := slices.Clone(p.subagents[earlier:])
 	plugins := []plugin.Plugin{{Name: "subagents", Start: func(ctx context.Context, _ *plugin.Host) (err error) {
@@ -23,9 +25,10 @@ func (f *File) erasingPlugins(p *parts, o OpenOptions) ([]plugin.Plugin, error) 
 		}
 		return err
 	}}}
-	if !f.keys.Memory.Enabled {
+	owner, _ := f.sharing(hasMemory)
+	if owner == nil {
 		return plugins, nil
 	}
-	memories, err := memory.New(f.memoryOptions(p.index))
+	memories, err := memory.New(owner.memoryOptions(p.index))
 	return append(plugins, memories), err
 }

@@ -63,6 +63,13 @@ type File struct {
 	subagents []subagentFile
 	// group holds the files that were loaded together, this one among them. It is nil for one alone, and in a sub-agent's File.
 	group []*File
+	// first is set in the File of an agent that sessions are handed to. It is the one that they
+	// start with, whose specialists lists all such agents, whichever file's handoffs names them.
+	first       *File
+	specialists []*File
+	handoffs    []handoffFile
+	// keepsBudget is set in a specialist's File that has no budget of its own.
+	keepsBudget bool
 	// sources lists the files that the configuration is made of.
 	sources  []string
 	warnings []string
@@ -112,7 +119,9 @@ func (f *File) Name() string { return f.keys.Name }
 // SubagentIDs returns the ids under which the sub-agents, at any depth, keep their sessions.
 func (f *File) SubagentIDs() (ids []string) {
 	for _, member := range f.family()[1:] {
-		ids = append(ids, member.base.ID)
+		if member.first == nil { // a specialist has no sessions of its own
+			ids = append(ids, member.base.ID)
+		}
 	}
 	return ids
 }

@@ -36,6 +36,7 @@ type agentKeys struct {
 	Goal          goalKeys                `key:"goal" doc:"A standing objective that starts further runs."`
 	Skills        skillKeys               `key:"skills" doc:"Instructions that the model loads on demand."`
 	Subagents     []subagentKeys          `key:"subagents" doc:"Other agents, each as a tool."`
+	Handoffs      []handoffKeys           `key:"handoffs" doc:"Other agents that the model can hand the session to."`
 	Schedule      []jobKeys               `key:"schedule" doc:"Prompts and workflows that heddle serve runs at set times."`
 	Tenants       *tenantsKeys            `key:"tenants" doc:"A file for each tenant, which the tenant in a session's meta chooses."`
 	Webhooks      []webhookKeys           `key:"webhooks" doc:"URLs that are told, at least once, of waits and of the ends of runs."`
@@ -82,6 +83,7 @@ type limitKeys struct {
 	WaitTimeout      seconds `key:"wait_timeout_seconds" above:"0" max:"1e9" doc:"Rejects an approval or a question that has had no answer for this long. The default is no limit."`
 	OutageWait       seconds `key:"outage_wait_seconds" above:"0" max:"1e9" doc:"Parks a run whose retries are spent on an outage or a rate limit, and tries it again for up to this long. By default such a run fails."`
 	HandOffWait      seconds `key:"hand_off_wait_seconds" default:"300" above:"0" max:"1e9" doc:"How long a process leaves work to others if it is older than the work, or lacks its tool or action. It applies with --app-version, and in a cluster."`
+	MaxHandoffs      int     `key:"max_handoffs" default:"8" min:"1" doc:"How often the models may hand a session from agent to agent after one prompt."`
 	MaxParallelCalls int     `key:"max_parallel_calls" default:"8" min:"1" doc:"How many calls of a batch run at once."`
 	MaxQueuedPrompts int     `key:"max_queued_prompts" default:"256" min:"1" doc:"How many prompts may wait in one session."`
 	MaxResultBytes   int     `key:"max_result_bytes" default:"67108864" min:"1" doc:"Where a tool's result is cut, with a notice."`

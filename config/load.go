@@ -82,6 +82,9 @@ func (l *loader) loadDefaults() (*File, error) {
 }
 
 func (l *loader) build() (*File, error) {
+	if l.first != nil {
+		l.joinTeam()
+	}
 	l.base = heddle.Options{
 		ID: l.keys.Name, AppVersion: l.overrides.AppVersion, Instruction: l.keys.System,
 		Limits: l.keys.Limits.limits(), DisableGuard: !l.keys.Guard.Enabled, StrictArguments: l.keys.Tools.StrictArguments,
@@ -96,6 +99,7 @@ func (l *loader) build() (*File, error) {
 	l.loadContext()
 	l.loadBudget()
 	l.loadSlots()
+	l.checkTeam()
 	l.loadSession()
 	l.loadTenants()
 	l.loadRetention()
@@ -105,6 +109,7 @@ func (l *loader) build() (*File, error) {
 	l.loadPlugins()
 	l.loadRedact()
 	l.loadWebhooks()
+	l.loadHandoffs()
 	l.loadSubagents()
 	l.loadTools()
 	l.loadPermissions()
@@ -123,6 +128,10 @@ func fitsID(name string) bool {
 }
 
 func (l *loader) loadEnv() {
+	if l.first != nil { // a session has one environment
+		l.env = l.first.env
+		return
+	}
 	if l.overrides.IgnoreDotEnv {
 		return
 	}
@@ -139,7 +148,7 @@ func (k limitKeys) limits() heddle.Limits {
 		RunTimeout: k.RunTimeout.duration(), ToolTimeout: k.ToolTimeout.duration(), WaitTimeout: k.WaitTimeout.duration(),
 		OutageWait: k.OutageWait.duration(), HandOffWait: k.HandOffWait.duration(),
 		ParallelCalls: k.MaxParallelCalls, QueuedPrompts: k.MaxQueuedPrompts,
-		ResultBytes: k.MaxResultBytes, IdleSessions: k.MaxIdleSessions,
+		ResultBytes: k.MaxResultBytes, IdleSessions: k.MaxIdleSessions, Handoffs: k.MaxHandoffs,
 	}
 }
 

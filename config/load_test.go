@@ -232,7 +232,7 @@ func TestDefaults(t *testing.T) {
 	got := options(t, minimal)
 	expect.Equal(t, []string{got.ID, got.Path, got.Workspace, got.Model.Name()}, []string{"assistant", dir, dir, "ollama/m"}, "identity")
 	expect.Equal(t, toolNames(got), []string{"read_file", "list_files", "grep_search"}, "tools")
-	expect.Equal(t, got.Limits, heddle.Limits{Steps: 100, ToolTimeout: 2 * time.Minute, HandOffWait: 5 * time.Minute, ParallelCalls: 8, QueuedPrompts: 256, ResultBytes: 64 << 20, IdleSessions: 128}, "limits")
+	expect.Equal(t, got.Limits, heddle.Limits{Steps: 100, ToolTimeout: 2 * time.Minute, HandOffWait: 5 * time.Minute, ParallelCalls: 8, QueuedPrompts: 256, ResultBytes: 64 << 20, IdleSessions: 128, Handoffs: 8}, "limits")
 	expect.Equal(t, got.Budget, window.Budget{
 		InputTokens: 96000, KeepRecentRatio: 0.15, SummaryRatio: 0.05, SummaryTimeout: 5 * time.Minute, PreserveToolGroups: new(2), PreviewChars: 512,
 	}, "budget")
@@ -247,14 +247,14 @@ func TestEveryLimitAndBudgetKey(t *testing.T) {
 	project(t, nil)
 	got := options(t, minimal+`
 limits: {max_steps: 1, max_run_tokens: 2, run_timeout_seconds: 3, tool_timeout_seconds: 0.25, wait_timeout_seconds: 5,
-  max_parallel_calls: 6, max_queued_prompts: 7, max_result_bytes: 8, max_idle_sessions: 9, outage_wait_seconds: 10, hand_off_wait_seconds: 11}
+  max_parallel_calls: 6, max_queued_prompts: 7, max_result_bytes: 8, max_idle_sessions: 9, outage_wait_seconds: 10, hand_off_wait_seconds: 11, max_handoffs: 12}
 compaction: {input_budget_tokens: 32_000, keep_recent_ratio: 0, summary_ratio: 0.1, timeout_seconds: 9, model: gemini/small}
 context_policy: {enabled: false, trim: false, preserve_recent_tool_groups: 0, old_result_preview_chars: 64, deferred_tools: true, keep_snapshots: false}
 tools: {builtin: []}
 `)
 	expect.Equal(t, got.Limits, heddle.Limits{
 		Steps: 1, Tokens: 2, RunTimeout: 3 * time.Second, ToolTimeout: time.Second / 4, WaitTimeout: 5 * time.Second,
-		ParallelCalls: 6, QueuedPrompts: 7, ResultBytes: 8, IdleSessions: 9, OutageWait: 10 * time.Second, HandOffWait: 11 * time.Second,
+		ParallelCalls: 6, QueuedPrompts: 7, ResultBytes: 8, IdleSessions: 9, OutageWait: 10 * time.Second, HandOffWait: 11 * time.Second, Handoffs: 12,
 	}, "limits")
 
 	expect.Equal(t, got.Budget.SummaryModel.Name(), "gemini/small", "summary model")

@@ -245,7 +245,7 @@ func (f *File) checkFamilyModels() error {
 			err = member.checkEndpoint(*member.summaryModel)
 		}
 		if err != nil && member != f {
-			return fmt.Errorf("sub-agent %s: %w", member.base.ID, err)
+			return fmt.Errorf("%s: %w", member.role(), err)
 		} else if err != nil {
 			return err
 		}

@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/memory"
 	"github.com/heddle/heddle/toolkit/subagent"
+	"github.com/heddle/heddle/window"
 )
 
 // OpenOptions configures [File.Open]. The zero value works.
@@ -85,8 +86,8 @@ func (f *File) start(ctx context.Context, storage *storage, o OpenOptions) (*Run
 	if err != nil {
 		return nil, errors.Join(err, parts.close(ctx))
 	}
-	if f.keys.Memory.Enabled {
-		r.Memory = new(f.memoryOptions(parts.index))
+	if owner, _ := f.sharing(hasMemory); owner != nil {
+		r.Memory = new(owner.memoryOptions(parts.index))
 	}
 	return r, nil
 }
@@ -146,12 +147,12 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 	options = f.base
 	options.Slots, options.Env = slices.Clone(options.Slots), maps.Clone(options.Env)
 	options.Store, options.Logger = p.store, o.Logger
-	options.Model, options.Policy = f.openModel(), f.permissions.policy
+	options.Model, options.Policy, options.Budget = f.openModel(), f.firstPolicy, f.openBudget()
 	options.Models, options.Resolve = f.openListedModels(), f.resolver()
-	if f.summaryModel != nil {
-		options.Budget.SummaryModel = f.summaryModel.open(f.getenv)
-	}
 	if options.Tools, err = f.openTools(); err != nil {
+		return options, err
+	}
+	if err := f.addSpecialists(&options); err != nil {
 		return options, err
 	}
 	if o.Instrument != nil {
@@ -169,12 +170,22 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 		webhooks, err = f.webhookPlugins()
 		options.Plugins = append(options.Plugins, webhooks...)
 	}
-	if err != nil || len(f.subagents) == 0 {
-		return options, err
+	for _, member := range f.team() {
+		if err == nil && len(member.subagents) > 0 {
+			var children plugin.Plugin
+			children, err = member.startSubagents(p, o)
+			options.Plugins = append(options.Plugins, member.forItself(children))
+		}
 	}
-	team, err := f.startSubagents(p, o)
-	options.Plugins = append(options.Plugins, team)
 	return options, err
+}
+
+func (f *File) openBudget() window.Budget {
+	budget := f.base.Budget
+	if f.summaryModel != nil {
+		budget.SummaryModel = f.summaryModel.open(f.getenv)
+	}
+	return budget
 }
 
 func (f *File) startSubagents(p *parts, o OpenOptions) (plugin.Plugin, error) {

@@ -71,7 +71,7 @@ func (l *loader) overridePermissions(known []string) {
 			return []string{writeTool, editTool}
 		case name == "execute":
 			return []string{execTool}
-		case !l.matchesTool(builtin.ToolName(name), known):
+		case l.first == nil && !l.matchesTool(builtin.ToolName(name), known): // the first agent knows its whole team's
 			message := fmt.Sprintf("%q is not writes, execute or one of the agent's tools%s", name, yamlfile.Suggest(name, append(known, "writes", "execute")))
 			if l.unknownTools != nil {
 				l.unknownTools[flag+" "+name] = Problem{Key: flag, Message: message}

@@ -89,21 +89,29 @@ func (f *File) memoryOptions(index memory.Index) memory.Options {
 // plugins returns all but the sub-agents' and the webhooks'. None starts until an agent has it.
 func (f *File) plugins(index memory.Index) (plugins []plugin.Plugin, err error) {
 	plugins = slices.Clone(f.guardrails)
-	add := func(p plugin.Plugin, problem error) { plugins, err = append(plugins, p), errors.Join(err, problem) }
-	if f.keys.MCP != nil {
-		add(mcp.New(f.mcpOptions()))
+	for _, member := range f.team() {
+		if member.keys.MCP != nil {
+			servers, problem := mcp.New(member.mcpOptions())
+			plugins, err = append(plugins, member.forItself(servers)), errors.Join(err, problem)
+		}
 	}
-	if f.keys.Memory.Enabled {
-		add(memory.New(f.memoryOptions(index)))
+	if owner, agents := f.sharing(hasMemory); owner != nil {
+		memories, problem := memory.New(owner.memoryOptions(index))
+		memories.Agents = agents
+		plugins, err = append(plugins, memories), errors.Join(err, problem)
 	}
-	if f.keys.Todo.Enabled {
-		add(todo.New(), nil)
+	if owner, agents := f.sharing(hasTodo); owner != nil {
+		checklist := todo.New()
+		checklist.Agents = agents
+		plugins = append(plugins, checklist)
 	}
 	if keys := f.keys.Goal; keys.Enabled {
-		add(goal.New(goal.Limits{MaxRounds: keys.MaxRounds, MaxTokens: keys.MaxTokens}), nil)
+		plugins = append(plugins, goal.New(goal.Limits{MaxRounds: keys.MaxRounds, MaxTokens: keys.MaxTokens}))
 	}
-	if keys := f.keys.Skills; keys.Enabled {
-		add(skills.New(keys.Paths...), nil)
+	for _, member := range f.team() {
+		if keys := member.keys.Skills; keys.Enabled {
+			plugins = append(plugins, member.forItself(skills.New(keys.Paths...)))
+		}
 	}
 	return plugins, err
 }

@@ -22,6 +22,10 @@ type redactKeys struct {
 // loadRedact makes the plugin. A sub-agent has its parent's, since both write to one store.
 func (l *loader) loadRedact() {
 	keys := l.keys.Redact
+	if l.first != nil {
+		l.guardrails = l.first.guardrails
+		return
+	}
 	if l.parent != nil && l.parent.guardrails != nil {
 		if keys != nil {
 			l.yaml.Report("redact", "cannot be set here, since that of the parent, %s, applies", filepath.Base(l.parent.path))

@@ -95,21 +95,23 @@ func (f *File) checkReplaces(old *File) error {
 type pluginSettings map[string][]any
 
 func (f *File) pluginSettings() pluginSettings {
-	settings := pluginSettings{
-		"mcp":    {f.keys.MCP, f.servers, f.permissions.tools, f.permissions.denied, f.env},
-		"memory": {f.memoryOptions(nil)},
-		"redact": {f.keys.Redact},
-		"todo":   {},
-		"goal":   {f.keys.Goal},
+	_, withTodo := f.sharing(hasTodo)
+	settings := pluginSettings{"redact": {f.keys.Redact}, "todo": {withTodo}, "goal": {f.keys.Goal}}
+	if owner, agents := f.sharing(hasMemory); owner != nil {
+		settings["memory"] = []any{owner.memoryOptions(nil), agents}
 	}
 	for _, keys := range f.keys.Webhooks {
 		if p, err := f.webhook(keys); err == nil {
 			settings[p.Name] = []any{keys, f.getenv(keys.SecretEnv)}
 		}
 	}
-	if f.keys.Skills.Enabled {
-		found, problems := skills.Scan(f.keys.Skills.Paths...)
-		settings["skills"] = []any{found, problems}
+	for _, member := range f.team() {
+		agents := member.forItself(plugin.Plugin{}).Agents
+		settings[member.pluginName("mcp")] = []any{member.keys.MCP, member.servers, member.permissions.tools, member.permissions.denied, f.env, agents}
+		if member.keys.Skills.Enabled {
+			found, problems := skills.Scan(member.keys.Skills.Paths...)
+			settings[member.pluginName("skills")] = []any{found, problems, agents}
+		}
 	}
 	return settings
 }

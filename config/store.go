@@ -30,7 +30,7 @@ const storesFolder = "stores"
 
 func (l *loader) loadSession() {
 	session := &l.keys.Session
-	if l.parent != nil || l.yaml.Failed("session") {
+	if l.root() != l.File || l.yaml.Failed("session") {
 		return
 	}
 	if session.Path != "" && session.Backend != "sqlite" {

@@ -27,12 +27,15 @@ func (f *File) root() *File {
 	for f.parent != nil {
 		f = f.parent
 	}
-	return f
+	return cmp.Or(f.first, f)
 }
 
-// family returns f and then its sub-agents, at any depth.
+// family returns f and then its specialists and sub-agents, at any depth.
 func (f *File) family() []*File {
 	members := []*File{f}
+	for _, specialist := range f.specialists {
+		members = append(members, specialist.family()...)
+	}
 	for _, child := range f.subagents {
 		members = append(members, child.file.family()...)
 	}
@@ -45,10 +48,10 @@ func (l *loader) loadSubagents() {
 			l.loadSubagent(key, keys)
 		}
 	}
-	if l.parent == nil {
+	if l.root() == l.File {
 		l.nameSubagents()
 		for _, member := range l.family()[1:] {
-			if len([]rune(member.base.ID)) > maxIDLength {
+			if member.first == nil && len([]rune(member.base.ID)) > maxIDLength {
 				l.yaml.Report("subagents", "the id %q has more than %d characters: use shorter names", member.base.ID, maxIDLength)
 			}
 		}
@@ -57,6 +60,10 @@ func (l *loader) loadSubagents() {
 
 // nameSubagents gives each an id under its parent's, since all share one store.
 func (f *File) nameSubagents() {
+	for _, specialist := range f.specialists {
+		specialist.base.ID = f.base.ID + "/" + specialist.keys.Name
+		specialist.nameSubagents()
+	}
 	for _, child := range f.subagents {
 		child.file.base.ID = f.base.ID + "/" + child.Name
 		child.file.nameSubagents()
@@ -73,7 +80,7 @@ func (l *loader) loadSubagent(key string, keys subagentKeys) {
 	chain := filepath.Base(path)
 	for ancestor := l.File; ancestor != nil; ancestor = ancestor.parent {
 		chain = filepath.Base(ancestor.path) + " → " + chain
-		if other, err := os.Stat(ancestor.path); err == nil && os.SameFile(info, other) {
+		if ancestor.isAt(info) || ancestor.first != nil && ancestor.first.isAt(info) {
 			l.yaml.Report(key, "an agent cannot be its own sub-agent: %s", chain)
 			return
 		}
@@ -86,13 +93,7 @@ func (l *loader) loadSubagent(key string, keys subagentKeys) {
 		File: &File{path: path, parent: l.File, maxBytes: l.maxBytes}, overrides: Overrides{IgnoreDotEnv: l.overrides.IgnoreDotEnv},
 		name: name, dir: filepath.Dir(path), subagentCount: l.subagentCount,
 	}
-	_, err = child.load()
-	if failure, ok := errors.AsType[*Error](err); ok {
-		for _, problem := range failure.Problems {
-			if !slices.Contains(l.elsewhere, problem) {
-				l.elsewhere = append(l.elsewhere, problem)
-			}
-		}
+	if !l.loadOther(child) {
 		return
 	}
 	if child.yaml.Has("name") {
@@ -103,6 +104,25 @@ func (l *loader) loadSubagent(key string, keys subagentKeys) {
 		l.yaml.Report(key+".name", "%v", err)
 	}
 	l.subagents = append(l.subagents, subagentFile{keys, key, child.File})
+}
+
+// isAt reports whether f was loaded from the file.
+func (f *File) isAt(file os.FileInfo) bool {
+	own, err := os.Stat(f.path)
+	return err == nil && os.SameFile(own, file)
+}
+
+// loadOther loads another agent's file, and reports whether that worked. Its problems become l's.
+func (l *loader) loadOther(other *loader) bool {
+	_, err := other.load()
+	if failure, ok := errors.AsType[*Error](err); ok {
+		for _, problem := range failure.Problems {
+			if !slices.Contains(l.elsewhere, problem) {
+				l.elsewhere = append(l.elsewhere, problem)
+			}
+		}
+	}
+	return err == nil
 }
 
 // inherit gives a sub-agent what its file leaves unsaid.
@@ -116,7 +136,7 @@ func (l *loader) inherit() {
 	l.env, l.base.Env = env, l.parent.env
 
 	permissions := &l.keys.Permissions
-	if !l.yaml.Has("permissions.workspace") {
+	if !l.yaml.Has("permissions.workspace") && l.first == nil {
 		permissions.Workspace = l.parent.Workspace()
 	}
 	// The parent judges each call too, so to allow is to leave it to the parent.

@@ -63,7 +63,7 @@ func (r *resolver) resolve(_ context.Context, meta map[string]string) (profile h
 		return profile, err
 	}
 	profile.Instruction, profile.PoolKey, profile.PoolIdle = t.own.System, r.generation+t.digest, root.keys.Tenants.Idle.duration()
-	profile.Plugins, err = t.plugins()
+	profile.Plugins, err = t.plugins(root)
 	return profile, err
 }
 
@@ -74,6 +74,15 @@ func (r *resolver) open(name string, t *tenantFile) (profile heddle.Profile, err
 	profile = heddle.Profile{WithoutTools: t.own.Tools.Without, WithoutPlugins: t.own.Plugins.Without, Limits: t.base.Limits}
 	if t.own.Model != nil {
 		profile.Model = t.openModel()
+	}
+	profile.SpecialistTools = map[string][]tool.Tool{}
+	for _, member := range r.agent.specialists {
+		if profile.SpecialistTools[member.teamName()], err = t.toolsFor(member); err != nil {
+			return profile, err
+		}
+		for _, kind := range t.own.Plugins.Without {
+			profile.WithoutPlugins = append(slices.Clip(profile.WithoutPlugins), member.pluginName(kind))
+		}
 	}
 	if profile.Tools, err = t.toolsFor(r.agent); err == nil {
 		r.opened.Store(name, openedTenant{t.digest, profile})
@@ -94,7 +103,7 @@ func (t *tenantFile) toolsFor(agent *File) ([]tool.Tool, error) {
 	if t.own.Permissions.Workspace != "" {
 		part, err := filepath.Rel(agent.root().Workspace(), agent.Workspace()) // a sub-agent may have only a part
 		if err != nil || !filepath.IsLocal(part) {
-			return nil, fmt.Errorf("the workspace of sub-agent %s has no place in the tenant's", agent.base.ID)
+			return nil, fmt.Errorf("the workspace of %s has no place in the tenant's", agent.role())
 		}
 		f.base.Workspace = filepath.Join(t.Workspace(), part)
 	} else if !f.hasShell() {
@@ -104,7 +113,7 @@ func (t *tenantFile) toolsFor(agent *File) ([]tool.Tool, error) {
 }
 
 // plugins returns the tenant's own. None starts until a run needs it.
-func (t *tenantFile) plugins() (plugins []plugin.Plugin, err error) {
+func (t *tenantFile) plugins(agent *File) (plugins []plugin.Plugin, err error) {
 	if t.own.MCP != nil {
 		options := t.mcpOptions()
 		options.Allow = t.own.MCP.Allow
@@ -116,7 +125,7 @@ func (t *tenantFile) plugins() (plugins []plugin.Plugin, err error) {
 		plugins = append(plugins, servers)
 	}
 	if len(t.own.Skills.Paths) > 0 {
-		plugins = append(plugins, skills.New(t.keys.Skills.Paths...))
+		plugins = append(plugins, agent.forItself(skills.New(t.keys.Skills.Paths...)))
 	}
 	return plugins, nil
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/heddle/heddle/config/internal/yamlfile"
 	"github.com/heddle/heddle/internal/tools/builtin"
 	"github.com/heddle/heddle/internal/tools/mcpname"
+	"github.com/heddle/heddle/internal/tools/transfer"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/toolkit/ask"
 	"github.com/heddle/heddle/toolkit/command"
@@ -37,6 +38,9 @@ func (l *loader) loadTools() {
 	}
 	for _, child := range l.subagents {
 		claim(child.key, child.Name)
+	}
+	for _, h := range l.handoffs {
+		claim(h.key, transfer.ToolName(h.file.teamName()))
 	}
 	for i, keys := range l.keys.Tools.Command {
 		key := yamlfile.Index("tools.command", i)
@@ -123,6 +127,9 @@ func (f *File) toolNames() []string {
 	}
 	for _, child := range f.subagents {
 		names = append(names, child.Name)
+	}
+	for _, h := range f.handoffs {
+		names = append(names, transfer.ToolName(h.file.teamName()))
 	}
 	for _, declared := range f.base.Tools {
 		names = append(names, declared.Name)

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/heddle/heddle/toolkit/skills"
 )
@@ -17,7 +18,8 @@ func (f *File) Warnings() []string {
 	for _, member := range f.family()[1:] {
 		for _, warning := range member.ownWarnings() {
 			if !slices.Contains(warnings, warning) {
-				warnings = append(warnings, "Sub-agent "+member.base.ID+": "+warning)
+				role := member.role()
+				warnings = append(warnings, strings.ToUpper(role[:1])+role[1:]+": "+warning)
 			}
 		}
 	}

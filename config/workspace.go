@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"maps"
 	"os"
 	"path/filepath"
@@ -76,8 +77,8 @@ func (f *File) secretVariables() (names []string) {
 
 func (f *File) hiddenVariables() []string {
 	names := f.keys.Command.HideEnv
-	if f.parent != nil {
-		return slices.Concat(names, f.parent.hiddenVariables())
+	if over := cmp.Or(f.first, f.parent); over != nil {
+		return slices.Concat(names, over.hiddenVariables())
 	} else if names == nil {
 		return f.secretVariables()
 	}
@@ -85,7 +86,8 @@ func (f *File) hiddenVariables() []string {
 }
 
 // configuration lists the files that the agent and its relatives are made of.
-func (f *File) configuration() (paths []string) {
+func (f *File) configuration() []string {
+	paths := slices.Clone(f.sources) // which has a tenant's too, in a File that opens tools for one
 	for _, member := range f.relatives() {
 		paths = append(paths, member.sources...)
 	}

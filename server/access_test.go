@@ -69,6 +69,7 @@ var accessRows = map[string]accessRow{
 	"session.retry":       {open: "user", params: onSession, prompt: "fail"},
 	"session.stop":        {open: "user", params: onSession, prompt: "call ask"},
 	"session.compact":     {params: onSession},
+	"session.handoff":     {params: `{"session_id":"$SESSION","to":"default"}`},
 	"session.set_context": {params: `{"session_id":"$SESSION","contributions":[{"key":"k","text":"t"}]}`},
 	"session.state":       {open: "user reader", params: onSession},
 	"session.messages":    {open: "user reader", params: onSession},

@@ -147,6 +147,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(204, "POST /v1/sessions/{id}/stop", "")
 	call(204, "POST /v1/sessions/{id}/runs/{run}/stop", "")
 	call(204, "POST /v1/sessions/{id}/compact", "")
+	call(204, "POST /v1/sessions/{id}/handoff", `{"to":"default","reason":"r"}`)
 	call(201, "POST /v1/sessions/{id}/fork", `{"id":"s2","steps":1}`, `"steps":1`)
 	call(201, "POST /v1/import?id=s3", call(200, "GET /v1/sessions/{id}/export", ""), `"id":"s3"`)
 	call(200, "GET /v1/sessions?meta[user]=u&text=s2&phase=terminal", "", `"items":[{"id":"s2"`)

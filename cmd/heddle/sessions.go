@@ -42,6 +42,7 @@ func (a *app) sessionsCommand() *cobra.Command {
 		a.signalCommand(),
 		a.backgroundCommand(),
 		a.cancelCommand(),
+		a.handoffCommand(),
 	)
 	return cmd
 }

@@ -73,6 +73,9 @@ func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle
 	if info.Model != "" {
 		facts.add("model", info.Model)
 	}
+	if info.ActiveAgent != "" {
+		facts.add("agent", info.ActiveAgent)
+	}
 	for _, key := range slices.Sorted(maps.Keys(info.Meta)) {
 		facts.add("meta", key+"="+info.Meta[key])
 	}

@@ -60,6 +60,7 @@ var (
 	Retry      = Op[RetryParams, Started]{"session.retry", post, "/v1/sessions/{id}/retry", accepted, "Go on with a run that has failed, or try a parked one at once"}
 	Stop       = Op[Session, None]{"session.stop", post, "/v1/sessions/{id}/stop", noContent, "Stop the current run, if there is one"}
 	Compact    = Op[Session, None]{"session.compact", post, "/v1/sessions/{id}/compact", noContent, "Summarise the older history"}
+	HandOff    = Op[HandoffParams, None]{"session.handoff", post, "/v1/sessions/{id}/handoff", noContent, "Hand the session to another agent"}
 	SetContext = Op[ContextParams, None]{"session.set_context", put, "/v1/sessions/{id}/context", noContent, "Replace the context that is pushed to later steps"}
 	GetState   = Op[Session, state.State]{"session.state", get, "/v1/sessions/{id}/state", ok, "Get the state of the latest run"}
 	Messages   = Op[RangeParams, Page[heddle.Message]]{"session.messages", get, "/v1/sessions/{id}/messages", ok, "List the whole history"}

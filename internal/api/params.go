@@ -168,6 +168,13 @@ type Cleaned struct {
 	Removed []string `json:"removed"`
 }
 
+// HandoffParams names the agent that is to take over a session.
+type HandoffParams struct {
+	Session
+	To     string `json:"to" doc:"The agent's own id, or the name of one that it can hand off to."`
+	Reason string `json:"reason,omitzero" doc:"For the timeline. The model does not see it."`
+}
+
 // Agent describes the agent.
 type Agent struct {
 	ID     string   `json:"id"`

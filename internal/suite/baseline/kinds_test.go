@@ -39,7 +39,7 @@ func TestTheFixturesHoldEveryKindOfRecord(t *testing.T) {
 
 func everyKind() []string {
 	// These describe a record of any kind.
-	marks := []string{"event -", "event format", "event omitted", "inbox -", "inbox format", "inbox at", "inbox app_version"}
+	marks := []string{"event -", "event format", "event omitted", "event agent", "inbox -", "inbox format", "inbox at", "inbox app_version"}
 	marks = append(marks, "inbox withdraw") // it qualifies a stop
 	all := []string{"snapshot"}
 	for prefix, record := range map[string]reflect.Type{"event ": reflect.TypeFor[event.Event](), "inbox ": reflect.TypeFor[event.Entry]()} {

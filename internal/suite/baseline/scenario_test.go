@@ -42,6 +42,10 @@ func fill(t *testing.T, storage storage) {
 	s.goBack()
 	s.close()
 
+	s = openShop(t, storage, withReturnsDesk)
+	s.handOff()
+	s.close()
+
 	s = openShop(t, storage, withDurableTools)
 	lapsed := s.leaveDurableCalls()
 	s.close()
@@ -182,6 +186,17 @@ func (s *shop) goBack() {
 	s.completes(s.run("rewound", heddle.Text("Emma, please"), apitest.Calling("buy", `{"book":"Emma"}`)))
 	run, _, err := s.session("rewound").Regenerate(s.t.Context(), heddle.LastPrompt)
 	s.completes(s.wait(run, err))
+}
+
+func withReturnsDesk(options *heddle.Options) {
+	options.Handoffs, options.Specialists = []heddle.Handoff{{To: "returns"}}, []heddle.Specialist{{Name: "returns", Tools: options.Tools}}
+}
+
+// handOff leaves a session that its model has handed off, and that the host's hand-off waits for.
+func (s *shop) handOff() {
+	waiting := s.run("handed", heddle.Text("Return Emma"), apitest.Calling("transfer_to_returns", `{"reason":"a return"}`), apitest.Calling("refund", `{"book":"Emma"}`))
+	expect.Equal(s.t, []string{string(waiting.Phase), waiting.Agent}, []string{"waiting", "returns"})
+	expect.NoError(s.t, s.session("handed").HandOff(s.t.Context(), "shop", "it is settled"))
 }
 
 func (s *shop) usePlugins() {

@@ -39,6 +39,7 @@ type Event struct {
 // customValue has the fields of one kind of CUSTOM event.
 type customValue struct {
 	*heddle.Delay
+	*heddle.HandedOff
 	Calls   []heddle.BackgroundCall `json:"calls,omitzero"`
 	Pending []tool.Pending          `json:"pending,omitzero"`
 }

@@ -86,6 +86,8 @@ func (s *stream) translate(e heddle.Event) error {
 		}
 	case heddle.EventRunWaiting:
 		s.sendWaits(e.Result)
+	case heddle.EventHandedOff:
+		s.send(Event{Type: "CUSTOM", Name: string(e.Type), Value: customValue{HandedOff: e.HandedOff}})
 	case heddle.EventRetrying, heddle.EventRunParked:
 		s.send(Event{Type: "CUSTOM", Name: string(e.Type), Value: customValue{Delay: e.Delay}})
 	}

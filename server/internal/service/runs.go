@@ -57,6 +57,10 @@ func compact(ctx context.Context, session *heddle.Session, _ api.Session) (api.N
 	return api.None{}, session.Compact(ctx)
 }
 
+func handOff(ctx context.Context, session *heddle.Session, in api.HandoffParams) (api.None, error) {
+	return api.None{}, session.HandOff(ctx, in.To, in.Reason)
+}
+
 func setContext(ctx context.Context, session *heddle.Session, in api.ContextParams) (api.None, error) {
 	return api.None{}, session.SetContext(ctx, in.Local())
 }

@@ -57,6 +57,7 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		onSession(s, api.Retry, retry),
 		onSession(s, api.Stop, stop),
 		onSession(s, api.Compact, compact),
+		onSession(s, api.HandOff, handOff),
 		onSession(s, api.SetContext, setContext),
 		call(api.GetState, s.state),
 		call(api.Messages, s.messages),

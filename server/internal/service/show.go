@@ -94,7 +94,7 @@ type view struct{ access *Access }
 func (v view) open() *auth.Users { return &v.access.gate.open }
 
 func (v view) event(e heddle.Event) (_ heddle.Event, visible bool) {
-	out := heddle.Event{Type: e.Type, Seq: e.Seq, At: e.At, RunID: e.RunID, Background: e.Background}
+	out := heddle.Event{Type: e.Type, Seq: e.Seq, At: e.At, RunID: e.RunID, Background: e.Background, Agent: e.Agent}
 	switch e.Type {
 	case heddle.EventCreated, heddle.EventDiscarded, heddle.EventRunRetried, heddle.EventReset,
 		heddle.EventCompactionStarted, heddle.EventCompactionCompleted, heddle.EventCompactionFailed:
@@ -111,7 +111,7 @@ func (v view) event(e heddle.Event) (_ heddle.Event, visible bool) {
 			out.Message, out.Changes = &message, v.changes(e.Changes)
 		}
 	case heddle.EventStep:
-		out.Step = &heddle.Step{Index: e.Step.Index, RunID: e.Step.RunID, At: e.Step.At, Usage: e.Step.Usage}
+		out.Step = &heddle.Step{Index: e.Step.Index, RunID: e.Step.RunID, At: e.Step.At, Agent: e.Step.Agent, Usage: e.Step.Usage}
 	case heddle.EventCalled, heddle.EventCallStarted, heddle.EventCallEnded, heddle.EventCallUndone, heddle.EventCallPaused, heddle.EventCallCancelled:
 		out.Call, out.Changes = v.call(e.RunID, e.Call), v.changes(e.Changes)
 	case heddle.EventSignal:
@@ -126,6 +126,8 @@ func (v view) event(e heddle.Event) (_ heddle.Event, visible bool) {
 		if v.access.MayAnswer(*e.Pending) {
 			out.Answer.Result, out.Answer.Error, out.Answer.By = e.Answer.Result, e.Answer.Error, e.Answer.By
 		}
+	case heddle.EventHandedOff: // the host's reason is the operator's, and the model's is in its call
+		out.HandedOff = &heddle.HandedOff{From: e.HandedOff.From, To: e.HandedOff.To, By: e.HandedOff.By}
 	case heddle.EventMerged:
 		out.Changes = v.changes(e.Changes)
 	case heddle.EventRunWaiting, heddle.EventRunEnded:
@@ -148,7 +150,7 @@ func (v view) message(m heddle.Message) (_ heddle.Message, visible bool) {
 		return model.Part{Kind: p.Kind, Text: p.Text, Image: p.Image, Call: p.Call, Result: v.toolResult(p.Result)}
 	}))
 	return heddle.Message{
-		Index: m.Index, Message: model.Message{Role: m.Role, Parts: parts}, Origin: m.Origin, Stopped: m.Stopped, RunID: m.RunID, At: m.At,
+		Index: m.Index, Message: model.Message{Role: m.Role, Parts: parts}, Origin: m.Origin, Agent: m.Agent, Stopped: m.Stopped, RunID: m.RunID, At: m.At,
 	}, true
 }
 
@@ -205,7 +207,7 @@ func (v view) result(r heddle.Result) heddle.Result {
 	out := heddle.Result{
 		SessionID: r.SessionID, RunID: r.RunID, Phase: r.Phase, StopReason: r.StopReason, Workflow: r.Workflow, Text: r.Text, Output: r.Output,
 		State: v.state(r.State), Conflicts: []string{}, Pending: v.waits(r.RunID, r.Pending),
-		Steps: r.Steps, Usage: r.Usage, Parked: showDelay(r.Parked), Error: showError(r.Error),
+		Agent: r.Agent, Steps: r.Steps, Usage: r.Usage, Parked: showDelay(r.Parked), Error: showError(r.Error),
 	}
 	if v.hidesWorkflow(r.RunID, r.Workflow) || r.Workflow != "" && v.hidesResults(r.Workflow) {
 		out.Text, out.Output = "", nil
@@ -218,7 +220,7 @@ func (v view) result(r heddle.Result) heddle.Result {
 func (v view) info(i heddle.SessionInfo) heddle.SessionInfo {
 	return heddle.SessionInfo{
 		SessionSummary: v.summary(i.SessionSummary), Model: i.Model, Messages: i.Messages, Steps: i.Steps, State: v.state(i.State),
-		Pending: v.waits(i.RunID, i.Pending), Background: i.Background, Retryable: i.Retryable, Usage: i.Usage,
+		Pending: v.waits(i.RunID, i.Pending), Background: i.Background, Retryable: i.Retryable, ActiveAgent: i.ActiveAgent, Usage: i.Usage,
 	}
 }
 

@@ -31,6 +31,7 @@ func commands() []command {
 		{"/state", "", "show the shared state", (*conversation).state},
 		{"/usage", "", "show the session's steps and tokens", (*conversation).usage},
 		{"/compact", "", "summarise the older history now", (*conversation).compact},
+		{"/handoff", "[AGENT]", "list the agents, or hand the session to one", (*conversation).handOff},
 		{"/todo", "", "show the checklist", (*conversation).todo},
 		{"/goal", "[TEXT | pause | resume [ROUNDS] | clear]", "show, set or change the standing goal", (*conversation).goal},
 		{"/reject", "[REASON]", "decline the question or the call that waits", (*conversation).reject},

@@ -98,6 +98,8 @@ func (p *Printer) logEvent(e heddle.Event) {
 		p.showMerge(e)
 	case heddle.EventDiscarded:
 		p.Warn("an input was discarded: " + e.Text)
+	case heddle.EventHandedOff:
+		p.Note(strings.TrimSuffix(fmt.Sprintf("handed from %s to %s: %s", e.HandedOff.From, e.HandedOff.To, e.HandedOff.Reason), ": "))
 	case heddle.EventAction:
 		p.Note(strings.TrimSuffix(fmt.Sprintf("the %s changed: %s", e.Action.Kind, strings.Join(e.Action.Names, ", ")), ": "))
 	case heddle.EventCompactionStarted:

@@ -42,6 +42,7 @@ export function describe(event) {
     const title = type === "run_parked" ? `Parked until ${clock(delay.until)}` : `Attempt ${delay.attempt} failed`;
     return { topic: "run", title, detail: `${delay.message} (${delay.code})`, failed: true };
   }
+  if (event.handed_off) return { topic: "run", title: `Handed from ${event.handed_off.from} to ${event.handed_off.to}`, detail: event.handed_off.reason };
   if (type === "run_retried") return { topic: "run", title: "Run retried" };
   if (type === "call_undone") return { topic: "tool", title: "Call put off", detail: call?.name };
   if (type === "merged") {

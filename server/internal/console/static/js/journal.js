@@ -80,5 +80,5 @@ export class Journal {
 
 /** @param {SessionEvent} event */
 function isConversation({ type, message, relief, result }) {
-  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || ["discarded", "action", "run_retried", "called", "signal"].includes(type);
+  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || ["discarded", "action", "handed_off", "run_retried", "called", "signal"].includes(type);
 }

@@ -76,6 +76,7 @@
  * @property {Change[]} [changes]
  * @property {string[]} [conflicts]
  * @property {{kind: string, names?: string[]}} [action]
+ * @property {{from: string, to: string, reason?: string}} [handed_off]
  * @property {{key: string}[]} [contributions]
  * @property {Relief} [relief]
  * @property {Delay} [delay]
