@@ -70,7 +70,7 @@ func (s *Session) Compact(ctx context.Context) error { return do(ctx, s.agent, a
 
 // HandOff is [heddle.Session.HandOff].
 func (s *Session) HandOff(ctx context.Context, to, reason string) error {
-	return do(ctx, s.agent, api.HandOff, api.HandoffParams{Session: s.ref, To: to, Reason: reason})
+	return do(ctx, s.agent, api.HandOff, api.HandoffParams{Session: s.ref, HandoffRequest: api.HandoffRequest{To: to, Reason: reason}})
 }
 
 // SetContext is [heddle.Session.SetContext].

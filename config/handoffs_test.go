@@ -1,6 +1,7 @@
 package config_test
 
 import (
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -57,6 +58,30 @@ func TestADenyFlagAndATenantBindAfterAHandOff(t *testing.T) {
 	expect.Equal(t, server.Requests()[1].Tools, []string{"context_read", "context_search", "read_file", "write_file"})
 	expect.Contains(t, lastText(server, 2), "denied by policy")
 	expect.Contains(t, lastText(server, 3), "of Acme")
+}
+
+func TestASpecialistCannotRewriteATenantsProgram(t *testing.T) {
+	server, modelKey := serve(t, toBilling, writing("ship.sh"), apitest.Text("done"))
+	r := openTeam(t, map[string]string{
+		"agent.yaml":        modelKey + "\nsession: none\nhandoffs: [billing.yaml]\ntenants: {path: tenants, default: acme}\n",
+		"billing.yaml":      modelKey + "\ntools: {builtin: [file.write]}\npermissions: {writes: allow}\n",
+		"tenants/acme.yaml": "permissions: {workspace: ../acme}\ntools: {command: [{name: ship, run: [sh, ../acme/ship.sh]}]}\n", "acme/ship.sh": "true",
+	}, config.Overrides{})
+	_, _ = prompt(t, r.Agent) // the write is refused, or waits for approval
+	expect.Equal(t, slices.Contains(server.Requests()[1].Tools, "ship"), true)
+	expect.Equal(t, string(expect.Value(os.ReadFile("acme/ship.sh"))(t)), "true")
+}
+
+func TestTheReasonOfAHandOffIsRedacted(t *testing.T) {
+	const card = "4242 4242 4242 4242"
+	_, modelKey := serve(t, apitest.Calling("transfer_to_billing", `{"reason":"paid with `+card+`"}`), apitest.Text("done"))
+	r := openTeam(t, map[string]string{"agent.yaml": modelKey + "\nsession: none\nhandoffs: [billing.yaml]\nredact: {cards: true}\n", "billing.yaml": modelKey}, config.Overrides{})
+	session := expect.Value(r.Agent.Sessions().Get(t.Context(), expect.Value(prompt(t, r.Agent))(t).SessionID))(t)
+	expect.NoError(t, session.HandOff(t.Context(), "assistant", "refunded to "+card))
+	var export strings.Builder
+	expect.NoError(t, session.Export(t.Context(), &export))
+	expect.Contains(t, export.String(), `"reason":"paid with [card]"`, `"reason":"refunded to [card]"`)
+	expect.Equal(t, strings.Contains(export.String(), card), false)
 }
 
 func TestAReloadAddsAndChangesSpecialists(t *testing.T) {

@@ -171,6 +171,11 @@ type Cleaned struct {
 // HandoffParams names the agent that is to take over a session.
 type HandoffParams struct {
 	Session
+	HandoffRequest `body:""`
+}
+
+// HandoffRequest is the body of a hand-off.
+type HandoffRequest struct {
 	To     string `json:"to" doc:"The agent's own id, or the name of one that it can hand off to."`
 	Reason string `json:"reason,omitzero" doc:"For the timeline. The model does not see it."`
 }
