@@ -19,9 +19,10 @@ type Branch struct {
 	Shared   int  `json:"shared"`
 	Current  bool `json:"current"`
 	Messages int  `json:"messages"`
-	// Text is the start of its last message, and At that message's time.
-	Text string    `json:"text"`
-	At   time.Time `json:"at"`
+	// Text is the start of its last message, and Origin and At are that message's.
+	Text   string    `json:"text"`
+	Origin Origin    `json:"origin,omitzero"`
+	At     time.Time `json:"at"`
 }
 
 // Branches lists the branch that the session is on and those that rewinds have left, the oldest first.
@@ -42,7 +43,8 @@ func (s *Session) Branches(ctx context.Context) ([]Branch, error) {
 		if err != nil {
 			return nil, s.describe(err)
 		}
-		branch.Text, branch.At = clip.Line(last.Message.Text(), branchTextChars), last.Event.At
+		message := messageOf(last.N, last.Message, last.Event)
+		branch.Text, branch.Origin, branch.At = clip.Line(message.Text(), branchTextChars), message.Origin, message.At
 		branches = append(branches, branch)
 	}
 	return branches, nil

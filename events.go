@@ -34,6 +34,7 @@ const (
 	EventRunEnded    EventType = "run_ended"    // Result
 
 	EventRewound EventType = "rewound" // Rewound, with the effects on all other branches, shortened; and State
+	EventRenamed EventType = "renamed" // Text is the title
 
 	EventHandedOff EventType = "handed_off" // HandedOff
 

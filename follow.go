@@ -6,6 +6,7 @@ import (
 
 	"github.com/heddle/heddle/internal/live"
 	"github.com/heddle/heddle/internal/record/event"
+	"github.com/heddle/heddle/internal/record/fold"
 )
 
 // Events yields the stored events that follow sequence number after, and then
@@ -17,8 +18,17 @@ func (s *Session) Events(ctx context.Context, after int64) iter.Seq2[Event, erro
 
 // Timeline is like [Session.Events], but ends with the last event that is stored.
 func (s *Session) Timeline(ctx context.Context, after int64) iter.Seq2[Event, error] {
+	return s.projectAll(event.ReadWhole(ctx, s.agent.store, s.id, max(after, 0)))
+}
+
+// BranchTimeline is [Session.Timeline] without the events that rewinds have left. A run that a rewind cut short has no end in it.
+func (s *Session) BranchTimeline(ctx context.Context, after int64) iter.Seq2[Event, error] {
+	return s.projectAll(fold.BranchEvents(ctx, s.agent.store, s.id, max(after, 0)))
+}
+
+func (s *Session) projectAll(events iter.Seq2[*event.Event, error]) iter.Seq2[Event, error] {
 	return func(yield func(Event, error) bool) {
-		for e, err := range event.ReadWhole(ctx, s.agent.store, s.id, max(after, 0)) {
+		for e, err := range events {
 			if err != nil {
 				yield(Event{}, s.describe(err))
 				return

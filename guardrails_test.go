@@ -90,6 +90,7 @@ func plantEverywhere(t *testing.T, plugins ...plugin.Plugin) (*harness, *heddlet
 	expect.NoError(t, h.agent.Sessions().Delete(h.ctx, "s"))
 	h.session = expect.Value(h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{ID: "s", Instruction: "instruction " + secret}))(t)
 	expect.NoError(t, h.session.SetContext(h.ctx, []window.Contribution{{Key: "page", Text: "pushed " + secret}}))
+	expect.NoError(t, h.session.Rename(h.ctx, "title "+secret))
 	initial := expect.Value(state.New(map[string]any{"given": []string{"state " + secret}}))(t)
 	result := h.wait(h.send(heddle.Prompt{Text: "prompt " + secret, Background: "background " + secret, State: initial}))
 	answers := map[string]tool.Answer{
@@ -126,7 +127,7 @@ func TestAnImportPassesBeforeStore(t *testing.T) {
 	h.session = expect.Value(h.agent.Sessions().Import(h.ctx, strings.NewReader(source.export()), "copy"))(t)
 	lacksSecret(t, "the copy", h.export())
 	expect.Contains(t, h.export(), append(maskedEverywhere, "queued ***")...)
-	expect.Equal(t, expect.Value(h.session.Info(h.ctx))(t).Title, "prompt ***")
+	expect.Equal(t, expect.Value(h.session.Info(h.ctx))(t).Title, "title ***")
 	expect.Equal(t, h.resume().Text, "hello")
 }
 

@@ -46,7 +46,7 @@ type SessionPage struct {
 // SessionSummary describes a session in a list.
 type SessionSummary struct {
 	ID string `json:"id"`
-	// Title is the start of the first prompt.
+	// Title is the start of the first prompt, until [Session.Rename] gives another.
 	Title string            `json:"title"`
 	Meta  map[string]string `json:"meta,omitempty"`
 	// Phase is that of the latest run, or terminal if there is none.

@@ -3,6 +3,7 @@ package heddle
 import (
 	"context"
 	"iter"
+	"strings"
 	"time"
 
 	"github.com/heddle/heddle/internal/record/event"
@@ -45,12 +46,14 @@ type Message struct {
 	Stopped bool      `json:"stopped,omitzero"`
 	RunID   string    `json:"run_id"`
 	At      time.Time `json:"at"`
+	// IdempotencyKey is that of a prompt. The API leaves it out.
+	IdempotencyKey string `json:"-"`
 }
 
 func messageOf(index int, message *model.Message, e *event.Event) *Message {
 	m := &Message{Index: index, Message: *message, Agent: e.Agent, RunID: e.Run, At: e.At, Stopped: e.Reply != nil && e.Reply.Stopped}
 	if e.Input != nil {
-		m.Origin = Origin(e.Input.Origin)
+		m.Origin, m.IdempotencyKey = Origin(e.Input.Origin), strings.TrimPrefix(e.Input.Key, event.PromptKey(""))
 	}
 	return m
 }

@@ -20,7 +20,9 @@ func project(session string, e *event.Event) Event {
 	case e.Pushed != nil:
 		out.Type, out.Contributions = EventContextSet, e.Pushed.Contributions
 	case e.Rewound != nil:
-		out.Type, out.State, out.Rewound = EventRewound, new(e.Rewound.State.Shown()), new(rewoundOf(e.Rewound.Last, e.Rewound.Effects))
+		out.Type, out.State, out.Rewound = EventRewound, new(e.Rewound.State.Shown()), new(rewoundOf(e.Rewound, e.Rewound.Effects))
+	case e.Renamed != nil:
+		out.Type, out.Text = EventRenamed, e.Renamed.Title
 	case e.HandedOff != nil:
 		out.Type, out.HandedOff = EventHandedOff, &HandedOff{e.HandedOff.From, e.HandedOff.To, e.HandedOff.Reason, e.HandedOff.By}
 	case e.RunStarted != nil:

@@ -64,8 +64,8 @@ func (s *Session) prompt(ctx context.Context, prompt Prompt) (*Run, error) {
 // promptUnless gives errNothingToSend if the inbox makes the prompt needless.
 func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func(event.Inbox) bool) (*Run, error) {
 	a := s.agent
-	if e := a.engine; e.Config().Model == nil && len(e.Config().Models) == 0 && e.Config().Resolve == nil && e.SetupSession == nil && e.PrepareSession == nil && a.live.Model(ctx, s.ID()) == nil {
-		return nil, s.describe(engine.ErrNoModel)
+	if err := s.checkModel(ctx); err != nil {
+		return nil, err
 	}
 	input, opening, err := a.accept(prompt)
 	if err != nil {
@@ -84,6 +84,15 @@ func (s *Session) promptUnless(ctx context.Context, prompt Prompt, needless func
 		}
 		return entry, nil
 	})
+}
+
+// checkModel refuses to start a run that can have no model.
+func (s *Session) checkModel(ctx context.Context) error {
+	a := s.agent
+	if e := a.engine; e.Config().Model == nil && len(e.Config().Models) == 0 && e.Config().Resolve == nil && e.SetupSession == nil && e.PrepareSession == nil && a.live.Model(ctx, s.ID()) == nil {
+		return s.describe(engine.ErrNoModel)
+	}
+	return nil
 }
 
 // enqueue stores the prompt that place returns, and gives its run, or that of the first with the same key.

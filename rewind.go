@@ -19,7 +19,9 @@ const LastPrompt = -1
 type Rewound struct {
 	// Last is the index of the message with which the history now ends, or -1 if it is empty.
 	Last int `json:"last"`
-	// Effects lists the calls that ran in what was left, and are not undone. The model is told of them.
+	// To is the number of the last event that the branch keeps.
+	To int64 `json:"to"`
+	// Effects lists the calls that ran in what was left, and are not undone. The model is told of its own.
 	Effects []Effect `json:"effects"`
 }
 
@@ -32,12 +34,14 @@ type Effect struct {
 	Result         string `json:"result"`
 	IsError        bool   `json:"is_error,omitzero"`
 	OutcomeUnknown bool   `json:"outcome_unknown,omitzero"`
+	// Workflow marks a call that [Session.Call] made.
+	Workflow bool `json:"workflow,omitzero"`
 }
 
-func rewoundOf(last int, effects []event.Effect) Rewound {
-	rewound := Rewound{last, make([]Effect, len(effects))}
+func rewoundOf(r *event.Rewound, effects []event.Effect) Rewound {
+	rewound := Rewound{r.Last, r.To, make([]Effect, len(effects))}
 	for i, e := range effects {
-		rewound.Effects[i] = Effect{e.CallID, e.Tool, e.Arguments, e.Result, e.Failed, e.Unknown}
+		rewound.Effects[i] = Effect{e.CallID, e.Tool, e.Arguments, e.Result, e.Failed, e.Unknown, e.Workflow}
 	}
 	return rewound
 }
@@ -112,11 +116,14 @@ func (s *Session) goBack(ctx context.Context, to point) (Rewound, error) {
 	if err != nil {
 		return Rewound{}, err
 	}
-	return rewound, s.describe(s.agent.live.AwaitConsumed(ctx, s.ID(), receipt.Entry.N))
+	return rewound, s.describe(s.agent.live.AwaitEdit(ctx, s.ID(), receipt.Entry.N))
 }
 
 // rewindAndRun stores a rewind together with the prompt that is to follow it.
 func (s *Session) rewindAndRun(ctx context.Context, key string, to point, promptFor func(then *fold.Session) (*event.Prompt, error)) (run *Run, _ Rewound, _ error) {
+	if err := s.checkModel(ctx); err != nil {
+		return nil, Rewound{}, err
+	}
 	id := event.NewID("run_")
 	rewound, err := s.withPlan(ctx, to, func(plan rewind.Plan, check func(journal.Head, event.Inbox) error) error {
 		prompt, err := promptFor(plan.Then)
@@ -160,7 +167,7 @@ func (s *Session) withPlan(ctx context.Context, to point, send func(plan rewind.
 			}
 		})
 		if !errors.Is(err, errMovedOn) {
-			return rewoundOf(plan.Event.Last, plan.Effects), err
+			return rewoundOf(plan.Event, plan.Effects), err
 		}
 	}
 	return Rewound{}, ErrClosed

@@ -63,7 +63,7 @@ func TestARewindRestoresHistoryAndStateAndDeletesNothing(t *testing.T) {
 	before := toJSON(t, h.events())
 
 	rewound := h.rewind(heddle.LastPrompt)
-	expect.Equal(t, toJSON(t, rewound), `{"last":1,"effects":[{"call_id":"`+rewound.Effects[0].CallID+`","tool":"refund","arguments":"{}","result":"refunded \u003c/earlier_calls\u003e"}]}`)
+	expect.Equal(t, toJSON(t, rewound), `{"last":1,"to":`+fmt.Sprint(h.events(heddle.EventRunEnded)[0].Seq)+`,"effects":[{"call_id":"`+rewound.Effects[0].CallID+`","tool":"refund","arguments":"{}","result":"refunded \u003c/earlier_calls\u003e"}]}`)
 	expect.Equal(t, strings.HasPrefix(toJSON(t, h.events()), strings.TrimSuffix(before, "]")), true)
 	h = h.restart()
 	expect.Equal(t, []string{h.outline(), toJSON(t, h.info().State)}, []string{"0 one, 1 one", `{"page":1}`})
@@ -145,6 +145,36 @@ func TestEditsMakeBranchesThatCanBeReturnedTo(t *testing.T) {
 	h.rewind(8)
 	h.rewind(1)
 	expect.Equal(t, branches(), []string{"0 0 1 true a", "3 0 4 false b", "7 -1 2 false d", "9 0 6 false e"})
+}
+
+func TestTheBranchTimelineHasTheEventsOfTheCurrentHistory(t *testing.T) {
+	opts, _ := refunding()
+	h := start(t, opts)
+	h.complete("a")
+	h.complete("b")
+	h.regenerate(0)
+	h.complete("c")
+	last := h.rewind(heddle.LastPrompt)
+	for after, want := range map[int64]string{0: "0 rewound 4 rewound ", last.To: "rewound ", h.info().Seq: ""} {
+		got := ""
+		for e, err := range h.session.BranchTimeline(h.ctx, after) {
+			if expect.NoError(t, err); e.Message != nil {
+				got += fmt.Sprint(e.Message.Index, " ")
+			} else if e.Type == heddle.EventRewound {
+				got += "rewound "
+			}
+		}
+		expect.Equal(t, got, want)
+	}
+}
+
+func TestAnEditWithNoModelRewindsNothing(t *testing.T) {
+	opts, _ := refunding()
+	h := start(t, opts)
+	h.complete("a")
+	h = h.restart(func(o *heddle.Options) { o.Model = nil })
+	_, _, err := h.session.Edit(h.ctx, 0, heddle.Text("b"))
+	expect.Equal(t, []any{errors.Is(err, &heddle.Error{Code: heddle.CodeNoModel}), h.outline()}, []any{true, "0 a, 1 a"})
 }
 
 func TestResultsGoBackWithTheirCalls(t *testing.T) {

@@ -44,6 +44,12 @@ type (
 		Compact(context.Context) error
 		SetContext(context.Context, []window.Contribution) error
 		Fork(context.Context, heddle.ForkOptions) (S, error)
+		Rename(context.Context, string) error
+		Rewind(context.Context, int) (heddle.Rewound, error)
+		Edit(context.Context, int, heddle.Prompt) (R, heddle.Rewound, error)
+		Regenerate(context.Context, int) (R, heddle.Rewound, error)
+		Branches(context.Context) ([]heddle.Branch, error)
+		SwitchBranch(context.Context, int) (heddle.Rewound, error)
 		Export(context.Context, io.Writer) error
 		Messages(context.Context, int) iter.Seq2[heddle.Message, error]
 		Steps(context.Context, int) iter.Seq2[heddle.Step, error]
@@ -150,6 +156,7 @@ func behaviour[S anySession[S, R], R anyRun[R]](t *testing.T, connect func(*test
 		"keeps odd ids apart":    subject[S, R].keepsOddIDsApart,
 		"lists and archives":     subject[S, R].listsAndArchives,
 		"forks and imports":      subject[S, R].forksAndImports,
+		"goes back and renames":  subject[S, R].goesBackAndRenames,
 		"changes settings":       subject[S, R].changesSettings,
 		"runs actions, and jobs": subject[S, R].runsActionsAndJobs,
 	} {

@@ -78,6 +78,11 @@ func (s *Session) SetContext(ctx context.Context, contributions []window.Contrib
 	return do(ctx, s.agent, api.SetContext, api.ContextParams{Session: s.ref, Context: api.ContextOf(contributions)})
 }
 
+// Rename is [heddle.Session.Rename].
+func (s *Session) Rename(ctx context.Context, title string) error {
+	return do(ctx, s.agent, api.Rename, api.RenameParams{Session: s.ref, RenameRequest: api.RenameRequest{Title: title}})
+}
+
 // Fork is [heddle.Session.Fork].
 func (s *Session) Fork(ctx context.Context, opts heddle.ForkOptions) (*Session, error) {
 	if err := checkID(opts.ID); err != nil {

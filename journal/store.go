@@ -235,7 +235,7 @@ type Status struct {
 	// StopReason is why the latest run ended, or empty if it has not. A session that
 	// Heddle 1.0 wrote last has none, and a store written for 1.0 may lose it.
 	StopReason string
-	// Title is the start of the first prompt.
+	// Title is the start of the first prompt, or the one that the session was given.
 	Title     string
 	UpdatedAt time.Time
 	// WakeAt is when a run must be looked at again, or zero. An active run that

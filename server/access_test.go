@@ -54,6 +54,7 @@ var accessRows = map[string]accessRow{
 	"sessions.list":      {open: "user reader"},
 	"sessions.get":       {open: "user reader", params: onSession},
 	"sessions.delete":    {open: "user", params: onSession},
+	"sessions.rename":    {open: "user", params: `{"session_id":"$SESSION","title":"Orders"}`},
 	"sessions.fork":      {params: onSession},
 	"sessions.export":    {open: "reader", params: onSession},
 	"sessions.download":  {open: "reader", params: onSession},
@@ -80,6 +81,12 @@ var accessRows = map[string]accessRow{
 	"run.get":             {open: "user reader", params: onRun},
 	"run.stop":            {open: "user", params: onRun, prompt: "call ask"},
 	"run.events":          {open: "user reader", params: onRun},
+
+	"session.rewind":     {open: "user", params: onSession},
+	"session.edit":       {open: "user", params: `{"session_id":"$SESSION","input":"hi"}`},
+	"session.regenerate": {open: "user", params: onSession},
+	"branches.list":      {open: "user reader", params: onSession},
+	"branches.switch":    {open: "user", params: `{"session_id":"$SESSION","last":2}`},
 
 	"session.call":      {open: "user", params: `{"session_id":"$SESSION","tool":"ask"}`},
 	"session.signal":    {open: "user", params: `{"session_id":"$SESSION","name":"paid","value":"card"}`},

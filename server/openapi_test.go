@@ -166,6 +166,16 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(404, "POST /v1/sessions/{id}/background/{handle}/cancel", "", "bg_1")
 	call(200, "GET /v1/sessions/{id}/timeline", "", `"called"`, `"call_claimed"`)
 
+	values = append(values, "{last}", "3")
+	call(200, "PATCH /v1/sessions/{id}", `{"title":"Looks"}`, `"title":"Looks"`)
+	call(200, "POST /v1/sessions/{id}/rewind", `{"before":4}`, `"last":3`, `"workflow":true`)
+	call(200, "POST /v1/sessions/{id}/branches/{last}/switch", "", `"effects":[]`)
+	call(200, "POST /v1/sessions/{id}/regenerate", `{"index":3,"wait":true}`, `"rewound":{"last":2`)
+	edited := parse[api.Started](t, call(202, "POST /v1/sessions/{id}/edit", `{"input":"hello"}`, `"rewound":{"last":-1`))
+	f.want(200, "GET", "/v1/sessions/s1/runs/"+edited.RunID+"?wait=true", "")
+	call(200, "GET /v1/sessions/{id}/branches", "", `"current":true`)
+	call(200, "GET /v1/sessions/{id}/timeline", "", `"rewound"`, `"renamed"`)
+
 	call(204, "PUT /v1/env", `{"A":"secret","B":"2"}`)
 	call(204, "PATCH /v1/env", `{"B":null,"C":"3"}`)
 	call(200, "GET /v1/env", "", `{"items":["A","C"],"next_cursor":""}`)

@@ -38,16 +38,17 @@ func TestEveryRouteThatNeedsTheStoreSaysWhenItFails(t *testing.T) {
 		api.SendPrompt.Name: `{"input":"hi"}`, api.SendAnswer.Name: `{"decision":"approve"}`, api.SetContext.Name: `{"contributions":[]}`,
 		api.AddJob.Name: `{"plugin":"keeper","action":"note","payload":{},"delay":"1h"}`, api.RunAction.Name: `{}`,
 		api.CallTool.Name: `{"tool":"look"}`, api.Claim.Name: `{"tools":["look"]}`, api.Renew.Name: `{"session_id":"s","claim":"w.1"}`,
+		api.Rename.Name: `{"title":"Hi"}`, api.Edit.Name: `{"input":"hi"}`,
 		"agui": `{"threadId":"s","runId":"r","messages":[{"id":"u","role":"user","content":"hi"}]}`,
 	}
 	routes := []api.Route{{Name: "agui", Method: "POST", Path: "/v1/ag-ui"}}
 	for _, op := range service.Operations(f.agent, nil) {
 		switch area, _, _ := strings.Cut(op.Name, "."); area {
-		case "sessions", "session", "archive", "run", "schedule", "calls", "background":
+		case "sessions", "session", "archive", "run", "schedule", "calls", "background", "branches":
 			routes = append(routes, op.Route)
 		}
 	}
-	fill := strings.NewReplacer("{id}", "s", "{run}", run, "{pending}", "w", "{n}", "0", "{job}", "j", "{handle}", "bg_1", "{name}", "keeper", "{action}", "note")
+	fill := strings.NewReplacer("{id}", "s", "{run}", run, "{pending}", "w", "{n}", "0", "{last}", "1", "{job}", "j", "{handle}", "bg_1", "{name}", "keeper", "{action}", "note")
 	for _, route := range append(routes, api.Route(api.RunAction)) {
 		req := f.request(route.Method, fill.Replace(route.Path), bodies[route.Name])
 		if route.Name == api.Import.Name {

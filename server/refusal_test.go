@@ -56,7 +56,7 @@ func TestEveryOperationIsGuarded(t *testing.T) {
 		if path == "/healthz" || path == "/readyz" {
 			continue
 		}
-		path = strings.NewReplacer("{id}", "s1", "{n}", "0").Replace(path)
+		path = strings.NewReplacer("{id}", "s1", "{n}", "0", "{last}", "1").Replace(path)
 		for method := range methods {
 			try := func(body string, headers ...string) reply {
 				return f.send(f.request(strings.ToUpper(method), path, body, headers...))

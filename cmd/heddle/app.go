@@ -37,6 +37,8 @@ type app struct {
 
 	// neverAsk keeps questions off the terminal.
 	neverAsk bool
+	// rewound is what the command's edit or regeneration has left, for its result.
+	rewound *heddle.Rewound
 
 	stdin          *os.File
 	stdout, stderr *output

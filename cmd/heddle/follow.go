@@ -153,7 +153,9 @@ func (f *follower) conclude(ctx context.Context, result heddle.Result) error {
 	case f.events:
 		err = f.concludeEvents(result)
 	case f.json:
-		err = terminal.WriteJSON(f.stdout, api.ResultOf(result))
+		wire := api.ResultOf(result)
+		wire.Rewound = f.rewound
+		err = terminal.WriteJSON(f.stdout, wire)
 	default:
 		f.concludeText(result)
 	}

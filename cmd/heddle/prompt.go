@@ -35,10 +35,16 @@ type promptFlags struct {
 
 func (f *promptFlags) register(cmd *cobra.Command) {
 	flags := cmd.Flags()
-	flags.StringArrayVar(&f.attach, "attach", nil, "add an image or a text `FILE` to the prompt (repeatable)")
-	flags.StringVar(&f.schema, "schema", "", "end with JSON that matches this `SCHEMA`: a file, or the JSON itself")
 	flags.BoolVar(&f.followUp, "follow-up", false, "if the session is running, queue a new run instead of steering that one")
 	flags.BoolVar(&f.rejectWaits, "reject-waits", false, "if the session waits for an answer, reject that and go on with this prompt")
+	f.registerContentFlags(cmd)
+}
+
+// registerContentFlags registers those that an edit has too.
+func (f *promptFlags) registerContentFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.attach, "attach", nil, "add an image or a text `FILE` to the prompt (repeatable)")
+	flags.StringVar(&f.schema, "schema", "", "end with JSON that matches this `SCHEMA`: a file, or the JSON itself")
 	f.registerRunFlags(cmd)
 }
 

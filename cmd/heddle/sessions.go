@@ -26,7 +26,7 @@ const maxPage = 500
 var readOnly = config.OpenOptions{ReadOnly: true}
 
 func (a *app) sessionsCommand() *cobra.Command {
-	cmd := &cobra.Command{Use: "sessions", Short: "List, inspect, copy and remove sessions"}
+	cmd := &cobra.Command{Use: "sessions", Short: "List, inspect, copy, rewind and remove sessions"}
 	cmd.AddCommand(
 		a.listCommand("list", "List the sessions, newest first", (*heddle.Sessions).List),
 		a.listCommand("archived", "List the archived sessions", (*heddle.Sessions).Archived),
@@ -34,6 +34,12 @@ func (a *app) sessionsCommand() *cobra.Command {
 		a.exportCommand(),
 		a.importCommand(),
 		a.forkCommand(),
+		a.renameCommand(),
+		a.rewindCommand(),
+		a.editCommand(),
+		a.regenerateCommand(),
+		a.branchesCommand(),
+		a.switchCommand(),
 		a.changeCommand("archive", "Take sessions out of the list; they can still be read", (*heddle.Sessions).Archive),
 		a.changeCommand("unarchive", "Bring archived sessions back", (*heddle.Sessions).Unarchive),
 		a.changeCommand("delete", "Erase sessions for good, with their children and jobs", (*heddle.Sessions).Delete),
@@ -133,6 +139,23 @@ func (a *app) changeCommand(verb, short string, change func(*heddle.Sessions, co
 	}
 }
 
+func (a *app) renameCommand() *cobra.Command {
+	cmd := &cobra.Command{Use: "rename SESSION TITLE", Short: "Give a session a title, even during a run"}
+	return a.onSession(cmd, 1, func(ctx context.Context, session *heddle.Session, args []string) error {
+		if len(args) == 0 {
+			return usagef("rename needs a title")
+		}
+		if err := session.Rename(ctx, args[0]); err != nil {
+			return err
+		}
+		info, err := session.Info(ctx)
+		if err != nil {
+			return err
+		}
+		return a.print(info, "renamed "+info.ID+"\n")
+	})
+}
+
 // howToEnd names the command that ends what a running session does.
 func (a *app) howToEnd(ctx context.Context, host *host, id string) string {
 	if s, err := host.Agent.Sessions().Summary(ctx, id); err == nil && s.Phase == heddle.PhaseTerminal && s.BackgroundCalls > 0 {
@@ -213,6 +236,19 @@ func stop(ctx context.Context, session *heddle.Session) (bool, error) {
 // onSession makes cmd call do with the session that its first argument or
 // --continue names, and with up to extra further arguments.
 func (a *app) onSession(cmd *cobra.Command, extra int, do func(ctx context.Context, session *heddle.Session, args []string) error) *cobra.Command {
+	return a.withSessionArgument(cmd, extra, func(_ context.Context, id string, args []string) error {
+		return a.withStored(cmd, id, func(ctx context.Context, host *host) error {
+			session, err := a.findSession(ctx, host, id)
+			if err != nil {
+				return err
+			}
+			return do(ctx, session, args)
+		})
+	})
+}
+
+// withSessionArgument is onSession for a command that opens the agent itself. The id is empty with --continue.
+func (a *app) withSessionArgument(cmd *cobra.Command, extra int, do func(ctx context.Context, id string, args []string) error) *cobra.Command {
 	cmd.Annotations = annotate(slices.AppendSeq([]string{takesContinue}, maps.Keys(cmd.Annotations))...)
 	cmd.ValidArgsFunction = func(cmd *cobra.Command, args []string, prefix string) ([]string, cobra.ShellCompDirective) {
 		if len(args) > 0 {
@@ -231,13 +267,7 @@ func (a *app) onSession(cmd *cobra.Command, extra int, do func(ctx context.Conte
 		if !a.latest {
 			id, args = args[0], args[1:]
 		}
-		return a.withStored(cmd, id, func(ctx context.Context, host *host) error {
-			session, err := a.findSession(ctx, host, id)
-			if err != nil {
-				return err
-			}
-			return do(ctx, session, args)
-		})
+		return do(cmd.Context(), id, args)
 	}
 	return cmd
 }

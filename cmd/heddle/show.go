@@ -76,6 +76,12 @@ func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle
 	if info.ActiveAgent != "" {
 		facts.add("agent", info.ActiveAgent)
 	}
+	if info.Title != "" {
+		facts = slices.Insert(facts, 1, []string{"title", info.Title})
+	}
+	if from := info.ForkedFrom.SessionID; from != "" {
+		facts.add("forked from", fmt.Sprintf("%s, after %s in and %s out", from, display.Count(info.InheritedUsage.InputTokens, "token"), display.Number(info.InheritedUsage.OutputTokens)))
+	}
 	for _, key := range slices.Sorted(maps.Keys(info.Meta)) {
 		facts.add("meta", key+"="+info.Meta[key])
 	}
@@ -88,11 +94,17 @@ func (a *app) showText(ctx context.Context, session *heddle.Session, info heddle
 	fmt.Fprint(a.stdout, terminal.Safe(facts.String()))
 
 	printer := display.NewPrinter(a.stdout, a.stdout, terminal.StyleOf(a.stdout.file))
-	for event, err := range session.Timeline(ctx, 0) {
+	printer.Indexes = true
+	rewound := false
+	for event, err := range session.BranchTimeline(ctx, 0) {
 		if err != nil {
 			return err
 		}
 		printer.Replay(event)
+		rewound = rewound || event.Type == heddle.EventRewound
+	}
+	if rewound {
+		printer.Note("for the other branches: " + a.commandLine("sessions", "branches", info.ID))
 	}
 	if a.readAgent != "" { // this file's commands cannot answer or retry it
 		for _, pending := range info.Pending {

@@ -88,11 +88,15 @@ func (a *app) importCommand() *cobra.Command {
 
 func (a *app) forkCommand() *cobra.Command {
 	var opts heddle.ForkOptions
-	cmd := &cobra.Command{Use: "fork SESSION [NEW_ID]", Short: "Copy a session, up to the end of a step"}
+	cmd := &cobra.Command{Use: "fork SESSION [NEW_ID]", Short: "Copy a session, up to a message or the end of a step"}
+	before := cmd.Flags().Int("before", 0, "keep what came before the message with this `INDEX`; -1 is the last prompt")
 	cmd.Flags().IntVar(&opts.Steps, "steps", 0, "keep the first `N` steps (default all that are finished)")
 	return a.onSession(cmd, 1, func(ctx context.Context, session *heddle.Session, args []string) error {
 		if cmd.Flags().Changed("steps") && opts.Steps < 1 {
 			return usagef("--steps must be at least 1")
+		}
+		if cmd.Flags().Changed("before") {
+			opts.Before = before
 		}
 		if len(args) > 0 {
 			opts.ID = args[0]

@@ -43,7 +43,8 @@ var (
 	ListSessions  = Op[ListParams, heddle.SessionPage]{"sessions.list", get, "/v1/sessions", ok, "List the sessions that are not archived, the newest first"}
 	GetSession    = Op[Session, heddle.SessionInfo]{"sessions.get", get, "/v1/sessions/{id}", ok, "Get a session's phase, state, open waits and totals"}
 	DeleteSession = Op[Session, None]{"sessions.delete", del, "/v1/sessions/{id}", noContent, "Erase a session with its children and jobs"}
-	Fork          = Op[ForkParams, heddle.SessionInfo]{"sessions.fork", post, "/v1/sessions/{id}/fork", created, "Copy a session up to the end of a step"}
+	Rename        = Op[RenameParams, heddle.SessionInfo]{"sessions.rename", patch, "/v1/sessions/{id}", ok, "Give a session a title"}
+	Fork          = Op[ForkParams, heddle.SessionInfo]{"sessions.fork", post, "/v1/sessions/{id}/fork", created, "Copy a session up to a message or the end of a step"}
 	Export        = Op[Session, Lines]{"sessions.export", get, "/v1/sessions/{id}/export", ok, "Export a session as JSON Lines"}
 	Import        = Op[ImportParams, heddle.SessionInfo]{"sessions.import", post, "/v1/import", created, "Import an exported session"}
 	Archive       = Op[Session, heddle.SessionInfo]{"sessions.archive", post, "/v1/sessions/{id}/archive", ok, "Archive a session that has no unfinished run"}
@@ -63,7 +64,7 @@ var (
 	HandOff    = Op[HandoffParams, None]{"session.handoff", post, "/v1/sessions/{id}/handoff", noContent, "Hand the session to another agent"}
 	SetContext = Op[ContextParams, None]{"session.set_context", put, "/v1/sessions/{id}/context", noContent, "Replace the context that is pushed to later steps"}
 	GetState   = Op[Session, state.State]{"session.state", get, "/v1/sessions/{id}/state", ok, "Get the state of the latest run"}
-	Messages   = Op[RangeParams, Page[heddle.Message]]{"session.messages", get, "/v1/sessions/{id}/messages", ok, "List the whole history"}
+	Messages   = Op[RangeParams, Page[heddle.Message]]{"session.messages", get, "/v1/sessions/{id}/messages", ok, "List the history of the current branch"}
 	Steps      = Op[RangeParams, Page[heddle.Step]]{"session.steps", get, "/v1/sessions/{id}/steps", ok, "List the steps with their token counts"}
 	Explain    = Op[StepParams, heddle.Explanation]{"session.explain", get, "/v1/sessions/{id}/steps/{n}", ok, "Explain what the model saw at a step"}
 	Timeline   = Op[TimelineParams, Page[Event]]{"session.timeline", get, "/v1/sessions/{id}/timeline", ok, "List the stored events"}

@@ -156,9 +156,10 @@ type (
 
 // Started names the run that a prompt, an answer or a resumption went to.
 type Started struct {
-	SessionID string `json:"session_id"`
-	RunID     string `json:"run_id"`
-	After     int64  `json:"after" doc:"The sequence number that the events caused by this request follow."`
+	SessionID string          `json:"session_id"`
+	RunID     string          `json:"run_id"`
+	After     int64           `json:"after" doc:"The sequence number that the events caused by this request follow."`
+	Rewound   *heddle.Rewound `json:"rewound,omitzero" doc:"What an edit or a regeneration has left, unless the request was a repeat."`
 	// Result is sent in place of the rest to a caller that waited.
 	Result *Result `json:"-"`
 }

@@ -8,6 +8,7 @@ type Result struct {
 	heddle.Result
 	StopReason *heddle.StopReason `json:"stop_reason" doc:"Null until the run has ended."`
 	Error      *heddle.Error      `json:"error" doc:"Null unless the run ended for a reason other than completion."`
+	Rewound    *heddle.Rewound    `json:"rewound,omitzero" doc:"Only in the answer to an edit or a regeneration: what that has left."`
 }
 
 // ResultOf returns the wire form of r.

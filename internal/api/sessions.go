@@ -75,6 +75,17 @@ func (t *SessionTool) UnmarshalJSONFrom(in *jsontext.Decoder) error {
 	}
 }
 
+// RenameParams are those of [Rename].
+type RenameParams struct {
+	Session
+	RenameRequest `body:""`
+}
+
+// RenameRequest is a session's new title.
+type RenameRequest struct {
+	Title string `json:"title" doc:"1 to 200 characters."`
+}
+
 // ForkOptions is the wire form of [heddle.ForkOptions].
 type ForkOptions struct {
 	ID     string `json:"id,omitzero" minLength:"1" doc:"The copy's id. The default is a new one."`

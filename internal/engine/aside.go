@@ -8,11 +8,12 @@ import (
 	"github.com/heddle/heddle/tool"
 )
 
-// takeAside records the input that needs no run: signals, claims, rewinds, and what is for background calls.
+// takeAside records the input that needs no run: signals, claims, edits, and what is for background calls.
 func (s *session) takeAside() {
 	if s.inbox.errNewer != nil {
 		return
 	}
+	s.takeEdits()
 	for _, entry := range s.inbox.take(event.Entry.IsAside) {
 		switch {
 		case entry.Signal != nil:
@@ -22,10 +23,6 @@ func (s *session) takeAside() {
 			s.useSignals(s.fold.Calls())
 		case entry.Claim != nil:
 			s.takeClaim(entry)
-		case s.mustRewind(entry):
-			s.journal.add(event.Event{Rewound: entry.Rewind})
-		case entry.Rewind != nil:
-			s.journal.discard(entry, "a rewind came after the history had changed")
 		case entry.Cancel == event.EveryCall:
 			for _, call := range s.fold.Background {
 				s.background.cancelCall(call.Handle())

@@ -40,9 +40,8 @@ func (b *background) isBusy() bool { return len(b.running) > 0 }
 
 // close interrupts the calls that still run, and waits for their runners.
 func (b *background) close() {
-	if b.cancel(); b.watching {
-		b.turn.without(b.goroutines.Wait)
-	}
+	b.cancel()
+	b.turn.without(b.goroutines.Wait)
 }
 
 // catchUp commits the input that needs no run, and starts the calls that are due.
@@ -52,6 +51,15 @@ func (b *background) catchUp(ctx context.Context) error {
 	err := b.journal.commit(ctx)
 	b.startDue()
 	return err
+}
+
+// catchUpSoon calls catchUp once the turn is free. It is for a caller that does not have it.
+func (b *background) catchUpSoon() {
+	b.spawn(func() {
+		if b.ctx.Err() == nil {
+			_ = b.catchUp(b.ctx) // the loop's next commit reports a failure
+		}
+	})
 }
 
 // startDue gives a runner to each call that needs one. It returns when the next will.

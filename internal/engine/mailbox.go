@@ -41,6 +41,9 @@ type mailbox struct {
 	// changed fires then too, and whenever one holder of the turn leaves work for another.
 	changed beacon
 
+	// onEdit is called, without the turn, when an edit comes during a run.
+	onEdit func()
+
 	// run is the run that cancel stops. They change only while no listener runs.
 	run    string
 	cancel context.CancelCauseFunc
@@ -124,7 +127,9 @@ func (m *mailbox) listenForStop(ctx context.Context) {
 		if retry = nil; err != nil && !errors.Is(err, event.ErrNewer) {
 			retry = time.After(rereadDelay)
 		}
-		m.detectStop(inbox)
+		if m.detectStop(inbox); inbox.Has(event.Entry.IsEdit) {
+			m.onEdit()
+		}
 	}
 }
 

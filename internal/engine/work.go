@@ -31,13 +31,9 @@ type Job struct {
 func (e *Engine) Work(ctx context.Context, job Job) (_ *State, wakeAt time.Time, err error) {
 	inbox := openMailbox(e, e.ID(job.Session))
 	defer inbox.close()
-	head, err := inbox.refresh(ctx)
-	if err := cmp.Or(err, inbox.errNewer); err != nil {
-		return job.Cached, time.Time{}, err
-	}
-	state, err := Load(ctx, e.Store, head, job.Cached)
+	head, state, err := e.loadLeased(ctx, job, inbox)
 	if err != nil {
-		return nil, time.Time{}, err
+		return state, time.Time{}, err
 	}
 	l := newLoop(ctx, e, job, state, inbox)
 	l.turn.take()
@@ -58,6 +54,19 @@ func (e *Engine) Work(ctx context.Context, job Job) (_ *State, wakeAt time.Time,
 		return state, wakeAt, err
 	}
 	return state, fold.Earliest(cmp.Or(wakeAt, status.WakeAt), status.BackgroundAt), err
+}
+
+// loadLeased fills the mailbox and loads the session. Even with an error, the state is the one to keep, if any.
+func (e *Engine) loadLeased(ctx context.Context, job Job, inbox *mailbox) (journal.Head, *State, error) {
+	head, err := inbox.refresh(ctx)
+	if err := cmp.Or(err, inbox.errNewer); err != nil {
+		return head, job.Cached, err
+	}
+	state, err := Load(ctx, e.Store, head, job.Cached)
+	if err != nil {
+		return head, nil, err
+	}
+	return head, state, nil
 }
 
 // loop decides what a session does next, and has the engine's parts do it.
@@ -82,6 +91,7 @@ func newLoop(ctx context.Context, e *Engine, job Job, state *State, inbox *mailb
 		},
 	}
 	s.background = newBackground(ctx, s, job.Host, state)
+	inbox.onEdit = s.background.catchUpSoon
 	b := &builder{session: s, prefix: &state.prefix}
 	return &loop{
 		session: s, host: job.Host, state: state, builder: b,

@@ -74,7 +74,7 @@ func (w *writer) encode(e *event.Event) (record journal.Record, ok bool) {
 		return record, false
 	}
 	e.Seq, e.At = w.fold.Seq+1, event.Now()
-	if w.fold.Run != nil && e.Background == "" {
+	if w.fold.Run != nil && e.Background == "" && e.Renamed == nil {
 		if e.Run = w.fold.Run.ID; e.Input == nil && e.HandedOff == nil {
 			e.Agent = cmp.Or(w.fold.Specialist, w.first)
 		}

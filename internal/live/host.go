@@ -16,6 +16,10 @@ import (
 // write takes a session's lease, and has the engine work until there is nothing
 // more to do. It returns the time at which the session must be woken, if any.
 func (s *Sessions) write(ctx context.Context, id string) (wakeAt time.Time, err error) {
+	return s.writeWith(ctx, id, s.engine.Work)
+}
+
+func (s *Sessions) writeWith(ctx context.Context, id string, work func(context.Context, engine.Job) (*engine.State, time.Time, error)) (wakeAt time.Time, err error) {
 	e := s.engine
 	lease, err := e.Store.Acquire(ctx, e.ID(id))
 	if err != nil {
@@ -25,7 +29,7 @@ func (s *Sessions) write(ctx context.Context, id string) (wakeAt time.Time, err 
 	job := engine.Job{Session: id, Lease: lease, Cached: s.cache.takeState(h.entry), Host: h}
 	var state *engine.State
 	if panicked := safely.Do(e.Logger, "its writer", func() error {
-		state, wakeAt, err = e.Work(ctx, job)
+		state, wakeAt, err = work(ctx, job)
 		return nil
 	}); panicked != nil {
 		err = panicError{panicked}

@@ -27,7 +27,7 @@ func (s *Screen) Entry(e event.Entry) event.Entry {
 		s.signal(signal)
 	})
 	e.Answer = edited(e.Answer, func(a *event.Answer) { a.Answer = s.Answer(a.Answer) })
-	e.Pushed = edited(e.Pushed, s.pushed)
+	e.Pushed, e.Rename = edited(e.Pushed, s.pushed), edited(e.Rename, s.renamed)
 	e.Handoff = edited(e.Handoff, func(h *event.Handoff) { h.Reason = s.Text(plugin.ContentContext, h.Reason) })
 	return e
 }
@@ -58,7 +58,7 @@ func (s *Screen) Event(e event.Event) event.Event {
 	e.Discarded = edited(e.Discarded, func(d *event.Discarded) {
 		d.Key, d.Reason = s.Fixed(d.Key), s.Text(plugin.ContentAnswer, d.Reason) // which may quote a late answer
 	})
-	e.Rewound = edited(e.Rewound, s.rewound)
+	e.Rewound, e.Renamed = edited(e.Rewound, s.rewound), edited(e.Renamed, s.renamed)
 	e.HandedOff = edited(e.HandedOff, func(h *event.HandedOff) { h.Reason = s.Text(plugin.ContentContext, h.Reason) })
 	e.Input = edited(e.Input, s.input)
 	e.Parked, e.Ended = edited(e.Parked, s.outcome), edited(e.Ended, s.outcome)
@@ -127,6 +127,9 @@ func (s *Screen) trace(t event.Trace) event.Trace {
 	t.State = s.Text(plugin.ContentContext, t.State)
 	return t
 }
+
+// renamed walks a title as a prompt, whose start it replaces.
+func (s *Screen) renamed(r *event.Renamed) { r.Title = s.Text(plugin.ContentPrompt, r.Title) }
 
 func (s *Screen) pushed(p *event.Pushed) { p.Contributions = s.Contributions(p.Contributions) }
 

@@ -41,6 +41,7 @@ type Entry struct {
 	Cancel string `json:"cancel,omitzero"`
 	// Rewind may stand beside Prompt, and then comes first.
 	Rewind *Rewound `json:"rewind,omitzero"`
+	Rename *Renamed `json:"rename,omitzero"`
 	// Handoff waits until no batch is open.
 	Handoff *Handoff `json:"handoff,omitzero"`
 	// Refused, beside Answer, says why the sender has refused that, so that the journal notes it.
@@ -91,8 +92,11 @@ func (e Entry) StartsRun() bool { return e.Prompt != nil || e.Retry }
 
 // IsAside reports whether a writer can record the entry at any time, with no run at work.
 func (e Entry) IsAside() bool {
-	return e.Signal != nil || e.Claim != nil || e.Cancel != "" || (e.Answer != nil || e.Rewind != nil) && e.Run == ""
+	return e.Signal != nil || e.Claim != nil || e.Cancel != "" || e.Answer != nil && e.Run == "" || e.IsEdit()
 }
+
+// IsEdit reports whether the entry is a title, or a rewind that starts no run.
+func (e Entry) IsEdit() bool { return e.Rename != nil || e.Rewind != nil && e.Run == "" }
 
 // ChangesHistory reports whether the entry will change anything that a rewind restores.
 func (e Entry) ChangesHistory() bool {

@@ -35,6 +35,7 @@ type Event struct {
 	Action  *Action  `json:"action,omitzero"`
 	Pushed  *Pushed  `json:"pushed,omitzero"`
 	Rewound *Rewound `json:"rewound,omitzero"`
+	Renamed *Renamed `json:"renamed,omitzero"`
 
 	HandedOff *HandedOff `json:"handed_off,omitzero"`
 
@@ -78,7 +79,9 @@ type Event struct {
 }
 
 // IsAside reports whether the event can come while a reply streams, and leaves that reply as it is.
-func (e *Event) IsAside() bool { return e.Background != "" || e.Signaled != nil || e.Discarded != nil }
+func (e *Event) IsAside() bool {
+	return e.Background != "" || e.Signaled != nil || e.Discarded != nil || e.Renamed != nil
+}
 
 // Created is a session's first event.
 type Created struct {
@@ -118,6 +121,11 @@ type Action struct {
 // Pushed replaces the contributions that the host pushed.
 type Pushed struct {
 	Contributions []window.Contribution `json:"contributions"`
+}
+
+// Renamed gives the session a title. It has no Run, even during one.
+type Renamed struct {
+	Title string `json:"title"`
 }
 
 // RunStarted opens a run with its initial state.

@@ -36,7 +36,7 @@ func (e *Event) MinFormat() int {
 		return max(e.Format, e.Created.Format)
 	case e.Reopened != nil, e.Retrying != nil, e.Postponed != nil, e.CallUndone != nil, e.Omitted != nil,
 		e.Called != nil, e.StepStarted != nil, e.StepEnded != nil, e.CallPaused != nil, e.Signaled != nil, e.Claimed != nil, e.Lapsed != nil,
-		e.Rewound != nil, e.Background != "", e.CallEnded != nil && e.CallEnded.Detached != "", e.CallWaiting != nil && e.CallWaiting.Step != "":
+		e.Rewound != nil, e.Renamed != nil, e.Background != "", e.CallEnded != nil && e.CallEnded.Detached != "", e.CallWaiting != nil && e.CallWaiting.Step != "":
 		return max(e.Format, 2)
 	case e.HandedOff != nil, e.CallEnded != nil && e.CallEnded.Transfer != "":
 		return max(e.Format, 2)

@@ -70,6 +70,8 @@ type Effect struct {
 	Result    string `json:"result"`
 	Failed    bool   `json:"failed,omitzero"`
 	Unknown   bool   `json:"unknown,omitzero"`
+	// Workflow marks a call that was no part of the conversation. Such a call is not stored with a rewind.
+	Workflow bool `json:"-"`
 }
 
 // Again is what a run with no prompt takes over from the run whose reply it makes anew.

@@ -11,7 +11,7 @@ import (
 
 // checkpointVersion changes whenever [Session] or the way it folds does. A
 // checkpoint of another version is ignored.
-const checkpointVersion = 14
+const checkpointVersion = 15
 
 // checkpoint is a stored fold, kept in [journal.Commit.Snapshot].
 type checkpoint struct {

@@ -61,6 +61,30 @@ func History(ctx context.Context, store journal.Store, id journal.ID, from int) 
 	}
 }
 
+// BranchEvents yields, whole, the events of a session's current branch that follow a sequence number.
+func BranchEvents(ctx context.Context, store journal.Store, id journal.ID, after int64) iter.Seq2[*event.Event, error] {
+	return func(yield func(*event.Event, error) bool) {
+		tree, err := loadTree(ctx, store, id)
+		if err != nil {
+			yield(nil, err)
+			return
+		}
+		for _, stretch := range tree.Current() {
+			if stretch.Events[1] <= after {
+				continue
+			}
+			for e, err := range event.ReadWhole(ctx, store, id, max(after, stretch.Events[0]-1)) {
+				if err == nil && e.Rewound != nil && e.Rewound.Earlier >= len(tree) || !yield(e, err) || err != nil {
+					return
+				}
+				if e.Seq == stretch.Events[1] {
+					break
+				}
+			}
+		}
+	}
+}
+
 // loadTree returns a session's rewinds. Most have none, which takes no fold to tell.
 func loadTree(ctx context.Context, store journal.Store, id journal.ID) (Tree, error) {
 	if seq, err := store.Find(ctx, id, event.RewindKey); err != nil || seq == 0 {

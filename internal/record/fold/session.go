@@ -109,6 +109,8 @@ func (s *Session) apply(e *event.Event) error {
 		return s.applyToBackground(e)
 	case e.Signaled != nil:
 		s.Signals = append(s.Signals, e.Signaled)
+	case e.Renamed != nil:
+		s.Title = e.Renamed.Title
 	case e.Action != nil:
 		s.Config = e.Action.Config
 	case e.Pushed != nil:

@@ -42,7 +42,7 @@ func (t *tracker) note(e *event.Event) *event.Effect {
 			t.batch = append(t.batch, &trackedCall{Effect: event.Effect{CallID: call.ID, Tool: call.Name, Arguments: call.Arguments}})
 		}
 	case e.Called != nil:
-		t.batch = []*trackedCall{{Effect: event.Effect{CallID: e.Called.ID, Tool: e.Called.Name, Arguments: string(e.Called.Arguments)}}}
+		t.batch = []*trackedCall{{Effect: event.Effect{CallID: e.Called.ID, Tool: e.Called.Name, Arguments: string(e.Called.Arguments), Workflow: true}}}
 	case e.CallStarted != nil:
 		t.find(e, e.CallStarted.Call).ran = true
 	case e.CallUndone != nil:

@@ -107,7 +107,8 @@ func To(ctx context.Context, store journal.Store, id journal.ID, now *fold.Sessi
 			}
 		}
 	}
-	all := slices.DeleteFunc(slices.Concat(now.Abandoned.Effects, plan.Effects), func(e event.Effect) bool { return path.HasEvent(e.Seq) })
+	// The model never saw a workflow, and what that held may be for the operator alone.
+	all := slices.DeleteFunc(slices.Concat(now.Abandoned.Effects, plan.Effects), func(e event.Effect) bool { return e.Workflow || path.HasEvent(e.Seq) })
 	untold := max(len(all)-maxTold, 0)
 	plan.Event.Others = now.Abandoned.Others + untold
 	for _, effect := range all[untold:] {

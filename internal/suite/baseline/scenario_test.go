@@ -8,6 +8,7 @@ import (
 	"image"
 	"image/png"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -186,6 +187,7 @@ func (s *shop) goBack() {
 	s.completes(s.run("rewound", heddle.Text("Emma, please"), apitest.Calling("buy", `{"book":"Emma"}`)))
 	run, _, err := s.session("rewound").Regenerate(s.t.Context(), heddle.LastPrompt)
 	s.completes(s.wait(run, err))
+	expect.NoError(s.t, s.session("rewound").Rename(s.t.Context(), "Emma, twice"))
 }
 
 func withReturnsDesk(options *heddle.Options) {
@@ -236,10 +238,24 @@ func (s *shop) leaveInputUnread() {
 	expect.Value(s.retry("failed"))(t)
 	_, _, err := s.session("rewound").Edit(ctx, 0, heddle.Text("Dune, please"))
 	expect.NoError(t, err)
+	s.leaveTitleUnread("rewound")
 	queued := expect.Value(s.agent.Sessions().Open(ctx, "queued"))(t)
 	expect.Value(queued.Prompt(ctx, heddle.Prompt{Text: "Are you open?", IdempotencyKey: "queued"}))(t)
 	expect.NoError(t, s.session("repeatable").Compact(ctx))
 	expect.Value(s.agent.Schedule().Add(ctx, restock("overdue", time.Now())))(t)
+}
+
+// leaveTitleUnread renames a session whose writer is held up.
+func (s *shop) leaveTitleUnread(session string) {
+	t, id := s.t, journal.ID{Agent: "shop", Session: session}
+	lease, before := expect.Value(s.store.Acquire(t.Context(), id))(t), expect.Value(s.store.Head(t.Context(), id))(t)
+	ctx, cancel := context.WithCancel(t.Context())
+	var renaming sync.WaitGroup
+	renaming.Go(func() { _ = s.session(session).Rename(ctx, "Dune") }) // which waits until it is cancelled
+	expect.Eventually(t, "the title", func() bool { return expect.Value(s.store.Head(ctx, id))(t).Inbox > before.Inbox })
+	cancel()
+	renaming.Wait()
+	expect.NoError(t, lease.Release())
 }
 
 func (s *shop) completes(result heddle.Result) heddle.Result {

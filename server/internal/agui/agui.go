@@ -2,8 +2,9 @@
 //
 // A thread is a session. The client sends its whole conversation each time, but
 // the journal is the record, so only what is new is taken: the user's last
-// messages, results of the client's tools, and answers to interrupts. One of the
-// protocol's runs lasts until the session's run ends or waits for the client.
+// messages, results of the client's tools, and answers to interrupts. A message in
+// place of a stored one rewinds the session. One of the protocol's runs lasts until the session's
+// run ends or waits for the client.
 package agui
 
 import (
@@ -17,6 +18,7 @@ import (
 	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/server/internal/service"
+	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -43,6 +45,9 @@ func Start(ctx context.Context, agent *heddle.Agent, access *service.Access, in 
 	return func(yield func(Event, error) bool) {
 		s := newStream(in, access, func(e Event) bool { return yield(e, nil) })
 		s.send(Event{Type: "RUN_STARTED", ThreadID: in.ThreadID, RunID: in.RunID, ProtocolVersion: "1.0"})
+		if r.rewound != nil {
+			s.send(Event{Type: "CUSTOM", Name: string(heddle.EventRewound), Value: customValue{Effects: r.rewound.Effects}})
+		}
 		err := r.follow(ctx, s)
 		if s.discardDraft(); err == nil {
 			err = r.reportBackground(ctx, s)
@@ -62,6 +67,9 @@ type request struct {
 	before  heddle.SessionInfo
 	// fresh is the prompt to store, if any.
 	fresh *heddle.Prompt
+	// replaced is the stored prompt that fresh replaces, if any, and rewound what that has left.
+	replaced *replacement
+	rewound  *heddle.Rewound
 	// runID is the run that the request started or fed, if any.
 	runID string
 	// continues reports that the client has had that run's events so far.
@@ -84,7 +92,10 @@ func (r *request) prepare(ctx context.Context, agent *heddle.Agent, t turn) (err
 	if err != nil || len(t.fresh) == 0 {
 		return err
 	}
-	prompt, err := r.prompt(ctx, t, r.session, r.before)
+	if r.replaced, err = r.findReplacement(ctx, t); err != nil {
+		return err
+	}
+	prompt, err := r.prompt(ctx, t)
 	if err != nil {
 		return err
 	}
@@ -118,6 +129,13 @@ func (r *request) store(ctx context.Context) error {
 }
 
 func (r *request) submit(ctx context.Context, answers map[string]tool.Answer) error {
+	if r.replaced != nil {
+		run, err := r.replace(ctx)
+		if err == nil {
+			r.runID = run.ID()
+		}
+		return err
+	}
 	if r.fresh != nil {
 		run, err := r.session.Prompt(ctx, *r.fresh)
 		if err != nil {
@@ -239,23 +257,34 @@ func (r *request) replayFailed(ctx context.Context, s *stream, retry int64) erro
 // connection: the client gets the stored conversation, and rejoins an unfinished run.
 func (r *request) restore(ctx context.Context, s *stream) error {
 	past := newStream(&Input{}, r.access, func(Event) bool { return true })
-	for e, err := range r.access.ShowEvents(ctx, r.session.Timeline(ctx, 0)) {
+	var rewound *state.State // if no run has followed the last rewind, whose own run is no more
+	for e, err := range r.access.ShowEvents(ctx, r.session.BranchTimeline(ctx, 0)) {
 		if err == nil {
 			err = past.translate(e)
 		}
 		if err != nil {
 			return err
 		}
+		switch e.Type {
+		case heddle.EventRewound:
+			rewound = e.State
+		case heddle.EventRunStarted:
+			rewound = nil
+		}
 		if e.Type == heddle.EventInput && e.Message.Origin == heddle.OriginPrompt {
 			past.messages = append(past.messages, message{ID: inputID(e), Role: roleUser, Content: contentOf(e.Message.Parts)})
 		}
 	}
-	if past.runID == "" {
+	if past.runID == "" && rewound == nil {
+		return nil
+	}
+	s.messages = splice(s.messages, past.messages)
+	if s.sendMessages(); rewound != nil {
+		s.state = *rewound
+		s.sendState()
 		return nil
 	}
 	r.runID, s.known = past.runID, past.seq
-	s.messages = splice(s.messages, past.messages)
-	s.sendMessages()
 	if past.result != nil && past.result.Phase == heddle.PhaseTerminal {
 		return nil
 	}

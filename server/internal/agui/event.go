@@ -40,6 +40,7 @@ type Event struct {
 type customValue struct {
 	*heddle.Delay
 	*heddle.HandedOff
+	Effects []heddle.Effect         `json:"effects,omitzero"`
 	Calls   []heddle.BackgroundCall `json:"calls,omitzero"`
 	Pending []tool.Pending          `json:"pending,omitzero"`
 }

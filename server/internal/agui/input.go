@@ -40,6 +40,17 @@ func (in *Input) modelAt(agent *heddle.Agent) string {
 	return props.Model
 }
 
+// wantsRewind returns whether a prompt that the client lacks is to be replaced, or nil if the request does not say.
+func (in *Input) wantsRewind() *bool {
+	var props struct {
+		Rewind *bool `json:"rewind"`
+	}
+	if json.Unmarshal(in.ForwardedProps, &props) != nil {
+		return nil
+	}
+	return props.Rewind
+}
+
 // Decode reads a request from well-formed JSON. It ignores unknown fields.
 func Decode(data []byte) (*Input, error) {
 	in := new(Input)

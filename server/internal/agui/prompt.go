@@ -3,6 +3,7 @@ package agui
 import (
 	"context"
 	"crypto/sha256"
+	"encoding/base32"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -42,24 +43,36 @@ func (in *Input) turn() (t turn, err error) {
 	return t, nil
 }
 
-// prompt joins the turn's messages into one prompt, for a session that stands as before says.
-func (in *Input) prompt(ctx context.Context, t turn, session *heddle.Session, before heddle.SessionInfo) (heddle.Prompt, error) {
-	last, stored, attempt := len(t.fresh)-1, before.Messages, in.RunID
+// promptKeyPrefix starts the idempotency key of a prompt that came by this protocol.
+const promptKeyPrefix = "ag-ui:"
+
+// promptKey returns the idempotency key of a prompt that ends with the message. It ends in the digest of that one's id.
+func (in *Input) promptKey(last message, before heddle.SessionInfo) string {
+	attempt := in.RunID
 	if event.IsWorkflow(before.RunID) && before.Phase != heddle.PhaseTerminal {
 		attempt = before.RunID // a message that is queued behind it comes again with the answers to its interrupts
 	}
-	prompt := heddle.Prompt{
-		State: t.state.Shown(), ExternalTools: in.Tools,
-		IdempotencyKey: fmt.Sprintf("ag-ui:%x", sha256.Sum256(fmt.Appendf(nil, "%q %q", attempt, t.fresh[last].ID))),
-	}
-	if stored == 0 {
+	return promptKeyPrefix + idDigest(attempt) + ":" + idDigest(last.ID)
+}
+
+func idDigest(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return base32.StdEncoding.EncodeToString(sum[:20])
+}
+
+// prompt joins the turn's messages into one prompt.
+func (r *request) prompt(ctx context.Context, t turn) (prompt heddle.Prompt, err error) {
+	prompt = heddle.Prompt{State: t.state.Shown(), ExternalTools: r.Tools, IdempotencyKey: r.promptKey(t.fresh[len(t.fresh)-1], r.before)}
+	if r.before.Messages == 0 || r.replaced != nil && r.replaced.isFirst && len(r.replaced.fresh) == len(t.fresh) {
 		prompt.Background = transcript(t.earlier)
 	}
-	// After a run that failed with no reply, the client's list still ends with that run's messages.
-	known, err := unanswered(ctx, session, stored, last)
-	if err != nil {
+	known := ""
+	if r.replaced != nil {
+		t.fresh, prompt.State = r.replaced.fresh, r.replaced.stateFor(prompt.State, r.access.ShowInfo(r.before).State)
+	} else if known, err = unanswered(ctx, r.session, r.before.Messages, len(t.fresh)-1); err != nil {
 		return prompt, err
 	}
+	last := len(t.fresh) - 1
 	var texts []string
 	for i, m := range t.fresh {
 		text, images, _ := m.read()
@@ -73,23 +86,30 @@ func (in *Input) prompt(ctx context.Context, t turn, session *heddle.Session, be
 	return prompt, nil
 }
 
-// unanswered returns the text of up to limit prompts with which the history ends.
-func unanswered(ctx context.Context, session *heddle.Session, stored, limit int) (string, error) {
-	var text strings.Builder
-	if limit == 0 || stored == 0 {
+// unanswered returns the text of up to limit prompts with which the history ends. After a run that
+// failed with no reply, the client's list still ends with those. Indexes have gaps, so it searches back
+// from the next one in ever longer stretches.
+func unanswered(ctx context.Context, session *heddle.Session, next, limit int) (string, error) {
+	if limit == 0 || next == 0 {
 		return "", nil
 	}
-	for m, err := range session.Messages(ctx, max(stored-2*limit, 0)) { // each may have a background
-		switch {
-		case err != nil:
-			return "", err
-		case m.Role != model.RoleUser:
-			text.Reset()
-		case m.Origin == heddle.OriginPrompt:
-			text.WriteString(m.Text() + "\n\n")
+	for span := 2 * limit; ; span *= 4 {
+		var texts []string
+		answered := false
+		for m, err := range session.Messages(ctx, next-span) {
+			switch {
+			case err != nil:
+				return "", err
+			case m.Role != model.RoleUser:
+				texts, answered = nil, true
+			case m.Origin == heddle.OriginPrompt:
+				texts = append(texts, m.Text()+"\n\n")
+			}
+		}
+		if answered || len(texts) >= limit || span >= next {
+			return strings.Join(texts[max(len(texts)-limit, 0):], ""), nil
 		}
 	}
-	return text.String(), nil
 }
 
 // transcript renders, as text, a conversation that began before the session did.

@@ -32,6 +32,7 @@ func TestInChromium(t *testing.T) {
 		"edit, reject and answer":            editRejectAndAnswer,
 		"park, fail and retry":               parkFailAndRetry,
 		"a workflow and background calls":    aWorkflowAndBackgroundCalls,
+		"rewind, switch and rename":          rewindSwitchAndRename,
 		"markup stays text":                  markupStaysText,
 		"sign in, search and archive":        signInSearchAndArchive,
 		"a thousand steps, on a narrow page": aThousandSteps,
@@ -338,4 +339,29 @@ func aThousandSteps(t *testing.T, browser context.Context) {
 	p.until(`document.querySelectorAll(".chart *").length < 100 && document.documentElement.scrollWidth <= innerWidth`)
 	p.press("button.menu", "")
 	p.sees(".sessions a", "Look")
+}
+
+func rewindSwitchAndRename(t *testing.T, browser context.Context) {
+	p := newPage(t, browser, heddle.Options{Model: heddletest.NewModel(heddletest.Say("A"), heddletest.Say("B"), heddletest.Fail(errors.New("away")))})
+	p.run("s1", "one")
+	p.run("s1", "two")
+	p.open("s1", "chat")
+	p.counts(".chat .user", 2)
+	session := expect.Value(p.agent.Sessions().Get(t.Context(), "s1"))(t)
+	run, _, err := session.Regenerate(t.Context(), 0)
+	p.check(err)
+	_, _ = run.Wait(t.Context()) // it fails
+	p.sees(".chat .note", "Rewound to here")
+	p.sees(".retry:not([hidden])", "Retry")
+	p.counts(".chat .user", 1)
+	p.counts(".chat .reply", 0)
+
+	expect.Value(session.SwitchBranch(t.Context(), 3))(t)
+	p.check(session.Rename(t.Context(), "Letters"))
+	for range 2 {
+		p.sees(".heading h1", "Letters")
+		p.counts(".chat .reply", 2)
+		p.counts(".chat .note, .retry:not([hidden])", 1)
+		p.do(chromedp.Reload())
+	}
 }

@@ -30,15 +30,16 @@ func (s service) explain(ctx context.Context, session *heddle.Session, in api.St
 }
 
 func (s service) messages(ctx context.Context, in api.RangeParams) (api.Page[heddle.Message], error) {
-	return readPage(ctx, s, in.Session, in.Paging, in.From, (*heddle.Session).Messages)
+	return readPage(ctx, s, in.Session, in.Paging, in.From, func(m heddle.Message) int { return m.Index }, (*heddle.Session).Messages)
 }
 
 func (s service) steps(ctx context.Context, in api.RangeParams) (api.Page[heddle.Step], error) {
-	return readPage(ctx, s, in.Session, in.Paging, in.From, (*heddle.Session).Steps)
+	return readPage(ctx, s, in.Session, in.Paging, in.From, func(step heddle.Step) int { return step.Index }, (*heddle.Session).Steps)
 }
 
 func (s service) timeline(ctx context.Context, in api.TimelineParams) (api.Page[api.Event], error) {
-	return readPage(ctx, s, in.Session, in.Paging, in.After, func(session *heddle.Session, ctx context.Context, after int64) iter.Seq2[api.Event, error] {
+	position := func(e api.Event) int64 { return e.Seq - 1 }
+	return readPage(ctx, s, in.Session, in.Paging, in.After, position, func(session *heddle.Session, ctx context.Context, after int64) iter.Seq2[api.Event, error] {
 		return func(yield func(api.Event, error) bool) {
 			for e, err := range session.Timeline(ctx, after) {
 				if !yield(api.EventOf(e), err) {
@@ -57,10 +58,10 @@ func (c *byteCount) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
-// readPage reads from a list whose items are numbered without gaps. Its cursor
-// is the number of items before the page.
+// readPage reads from a list whose items are numbered. Its cursor is the
+// position of the page's first item: the number from which read yields that first.
 func readPage[T any, N int | int64](
-	ctx context.Context, s service, in api.Session, paging api.Paging, skip N,
+	ctx context.Context, s service, in api.Session, paging api.Paging, skip N, position func(T) N,
 	read func(*heddle.Session, context.Context, N) iter.Seq2[T, error],
 ) (page api.Page[T], err error) {
 	if paging.Cursor != "" {
@@ -83,7 +84,7 @@ func readPage[T any, N int | int64](
 			return page, err
 		}
 		if len(page.Items) == pageSize(paging) || len(page.Items) > 0 && size > maxPageBytes {
-			page.NextCursor = strconv.Itoa(int(skip) + len(page.Items))
+			page.NextCursor = strconv.Itoa(int(position(item)))
 			break
 		}
 		page.Items = append(page.Items, item)

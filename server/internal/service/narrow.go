@@ -35,6 +35,8 @@ func (a *Access) narrow(ctx context.Context, in any) error {
 		return a.narrowList(in)
 	case *api.PromptParams:
 		return a.CheckPrompt(in.Local())
+	case *api.EditParams:
+		return a.CheckPrompt(in.Local())
 	case *api.CallParams:
 		return a.checkWorkflow(in.Local())
 	default:

@@ -37,6 +37,13 @@ var rules = map[string]rule{
 	api.StopRun.Name:       {user: true},
 	RunAGUI:                {user: true},
 
+	api.Rename.Name:       {user: true, prompts: true},
+	api.Rewind.Name:       {user: true, prompts: true},
+	api.Edit.Name:         {user: true, prompts: true},
+	api.Regenerate.Name:   {user: true, prompts: true},
+	api.SwitchBranch.Name: {user: true, prompts: true},
+	api.ListBranches.Name: {user: true, reader: true},
+
 	api.SendAnswer.Name: {user: true, worker: true},
 	api.Claim.Name:      {worker: true},
 	api.Renew.Name:      {worker: true},

@@ -43,6 +43,7 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		call(api.ListSessions, list(s.sessions.List)),
 		call(api.GetSession, s.info),
 		call(api.DeleteSession, s.delete),
+		onSession(s, api.Rename, rename),
 		onSession(s, api.Fork, fork),
 		s.exportOperation(),
 		s.importOperation(),
@@ -68,6 +69,12 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		call(api.GetRun, s.result),
 		call(api.StopRun, s.stopRun),
 		follow(api.RunEvents, s.runEvents),
+
+		onSession(s, api.Rewind, rewind),
+		onSession(s, api.Edit, edit),
+		onSession(s, api.Regenerate, regenerate),
+		call(api.ListBranches, s.branches),
+		onSession(s, api.SwitchBranch, switchBranch),
 
 		onSession(s, api.CallTool, callTool),
 		onSession(s, api.SendSignal, signal),

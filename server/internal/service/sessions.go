@@ -37,6 +37,10 @@ func (s service) delete(ctx context.Context, in api.Session) (api.None, error) {
 	return api.None{}, s.sessions.Delete(ctx, in.SessionID)
 }
 
+func rename(ctx context.Context, session *heddle.Session, in api.RenameParams) (heddle.SessionInfo, error) {
+	return infoOf(ctx, session, session.Rename(ctx, in.Title))
+}
+
 func fork(ctx context.Context, session *heddle.Session, in api.ForkParams) (heddle.SessionInfo, error) {
 	copied, err := session.Fork(ctx, heddle.ForkOptions(in.ForkOptions))
 	return infoOf(ctx, copied, err)

@@ -23,7 +23,15 @@ func (a *Access) show(out any) (any, error) {
 	}
 	v := view{a}
 	switch out := out.(type) {
-	case api.None, api.Agent, api.Page[api.Agent], api.Started:
+	case api.None, api.Agent, api.Page[api.Agent]:
+		return out, nil
+	case api.Started:
+		out.Rewound = v.rewound(out.Rewound)
+		return out, nil
+	case heddle.Rewound:
+		return *v.rewound(&out), nil
+	case api.Page[heddle.Branch]:
+		out.Items = shown(out.Items, always(v.branch))
 		return out, nil
 	case heddle.SessionInfo:
 		return v.info(out), nil
@@ -34,7 +42,9 @@ func (a *Access) show(out any) (any, error) {
 	case state.State:
 		return v.state(out), nil
 	case api.Result:
-		return api.ResultOf(v.result(out.Local())), nil
+		result := api.ResultOf(v.result(out.Local()))
+		result.Rewound = v.rewound(out.Rewound)
+		return result, nil
 	case api.Page[heddle.Message]:
 		out.Items = shown(out.Items, v.message)
 		return out, nil
@@ -98,8 +108,10 @@ func (v view) event(e heddle.Event) (_ heddle.Event, visible bool) {
 	switch e.Type {
 	case heddle.EventCreated, heddle.EventDiscarded, heddle.EventRunRetried, heddle.EventReset,
 		heddle.EventCompactionStarted, heddle.EventCompactionCompleted, heddle.EventCompactionFailed:
-	case heddle.EventText, heddle.EventReasoning:
+	case heddle.EventText, heddle.EventReasoning, heddle.EventRenamed:
 		out.Text = e.Text
+	case heddle.EventRewound:
+		out.State, out.Rewound = new(v.state(*e.State)), v.rewound(e.Rewound)
 	case heddle.EventRunStarted:
 		out.State = new(v.state(*e.State))
 	case heddle.EventInput, heddle.EventReply:
@@ -151,6 +163,7 @@ func (v view) message(m heddle.Message) (_ heddle.Message, visible bool) {
 	}))
 	return heddle.Message{
 		Index: m.Index, Message: model.Message{Role: m.Role, Parts: parts}, Origin: m.Origin, Agent: m.Agent, Stopped: m.Stopped, RunID: m.RunID, At: m.At,
+		IdempotencyKey: m.IdempotencyKey,
 	}, true
 }
 
@@ -221,6 +234,7 @@ func (v view) info(i heddle.SessionInfo) heddle.SessionInfo {
 	return heddle.SessionInfo{
 		SessionSummary: v.summary(i.SessionSummary), Model: i.Model, Messages: i.Messages, Steps: i.Steps, State: v.state(i.State),
 		Pending: v.waits(i.RunID, i.Pending), Background: i.Background, Retryable: i.Retryable, ActiveAgent: i.ActiveAgent, Usage: i.Usage,
+		ForkedFrom: i.ForkedFrom, InheritedUsage: i.InheritedUsage,
 	}
 }
 

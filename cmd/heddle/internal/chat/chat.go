@@ -186,20 +186,38 @@ func (c *conversation) attach(ctx context.Context) error {
 const recapEvents = 40
 
 func (c *conversation) recap(ctx context.Context) error {
-	after := max(c.seen-recapEvents, 0)
-	started := after == 0
+	events, err := c.latestEvents(ctx)
+	if err != nil || len(events) == 0 {
+		return err
+	}
+	started := events[0].Seq == 1
 	if !started {
 		c.printer.Note("the start is left out; heddle sessions show has it all")
 	}
-	for event, err := range c.Session.Timeline(ctx, after) {
-		if err != nil || event.Seq > c.seen {
-			return err
-		}
+	for _, event := range events {
 		if started = started || event.Type == heddle.EventInput || event.Type == heddle.EventReply; started {
 			c.printer.Replay(event)
 		}
 	}
 	return nil
+}
+
+// latestEvents returns the end of the current branch. Other branches may lie between its events, so it looks back ever further.
+func (c *conversation) latestEvents(ctx context.Context) ([]heddle.Event, error) {
+	for span := int64(recapEvents); ; span *= 4 {
+		var events []heddle.Event
+		for event, err := range c.Session.BranchTimeline(ctx, c.seen-span) {
+			if err != nil {
+				return nil, err
+			}
+			if event.Seq <= c.seen {
+				events = append(events[max(len(events)+1-recapEvents, 0):], event)
+			}
+		}
+		if len(events) == recapEvents || span >= c.seen {
+			return events, nil
+		}
+	}
 }
 
 // follow delivers the events that the chat has not seen, until they fail or are cancelled.

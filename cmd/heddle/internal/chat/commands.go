@@ -38,7 +38,8 @@ func commands() []command {
 		{"/background", "", "list the calls in the background", (*conversation).listBackground},
 		{"/answer", "CALL TEXT", "answer a call that waits in the background", (*conversation).answerBackground},
 		{"/cancel", "CALL", "cancel a call in the background", (*conversation).cancelBackground},
-		{"/retry", "", "go on with a run that has failed, or try a parked one now", (*conversation).retry},
+		{"/undo", "", "take back the last prompt, and all that followed it", (*conversation).undo},
+		{"/retry", "", "answer the last prompt anew; go on with a run that has failed or is parked", (*conversation).retry},
 		{"/stop", "", "stop the run", (*conversation).stop},
 		{"/exit", "", "leave; an unfinished run can be resumed", (*conversation).exit},
 	}
@@ -172,8 +173,24 @@ func (c *conversation) reject(ctx context.Context, reason string) error {
 	return c.send(ctx, c.waits[0], tool.Answer{Decision: tool.Reject, Error: reason})
 }
 
+func (c *conversation) undo(ctx context.Context, _ string) error {
+	_, err := c.Session.Rewind(ctx, heddle.LastPrompt)
+	if err == nil {
+		c.last, c.mayContinue = heddle.Result{}, true // until its event has been shown
+	}
+	return err
+}
+
 func (c *conversation) retry(ctx context.Context, _ string) error {
-	if _, err := api.RetryRun(ctx, c.Session, ""); err != nil {
+	info, err := c.Session.Info(ctx)
+	switch {
+	case err != nil:
+	case info.Retryable || info.Phase != heddle.PhaseTerminal || info.RunID == "":
+		_, err = api.RetryRun(ctx, c.Session, "")
+	default:
+		_, _, err = c.Session.Regenerate(ctx, heddle.LastPrompt)
+	}
+	if err != nil {
 		return err
 	}
 	c.running, c.mayContinue, c.activity = true, false, ""

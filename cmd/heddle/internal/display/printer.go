@@ -19,6 +19,9 @@ const lineChars = 90
 
 // Printer shows events as they happen. It is not safe for concurrent use.
 type Printer struct {
+	// Indexes has each prompt replayed under its index.
+	Indexes bool
+
 	replies replyWriter
 	log     io.Writer
 	style   terminal.Style
@@ -92,6 +95,8 @@ func (p *Printer) logEvent(e heddle.Event) {
 		p.Note(fmt.Sprintf("attempt %d failed, so the request is repeated: %s", e.Delay.Attempt, e.Delay.Message))
 	case heddle.EventRunRetried:
 		p.Note("the run is retried")
+	case heddle.EventRewound:
+		p.Rewound(*e.Rewound)
 	case heddle.EventAnswered:
 		p.rememberArguments(e.Pending, e.Answer)
 	case heddle.EventMerged:
@@ -120,11 +125,11 @@ func (p *Printer) Replay(e heddle.Event) {
 	p.Show(e)
 	switch {
 	case e.Type == heddle.EventInput && e.Message.Origin == heddle.OriginPrompt:
-		p.Input(e.Message.Parts)
+		p.showPrompt(e.Message)
 	case e.Type == heddle.EventCalled:
 		p.Line("")
 		p.Line(p.style.Bold("> workflow " + Call(e.Call.Name, *e.Call.Arguments)))
-	case e.Type == heddle.EventInput && e.Message.Origin != heddle.OriginCall:
+	case e.Type == heddle.EventInput && e.Message.Origin != heddle.OriginCall && e.Message.Origin != heddle.OriginRewind:
 		p.Note(string(e.Message.Origin) + ": " + Outline(e.Message.Parts))
 	case e.Type == heddle.EventAnswered && e.Answer.Decision != "":
 		p.showDecision(e)
@@ -133,10 +138,23 @@ func (p *Printer) Replay(e heddle.Event) {
 	}
 }
 
-// Input logs what the user said.
-func (p *Printer) Input(parts []model.Part) {
-	p.Line("")
-	for _, part := range parts {
+// Rewound logs where a rewind has left the history, and the calls that it cannot undo.
+func (p *Printer) Rewound(r heddle.Rewound) {
+	if p.replies.last = ""; r.Last < 0 {
+		p.Note("rewound to the start")
+	} else {
+		p.Note(fmt.Sprint("rewound to message ", r.Last))
+	}
+	for _, e := range r.Effects {
+		p.Warn("not undone: " + Call(e.Tool, []byte(e.Arguments)) + " ← " + terminal.Line(e.Result, lineChars))
+	}
+}
+
+func (p *Printer) showPrompt(prompt *heddle.Message) {
+	if p.Line(""); p.Indexes {
+		p.Note(fmt.Sprint("message ", prompt.Index))
+	}
+	for _, part := range prompt.Parts {
 		text := Outline([]model.Part{part})
 		if part.Image == nil {
 			text = terminal.Safe(part.Text)

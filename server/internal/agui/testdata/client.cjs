@@ -314,3 +314,105 @@ test("the conversation goes on beside a background call, whose result comes once
   assert.match(reloaded.lastText, /^heard <background_result id="bg_1".*two pages/s);
   assert.equal(reloaded.messages.filter((m) => m.role === "tool").length, 1);
 });
+
+/** @param {Thread} thread @returns {Promise<string[]>} the texts of the prompts on the current branch */
+const prompts = async (thread) => {
+  /** @type {{items: {origin?: string, parts: {text: string}[]}[]}} */
+  const { items } = await thread.api("/messages");
+  return items.filter((m) => m.origin === "prompt").map((m) => m.parts[0].text);
+};
+
+/** @param {string[]} texts */
+async function after(...texts) {
+  const thread = new Thread();
+  for (const text of texts) await thread.say(text);
+  return thread;
+}
+
+/** Cuts the conversation after a user's message, which may change. @param {Thread} thread @param {string} text @param {{id?: string, content?: string}} [changes] */
+function cutAt(thread, text, changes) {
+  const at = thread.messages.findLastIndex((m) => m.role === "user" && m.content === text);
+  thread.setMessages([...thread.messages.slice(0, at), Object.assign({}, thread.messages[at], changes)]);
+}
+
+test("an edit rewinds, with the message's id or a new one, and after a reload", async () => {
+  const thread = await after("one", "two", "three");
+  cutAt(thread, "two", { content: "same id" });
+  await thread.go();
+  assert.deepEqual(await prompts(thread), ["one", "same id"]);
+  cutAt(thread, "same id", { id: randomUUID(), content: "new id" });
+  const request = structuredClone(thread.messages);
+  await thread.go({ runId: "edit" });
+  await new Thread({ threadId: thread.threadId, initialMessages: request }).go({ runId: "edit" });
+  assert.deepEqual([await prompts(thread), (await thread.api("/branches")).items.length], [["one", "new id"], 3]);
+
+  const reloaded = new Thread({ threadId: thread.threadId });
+  await reloaded.go();
+  assert.deepEqual(reloaded.transcript, thread.transcript);
+  cutAt(reloaded, "one", { content: "first" });
+  await reloaded.go();
+  assert.deepEqual([await prompts(thread), reloaded.transcript], [["first"], ["user: first", "assistant: heard first"]]);
+});
+
+test("regenerating rewinds the state too, and tells of the effects", async () => {
+  const thread = new Thread({ initialState: { coupon: "TEN", theme: "dark" } });
+  const order = `call add {"name":"tea"}`;
+  await thread.say(order);
+  cutAt(thread, order);
+  await thread.go();
+  assert.match(JSON.stringify(thread.custom("rewound")), /"tool":"add".*"result":"added tea"/);
+  assert.deepEqual([await prompts(thread), thread.state.cart], [[order], ["tea"]]);
+
+  cutAt(thread, order, { content: "show" });
+  thread.setState({ ...thread.state, theme: "light" });
+  await thread.go();
+  assert.deepEqual(thread.state, { coupon: "TEN", theme: "light" });
+  assert.match(thread.lastText, /earlier_calls.*added tea/);
+});
+
+test("an edit stops the run that it replaces, and keeps an earlier prompt that failed", async () => {
+  const first = await after("one", "fail");
+  await first.say("hold", {}, () => first.abortRun()).catch(() => {});
+  const thread = new Thread({ threadId: first.threadId, initialMessages: first.messages });
+  cutAt(thread, "hold", { content: "two" });
+  await thread.go();
+  assert.deepEqual([await prompts(thread), thread.lastText], [["one", "fail", "two"], "heard two"]);
+});
+
+test("a client that sends a part of its conversation, or has missed a part, rewinds nothing", async () => {
+  const thread = await after("one", "two");
+  /** @param {import("@ag-ui/core").Message[]} held @param {string} id @param {string} content @param {RunParameters} [parameters] */
+  const send = (held, id, content, parameters) =>
+    new Thread({ threadId: thread.threadId, initialMessages: [...held, { id, role: "user", content }] }).go(parameters);
+  await thread.say("three");
+  await send(thread.messages.slice(-2), randomUUID(), "last turn");
+  await send(thread.messages, randomUUID(), "stale", { forwardedProps: { rewind: false } });
+  await send([], randomUUID(), "one");
+  await send([{ id: "a-1", role: "assistant", content: "heard one" }], randomUUID(), "own ids");
+  assert.deepEqual(await prompts(thread), ["one", "two", "three", "last turn", "stale", "one", "own ids"]);
+  await send([], randomUUID(), "anew", { forwardedProps: { rewind: true } });
+  assert.deepEqual(await prompts(thread), ["anew"]);
+
+  const plain = new Thread();
+  for (const content of ["yes", "no", "yes"]) {
+    plain.setMessages([{ id: "1", role: "user", content }]);
+    await plain.go();
+  }
+  await plain.api("/prompt", { input: "by mail", wait: true });
+  await plain.say("next");
+  assert.deepEqual(await prompts(plain), ["yes", "no", "yes", "by mail", "next"]);
+});
+
+test("a request with nothing new brings a client to where another has rewound", async () => {
+  const thread = await after("one", `call add {"name":"jam"}`);
+  const stale = new Thread({ threadId: thread.threadId, initialMessages: thread.messages });
+  await thread.api("/rewind", {});
+  assert.deepEqual((await thread.go()).outcome, { type: "success" });
+  const said = () => thread.transcript.filter((line) => !line.startsWith("reasoning")); // which the client never lets go
+  assert.deepEqual([said(), thread.state], [["user: one", "assistant: heard one"], {}]);
+  await stale.say("two");
+  assert.deepEqual(await prompts(thread), ["one", "two"]);
+  await thread.api("/rewind", { before: 0 });
+  await thread.go();
+  assert.deepEqual(said(), []);
+});

@@ -27,6 +27,8 @@ export class Chat {
   #empty = el("p", "empty", "Nothing has been said yet.");
   /** The cards of calls that have not ended, with what each shows. @type {Map<HTMLElement, Call>} */
   #open = new Map();
+  /** How many rewinds the conversation was built after. */
+  #rewinds = 0;
 
   /** @param {string} id @param {Journal} journal */
   constructor(id, journal) {
@@ -39,7 +41,12 @@ export class Chat {
   }
 
   update() {
-    const { calls, conversation, draft, phase, queued, delay, retryable } = this.#journal;
+    const { calls, conversation, draft, phase, queued, delay, retryable, rewinds } = this.#journal;
+    if (this.#rewinds < rewinds.length) {
+      this.#rewinds = rewinds.length;
+      this.#open.clear();
+      this.#tail.reset();
+    }
     this.#tail.update();
     for (const [card, shown] of this.#open) {
       if (calls.get(shown.id) !== shown) this.#drawCall(card, shown.id);

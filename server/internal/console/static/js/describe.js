@@ -43,6 +43,11 @@ export function describe(event) {
     return { topic: "run", title, detail: `${delay.message} (${delay.code})`, failed: true };
   }
   if (event.handed_off) return { topic: "run", title: `Handed from ${event.handed_off.from} to ${event.handed_off.to}`, detail: event.handed_off.reason };
+  if (event.rewound) {
+    const tools = [...new Set(event.rewound.effects.map(({ tool }) => tool))].join(", ");
+    return { topic: "message", title: "Rewound to here", detail: tools && `Calls on other branches are not undone: ${tools}` };
+  }
+  if (type === "renamed") return { topic: "config", title: "Renamed", detail: event.text };
   if (type === "run_retried") return { topic: "run", title: "Run retried" };
   if (type === "call_undone") return { topic: "tool", title: "Call put off", detail: call?.name };
   if (type === "merged") {

@@ -20,8 +20,10 @@ export class Journal {
   #prompted = false;
   /** @type {Entry[]} */
   timeline = [];
-  /** The entries that the chat shows. @type {Entry[]} */
+  /** The entries that the chat shows, which are those of the current branch. @type {Entry[]} */
   conversation = [];
+  /** Each rewind, with the event that it went back to. @type {{seq: number, to: number}[]} */
+  rewinds = [];
   calls = new Calls();
   /** @type {Step[]} */
   steps = [];
@@ -49,7 +51,25 @@ export class Journal {
     const entry = { event, step: this.steps.length - (event.relief ? 0 : 1) };
     if (event.relief && this.relief.get(entry.step) !== "summary") this.relief.set(entry.step, event.relief.stage);
     this.timeline.push(entry);
-    if (isConversation(event)) this.conversation.push(entry);
+    if (event.rewound) this.#rewind(event.seq, event.rewound.to);
+    else if (isConversation(event)) this.conversation.push(entry);
+  }
+
+  /** Refills the conversation with the branch that leads to a rewind. @param {number} seq @param {number} to */
+  #rewind(seq, to) {
+    this.rewinds.push({ seq, to });
+    this.conversation.length = 0;
+    let end = seq;
+    let next = this.rewinds.length - 1;
+    for (let i = this.timeline.length - 1; i >= 0; i--) {
+      const entry = this.timeline[i];
+      const at = entry.event.seq ?? 0;
+      const rewind = this.rewinds[next]?.seq === at ? this.rewinds[next--] : undefined;
+      if (at > end) continue;
+      if (isConversation(entry.event)) this.conversation.push(entry);
+      if (rewind) end = rewind.to;
+    }
+    this.conversation.reverse();
   }
 
   /** @param {Step} step */
@@ -64,7 +84,9 @@ export class Journal {
 
   /** @param {SessionEvent} event */
   #trackRun({ type, run_id = "", message, result }) {
-    if (type === "run_started") [this.run, this.#prompted] = [run_id, false];
+    // A run that follows a rewind may answer a prompt from before it.
+    if (type === "rewound") [this.run, this.#prompted, this.retryable] = ["", true, false];
+    if (type === "run_started") [this.run, this.#prompted] = [run_id, this.#prompted && !this.run];
     if (message?.origin === "prompt" || message?.origin === "call") this.#prompted = true;
     if (type.startsWith("run_")) this.retryable = this.#prompted && result?.stop_reason === "failed";
     if (["run_started", "run_retried", "run_parked", "answered"].includes(type)) this.phase = "active";
@@ -80,5 +102,5 @@ export class Journal {
 
 /** @param {SessionEvent} event */
 function isConversation({ type, message, relief, result }) {
-  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || ["discarded", "action", "handed_off", "run_retried", "called", "signal"].includes(type);
+  return Boolean(message || result?.error || (relief && type !== "compaction_started")) || ["discarded", "action", "handed_off", "run_retried", "called", "signal", "rewound"].includes(type);
 }

@@ -79,7 +79,8 @@ export class SessionView {
     await follow(this.id, signal, (event) => {
       this.#journal.apply(event);
       if (event.message?.origin === "prompt" && this.#info) this.#info.title ||= snippet(textOf(event.message.parts));
-      if ((event.seq ?? 0) > info.seq && /^(run_|input|answered|call_cancelled)/.test(event.type)) this.#onChange();
+      if (event.type === "renamed" && this.#info) this.#info.title = event.text ?? "";
+      if ((event.seq ?? 0) > info.seq && /^(run_|input|renamed|rewound|answered|call_cancelled)/.test(event.type)) this.#onChange();
       this.update();
     }, (connected) => {
       this.#connected = connected;

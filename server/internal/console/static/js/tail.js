@@ -17,7 +17,7 @@ export class Tail {
   #items;
   #build;
 
-  /** @param {T[]} items only ever grows @param {(item: T) => HTMLElement} build @param {string} label @param {HTMLElement[]} after */
+  /** @param {T[]} items only grows, unless reset is called @param {(item: T) => HTMLElement} build @param {string} label @param {HTMLElement[]} after */
   constructor(items, build, label, ...after) {
     this.#items = items;
     this.#build = build;
@@ -48,6 +48,12 @@ export class Tail {
     for (; this.#end < total; this.#end++) this.#list.append(this.#build(this.#items[this.#end]));
     this.#earlier.hidden = this.#first === 0;
     this.#earlier.textContent = `Show earlier (${number(this.#first)})`;
+  }
+
+  /** Forgets what was built, after the items have been replaced. */
+  reset() {
+    this.#list.replaceChildren();
+    [this.#first, this.#end, this.#following] = [0, 0, true];
   }
 
   scrollToEnd() {

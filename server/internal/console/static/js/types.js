@@ -80,6 +80,7 @@
  * @property {{key: string}[]} [contributions]
  * @property {Relief} [relief]
  * @property {Delay} [delay]
+ * @property {{to: number, effects: {tool: string}[]}} [rewound]
  * @property {{stop_reason: ?string, error: ?{code: string, message: string}}} [result]
  */
 
