@@ -47,13 +47,14 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if parent := r.Header.Get("Traceparent"); parent != "" {
 		r = r.WithContext(tracectx.With(r.Context(), parent, strings.Join(r.Header.Values("Tracestate"), ",")))
 	}
-	if err := s.dispatch(w, r); err != nil {
-		s.refuse(w, r, err)
+	id, path := s.group.splitAgent("/" + strings.TrimPrefix(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()), "/"))
+	if err := s.dispatch(w, r, id, path); err != nil {
+		cmp.Or(s.group.servers[id], s).refuse(w, r, err) // in the log of the agent that was meant
 	}
 }
 
-func (s *Server) dispatch(w http.ResponseWriter, r *http.Request) error {
-	id, path := s.group.splitAgent("/" + strings.TrimPrefix(cmp.Or(r.URL.RawPath, r.URL.EscapedPath()), "/"))
+// dispatch answers a request for an escaped path below the prefix of the agent with the id.
+func (s *Server) dispatch(w http.ResponseWriter, r *http.Request, id, path string) error {
 	if path != healthPath && path != readyPath { // which a load balancer asks for under any name
 		if err := s.checkHost(r); err != nil {
 			return err

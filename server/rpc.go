@@ -80,9 +80,12 @@ func (s *Server) serveConnection(serving context.Context, conn net.Conn) {
 	calls, cutOff := context.WithCancelCause(context.WithoutCancel(serving))
 	defer cutOff(nil)
 	lines := newLineChannel(serving, conn, &s.opts, func() { cutOff(nil) })
-	lines.refused = func(method string, p api.Problem) {
-		s.logRefusal(calls, strings.TrimSpace("JSON-RPC "+method), conn.RemoteAddr().String(), p)
+	logTo := func(s *Server) {
+		lines.refused = func(method string, p api.Problem) {
+			s.logRefusal(calls, strings.TrimSpace("JSON-RPC "+method), conn.RemoteAddr().String(), p)
+		}
 	}
+	logTo(s)
 	defer lines.Close()
 	defer context.AfterFunc(serving, func() {
 		lines.interrupt()
@@ -93,6 +96,7 @@ func (s *Server) serveConnection(serving context.Context, conn net.Conn) {
 	if err != nil {
 		return
 	}
+	logTo(c.Server)
 	// Streams and waits stay open, so calls must not queue behind each other.
 	opts := &jrpc2.ServerOptions{Concurrency: math.MaxInt32, DisableBuiltin: true, NewContext: func() context.Context { return calls }}
 	_ = jrpc2.NewServer(c, opts).Start(lines).Wait() // however a connection ends, it is the client's affair

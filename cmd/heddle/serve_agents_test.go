@@ -73,7 +73,7 @@ func TestServeSeveralAgents(t *testing.T) {
 			expect.Equal(t, f.lastRequest().System, "New.", name)
 		}
 		s.terminate(t)
-		s.Wait().Expect(0)
+		s.Wait().Expect(0, `agent=b request="POST /agents/b/v1/reload"`)
 
 		stored := bintest.JSON[shown](f.Run("-c", "a.yaml", "sessions", "show", "s1", "--agent", "b", "--json").Expect(0))
 		expect.Equal(t, stored.Messages, 4)
