@@ -168,6 +168,17 @@ func TestTheBranchTimelineHasTheEventsOfTheCurrentHistory(t *testing.T) {
 	}
 }
 
+func TestAStepIsNotExplainedByASummaryThatWasLeft(t *testing.T) {
+	h := start(t, heddle.Options{Model: heddletest.Always(say(filler("reply", 300))), Budget: window.Budget{InputTokens: 8000, SummaryModel: forgetful{say("gist")}}})
+	for range 8 {
+		h.complete("more")
+	}
+	expect.NoError(t, h.session.Compact(h.ctx))
+	expect.Equal(t, len(h.events(heddle.EventCompactionCompleted)), 1)
+	h.regenerate(0)
+	expect.Equal(t, len(h.explained(8).Relief), 0)
+}
+
 func TestAnEditWithNoModelRewindsNothing(t *testing.T) {
 	opts, _ := refunding()
 	h := start(t, opts)

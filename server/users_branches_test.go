@@ -75,3 +75,15 @@ func TestPagesPassOverTheGapsThatRewindsLeave(t *testing.T) {
 		expect.Equal(t, got, want, route)
 	}
 }
+
+func TestAUsersEditByAGUIHidesWhatItsEffectsHold(t *testing.T) {
+	d := newDesk(t, authn.Users{HideResults: []string{"lookup"}})
+	say := func(text string) string {
+		request := strings.Replace(thread("t", text), `"id":"m"`, `"id":"a-message-id-like-a-uuid"`, 1)
+		return d.as(alice, http.StatusOK, http.MethodPost, "/v1/ag-ui", request)
+	}
+	say("call lookup")
+	edited := say("hello")
+	expect.Contains(t, edited, `"name":"rewound"`, `"tool":"lookup"`, "RUN_FINISHED")
+	expect.Equal(t, strings.Contains(edited, "PRIVATE"), false, edited)
+}

@@ -47,6 +47,7 @@ func (a *app) printRewound(rewound heddle.Rewound, err error) error {
 
 func (a *app) branchesCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "branches SESSION", Short: "List a session's branches"}
+	a.agentFlag(cmd)
 	return a.onSession(cmd, 0, func(ctx context.Context, session *heddle.Session, _ []string) error {
 		branches, err := session.Branches(ctx)
 		if err != nil {

@@ -71,7 +71,9 @@ func (m *mailbox) refresh(ctx context.Context) (journal.Head, error) {
 		return head, err
 	}
 	if m.seen.Swap(head.Inbox) != head.Inbox { // the store's report may now come too late to count
-		m.changed.fire()
+		if m.changed.fire(); m.cancel != nil && inbox.Has(event.Entry.IsEdit) {
+			watch.Signal(m.listen)
+		}
 	}
 	if m.Inbox = inbox; len(m.taken) > 0 {
 		m.Inbox, _ = inbox.Without(func(e event.Entry) bool { return slices.Contains(m.taken, e.N) })

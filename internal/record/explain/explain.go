@@ -55,6 +55,8 @@ func Load(ctx context.Context, store journal.Store, id journal.ID, index int) (*
 			if e.Step.Index == index {
 				s.Event = e
 			}
+		} else if e.Rewound != nil { // what came before it did not lead to the step
+			s.Before = nil
 		} else if folded.Steps == index {
 			s.Before = append(s.Before, e)
 		}

@@ -75,3 +75,18 @@ func TestAChatOutlastsAFailureOfTheStore(t *testing.T) {
 		expect.Equal(t, replies.String(), "Hello.\n", "the replies")
 	})
 }
+
+func TestTheRecapIsOfTheCurrentBranch(t *testing.T) {
+	ctx := t.Context()
+	agent := expect.Value(heddle.New(heddle.Options{Model: heddletest.Always(heddletest.Say("Noted."))}))(t)
+	defer agent.Close(ctx)
+	session := expect.Value(agent.Sessions().Open(ctx, "s"))(t)
+	for _, text := range strings.Fields("kept" + strings.Repeat(" left", recapEvents)) {
+		expect.Value(expect.Value(session.Prompt(ctx, heddle.Text(text)))(t).Wait(ctx))(t)
+	}
+	expect.Value(session.Rewind(ctx, 2))(t)
+	var shown strings.Builder
+	c := &conversation{Options: Options{Agent: agent, Session: session}, printer: display.NewPrinter(&shown, &shown, terminal.Style{})}
+	expect.NoError(t, c.attach(ctx))
+	expect.Equal(t, shown.String(), "\n> kept\nNoted.\n· rewound to message 1\n")
+}
