@@ -111,3 +111,12 @@ func TestAJobsNewSessionGetsItsModel(t *testing.T) {
 	expect.NoError(t, r.DeclareJobs(t.Context()))
 	expect.Equal(t, expect.Value(expect.Value(r.Agent.Sessions().Get(t.Context(), "s"))(t).Info(t.Context()))(t).Model, "quick")
 }
+
+func TestAgentsThatHandOffToEachOtherCanBeServedTogether(t *testing.T) {
+	_, files, err := loadPair(t, map[string]string{
+		"a.yaml": "name: a\nhandoffs: [b.yaml]\n" + unusedModel,
+		"b.yaml": "name: b\nhandoffs: [a.yaml]\ntools: {command: [{name: refund, description: Refunds., run: [refund]}]}\n" + unusedModel,
+	}, config.Overrides{Deny: []string{"refund"}})
+	expect.NoError(t, err)
+	expect.Equal(t, len(openGroup(t, files).Agents()), 2)
+}

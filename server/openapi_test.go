@@ -122,6 +122,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(200, "GET /readyz", "")
 	call(204, "POST /v1/reload", "")
 	call(200, "GET /v1/agent", "", `"default"`)
+	call(200, "GET /v1/agents", "", `"default"`)
 	call(201, "POST /v1/sessions", `{"id":"s1","meta":{"user":"u"},"instruction":"Be brief.","tools":[{"name":"look"}]}`, `"id":"s1"`)
 	call(409, "POST /v1/sessions", `{"id":"s1"}`, `"code":"exists"`, `"type":"about:blank"`)
 	call(204, "PUT /v1/sessions/{id}/context", `{"contributions":[{"key":"a","text":"open file"},{"key":"b","text":"B","required":false,"priority":0}]}`)

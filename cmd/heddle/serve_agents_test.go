@@ -25,10 +25,11 @@ func namesModel() *apitest.Server {
 	return apitest.NewFunc(func(r *apitest.Request) apitest.Reply { return apitest.Text("by " + r.Model) })
 }
 
-func (s served) get(t *testing.T, path string) (status int, body string) {
-	req := expect.Value(http.NewRequestWithContext(t.Context(), http.MethodGet, s.HTTP+path, nil))(t)
+func (s served) send(t *testing.T, method, path string) (status int, body string) {
+	req := expect.Value(http.NewRequestWithContext(t.Context(), method, s.HTTP+path, nil))(t)
 	req.Header.Set("Authorization", "Bearer "+s.Token)
-	resp := expect.Value(http.DefaultClient.Do(req))(t)
+	resp, err := http.DefaultClient.Do(req)
+	expect.NoError(t, err)
 	defer resp.Body.Close()
 	return resp.StatusCode, string(expect.Value(io.ReadAll(resp.Body))(t))
 }
@@ -59,7 +60,7 @@ func TestServeSeveralAgents(t *testing.T) {
 		expect.Equal(t, s.reply(t, s.HTTP), "by a")
 		expect.Equal(t, s.reply(t, s.HTTP+"/agents/a"), "by a")
 		expect.Equal(t, s.reply(t, s.RPC+"/agents/b"), "by small")
-		_, metrics := s.get(t, "/metrics")
+		_, metrics := s.send(t, http.MethodGet, "/metrics")
 		expect.Contains(t, metrics, `heddle_runs_working{gen_ai_agent_name="a"`, `heddle_runs_working{gen_ai_agent_name="b"`)
 
 		f.writeAgent("a", session+"system: New.\n")
@@ -105,14 +106,11 @@ func TestSeveralAgentsDrainTogetherAndAllResume(t *testing.T) {
 		s.terminate(t)
 		for _, name := range s.Agents {
 			expect.Eventually(t, name+" closes while both calls run", func() bool {
-				req := expect.Value(http.NewRequestWithContext(t.Context(), http.MethodPost, s.HTTP+"/agents/"+name+"/v1/sessions", nil))(t)
-				req.Header.Set("Authorization", "Bearer "+s.Token)
-				resp := expect.Value(http.DefaultClient.Do(req))(t)
-				defer resp.Body.Close()
-				return resp.StatusCode == http.StatusServiceUnavailable
+				status, _ := s.send(t, http.MethodPost, "/agents/"+name+"/v1/sessions")
+				return status == http.StatusServiceUnavailable
 			})
 		}
-		status, _ := s.get(t, "/readyz")
+		status, _ := s.send(t, http.MethodGet, "/readyz")
 		expect.Equal(t, status, http.StatusServiceUnavailable)
 		f.Write("go", "")
 		s.Wait().Expect(0)
