@@ -156,15 +156,15 @@ func TestTheBranchTimelineHasTheEventsOfTheCurrentHistory(t *testing.T) {
 	h.complete("c")
 	last := h.rewind(heddle.LastPrompt)
 	for after, want := range map[int64]string{0: "0 rewound 4 rewound ", last.To: "rewound ", h.info().Seq: ""} {
-		got := ""
+		var got strings.Builder
 		for e, err := range h.session.BranchTimeline(h.ctx, after) {
 			if expect.NoError(t, err); e.Message != nil {
-				got += fmt.Sprint(e.Message.Index, " ")
+				fmt.Fprint(&got, e.Message.Index, " ")
 			} else if e.Type == heddle.EventRewound {
-				got += "rewound "
+				got.WriteString("rewound ")
 			}
 		}
-		expect.Equal(t, got, want)
+		expect.Equal(t, got.String(), want)
 	}
 }
 

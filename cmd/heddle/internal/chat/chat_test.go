@@ -81,7 +81,7 @@ func TestTheRecapIsOfTheCurrentBranch(t *testing.T) {
 	agent := expect.Value(heddle.New(heddle.Options{Model: heddletest.Always(heddletest.Say("Noted."))}))(t)
 	defer agent.Close(ctx)
 	session := expect.Value(agent.Sessions().Open(ctx, "s"))(t)
-	for _, text := range strings.Fields("kept" + strings.Repeat(" left", recapEvents)) {
+	for text := range strings.FieldsSeq("kept" + strings.Repeat(" left", recapEvents)) {
 		expect.Value(expect.Value(session.Prompt(ctx, heddle.Text(text)))(t).Wait(ctx))(t)
 	}
 	expect.Value(session.Rewind(ctx, 2))(t)
