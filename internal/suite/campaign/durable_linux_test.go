@@ -44,7 +44,7 @@ func TestTheCampaignCatchesBrokenDurableCalls(t *testing.T) {
 		edit{"internal/engine/steps.go", "case progress.Started && ", "case false && "},
 		edit{"internal/engine/waits.go", "claimed && wait.Pending.Idempotent && ", "claimed && "},
 		edit{"internal/engine/aside.go", "s.journal.add(event.Event{Signaled: &signal})", "if len(s.fold.Calls().Pending()) > 0 { s.journal.add(event.Event{Signaled: &signal}) }"},
-		edit{"internal/engine/handles.go", "markup.Replace(body)", "markup.Replace(body[:0])"},
+		edit{"internal/engine/handles.go", "[]string{result.Text()}", "[]string{}"},
 		edit{"internal/engine/writer.go", "slices.Clip(notices)", "notices[:0:0]"},
 	)
 	unnoticed := []*regexp.Regexp{
