@@ -103,6 +103,33 @@ func TestASignalThatWasSentInTimeCountsAfterAnOutage(t *testing.T) {
 	})
 }
 
+func TestASignalAfterAStopIsKeptForTheNextWait(t *testing.T) {
+	h := start(t, withTools(collect(1)))
+	stopped := h.begin("collect")
+	h.wait(stopped)
+	h = h.restart(func(o *heddle.Options) { o.Dispatcher = idleDispatcher{} })
+	h.queue(fmt.Sprintf(`{"run":%q,"stop":true}`, stopped.ID()))
+	h.signal("item", "1")
+	h = h.restart(func(o *heddle.Options) { o.Dispatcher = nil })
+	h.resume()
+	expect.Equal(t, h.output(h.begin("collect")), "[1]")
+}
+
+func TestASignalAfterACancellationIsKeptForTheNextWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, inBackground(collect(1)))
+		h.complete("call collect")
+		synctest.Wait()
+		h = h.restart(func(o *heddle.Options) { o.Dispatcher = idleDispatcher{} })
+		expect.NoError(t, h.session.CancelBackground(h.ctx, "bg_1"))
+		h.signal("item", "1")
+		h = h.restart(func(o *heddle.Options) { o.Dispatcher = nil })
+		expect.NoError(t, h.agent.Recover(h.ctx))
+		synctest.Wait()
+		expect.Equal(t, h.output(h.begin("collect")), "[1]")
+	})
+}
+
 func TestSignalsPastALimitAreRefused(t *testing.T) {
 	h := start(t, withTools(collect(1)))
 	for want, bad := range map[string]heddle.Signal{

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/fold"
@@ -19,7 +20,7 @@ func (s *session) takeAside() {
 			signal := *entry.Signal
 			signal.Key, signal.SentAt = entry.Key, entry.At
 			s.journal.add(event.Event{Signaled: &signal})
-			s.useSignals(s.fold.Calls())
+			s.useSignals(s.callsLeftFor(entry))
 		case entry.Claim != nil:
 			s.takeClaim(entry)
 		case entry.Cancel == event.EveryCall:
@@ -35,6 +36,17 @@ func (s *session) takeAside() {
 			s.takeAnswer(s.fold.Background, entry)
 		}
 	}
+}
+
+// callsLeftFor returns the calls that were not stopped or cancelled before an entry came. The others would take a signal and drop it.
+func (s *session) callsLeftFor(entry event.Entry) fold.Batch {
+	stopped := s.inbox.Has(func(e event.Entry) bool { return e.Stop && e.Run == s.fold.RunID() && e.N < entry.N })
+	return slices.DeleteFunc(slices.Clone(s.fold.Calls()), func(call *fold.Call) bool {
+		if call.Detached != nil {
+			return call.Detached.Cancelled
+		}
+		return stopped
+	})
 }
 
 // useSignals ends the calls' waits for which a signal came in time.
