@@ -68,11 +68,8 @@ func (a *Agent) Claim(ctx context.Context, opts ClaimOptions) ([]ClaimedCall, er
 	}
 	tools, limit := slices.Compact(slices.Sorted(slices.Values(opts.Tools))), cmp.Or(opts.Limit, 1)
 	for deadline := time.Now().Add(opts.Wait); !a.isClosing(); {
-		offers, more, err := a.engine.Offers(ctx, tools, limit+maxClaims) // some may be taken, and not yet withdrawn
-		if err != nil {
-			return nil, storeError(err)
-		}
-		claimed, err := a.claimOffers(ctx, offers, lease, limit)
+		more := a.engine.Offered()
+		claimed, err := a.claimOffers(ctx, tools, lease, limit)
 		if len(claimed) > 0 || err == nil && !time.Now().Before(deadline) {
 			return claimed, nil // an error must not lose the claims that are stored
 		} else if err != nil {
@@ -96,17 +93,24 @@ func checkLease(lease time.Duration) (time.Duration, error) {
 	return cmp.Or(lease.Round(time.Microsecond), defaultLease), nil
 }
 
-func (a *Agent) claimOffers(ctx context.Context, offers []journal.Item, lease time.Duration, limit int) ([]ClaimedCall, error) {
-	claimed := []ClaimedCall{}
-	for _, offer := range offers {
-		if err := ctx.Err(); err != nil || len(claimed) == limit {
+func (a *Agent) claimOffers(ctx context.Context, tools []string, lease time.Duration, limit int) ([]ClaimedCall, error) {
+	claimed, unreadable := []ClaimedCall{}, map[string]bool{}
+	for offer, err := range a.engine.Offers(ctx, tools) {
+		if err := cmp.Or(ctx.Err(), storeError(err)); err != nil {
 			return claimed, err
 		}
+		if unreadable[offer.Owner] {
+			continue
+		}
 		// A claim that is stored and not returned would cost a call, so it is not cancelled halfway.
-		call, err := a.session(offer.Owner).claim(context.WithoutCancel(ctx), string(offer.Value), lease)
-		if err == nil {
-			claimed = append(claimed, call)
-		} else if errors.Is(err, &Error{Code: CodeStore}) && !errors.Is(err, event.ErrDamaged) {
+		switch call, err := a.session(offer.Owner).claim(context.WithoutCancel(ctx), string(offer.Value), lease); {
+		case err == nil:
+			if claimed = append(claimed, call); len(claimed) == limit {
+				return claimed, nil
+			}
+		case errors.Is(err, event.ErrDamaged), errors.Is(err, event.ErrNewer): // its offers stay, for a repair or a newer process
+			unreadable[offer.Owner] = true
+		case errors.Is(err, &Error{Code: CodeStore}):
 			return claimed, err
 		}
 	}

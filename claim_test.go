@@ -3,6 +3,7 @@ package heddle_test
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -12,6 +13,7 @@ import (
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -163,4 +165,21 @@ func TestACallIsOfferedOnlyOnceItIsApproved(t *testing.T) {
 	expect.Equal(t, len(h.claim()), 0)
 	h.answer(pending, approve)
 	expect.Equal(t, len(h.claim()), 1)
+}
+
+func TestCallsThatCannotBeClaimedHideNoOthers(t *testing.T) {
+	opts, calls := withExternal(tool.Tool{Name: "ship"}), slices.Repeat([]model.Part{call("ship", struct{}{})}, 250)
+	opts.Model = heddletest.NewModel(reply(calls...))
+	h := start(t, opts)
+	expect.Equal(t, len(h.ask("ship them all").Pending), len(calls))
+	h.appendNewer(`{"format":99}`)
+	for _, name := range []string{"ship", "other", "ship"} {
+		h.session = expect.Value(h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{}))(t)
+		h.wait(h.begin(name))
+	}
+	var tools []string
+	for _, call := range expect.Value(h.agent.Claim(h.ctx, heddle.ClaimOptions{Tools: []string{"ship", "other"}, Limit: 10}))(t) {
+		tools = append(tools, call.Tool)
+	}
+	expect.Equal(t, tools, []string{"ship", "other", "ship"})
 }

@@ -3,6 +3,7 @@ package engine
 import (
 	"context"
 	"fmt"
+	"iter"
 	"slices"
 	"strings"
 
@@ -14,25 +15,51 @@ import (
 // offerSpace holds an item for each external call that a worker can claim. Its value is the id of the wait.
 const offerSpace = "offers"
 
+// offerPage is how many of a tool's offers are read at once.
+const offerPage = 100
+
 // offerKey sorts the calls of one tool by age.
 func offerKey(pending *tool.Pending) string {
 	return fmt.Sprintf("%s %017d %s", pending.Tool, event.Now().UnixMicro(), pending.ID)
 }
 
-// Offers returns up to limit of each tool's unclaimed calls, the oldest first. It
-// also returns a channel that is closed when this process next offers one.
-func (e *Engine) Offers(ctx context.Context, tools []string, limit int) (offers []journal.Item, more <-chan struct{}, err error) {
-	more = e.offered.next()
-	for _, name := range tools {
-		items, err := e.Store.Items(ctx, journal.ItemQuery{Agent: e.AgentID, Space: offerSpace, Prefix: name + " ", Limit: limit})
-		if err != nil {
-			return nil, more, StoreError(err)
+// Offered returns a channel that is closed when this process next offers a call.
+func (e *Engine) Offered() <-chan struct{} { return e.offered.next() }
+
+// Offers yields the tools' unclaimed calls, the oldest first. It reads them a page at a
+// time, so that those of sessions which this process cannot open hide no others.
+func (e *Engine) Offers(ctx context.Context, tools []string) iter.Seq2[journal.Item, error] {
+	age := func(page []journal.Item) string { return page[0].Key[strings.IndexByte(page[0].Key, ' '):] }
+	return func(yield func(journal.Item, error) bool) {
+		var pages [][]journal.Item // one for each tool that has offers left
+		read := func(name, after string) bool {
+			page, err := e.Store.Items(ctx, journal.ItemQuery{Agent: e.AgentID, Space: offerSpace, Prefix: name + " ", After: after, Limit: offerPage})
+			if err != nil {
+				yield(journal.Item{}, StoreError(err))
+			} else if len(page) > 0 {
+				pages = append(pages, page)
+			}
+			return err == nil
 		}
-		offers = append(offers, items...)
+		for _, name := range tools {
+			if !read(name, "") {
+				return
+			}
+		}
+		for len(pages) > 0 {
+			slices.SortFunc(pages, func(a, b []journal.Item) int { return strings.Compare(age(a), age(b)) })
+			offer := pages[0][0]
+			if !yield(offer, nil) {
+				return
+			}
+			if pages[0] = pages[0][1:]; len(pages[0]) == 0 {
+				name, _, _ := strings.Cut(offer.Key, " ")
+				if pages = pages[1:]; !read(name, offer.Key) {
+					return
+				}
+			}
+		}
 	}
-	age := func(offer journal.Item) string { return offer.Key[strings.IndexByte(offer.Key, ' '):] }
-	slices.SortFunc(offers, func(a, b journal.Item) int { return strings.Compare(age(a), age(b)) })
-	return offers, more, nil
 }
 
 // offer has the next commit show an external call to workers, and withdraw has it hide the call.
