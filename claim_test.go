@@ -1,6 +1,7 @@
 package heddle_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -182,4 +183,28 @@ func TestCallsThatCannotBeClaimedHideNoOthers(t *testing.T) {
 		tools = append(tools, call.Tool)
 	}
 	expect.Equal(t, tools, []string{"ship", "other", "ship"})
+}
+
+// silentStore reports no change, as a store whose reports are late.
+type silentStore struct{ journal.Store }
+
+func (silentStore) Watch(journal.ID, func(journal.Notice)) func() { return func() {} }
+func (silentStore) Indexes()                                      {}
+
+func TestAnAnswerThatCameInTimeCountsThoughTheStoreReportsItLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, heddle.Options{
+			Store: silentStore{journal.NewMemory()},
+			Model: heddletest.NewModel(reply(call("ship", struct{}{}), call("pack", struct{}{})), say("done")),
+			Tools: []tool.Tool{{Name: "ship", Timeout: time.Minute}, simple("pack", func(context.Context, *tool.Call) (string, error) {
+				time.Sleep(90 * time.Second)
+				return "packed", nil
+			})},
+		})
+		h.send(heddle.Text("go"))
+		synctest.Wait()
+		expect.NoError(t, h.answerClaim(h.claim()[0], "shipped"))
+		time.Sleep(2 * time.Minute)
+		expect.Equal(t, h.results()[0].Text(), "shipped")
+	})
 }

@@ -51,11 +51,11 @@ func (r *runner) runCalls(ctx context.Context, calls fold.Batch) (err error) {
 	r.halt = nil
 	for {
 		changed := r.inbox.changed.next()
-		r.journal.readNewInput(ctx)
+		now := r.readInput(ctx, calls)
 		var ready []readyCall
 		var expiry time.Time
 		if ctx.Err() == nil && r.halt == nil {
-			r.takeAnswers(calls)
+			r.takeAnswers(calls, now)
 			for _, steps := range running {
 				steps.resume()
 			}
@@ -188,7 +188,7 @@ func (r *runner) leaveForLater(err error) bool {
 
 // abandonCalls gives a result to each open call, since its run is ending or it was cancelled.
 func (r *runner) abandonCalls(ctx context.Context, calls fold.Batch, why string) {
-	r.takeAnswers(calls)
+	r.takeAnswers(calls, time.Now())
 	for _, call := range calls {
 		switch {
 		case call.Ended != nil || r.useAnswer(ctx, call):

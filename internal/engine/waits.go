@@ -92,8 +92,27 @@ func (s *session) takeAnswer(calls fold.Batch, entry event.Entry) {
 	}
 }
 
-// takeAnswers ends each of the calls' waits that has been answered, has expired, or is rejected by a prompt.
-func (r *runner) takeAnswers(calls fold.Batch) {
+// readInput reads new input, and returns a time by which waits may expire. If one is about to, it does not rely on
+// the store's reports: a commit waits for any answer, claim or signal that is being stored, and later ones are too late.
+func (r *runner) readInput(ctx context.Context, calls fold.Batch) (now time.Time) {
+	now = time.Now()
+	r.journal.readNewInput(ctx)
+	for call, wait := range calls.Waits() {
+		if wait.Pending.Kind != tool.WaitTimer && isOver(call, wait, now) {
+			_ = r.journal.commitAndRead(ctx) // the next commit reports a failure
+			break
+		}
+	}
+	return now
+}
+
+func isOver(call *fold.Call, wait *event.CallWaiting, now time.Time) bool {
+	deadline := call.Deadline(wait)
+	return !deadline.IsZero() && !deadline.After(now)
+}
+
+// takeAnswers ends each of the calls' waits that has been answered, has expired by now, or is rejected by a prompt.
+func (r *runner) takeAnswers(calls fold.Batch, now time.Time) {
 	r.takeAside()
 	rejects := false
 	if r.detached == nil {
@@ -103,7 +122,7 @@ func (r *runner) takeAnswers(calls fold.Batch) {
 		rejects = r.inbox.Has(event.Entry.RejectsWaits)
 	}
 	for call, wait := range calls.Waits() {
-		if event.IsDue(call.Deadline(wait)) {
+		if isOver(call, wait, now) {
 			r.expire(call, wait)
 		} else if rejects {
 			r.reject(call, wait)
