@@ -1,5 +1,6 @@
 version: "2"
 run:
+  allow-serial-runners: true
   tests: true
 linters:
   default: standard
