@@ -1,8 +1,10 @@
 package heddle_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -12,6 +14,7 @@ import (
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/journal"
+	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 )
 
@@ -163,4 +166,45 @@ func TestACallIsOfferedOnlyOnceItIsApproved(t *testing.T) {
 	expect.Equal(t, len(h.claim()), 0)
 	h.answer(pending, approve)
 	expect.Equal(t, len(h.claim()), 1)
+}
+
+func TestCallsThatCannotBeClaimedHideNoOthers(t *testing.T) {
+	opts, calls := withExternal(tool.Tool{Name: "ship"}), slices.Repeat([]model.Part{call("ship", struct{}{})}, 250)
+	opts.Model = heddletest.NewModel(reply(calls...))
+	h := start(t, opts)
+	expect.Equal(t, len(h.ask("ship them all").Pending), len(calls))
+	h.appendNewer(`{"format":99}`)
+	for _, name := range []string{"ship", "other", "ship"} {
+		h.session = expect.Value(h.agent.Sessions().Create(h.ctx, heddle.SessionOptions{}))(t)
+		h.wait(h.begin(name))
+	}
+	var tools []string
+	for _, call := range expect.Value(h.agent.Claim(h.ctx, heddle.ClaimOptions{Tools: []string{"ship", "other"}, Limit: 10}))(t) {
+		tools = append(tools, call.Tool)
+	}
+	expect.Equal(t, tools, []string{"ship", "other", "ship"})
+}
+
+// silentStore reports no change, as a store whose reports are late.
+type silentStore struct{ journal.Store }
+
+func (silentStore) Watch(journal.ID, func(journal.Notice)) func() { return func() {} }
+func (silentStore) Indexes()                                      {}
+
+func TestAnAnswerThatCameInTimeCountsThoughTheStoreReportsItLate(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		h := start(t, heddle.Options{
+			Store: silentStore{journal.NewMemory()},
+			Model: heddletest.NewModel(reply(call("ship", struct{}{}), call("pack", struct{}{})), say("done")),
+			Tools: []tool.Tool{{Name: "ship", Timeout: time.Minute}, simple("pack", func(context.Context, *tool.Call) (string, error) {
+				time.Sleep(90 * time.Second)
+				return "packed", nil
+			})},
+		})
+		h.send(heddle.Text("go"))
+		synctest.Wait()
+		expect.NoError(t, h.answerClaim(h.claim()[0], "shipped"))
+		time.Sleep(2 * time.Minute)
+		expect.Equal(t, h.results()[0].Text(), "shipped")
+	})
 }
