@@ -1,6 +1,7 @@
 package heddle
 
 import (
+	"context"
 	"slices"
 	"sync"
 )
@@ -22,4 +23,20 @@ func (d *adopted) open() []*Agent {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return slices.DeleteFunc(slices.Clone(d.agents), (*Agent).isClosing)
+}
+
+// team returns the agent and those that it has adopted, at any depth. Plugins adopt as they start.
+func (a *Agent) team(ctx context.Context) ([]*Agent, error) {
+	agents := []*Agent{a}
+	for i := 0; i < len(agents); i++ {
+		if err := agents[i].Ready(ctx); err != nil {
+			return nil, err
+		}
+		for _, child := range agents[i].adopted.open() {
+			if !slices.Contains(agents, child) {
+				agents = append(agents, child)
+			}
+		}
+	}
+	return agents, nil
 }

@@ -113,21 +113,12 @@ func (a *Agent) finishErasure(record *erasure.Record) <-chan error {
 	return done
 }
 
-// erasers returns the agent and those that it has adopted, at any depth. Plugins adopt as they start.
-func (a *Agent) erasers(ctx context.Context) (team erasure.Team, err error) {
-	agents := []*Agent{a}
-	for i := 0; i < len(agents); i++ {
-		if err := agents[i].Ready(ctx); err != nil {
-			return nil, err
-		}
-		team = append(team, agents[i].forErasure())
-		for _, child := range agents[i].adopted.open() {
-			if !slices.Contains(agents, child) {
-				agents = append(agents, child)
-			}
-		}
+func (a *Agent) erasers(ctx context.Context) (erasers erasure.Team, _ error) {
+	team, err := a.team(ctx)
+	for _, agent := range team {
+		erasers = append(erasers, agent.forErasure())
 	}
-	return team, nil
+	return erasers, err
 }
 
 func (a *Agent) forErasure() erasure.Agent {

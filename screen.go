@@ -75,12 +75,27 @@ func (a *Agent) screenEvents(ctx context.Context, sessionID string) func(event.E
 	}
 }
 
-// screenQueued passes the inbox of an export through the plugins.
-func (a *Agent) screenQueued(ctx context.Context, sessionID string, meta map[string]string, inbox []transfer.QueuedEntry) error {
+// screenHeader passes the inbox, the jobs and the plugins' data of an exported session through the plugins.
+func (a *Agent) screenHeader(ctx context.Context, sessionID string, meta map[string]string, header *transfer.Header) (err error) {
 	hook := a.engine.InputHook(sessionID, meta)
 	if hook == nil {
 		return nil
 	}
+	for i, job := range header.Jobs {
+		if header.Jobs[i].Job, err = screen.Pass(ctx, hook, job.Job, (*screen.Screen).ImportedJob); err != nil {
+			return err
+		}
+	}
+	for i, item := range header.Data {
+		walk := func(s *screen.Screen, value json.RawMessage) json.RawMessage { return s.PluginData(item.Key, value) }
+		if header.Data[i].Value, err = screen.Pass(ctx, hook, item.Value, walk); err != nil {
+			return err
+		}
+	}
+	return screenQueued(ctx, hook, header.Inbox)
+}
+
+func screenQueued(ctx context.Context, hook screen.Hook, inbox []transfer.QueuedEntry) error {
 	for i, queued := range inbox {
 		entry, err := event.DecodeEntry(journal.Entry{Key: queued.Key, Data: queued.Entry})
 		if err == nil {

@@ -11,6 +11,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/heddle/heddle/internal/engine"
+	"github.com/heddle/heddle/internal/history"
 	"github.com/heddle/heddle/internal/record/event"
 	"github.com/heddle/heddle/internal/record/transfer"
 	"github.com/heddle/heddle/internal/safely"
@@ -53,6 +54,11 @@ type SessionRef struct {
 
 // Create makes a session, or returns [ErrExists].
 func (s *Sessions) Create(ctx context.Context, opts SessionOptions) (*Session, error) {
+	return s.createWith(ctx, opts, nil)
+}
+
+// createWith makes a session that begins with turns, and is as old as the first.
+func (s *Sessions) createWith(ctx context.Context, opts SessionOptions, turns []history.Turn) (*Session, error) {
 	a := s.agent
 	created, err := a.firstEvent(ctx, opts)
 	if err != nil {
@@ -62,7 +68,13 @@ func (s *Sessions) Create(ctx context.Context, opts SessionOptions) (*Session, e
 	opts.ID = cmp.Or(opts.ID, event.NewID("s_"))
 	draft := transfer.Draft{Screen: a.screenEvents(ctx, opts.ID)}
 	defer draft.Close()
-	if err := draft.Add(&event.Event{Seq: 1, At: event.Now(), Created: created}); err != nil {
+	if len(turns) > 0 {
+		head.CreatedAt = turns[0].At
+	}
+	if err = draft.Add(&event.Event{Seq: 1, At: cmp.Or(head.CreatedAt, event.Now()), Created: created}); err == nil {
+		err = transfer.AddHistory(&draft, turns)
+	}
+	if err != nil {
 		return nil, sessionError(opts.ID, err)
 	}
 	return a.create(ctx, opts.ID, head, &draft)
@@ -113,20 +125,26 @@ func (a *Agent) firstEvent(ctx context.Context, opts SessionOptions) (*event.Cre
 // create stores a session whose journal starts with events.
 func (a *Agent) create(ctx context.Context, id string, head journal.Head, draft *transfer.Draft) (*Session, error) {
 	session := a.session(cmp.Or(id, event.NewID("s_")))
-	if err := checkID("session", session.ID()); err != nil {
-		return nil, errorf(CodeInvalid, "%w", err)
-	}
-	if a.isClosing() {
-		return nil, ErrClosed
-	}
-	if _, err := screen.Pass(ctx, a.engine.InputHook(session.ID(), draft.Meta()), id, (*screen.Screen).Fixed); err != nil {
-		return nil, session.describe(err)
+	if err := a.checkNew(ctx, session.ID(), draft.Meta()); err != nil {
+		return nil, err
 	}
 	head.ID = session.id
 	if err := draft.Create(ctx, a.store, head); err != nil {
 		return nil, session.describe(err)
 	}
 	return session, nil
+}
+
+// checkNew refuses a session that may not be created with that id, or not now.
+func (a *Agent) checkNew(ctx context.Context, id string, meta map[string]string) error {
+	if err := checkID("session", id); err != nil {
+		return errorf(CodeInvalid, "%w", err)
+	}
+	if a.isClosing() {
+		return ErrClosed
+	}
+	_, err := screen.Pass(ctx, a.engine.InputHook(id, meta), id, (*screen.Screen).Fixed)
+	return sessionError(id, err)
 }
 
 // Get returns a session, archived or not, or [ErrNotFound].

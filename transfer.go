@@ -63,8 +63,23 @@ func (s *Session) forkPoint(ctx context.Context, opts ForkOptions) (int64, error
 
 // Export writes the session's journal and inbox as JSON Lines, for [Sessions.Import].
 func (s *Session) Export(ctx context.Context, to io.Writer) error {
+	return s.ExportWith(ctx, to, ExportOptions{})
+}
+
+// ExportOptions says what an export holds beside a session's journal and inbox.
+type ExportOptions struct {
+	// Children adds the session's descendants in the same store, whichever agent's they are.
+	Children bool
+	// Jobs adds those that prompt an exported session, run a workflow in it, or run an action with its session_id.
+	Jobs bool
+	// PluginData adds the values of [plugin.Data] that an exported session owns.
+	PluginData bool
+}
+
+// ExportWith is [Session.Export] with more than the one session. Children and plugins' data need a store that is a [journal.Eraser].
+func (s *Session) ExportWith(ctx context.Context, to io.Writer, opts ExportOptions) error {
 	out := &watchedWriter{to: to}
-	err := transfer.Export(ctx, s.agent.store, s.id, out)
+	err := transfer.Export(ctx, s.agent.store, s.id, transfer.Include(opts), out)
 	return cmp.Or(out.err, sessionError(s.ID(), err))
 }
 
@@ -77,29 +92,6 @@ type watchedWriter struct {
 func (w *watchedWriter) Write(data []byte) (n int, _ error) {
 	n, w.err = w.to.Write(data)
 	return n, w.err
-}
-
-// Import stores an exported session under id or, if that is empty, its own. It
-// checks the whole export first, and starts no run. A child stays bound to its
-// parent: until that is imported too, the child can be read, and its calls are denied.
-// An export of over 32 MiB goes through a temporary file, and is not held in memory.
-func (s *Sessions) Import(ctx context.Context, from io.Reader, id string) (*Session, error) {
-	a := s.agent
-	draft := transfer.Draft{Screen: a.screenEvents(ctx, id)}
-	defer draft.Close()
-	header, err := transfer.Read(from, &draft)
-	if err == nil {
-		err = a.screenQueued(ctx, id, draft.Meta(), header.Inbox)
-	}
-	if err != nil {
-		return nil, refusal(id, err)
-	}
-	session, err := a.createCopy(ctx, cmp.Or(id, header.ID), journal.Head{Parent: header.Parent, CreatedAt: header.Created, Archived: header.Archived}, &draft)
-	for i := 0; err == nil && i < len(header.Inbox); i++ {
-		queued := header.Inbox[i]
-		_, err = a.store.Submit(ctx, session.id, queued.Key, func(journal.Head, []journal.Entry) ([]byte, error) { return queued.Entry, nil })
-	}
-	return session, storeError(err)
 }
 
 func (a *Agent) createCopy(ctx context.Context, id string, head journal.Head, draft *transfer.Draft) (*Session, error) {

@@ -20,7 +20,7 @@ type transport interface {
 	// stream passes on each event, and nil for a heartbeat, until receive returns an error.
 	stream(ctx context.Context, route api.Route, params any, receive func(*api.Event) error) error
 	// download and upload carry an export.
-	download(ctx context.Context, session api.Session) (io.ReadCloser, error)
+	download(ctx context.Context, params api.ExportParams) (io.ReadCloser, error)
 	upload(ctx context.Context, id string, source *importSource, info *heddle.SessionInfo) error
 	close()
 }

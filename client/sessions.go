@@ -28,12 +28,16 @@ func checkID(id string) error {
 	return nil
 }
 
+func checkOptions(opts heddle.SessionOptions) error {
+	if opts.Parent != (heddle.SessionRef{}) {
+		return api.Errorf(heddle.CodeInvalid, "only a local agent can give a session a parent")
+	}
+	return checkID(opts.ID)
+}
+
 // Create is [heddle.Sessions.Create], except that a session cannot be given a parent.
 func (s *Sessions) Create(ctx context.Context, opts heddle.SessionOptions) (*Session, error) {
-	if opts.Parent != (heddle.SessionRef{}) {
-		return nil, api.Errorf(heddle.CodeInvalid, "only a local agent can give a session a parent")
-	}
-	if err := checkID(opts.ID); err != nil {
+	if err := checkOptions(opts); err != nil {
 		return nil, err
 	}
 	return s.handle(call(ctx, s.agent, api.CreateSession, api.CreateParams{SessionOptions: api.SessionOptionsOf(opts)}))

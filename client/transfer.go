@@ -17,9 +17,14 @@ import (
 // Export is [heddle.Session.Export]. Over HTTP it writes as it reads. After a lost
 // connection it goes on where it was, unless the session has changed meanwhile.
 func (s *Session) Export(ctx context.Context, to io.Writer) error {
+	return s.ExportWith(ctx, to, heddle.ExportOptions{})
+}
+
+// ExportWith is [heddle.Session.ExportWith], and writes as [Session.Export] does.
+func (s *Session) ExportWith(ctx context.Context, to io.Writer, opts heddle.ExportOptions) error {
 	out := &resumingWriter{to: to}
 	return s.agent.retry(ctx, true, func(ctx context.Context, reached func()) error {
-		from, err := s.agent.transport.download(ctx, s.ref)
+		from, err := s.agent.transport.download(ctx, api.ExportParams{Session: s.ref, ExportOptions: api.ExportOptions(opts)})
 		if err != nil {
 			return err
 		}
@@ -84,8 +89,8 @@ func (w *resumingWriter) copy(from io.Reader) error {
 	return &lostError{cause: err}
 }
 
-func (t *httpTransport) download(ctx context.Context, session api.Session) (io.ReadCloser, error) {
-	return t.send(ctx, api.Route(api.Export), session)
+func (t *httpTransport) download(ctx context.Context, params api.ExportParams) (io.ReadCloser, error) {
+	return t.send(ctx, api.Route(api.Export), params)
 }
 
 func (t *httpTransport) upload(ctx context.Context, id string, source *importSource, info *heddle.SessionInfo) error {
@@ -130,9 +135,9 @@ func (b *uploadBody) end() error {
 	return b.err
 }
 
-func (t *rpcTransport) download(ctx context.Context, session api.Session) (io.ReadCloser, error) {
+func (t *rpcTransport) download(ctx context.Context, params api.ExportParams) (io.ReadCloser, error) {
 	var lines api.Lines
-	err := t.call(ctx, api.Route(api.Export), session, &lines)
+	err := t.call(ctx, api.Route(api.Export), params, &lines)
 	return io.NopCloser(strings.NewReader(string(lines))), err
 }
 

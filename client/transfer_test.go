@@ -15,6 +15,7 @@ import (
 	"github.com/heddle/heddle/internal/api"
 	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/internal/text/jsonx"
+	"github.com/heddle/heddle/schedule"
 	"github.com/heddle/heddle/server"
 )
 
@@ -115,4 +116,26 @@ func TestALargeSessionMovesInPages(t *testing.T) {
 	if one := len(expect.Value(jsonx.Marshal(messages[0]))(t)); largest.size > 8<<20 || largest.size < int64(2*one) {
 		t.Errorf("the largest page has %d bytes", largest.size)
 	}
+}
+
+func TestAHistoryIsImportedAndExportedWithItsJobs(t *testing.T) {
+	eachTransport(t, func(t *testing.T, scheme string) {
+		agent, _ := newAgent(t, heddle.Options{})
+		addr, _ := serve(t, agent, scheme, server.Options{})
+		sessions, ctx := dial(t, scheme, addr, client.Options{}).Sessions(), within(t)
+		const file = "\uFEFF{\"role\":\"user\",\"content\":\"hi\"}\r\n{\"role\":\"assistant\",\"content\":[]}\r\n"
+		opts := heddle.HistoryOptions{Format: heddle.HistoryAnthropic, Session: heddle.SessionOptions{ID: "old"}}
+		session, repairs, err := sessions.ImportHistory(ctx, strings.NewReader(file), opts)
+		expect.NoError(t, err)
+		expect.Equal(t, repairs, []heddle.Repair{{Message: 2, Kind: "blank_message", Detail: "it is blank, and is left out"}})
+		_, _, err = sessions.ImportHistory(ctx, strings.NewReader(file), opts)
+		is(t, err, heddle.ErrExists)
+		_, _, err = sessions.ImportHistory(ctx, strings.NewReader("[1]"), opts)
+		is(t, err, heddle.ErrInvalid)
+
+		expect.Value(agent.Schedule().Add(ctx, schedule.Spec{SessionID: "old", Text: "Happy new year", Cron: "@yearly"}))(t)
+		var export strings.Builder
+		expect.NoError(t, session.ExportWith(ctx, &export, heddle.ExportOptions{Jobs: true}))
+		expect.Contains(t, export.String(), `"text":"hi"`, "Happy new year")
+	})
 }

@@ -26,7 +26,7 @@ type OpenOptions struct {
 	// starts no plugin but redact, works on no run, fires no scheduled job and applies no retention.
 	ReadOnly bool
 	// ForErasure, with ReadOnly, adds what [heddle.Agent.Erase] must reach: the
-	// memory plugin, and the sub-agents with theirs.
+	// memory plugin, and the sub-agents with theirs. The import of their sessions needs them too.
 	ForErasure bool
 	// Customize may change the final options, just before the agent is made.
 	// It is not applied to sub-agents.
@@ -161,7 +161,9 @@ func (f *File) options(p *parts, o OpenOptions) (options heddle.Options, err err
 	if o.ReadOnly {
 		options.Dispatcher, options.Retention, options.Plugins = idleDispatcher{}, heddle.Retention{}, slices.Clone(f.guardrails)
 		if o.ForErasure {
-			options.Plugins, err = f.erasingPlugins(p, o)
+			var more []plugin.Plugin
+			more, err = f.erasingPlugins(p, o)
+			options.Plugins = append(options.Plugins, more...)
 		}
 		return options, err
 	}

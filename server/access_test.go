@@ -64,6 +64,8 @@ var accessRows = map[string]accessRow{
 	"archive.list":       {open: "user reader", archived: true},
 	"archive.clean":      {archived: true},
 
+	"sessions.import_history": {params: `{"format":"openai","messages":[{"role":"user","content":"hi"}]}`},
+
 	"session.prompt":      {open: "user", params: `{"session_id":"$SESSION","input":"hi"}`},
 	"session.answer":      {open: "user worker", params: `{"session_id":"$SESSION","pending_id":"$WAIT","result":"ok"}`, prompt: "call charge", asWorker: `{"session_id":"$SESSION","pending_id":"$WAIT","result":"ok","claim":"$CLAIM"}`},
 	"session.resume":      {open: "user", params: onSession},

@@ -103,7 +103,7 @@ func (s *Server) readParams(w http.ResponseWriter, r *http.Request, path map[str
 
 // needsBody is false where no body can stand for {}, which must never empty the env.
 func (e endpoint) needsBody() bool {
-	return e.Method == http.MethodPut || e.Method == http.MethodPatch || e.Name == api.Import.Name
+	return e.Method == http.MethodPut || e.Method == http.MethodPatch || e.Name == api.Import.Name || e.Name == api.ImportHistory.Name
 }
 
 // readJSON returns the body, which is empty or well-formed JSON within the limits.

@@ -150,6 +150,7 @@ func TestEveryRouteAnswersAsTheDocumentSays(t *testing.T) {
 	call(204, "POST /v1/sessions/{id}/compact", "")
 	call(204, "POST /v1/sessions/{id}/handoff", `{"to":"default","reason":"r"}`)
 	call(201, "POST /v1/sessions/{id}/fork", `{"id":"s2","steps":1}`, `"steps":1`)
+	call(201, "POST /v1/import/history", `{"format":"ai-sdk","messages":[{"role":"assistant","content":"hi"}]}`, `"kind":"missing_prompt"`)
 	call(201, "POST /v1/import?id=s3", call(200, "GET /v1/sessions/{id}/export", ""), `"id":"s3"`)
 	call(200, "GET /v1/sessions?meta[user]=u&text=s2&phase=terminal", "", `"items":[{"id":"s2"`)
 	call(200, "GET /v1/sessions?meta[user]=v", "", `"items":[]`)

@@ -38,7 +38,7 @@ func TestEveryRouteThatNeedsTheStoreSaysWhenItFails(t *testing.T) {
 		api.SendPrompt.Name: `{"input":"hi"}`, api.SendAnswer.Name: `{"decision":"approve"}`, api.SetContext.Name: `{"contributions":[]}`,
 		api.AddJob.Name: `{"plugin":"keeper","action":"note","payload":{},"delay":"1h"}`, api.RunAction.Name: `{}`,
 		api.CallTool.Name: `{"tool":"look"}`, api.Claim.Name: `{"tools":["look"]}`, api.Renew.Name: `{"session_id":"s","claim":"w.1"}`,
-		api.Rename.Name: `{"title":"Hi"}`, api.Edit.Name: `{"input":"hi"}`, api.HandOff.Name: `{"to":"default"}`,
+		api.Rename.Name: `{"title":"Hi"}`, api.Edit.Name: `{"input":"hi"}`, api.HandOff.Name: `{"to":"default"}`, api.ImportHistory.Name: `{"format":"openai","messages":[]}`,
 		"agui": `{"threadId":"s","runId":"r","messages":[{"id":"u","role":"user","content":"hi"}]}`,
 	}
 	routes := []api.Route{{Name: "agui", Method: "POST", Path: "/v1/ag-ui"}}

@@ -19,7 +19,8 @@ type Budget struct {
 	KeepRecentRatio float64
 	// SummaryRatio is the share of the budget that a summary may take. The default is 0.05.
 	SummaryRatio float64
-	// SummaryTimeout limits one compaction. The default is five minutes.
+	// SummaryTimeout limits one compaction or, if the history is over twice the budget,
+	// each of its requests. The default is five minutes.
 	SummaryTimeout time.Duration
 	// SummaryModel writes the summaries. The default is the step's model.
 	SummaryModel model.Model

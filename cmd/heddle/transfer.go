@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
@@ -15,8 +14,12 @@ import (
 func (a *app) exportCommand() *cobra.Command {
 	cmd := &cobra.Command{Use: "export SESSION", Short: "Write a session's journal to stdout, as JSON Lines"}
 	a.agentFlag(cmd)
+	var opts heddle.ExportOptions
+	cmd.Flags().BoolVar(&opts.Children, "children", false, "include the session's descendants, such as the sessions of sub-agents")
+	cmd.Flags().BoolVar(&opts.Jobs, "jobs", false, "include the jobs that are scheduled for the sessions")
+	cmd.Flags().BoolVar(&opts.PluginData, "plugin-data", false, "include what plugins keep for the sessions, such as a goal")
 	return a.onSession(cmd, 0, func(ctx context.Context, session *heddle.Session, _ []string) error {
-		return a.printExact(func(to io.Writer) error { return session.Export(ctx, to) })
+		return a.printExact(func(to io.Writer) error { return session.ExportWith(ctx, to, opts) })
 	})
 }
 
@@ -52,38 +55,6 @@ func (s *safeLines) flush(n int) error {
 	_, err := s.to.Write(terminal.SafeJSON(s.held[:n]))
 	s.held = append(s.held[:0], s.held[n:]...)
 	return err
-}
-
-func (a *app) importCommand() *cobra.Command {
-	var id string
-	cmd := &cobra.Command{
-		Use:     "import [FILE]",
-		Short:   "Store an exported session, from a file or stdin",
-		Example: "  heddle -c old.yaml sessions export s1 | heddle -c new.yaml sessions import",
-		Args:    needs("", 0, 1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			from := a.stdin
-			if len(args) == 1 && args[0] != "-" {
-				file, err := os.Open(args[0])
-				if err != nil {
-					return usagef("%w", err)
-				}
-				defer file.Close()
-				from = file
-			} else if len(args) == 0 && terminal.Is(from) {
-				return usagef("import needs a file, or an export on stdin")
-			}
-			return a.withAgent(cmd.Context(), readOnly, func(ctx context.Context, host *host) error {
-				session, err := host.Agent.Sessions().Import(ctx, from, id)
-				if err != nil {
-					return err
-				}
-				return a.printNew(ctx, session)
-			})
-		},
-	}
-	cmd.Flags().StringVar(&id, "id", "", "store it under this `ID` instead of its own")
-	return cmd
 }
 
 func (a *app) forkCommand() *cobra.Command {

@@ -45,8 +45,9 @@ var (
 	DeleteSession = Op[Session, None]{"sessions.delete", del, "/v1/sessions/{id}", noContent, "Erase a session with its children and jobs"}
 	Rename        = Op[RenameParams, heddle.SessionInfo]{"sessions.rename", patch, "/v1/sessions/{id}", ok, "Give a session a title"}
 	Fork          = Op[ForkParams, heddle.SessionInfo]{"sessions.fork", post, "/v1/sessions/{id}/fork", created, "Copy a session up to a message or the end of a step"}
-	Export        = Op[Session, Lines]{"sessions.export", get, "/v1/sessions/{id}/export", ok, "Export a session as JSON Lines"}
+	Export        = Op[ExportParams, Lines]{"sessions.export", get, "/v1/sessions/{id}/export", ok, "Export a session as JSON Lines"}
 	Import        = Op[ImportParams, heddle.SessionInfo]{"sessions.import", post, "/v1/import", created, "Import an exported session"}
+	ImportHistory = Op[HistoryParams, Imported]{"sessions.import_history", post, "/v1/import/history", created, "Create a session with a history from another system"}
 	Archive       = Op[Session, heddle.SessionInfo]{"sessions.archive", post, "/v1/sessions/{id}/archive", ok, "Archive a session that has no unfinished run"}
 	Unarchive     = Op[Session, heddle.SessionInfo]{"sessions.unarchive", post, "/v1/sessions/{id}/unarchive", ok, "Bring a session back from the archive"}
 	ListArchive   = Op[ListParams, heddle.SessionPage]{"archive.list", get, "/v1/archive", ok, "List the archived sessions"}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"time"
 
 	"github.com/heddle/heddle/internal/budget/plan"
 	"github.com/heddle/heddle/internal/budget/summary"
@@ -17,6 +18,10 @@ import (
 	"github.com/heddle/heddle/model"
 	"github.com/heddle/heddle/tool"
 )
+
+// longHistory is the size, in budgets, above which each request of a summary has the whole timeout.
+// An imported history may take any number of them.
+const longHistory = 2
 
 // compact replaces the planned span of the history with a summary. After a
 // failure the next attempt takes a surer route, so a session never fails for good.
@@ -39,23 +44,29 @@ func (b *builder) compact(ctx context.Context, p plan.Plan, history fold.Window)
 	case b.fold.FailedSummaries == 1, !job.FitsOneRequest():
 		route = event.RouteBatches
 	}
-	var latest attempt
-	job.Ask = func(ctx context.Context, req *model.Request) (*model.Reply, error) {
-		latest = attempt{}
-		return b.stream(ctx, author, req, latest.note)
-	}
 	b.journal.add(event.Event{Compacting: &event.Compacting{Route: route, Reason: p.Summary.Reason, Before: p.Size}})
 	if err := b.journal.commit(ctx); err != nil {
 		return err
 	}
 
-	limited, cancel := context.WithTimeoutCause(ctx, budget.SummaryTimeout, fmt.Errorf("it took longer than %s", budget.SummaryTimeout))
-	defer cancel()
-	text, err := job.Write(limited, route)
-	if err != nil && limited.Err() != nil {
-		if err = context.Cause(limited); ctx.Err() == nil {
-			err = b.timeoutError(err, latest)
+	timeout := fmt.Errorf("it took longer than %s", budget.SummaryTimeout)
+	deadline, eachRequest := time.Now().Add(budget.SummaryTimeout), history.Tokens > longHistory*limits.Budget
+	job.Ask = func(ctx context.Context, req *model.Request) (*model.Reply, error) {
+		if eachRequest {
+			deadline = time.Now().Add(budget.SummaryTimeout)
 		}
+		limited, cancel := context.WithDeadlineCause(ctx, deadline, timeout)
+		defer cancel()
+		var latest attempt
+		reply, err := b.stream(limited, author, req, latest.note)
+		if err != nil && ctx.Err() == nil && limited.Err() != nil {
+			err = b.timeoutError(timeout, latest)
+		}
+		return reply, err
+	}
+	text, err := job.Write(ctx, route)
+	if err != nil && ctx.Err() != nil {
+		err = context.Cause(ctx)
 	}
 	if err == nil {
 		text, err = screen.Pass(ctx, b.storeHook(), text, (*screen.Screen).Summary)

@@ -1,6 +1,7 @@
 package screen
 
 import (
+	"encoding/json"
 	"maps"
 	"slices"
 
@@ -45,6 +46,18 @@ func (s *Screen) Job(spec schedule.Spec) schedule.Spec {
 	spec.ID, spec.Text, spec.Payload = s.Fixed(spec.ID), s.Text(plugin.ContentPrompt, spec.Text), s.Payload(spec.Payload)
 	spec.Arguments = s.JSON(plugin.ContentArguments, spec.Arguments)
 	return spec
+}
+
+// ImportedJob walks a job that may have fired in another store.
+func (s *Screen) ImportedJob(job schedule.Job) schedule.Job {
+	job.Spec, job.LastError = s.Job(job.Spec), s.Text(plugin.ContentResult, job.LastError)
+	return job
+}
+
+// PluginData walks a value that a plugin has kept in another store, and its key.
+func (s *Screen) PluginData(key string, value json.RawMessage) json.RawMessage {
+	s.Fixed(key)
+	return s.JSON(plugin.ContentState, value)
 }
 
 // Event walks an event that the engine has not made: a new session's first, or an imported one.

@@ -47,6 +47,7 @@ func Operations(agent *heddle.Agent, replayers []model.Replayer) []Operation {
 		onSession(s, api.Fork, fork),
 		s.exportOperation(),
 		s.importOperation(),
+		call(api.ImportHistory, s.importHistory),
 		call(api.Archive, s.move(s.sessions.Archive)),
 		call(api.Unarchive, s.move(s.sessions.Unarchive)),
 		call(api.ListArchive, list(s.sessions.Archived)),

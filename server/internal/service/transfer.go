@@ -10,19 +10,19 @@ import (
 )
 
 func (s service) exportOperation() Operation {
-	export := func(ctx context.Context, in api.Session, to io.Writer) error {
+	export := func(ctx context.Context, in api.ExportParams, to io.Writer) error {
 		session, err := s.sessions.Get(ctx, in.SessionID)
 		if err != nil {
 			return err
 		}
-		return session.Export(ctx, to)
+		return session.ExportWith(ctx, to, heddle.ExportOptions(in.ExportOptions))
 	}
-	op := call(api.Export, func(ctx context.Context, in api.Session) (api.Lines, error) {
+	op := call(api.Export, func(ctx context.Context, in api.ExportParams) (api.Lines, error) {
 		var lines strings.Builder
 		err := export(ctx, in, &lines)
 		return api.Lines(lines.String()), err
 	})
-	op.Download = func(ctx context.Context, in any, to io.Writer) error { return export(ctx, *in.(*api.Session), to) }
+	op.Download = func(ctx context.Context, in any, to io.Writer) error { return export(ctx, *in.(*api.ExportParams), to) }
 	return op
 }
 
@@ -38,4 +38,11 @@ func (s service) importOperation() Operation {
 		return store(ctx, in.(*api.ImportParams).ID, from)
 	}
 	return op
+}
+
+func (s service) importHistory(ctx context.Context, in api.HistoryParams) (api.Imported, error) {
+	opts := heddle.HistoryOptions{Format: in.Format, KeepSystem: in.KeepSystem, Session: in.Local()}
+	session, repairs, err := s.sessions.ImportHistory(ctx, in.File(), opts)
+	info, err := infoOf(ctx, session, err)
+	return api.Imported{Session: info, Repairs: repairs}, err
 }
