@@ -52,7 +52,7 @@ func (s subject[S, R]) streamsReply(t *testing.T, ctx context.Context) {
 	var seen transcript
 	for e, err := range run.Events(ctx) {
 		expect.NoError(t, err)
-		if seen.add(e); seen.draft == "one\n\ndata: <二> " { // so deltas arrive while the reply is unfinished
+		if seen.add(e); e.Type == heddle.EventText && seen.draft == "one\n\ndata: <二> " { // so deltas arrive while the reply is unfinished
 			expect.Equal(t, expect.Value(run.Result(ctx))(t).Phase, heddle.PhaseActive)
 			s.release()
 		}
