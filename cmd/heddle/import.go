@@ -31,8 +31,8 @@ func (a *app) importCommand() *cobra.Command {
 			if err := history.CheckFormat(string(opts.Format)); isHistory && err != nil {
 				return usagef("%w", err)
 			}
-			if !isHistory && (opts.KeepSystem || len(opts.Session.Meta) > 0) {
-				return usagef("--keep-system and --meta need --format: an export has its own instruction and meta")
+			if !isHistory && (opts.KeepSystem || len(opts.Session.Meta) > 0 || opts.Session.Model != "") {
+				return usagef("--keep-system, --meta and --session-model need --format: an export has its own instruction, meta and model")
 			}
 			from := a.stdin
 			if len(args) == 1 && args[0] != "-" {
@@ -55,6 +55,7 @@ func (a *app) importCommand() *cobra.Command {
 	cmd.Flags().StringVar((*string)(&opts.Format), "format", "", "read messages in this `FORMAT`: openai, anthropic or ai-sdk")
 	cmd.Flags().BoolVar(&opts.KeepSystem, "keep-system", false, "make the history's system text the session's instruction")
 	cmd.Flags().Var(metaValue(opts.Session.Meta), "meta", "give the session this meta, as `KEY=VALUE`")
+	cmd.Flags().StringVar(&opts.Session.Model, "session-model", "", "give the session the model with this `NAME` under the key models")
 	return cmd
 }
 
