@@ -47,6 +47,9 @@ func (f *File) role() string {
 }
 
 func (l *loader) loadHandoffs() {
+	if l.first != nil && !l.yaml.Has("handoffs") {
+		l.handoffs = []handoffFile{{"handoffs", "For when your part is done and the user asks for something else.", l.first}}
+	}
 	for i, keys := range l.keys.Handoffs {
 		if keys.Path == "" {
 			continue

@@ -55,7 +55,7 @@ func TestADenyFlagAndATenantBindAfterAHandOff(t *testing.T) {
 		"ledger":            "the operator's", "acme/ledger": "of Acme", "skills/vat/SKILL.md": skillFile("vat"),
 	}, config.Overrides{Deny: []string{"writes"}})
 	expect.Value(prompt(t, r.Agent))(t)
-	expect.Equal(t, server.Requests()[1].Tools, []string{"context_read", "context_search", "read_file", "write_file"})
+	expect.Equal(t, server.Requests()[1].Tools, []string{"context_read", "context_search", "read_file", "transfer_to_assistant", "write_file"})
 	expect.Contains(t, lastText(server, 2), "denied by policy")
 	expect.Contains(t, lastText(server, 3), "of Acme")
 }
@@ -121,4 +121,14 @@ func TestProblemsOfATeamAreReported(t *testing.T) {
 	write(t, "billing.yaml", model+"limits: {max_steps: 3}\nredact: {cards: true}")
 	file := load(t, model+"handoffs: [billing.yaml]\nredact: {cards: true}", config.Overrides{})
 	expect.Contains(t, strings.Join(file.Warnings(), "\n"), "Hand-off agent billing: limits has no effect after a hand-off: that of agent.yaml holds.")
+}
+
+func TestASpecialistHandsBackUnlessItsFileListsOthers(t *testing.T) {
+	for keys, want := range map[string]string{"": "assistant", "handoffs: []": "billing", "handoffs: [legal.yaml]": "billing"} {
+		t.Run(keys, func(t *testing.T) {
+			_, modelKey := serve(t, toBilling, apitest.Calling("transfer_to_assistant", `{}`), apitest.Text("done"))
+			project(t, map[string]string{"billing.yaml": modelKey + keys, "legal.yaml": modelKey})
+			expect.Equal(t, run(t, modelKey+"session: none\nhandoffs: [billing.yaml]").Agent, want)
+		})
+	}
 }

@@ -36,7 +36,7 @@ type agentKeys struct {
 	Goal          goalKeys                `key:"goal" doc:"A standing objective that starts further runs."`
 	Skills        skillKeys               `key:"skills" doc:"Instructions that the model loads on demand."`
 	Subagents     []subagentKeys          `key:"subagents" doc:"Other agents, each as a tool."`
-	Handoffs      []handoffKeys           `key:"handoffs" doc:"Other agents that the model can hand the session to."`
+	Handoffs      []handoffKeys           `key:"handoffs" doc:"Other agents that the model can hand the session to. Without this key, an agent that is handed to can hand back to the first."`
 	Schedule      []jobKeys               `key:"schedule" doc:"Prompts and workflows that heddle serve runs at set times."`
 	Tenants       *tenantsKeys            `key:"tenants" doc:"A file for each tenant, which the tenant in a session's meta chooses."`
 	Webhooks      []webhookKeys           `key:"webhooks" doc:"URLs that are told, at least once, of waits and of the ends of runs."`
