@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/heddle/heddle/config/internal/yamlfile"
+	"github.com/heddle/heddle/internal/text/dotenv"
 	"github.com/heddle/heddle/internal/tools/transfer"
 )
 
@@ -137,6 +138,16 @@ func (l *loader) joinTeam() {
 	}
 	if l.keepsBudget = !l.yaml.Has("compaction") && !l.yaml.Has("context_policy"); l.keepsBudget {
 		own.ContextPolicy = firsts.ContextPolicy
+	}
+}
+
+// warnOfUnreadEnv tells of a .env beside a specialist's file, whose keys its model would seem to use.
+func (l *loader) warnOfUnreadEnv() {
+	if l.overrides.IgnoreDotEnv || samePath(l.dir, filepath.Dir(l.first.path)) {
+		return
+	}
+	if own, err := dotenv.Load(filepath.Join(l.dir, ".env")); err != nil || len(own) > 0 {
+		l.warnings = append(l.warnings, fmt.Sprintf("%s is not read after a hand-off: keys and other variables are those of %s.", l.display(".env"), filepath.Base(l.first.path)))
 	}
 }
 

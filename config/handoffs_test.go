@@ -2,6 +2,7 @@ package config_test
 
 import (
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -131,4 +132,11 @@ func TestASpecialistHandsBackUnlessItsFileListsOthers(t *testing.T) {
 			expect.Equal(t, run(t, modelKey+"session: none\nhandoffs: [billing.yaml]").Agent, want)
 		})
 	}
+}
+
+func TestAnEnvFileThatASpecialistDoesNotGetIsReported(t *testing.T) {
+	project(t, map[string]string{".env": "KEY=first", "legal.yaml": minimal, "desk/billing.yaml": minimal, "desk/.env": "KEY=own"})
+	expect.Equal(t, load(t, minimal+"handoffs: [legal.yaml, desk/billing.yaml]", config.Overrides{}).Warnings(), []string{
+		"Hand-off agent billing: " + filepath.Join("desk", ".env") + " is not read after a hand-off: keys and other variables are those of agent.yaml.",
+	})
 }

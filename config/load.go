@@ -130,6 +130,7 @@ func fitsID(name string) bool {
 func (l *loader) loadEnv() {
 	if l.first != nil { // a session has one environment
 		l.env = l.first.env
+		l.warnOfUnreadEnv()
 		return
 	}
 	if l.overrides.IgnoreDotEnv {
