@@ -140,3 +140,43 @@ func TestAnEnvFileThatASpecialistDoesNotGetIsReported(t *testing.T) {
 		"Hand-off agent billing: " + filepath.Join("desk", ".env") + " is not read after a hand-off: keys and other variables are those of agent.yaml.",
 	})
 }
+
+func TestTheFirstAgentsRuleForATenantsToolOutlastsAHandOff(t *testing.T) {
+	for keys, denied := range map[string]bool{"": true, "permissions: {rules: {tools: {ship: allow}}}": false} {
+		t.Run(keys, func(t *testing.T) {
+			_, modelKey := serve(t, toBilling, apitest.Calling("ship", `{}`), apitest.Text("done"))
+			project(t, map[string]string{"billing.yaml": modelKey + keys, "tenants/acme.yaml": "tools: {external: [{name: ship, permission: allow}]}"})
+			result := run(t, modelKey+"session: none\nhandoffs: [billing.yaml]\ntenants: {path: tenants, default: acme}\npermissions: {rules: {tools: {ship: deny}}}")
+			expect.Equal(t, result.Phase != heddle.PhaseWaiting, denied, "the call has ended")
+		})
+	}
+}
+
+func TestTenantsAreCheckedAgainstSpecialists(t *testing.T) {
+	project(t, map[string]string{
+		"billing.yaml": minimal + "mcp: crm.json\ntools: {builtin: [file.write]}\npermissions: {workspace: books}",
+		"crm.json":     `{"mcpServers": {"crm": {"url": "http://127.0.0.1:1"}}}`, "books/ledger": "", "bare/ledger": "",
+		"tenants/plain.yaml": "{}", "tenants/twice.yaml": "mcp: ../crm.json", "tenants/bare.yaml": "permissions: {workspace: ../bare}",
+	})
+	file := load(t, minimal+"handoffs: [billing.yaml]\ntools: {builtin: []}\ntenants: tenants", config.Overrides{})
+	expect.Contains(t, strings.Join(file.Warnings(), "\n"),
+		"Tenant plain: Other tenants can read", `the agent has a server "crm" too`, "The runs of tenant bare will fail", filepath.Join("bare", "books"))
+}
+
+func TestOnlyASpecialistHasItsMCPServer(t *testing.T) {
+	address := shopServer(t)
+	for tenant, want := range map[string]string{"{}": "pong", "plugins: {without: [mcp]}": "mcp__shop__ping", "tools: {without: [mcp__shop__*]}": "mcp__shop__ping"} {
+		t.Run(tenant, func(t *testing.T) {
+			server, modelKey := serve(t, toBilling, apitest.Calling("mcp__shop__ping", "{}"), apitest.Calling("transfer_to_assistant", "{}"), apitest.Text("done"))
+			project(t, map[string]string{
+				"billing.yaml": modelKey + "mcp: {path: mcp.json, ready_timeout_seconds: 120}\npermissions: {rules: {tools: {mcp__shop__*: allow}}}",
+				"mcp.json":     `{"mcpServers": {"shop": {"url": "` + address + `"}}}`, "tenants/acme.yaml": tenant,
+			})
+			run(t, modelKey+"session: none\nhandoffs: [billing.yaml]\ntenants: {path: tenants, default: acme}")
+			expect.Contains(t, lastText(server, 2), want)
+			for i, r := range server.Requests() {
+				expect.Equal(t, slices.Contains(r.Tools, "mcp__shop__ping"), want == "pong" && (i == 1 || i == 2), "the tool is offered")
+			}
+		})
+	}
+}

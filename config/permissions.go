@@ -120,6 +120,17 @@ func (p permissions) ruleOr(name string, otherwise tool.Permission) tool.Permiss
 	return otherwise
 }
 
+// ruled returns copies of declared tools, in which a rule takes the place of a tool's own permission.
+func (p permissions) ruled(declared []tool.Tool) []tool.Tool {
+	tools := slices.Clone(declared)
+	for i := range tools {
+		if permission, found := p.rule(tools[i].Name); found {
+			tools[i].Policy = tool.Always(permission)
+		}
+	}
+	return tools
+}
+
 // policy judges a call of any tool, whoever added it. That includes the calls of
 // sub-agents, which may have tools that this agent lacks.
 func (p permissions) policy(ctx context.Context, call *tool.Call) (tool.Permission, error) {

@@ -26,6 +26,8 @@ import (
 type tenantFile struct {
 	*File
 	own tenantKeys
+	// team is the agent's file and those of its specialists.
+	team []*File
 	// digest changes with the text of the tenant's files.
 	digest string
 }
@@ -87,7 +89,7 @@ func (f *File) loadTenant(name string) (*tenantFile, error) {
 	case strings.TrimSpace(text) == "": // as it is for a moment while some editors save it
 		return nil, &Error{Problems: []Problem{{File: l.name, Message: "the file is empty; one that changes nothing is {}"}}}
 	}
-	t := &tenantFile{File: l.File}
+	t := &tenantFile{File: l.File, team: f.team()}
 	var parsed bool
 	if l.yaml, parsed = yamlfile.Parse(l.name, text, l.maxBytes); parsed {
 		l.yaml.Decode(&t.own)
@@ -153,8 +155,12 @@ func (l *loader) checkTenantServers(own *tenantKeys, agent *File) {
 	if _, err := mcp.New(mcp.Options{Allow: own.MCP.Allow}); err != nil {
 		l.yaml.Report("mcp.allow", "%v", err)
 	}
+	var agents []mcp.Server
+	for _, member := range agent.team() {
+		agents = append(agents, member.servers...)
+	}
 	for _, server := range l.servers {
-		if !slices.Contains(own.Plugins.Without, "mcp") && slices.ContainsFunc(agent.servers, func(s mcp.Server) bool { return s.Name == server.Name }) {
+		if !slices.Contains(own.Plugins.Without, "mcp") && slices.ContainsFunc(agents, func(s mcp.Server) bool { return s.Name == server.Name }) {
 			l.yaml.Report("mcp.path", "the agent has a server %q too: rename one, or add mcp to plugins.without", server.Name)
 		}
 	}

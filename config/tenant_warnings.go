@@ -28,6 +28,9 @@ func (f *File) tenantWarnings() (warnings []string) {
 	loaded := map[string]*tenantFile{}
 	for _, name := range f.tenantNames() {
 		t, err := f.loadTenant(name)
+		if err == nil {
+			err = t.checkSpecialists()
+		}
 		if err != nil {
 			warnings = append(warnings, fmt.Sprintf("The runs of tenant %s will fail: %v", name, err))
 			continue
@@ -56,6 +59,16 @@ func (t *tenantFile) ownWarnings() []string {
 	return warnings
 }
 
+// checkSpecialists reports one whose tools cannot work in the tenant's workspace.
+func (t *tenantFile) checkSpecialists() error {
+	for _, member := range t.team[1:] {
+		if _, err := t.toolsFor(member); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // checkKey is checkEndpoint for a model that will not get the key in the process's environment.
 func (t *tenantFile) checkKey(e endpoint) error {
 	variable := e.open(t.getenv).APIKeyEnv()
@@ -66,9 +79,13 @@ func (t *tenantFile) checkKey(e endpoint) error {
 	return t.checkEndpoint(e)
 }
 
-// offers reports whether the tenant has one of the built-in tools.
+// offers reports whether the tenant has one of the built-in tools, under any agent of the team.
 func (t *tenantFile) offers(tools ...string) bool {
-	return slices.ContainsFunc(t.keys.Tools.Builtin, func(name string) bool {
+	var offered []string
+	for _, member := range t.team {
+		offered = append(offered, member.keys.Tools.Builtin...)
+	}
+	return slices.ContainsFunc(offered, func(name string) bool {
 		name = builtin.ToolName(name)
 		return slices.Contains(tools, name) && !slices.ContainsFunc(t.own.Tools.Without, func(pattern string) bool { return matches(pattern, name) })
 	})

@@ -91,11 +91,12 @@ func (r *resolver) open(name string, t *tenantFile) (profile heddle.Profile, err
 }
 
 // toolsFor returns the tenant's own tools, and those of an agent's built-in tools
-// that must work in the tenant's workspace, or keep its keys from commands.
+// that must work in the tenant's workspace, or keep its keys from commands. The first agent's
+// rule for a tenant's tool holds under a specialist that has none of its own.
 func (t *tenantFile) toolsFor(agent *File) ([]tool.Tool, error) {
 	f := *agent
 	if f.base.Tools = nil; agent.parent == nil {
-		f.base.Tools, f.sources = t.base.Tools, slices.Concat(f.sources, t.sources)
+		f.base.Tools, f.sources = t.permissions.ruled(t.base.Tools), slices.Concat(f.sources, t.sources)
 	}
 	if t.own.Model != nil {
 		f.tenantSecrets = t.secretVariables()

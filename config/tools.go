@@ -188,11 +188,5 @@ func (f *File) openTools() ([]tool.Tool, error) {
 	for _, name := range f.keys.Tools.Builtin {
 		tools = append(tools, available[slices.IndexFunc(available, func(t tool.Tool) bool { return t.Name == builtin.ToolName(name) })])
 	}
-	for _, declared := range f.base.Tools {
-		if permission, ruled := f.permissions.rule(declared.Name); ruled {
-			declared.Policy = tool.Always(permission)
-		}
-		tools = append(tools, declared)
-	}
-	return tools, nil
+	return append(tools, f.permissions.ruled(f.base.Tools)...), nil
 }
