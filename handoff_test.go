@@ -315,6 +315,36 @@ func TestAChildIsJudgedByTheAgentThatStartedIt(t *testing.T) {
 	expect.Contains(t, lastOf(lastOf(script.Requests()).Messages).Parts[0].Result.Text(), "denied by policy")
 }
 
+func TestASpecialistsChildLacksWhatTheSessionWasNotGiven(t *testing.T) {
+	t.Parallel()
+	erase := []tool.Tool{owned("erase", "anyone")}
+	takeAway := func(_ context.Context, _ *heddle.Session, s *heddle.SessionSetup) error {
+		s.Tools = slices.DeleteFunc(s.Tools, func(t tool.Tool) bool { return t.Name == "erase" })
+		return nil
+	}
+	for name, c := range map[string]struct {
+		first  heddle.Options
+		subset []string
+		want   string
+	}{
+		"given":      {heddle.Options{Tools: erase}, nil, "anyone's"},
+		"subset":     {heddle.Options{Tools: erase}, []string{"helper"}, "was not given"},
+		"plugin's":   {heddle.Options{Plugins: []plugin.Plugin{{Name: "eraser", Tools: erase, Agents: []string{"triage"}}}}, []string{"helper"}, "was not given"},
+		"taken away": {heddle.Options{Tools: erase, SetupSession: takeAway}, nil, "was not given"},
+	} {
+		script := heddletest.NewModel(callsTo("erase"), heddletest.Say("done"))
+		child := start(t, heddle.Options{ID: "child", Model: script, Tools: erase})
+		opts := c.first
+		opts.ID, opts.Store, opts.Specialists = "triage", child.opts.Store, []heddle.Specialist{{Name: "billing"}}
+		opts.Model = heddletest.NewModel(heddletest.Reply(heddletest.Call("helper", map[string]string{"task": "t"})), heddletest.Say("done"))
+		opts.Plugins = append(opts.Plugins, subagent.New(subagent.Child{Name: "helper", Agent: child.agent}))
+		session := expect.Value(start(t, opts).agent.Sessions().Create(t.Context(), heddle.SessionOptions{Tools: c.subset}))(t)
+		expect.NoError(t, session.HandOff(t.Context(), "billing", ""))
+		expect.Value(expect.Value(session.Prompt(t.Context(), heddle.Text("go")))(t).Wait(t.Context()))(t)
+		expect.Contains(t, name+": "+lastOf(lastOf(script.Requests()).Messages).Parts[0].Result.Text(), c.want)
+	}
+}
+
 func withoutSpecialists(o *heddle.Options) { o.Specialists, o.Handoffs = nil, nil }
 
 func TestASessionWhoseAgentIsGoneReturnsToTheFirst(t *testing.T) {

@@ -117,21 +117,26 @@ func (s *Setup) Under(specialist string) *Setup {
 	if config == nil {
 		return nil
 	}
-	isTaken := func(name string) bool { return first.Config.Catalog.Has(name) && first.compiled[name] == nil }
 	own := &Setup{
 		SessionSetup: SessionSetup{
-			Tools:   slices.DeleteFunc(slices.Clone(config.Tools), func(t tool.Tool) bool { return isTaken(t.Name) }),
+			Tools:   slices.DeleteFunc(slices.Clone(config.Tools), func(t tool.Tool) bool { return s.TookAway(t.Name) }),
 			Sources: first.Sources, Budget: config.budgetOver(first.Budget),
 		},
 		Config: config, compiled: maps.Clone(config.Catalog.base), first: first,
 	}
 	for name := range own.compiled {
-		if isTaken(name) {
+		if s.TookAway(name) {
 			delete(own.compiled, name)
 		}
 	}
 	known, _ := first.derived.LoadOrStore(specialist, own)
 	return known.(*Setup)
+}
+
+// TookAway reports whether the SetupSession hook has removed the first agent's tool of that name.
+func (s *Setup) TookAway(name string) bool {
+	first := cmp.Or(s.first, s)
+	return first.Config.Catalog.Has(name) && first.compiled[name] == nil
 }
 
 // budgetOver returns a specialist's budget, given the session's. What that keeps out of the journal stays out.

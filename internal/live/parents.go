@@ -137,19 +137,22 @@ func (s *Sessions) askParent(ctx context.Context, id journal.ID, caller string, 
 	}
 	own.Env = maps.Clone(profile.EnvOver(parent.engine.Settings.Latest().Env))
 	withheld := profile.Withholds(call.Name)
+	isCalled := func(t tool.Tool) bool { return t.Name == call.Name }
+	offers := func(v pluginhost.View, agent string) bool { return slices.ContainsFunc(v.Tools(agent), isCalled) }
+	// What the session lacks of the first agent's tools, a specialist's child lacks too.
+	leftOut := created.Tools != nil && !slices.Contains(created.Tools, call.Name)
+	withheld = withheld || leftOut && (setup.Under("").Config.Catalog.Has(call.Name) || offers(plugins, id.Agent))
 	if profile != nil && profile.Layer != nil {
-		offers := func(v pluginhost.View) bool {
-			return slices.ContainsFunc(v.Tools(caller), func(t tool.Tool) bool { return t.Name == call.Name })
-		}
 		layered := profile.Layer.Acquire()
 		defer layered.Release()
-		withheld, plugins = withheld || offers(plugins) && !offers(layered), layered
+		loses := func(agent string) bool { return offers(plugins, agent) && !offers(layered, agent) }
+		withheld, plugins = withheld || loses(caller) || loses(id.Agent) && !offers(layered, caller), layered
 	}
 	var ofTool tool.Policy
 	tools = slices.Concat(tools, plugins.Tools(caller))
-	switch i := slices.IndexFunc(tools, func(t tool.Tool) bool { return t.Name == call.Name }); {
-	case i < 0 && !withheld && !setup.Config.Catalog.Has(call.Name): // only the child has such a tool
-	case i < 0 || withheld || created.Tools != nil && !slices.Contains(created.Tools, call.Name):
+	switch i := slices.IndexFunc(tools, isCalled); {
+	case i < 0 && !withheld && !setup.Config.Catalog.Has(call.Name) && !setup.TookAway(call.Name): // only the child has such a tool
+	case i < 0 || withheld || leftOut:
 		return tool.Deny, fmt.Errorf("the parent session was not given the tool %q", call.Name)
 	default:
 		ofTool = tools[i].Policy
