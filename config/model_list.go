@@ -27,6 +27,16 @@ func (f *File) openListedModels() map[string]model.Model {
 	return models
 }
 
+// CheckSessionModel is [File.CheckModel] for a session that has named one of the key
+// models, which it checks in place of the agent's. Any other name stands for the agent's model.
+func (f *File) CheckSessionModel(name string) error {
+	chosen := *f
+	if e, listed := f.listedModels[name]; listed {
+		chosen.model = e
+	}
+	return chosen.CheckModel()
+}
+
 func (f *File) listedModelWarnings() (warnings []string) {
 	for _, name := range sortedKeys(f.listedModels) {
 		if err := f.checkEndpoint(f.listedModels[name]); err != nil {

@@ -104,7 +104,7 @@ func (a *app) rerun(ctx context.Context, id string, structured bool, start func(
 		if err != nil {
 			return err
 		}
-		if err := host.checkModel(); err != nil {
+		if err := host.checkModelOf(ctx, session); err != nil {
 			return err
 		}
 		return a.follow(ctx, host, session, structured, func() (*heddle.Run, error) {

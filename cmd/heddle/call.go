@@ -79,7 +79,7 @@ func (a *app) checkWorkflow(ctx context.Context, host *host, workflow heddle.Wor
 // checkModelFor is checkModel if what a session has left unfinished needs the model.
 func (h *host) checkModelFor(info heddle.SessionInfo) error {
 	if info.BackgroundCalls > 0 || info.Phase != heddle.PhaseTerminal && !event.IsWorkflow(info.RunID) {
-		return h.checkModel()
+		return h.checkModel(info.Model)
 	}
 	return nil
 }

@@ -26,6 +26,11 @@ func (a *app) openSessionFlags(cmd *cobra.Command) {
 
 // openSession returns the session that the flags name, or else a new one.
 func (a *app) openSession(ctx context.Context, host *host) (*heddle.Session, error) {
+	return a.openSessionIf(ctx, host, func() error { return nil })
+}
+
+// openSessionIf is openSession, but creates none if mayCreate gives an error.
+func (a *app) openSessionIf(ctx context.Context, host *host, mayCreate func() error) (*heddle.Session, error) {
 	if a.latest {
 		return a.findSession(ctx, host, a.session)
 	}
@@ -34,6 +39,9 @@ func (a *app) openSession(ctx context.Context, host *host) (*heddle.Session, err
 		if session, err := sessions.Get(ctx, a.session); !errors.Is(err, heddle.ErrNotFound) {
 			return session, err
 		}
+	}
+	if err := mayCreate(); err != nil {
+		return nil, err
 	}
 	session, err := sessions.Create(ctx, heddle.SessionOptions{ID: a.session, Meta: a.meta, Model: a.sessionModel})
 	if errors.Is(err, heddle.ErrExists) { // another process was first
@@ -114,13 +122,13 @@ func (a *app) latestSession(ctx context.Context, sessions *heddle.Sessions) (*he
 	return sessions.Get(ctx, latest.ID)
 }
 
-// withSessionToPrompt checks the model before it opens the session, so that a missing key creates none.
+// withSessionToPrompt checks the model before it creates a session, so that a missing key creates none.
 func (a *app) withSessionToPrompt(ctx context.Context, use func(context.Context, *host, *heddle.Session) error) error {
 	return a.withObservedAgent(ctx, func(ctx context.Context, host *host) error {
-		if err := host.checkModel(); err != nil {
-			return err
+		session, err := a.openSessionIf(ctx, host, func() error { return host.checkModel(a.sessionModel) })
+		if err == nil {
+			err = host.checkModelOf(ctx, session)
 		}
-		session, err := a.openSession(ctx, host)
 		if err != nil {
 			return err
 		}

@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"os"
 
+	"github.com/heddle/heddle"
 	"github.com/heddle/heddle/config"
 	"github.com/heddle/heddle/internal/api"
 )
@@ -20,12 +21,21 @@ type host struct {
 	file *config.File
 }
 
-// checkModel fails before anything is stored if the model lacks its key.
-func (h *host) checkModel() error {
-	if err := h.file.CheckModel(); err != nil {
+// checkModel fails before anything is stored if the model lacks its key. The name is one that a session has chosen, or is empty.
+func (h *host) checkModel(name string) error {
+	if err := h.file.CheckSessionModel(name); err != nil {
 		return api.Errorf(codeMissingKey, "%v", err)
 	}
 	return nil
+}
+
+// checkModelOf is checkModel for a stored session.
+func (h *host) checkModelOf(ctx context.Context, session *heddle.Session) error {
+	info, err := session.Info(ctx)
+	if err != nil {
+		return err
+	}
+	return h.checkModel(info.Model)
 }
 
 // keepsSessions reports whether another process can take a session up.

@@ -56,7 +56,7 @@ run that has failed, or try a parked one at once.`,
 }
 
 func (a *app) retry(ctx context.Context, host *host, session *heddle.Session) error {
-	if err := host.checkModel(); err != nil {
+	if err := host.checkModelOf(ctx, session); err != nil {
 		return err
 	}
 	return a.follow(ctx, host, session, false, func() (*heddle.Run, error) { return api.RetryRun(ctx, session, "") })

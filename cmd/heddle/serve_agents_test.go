@@ -158,6 +158,19 @@ func TestASessionKeepsTheModelThatItNamed(t *testing.T) {
 	run("-s", "s1").Expect(0, "by a", "no longer listed")
 }
 
+func TestASessionNeedsOnlyTheKeyOfTheModelThatItNamed(t *testing.T) {
+	f := newFixture(t, namesModel(), "")
+	f.Write("agent.yaml", fmt.Sprintf(`model: {name: large, base_url: %q, headers_env: {X-Key: LARGE_KEY}}
+models: {quick: {name: small, base_url: %[1]q}, locked: {name: other, base_url: %[1]q, headers_env: {X-Key: OTHER_KEY}}}
+`, f.server.URL))
+	f.Run("run", "hi", "-s", "s1", "--session-model", "quick").Expect(0, "by small")
+	f.Run("run", "hi", "--continue").Expect(0, "by small")
+	expect.Contains(t, f.Run("run", "hi").Stderr, "set LARGE_KEY")
+	f.Write(".env", "LARGE_KEY=key\n")
+	expect.Contains(t, f.Run("run", "hi", "--session-model", "locked").Stderr, "set OTHER_KEY")
+	expect.Equal(t, len(bintest.JSON[heddle.SessionPage](f.Run("sessions", "list", "--json").Expect(0)).Items), 1, "the sessions")
+}
+
 func TestASubagentsSessionsAreReadWithItsParentsFile(t *testing.T) {
 	model := apitest.New(apitest.Calling("helper", `{"task":"count"}`), apitest.Text("seven"), apitest.Text("done"))
 	f := newFixture(t, model, "subagents: [{path: helper.yaml, description: Helps., permission: allow}]\n")
