@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/heddle/heddle"
@@ -122,6 +123,43 @@ func TestSeveralAgentsDrainTogetherAndAllResume(t *testing.T) {
 			expect.Contains(t, string(r.Body), "did "+r.Model)
 		}
 	})
+}
+
+func TestTheActiveAgentLastsThroughAFailover(t *testing.T) {
+	model := apitest.NewFunc(func(r *apitest.Request) apitest.Reply {
+		switch {
+		case r.Last().Text == "work":
+			return apitest.Calling("transfer_to_billing", `{}`)
+		case strings.Contains(r.Last().Text, "was handed to"):
+			return apitest.Calling("repeatable", `{"name":"refund","gate":"go"}`)
+		default:
+			return apitest.Text("by " + r.Model)
+		}
+	})
+	f := newFixture(t, model, "handoffs: [billing.yaml]\nsession: {backend: postgres, url_env: DATABASE, lease_seconds: 3}\n")
+	f.Env = append(f.Env, "DATABASE="+pgtest.Start(t).Database(t))
+	f.writeAgent("billing", effectTools(t))
+	first := f.serve(t)
+	ctx, session := remoteSession(t, first.HTTP, first.Token)
+	expect.Value(session.Prompt(ctx, heddle.Text("work")))(t)
+	expect.Eventually(t, "billing's call", func() bool { return f.Read("effects") != "" })
+
+	second := f.serve(t)
+	first.Kill()
+	f.Write("go", "")
+	expect.Eventually(t, "the run to go on unasked", func() bool { return strings.Contains(f.lastRequest().Last().Text, "did refund") })
+	ctx, session = remoteSession(t, second.HTTP, second.Token)
+	result := expect.Value(expect.Value(session.Resume(ctx))(t).Wait(ctx))(t)
+	expect.Equal(t, []string{result.Agent, result.Text}, []string{"billing", "by billing"})
+
+	third := f.serve(t)
+	_, elsewhere := remoteSession(t, third.RPC, third.Token)
+	expect.NoError(t, elsewhere.Rename(ctx, "A refund"))
+	expect.Value(elsewhere.Rewind(ctx, 0))(t)
+	expect.Equal(t, second.reply(t, second.HTTP), "by test", "after a rewind on another node")
+	expect.NoError(t, elsewhere.HandOff(ctx, "billing", ""))
+	expect.Equal(t, second.reply(t, second.HTTP), "by billing", "after a hand-off on another node")
+	expect.Equal(t, expect.Value(session.Info(ctx))(t).Title, "A refund")
 }
 
 func TestServeRefusesAgentsThatDoNotFit(t *testing.T) {
