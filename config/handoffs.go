@@ -151,6 +151,23 @@ func (l *loader) warnOfUnreadEnv() {
 	}
 }
 
+// warnOfSpecialistsRules tells of the first agent's rules that name only a specialist's tools, which they do not judge.
+func (l *loader) warnOfSpecialistsRules() {
+	for _, pattern := range sortedKeys(l.permissions.tools) {
+		has := func(f *File) bool {
+			return f.mayMatchMCP(pattern) || slices.ContainsFunc(f.toolNames(), func(name string) bool { return matches(pattern, name) })
+		}
+		if has(l.File) || slices.ContainsFunc(l.subagents, func(child subagentFile) bool { return slices.ContainsFunc(child.file.family(), has) }) {
+			continue
+		}
+		for _, member := range l.specialists {
+			if _, ruled := member.permissions.tools[pattern]; !ruled && has(member) {
+				l.warnings = append(l.warnings, fmt.Sprintf("The rule for %q does not judge the calls of %s: put it in %s.", pattern, member.role(), filepath.Base(member.path)))
+			}
+		}
+	}
+}
+
 // checkTeam reports what a specialist declares otherwise than an earlier agent, although a session has only one of it.
 func (l *loader) checkTeam() {
 	if l.first == nil {

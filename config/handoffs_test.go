@@ -180,3 +180,10 @@ func TestOnlyASpecialistHasItsMCPServer(t *testing.T) {
 		})
 	}
 }
+
+func TestARuleThatDoesNotReachASpecialistsToolIsReported(t *testing.T) {
+	project(t, map[string]string{"billing.yaml": minimal + `tools: {builtin: [file.read], external: [{name: refund}, {name: void}]}
+permissions: {rules: {tools: {void: deny}}}`})
+	file := load(t, minimal+"handoffs: [billing.yaml]\npermissions: {rules: {tools: {refund: confirm, void: deny, read_file: deny}}}", config.Overrides{})
+	expect.Equal(t, file.Warnings(), []string{`The rule for "refund" does not judge the calls of hand-off agent billing: put it in billing.yaml.`})
+}

@@ -47,6 +47,7 @@ func (l *loader) loadPermissions() {
 			l.warnings = append(l.warnings, fmt.Sprintf("The rule for %q matches none of the tools that the file gives the agent.", name))
 		}
 	}
+	l.warnOfSpecialistsRules()
 	for _, prefix := range sortedKeys(keys.Rules.Commands) {
 		if _, err := shell.ByPrefix(tool.Confirm, map[string]tool.Permission{prefix: tool.Allow}); err != nil {
 			l.yaml.Report("permissions.rules.commands."+prefix, "%v", err)
