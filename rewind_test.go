@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -15,6 +16,7 @@ import (
 	"github.com/heddle/heddle/heddletest"
 	"github.com/heddle/heddle/internal/testkit/expect"
 	"github.com/heddle/heddle/model"
+	"github.com/heddle/heddle/plugin"
 	"github.com/heddle/heddle/state"
 	"github.com/heddle/heddle/tool"
 	"github.com/heddle/heddle/window"
@@ -271,6 +273,38 @@ func TestARewindThatIsStillQueuedSurvivesAnExport(t *testing.T) {
 	h.session = expect.Value(h.agent.Sessions().Import(h.ctx, &export, "copy"))(t)
 	h.resume()
 	expect.Equal(t, h.outline(), "2 b, 3 b")
+}
+
+func TestAGuardrailForOneKindCleansTheCopiesThatARewindHolds(t *testing.T) {
+	const file = `{"role":"user","content":"go"}
+		{"role":"assistant","tool_calls":[{"id":"a","function":{"name":"look","arguments":{"q":"<arguments>"}}}]}
+		{"role":"tool","tool_call_id":"a","content":"<result>"}`
+	for _, kinds := range [][]plugin.ContentKind{{plugin.ContentArguments}, {plugin.ContentResult}, {plugin.ContentArguments, plugin.ContentResult}} {
+		t.Run(fmt.Sprint(kinds), func(t *testing.T) {
+			planted := file
+			for _, kind := range kinds {
+				planted = strings.ReplaceAll(planted, "<"+string(kind)+">", string(kind)+" "+secret)
+			}
+			h := start(t, heddle.Options{Model: heddletest.Always(say("done"))})
+			h.importHistory(planted, heddle.HistoryOptions{})
+			h.regenerate(heddle.LastPrompt)
+			last := h.info().Messages - 1
+			h.rewind(0)
+			expect.Value(h.session.SwitchBranch(h.ctx, last))(t)
+
+			guarded := start(t, heddle.Options{Plugins: []plugin.Plugin{beforeStore(func(c *plugin.Content) error {
+				for i, text := range c.Texts {
+					if slices.Contains(kinds, c.Kind) {
+						c.Texts[i] = strings.ReplaceAll(text, string(c.Kind)+" "+secret, "***")
+					}
+				}
+				return nil
+			})}})
+			expect.Contains(t, h.export(), secret)
+			guarded.session = expect.Value(guarded.agent.Sessions().Import(h.ctx, strings.NewReader(h.export()), "copy"))(t)
+			lacksSecret(t, "the copy", guarded.export())
+		})
+	}
 }
 
 func TestAForkKnowsItsOriginAndKeepsInheritedUsageApart(t *testing.T) {

@@ -147,18 +147,27 @@ func (s *Screen) renamed(r *event.Renamed) { r.Title = s.Text(plugin.ContentProm
 func (s *Screen) pushed(p *event.Pushed) { p.Contributions = s.Contributions(p.Contributions) }
 
 func (s *Screen) input(in *event.Input) {
-	kind := plugin.ContentPrompt
-	switch in.Origin {
-	case event.FromBackground:
-		kind = plugin.ContentBackground
-	case event.FromCall:
-		kind = plugin.ContentResult
-	default:
+	for _, kind := range kindsOf(in.Origin) {
+		in.Parts, in.Cuts = s.parts(kind, in.Parts), each(in.Cuts, func(cut *event.Cut) { cut.Text = s.Text(kind, cut.Text) })
 	}
-	in.Parts, in.Changes, in.Cuts = s.parts(kind, in.Parts), s.changes(in.Changes), s.cuts(in.Cuts)
+	in.Changes = s.changes(in.Changes)
 	s.Fixed(in.Key)
 	s.JSON(plugin.ContentFixed, in.Schema)
 	s.tools(in.Tools)
+}
+
+// kindsOf returns the kinds of text that a message in the user's role holds.
+func kindsOf(origin event.Origin) []plugin.ContentKind {
+	switch origin {
+	case event.FromBackground:
+		return []plugin.ContentKind{plugin.ContentBackground}
+	case event.FromCall:
+		return []plugin.ContentKind{plugin.ContentResult}
+	case event.FromRewind:
+		return []plugin.ContentKind{plugin.ContentArguments, plugin.ContentResult}
+	default:
+		return []plugin.ContentKind{plugin.ContentPrompt}
+	}
 }
 
 func (s *Screen) step(step *event.Step) {

@@ -25,22 +25,22 @@ func (s *Screen) rewound(r *event.Rewound) {
 		w.Snapshots[hash] = s.Text(plugin.ContentContext, text)
 	}
 	r.Effects = each(r.Effects, func(e *event.Effect) {
-		e.Arguments, e.Result = s.Text(plugin.ContentArguments, e.Arguments), s.Text(plugin.ContentResult, e.Result)
+		e.Arguments, e.Result = string(s.JSON(plugin.ContentArguments, []byte(e.Arguments))), s.Text(plugin.ContentResult, e.Result)
 	})
 }
 
 func (s *Screen) message(m model.Message, origin event.Origin) model.Message {
-	switch {
-	case m.Role == model.RoleTool:
+	switch m.Role {
+	case model.RoleTool:
 		m.Parts = each(m.Parts, func(part *model.Part) {
 			part.Result = edited(part.Result, func(r *model.ToolResult) { r.Content = s.Result(tool.Result{Content: r.Content}).Content })
 		})
-	case m.Role == model.RoleAssistant:
+	case model.RoleAssistant:
 		m.Parts = s.parts(plugin.ContentReply, m.Parts)
-	case origin == event.FromBackground:
-		m.Parts = s.parts(plugin.ContentBackground, m.Parts)
 	default:
-		m.Parts = s.parts(plugin.ContentPrompt, m.Parts)
+		for _, kind := range kindsOf(origin) {
+			m.Parts = s.parts(kind, m.Parts)
+		}
 	}
 	return m
 }

@@ -29,14 +29,19 @@ func Pass[T any](ctx context.Context, hook Hook, value T, walk func(*Screen, T) 
 		return value, nil
 	}
 	var s Screen
-	walk(&s, value)
-	if err := s.Ask(ctx, hook); err != nil {
-		return *new(T), err
+	screened := walk(&s, value)
+	for s.MustAsk() { // more than once only if a text of two kinds has been changed as the first
+		if err := s.Ask(ctx, hook); err != nil {
+			return *new(T), err
+		}
+		if s.changed {
+			screened = walk(&s, value)
+		}
 	}
 	if !s.changed {
 		return value, nil
 	}
-	return walk(&s, value), nil
+	return screened, nil
 }
 
 // Screen remembers the texts that a walk has met, and the hook's answers. The zero value is empty.
