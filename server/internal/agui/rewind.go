@@ -32,6 +32,8 @@ type storedPrompt struct {
 	event heddle.Event
 	// state is the run's, once it had the prompt.
 	state state.State
+	// isImported reports that it came with a history, so whoever holds the reply before it has been given it too.
+	isImported bool
 }
 
 // hasID reports whether the client's message has the id that the prompt came with, or was restored with.
@@ -71,7 +73,7 @@ func (r *request) findReplacement(ctx context.Context, t turn) (*replacement, er
 		// With no reply to go by, this may be a client that sends only its newest message.
 		sameMessage := p.hasID(last) && (!isFirst || len(last.ID) >= uniqueIDChars || p.hasText(last) && p.event.RunID == r.before.RunID)
 		// With a new id, it may be one that has missed the prompt: from another source, or of a run in progress.
-		newMessage := !isFirst && p.isOwn() && r.before.Phase == heddle.PhaseTerminal && r.before.BackgroundCalls == 0
+		newMessage := !isFirst && (p.isOwn() || p.isImported) && r.before.Phase == heddle.PhaseTerminal && r.before.BackgroundCalls == 0
 		if sameMessage || newMessage || asked != nil {
 			return &replacement{p, isFirst, fresh}, nil
 		}
@@ -90,11 +92,12 @@ func (r *request) promptsAfter(ctx context.Context, earlier []message) (prompts 
 	} else if err != nil {
 		return nil, false, err
 	}
-	past, passed := newStream(&Input{}, r.access, nil), held == ""
+	past, passed, stepped := newStream(&Input{}, r.access, nil), held == "", false
 	for e, err := range r.access.ShowEvents(ctx, r.session.BranchTimeline(ctx, after)) {
 		if err == nil && e.RunID != "" && (past.runID != "" || e.Type == heddle.EventRunStarted) {
 			err = past.track(e)
 		}
+		stepped = stepped || e.Type == heddle.EventStep
 		switch isReply := e.Type == heddle.EventReply && e.Message != nil; {
 		case err != nil:
 			return nil, false, err
@@ -103,9 +106,12 @@ func (r *request) promptsAfter(ctx context.Context, earlier []message) (prompts 
 		case !passed:
 			passed = isReply && past.replyID(past.replies) == held
 		case isReply:
+			for i := range prompts {
+				prompts[i].isImported = !stepped // only an imported reply has no step
+			}
 			return prompts, held == "", nil
 		case e.Type == heddle.EventInput && e.Message.Origin == heddle.OriginPrompt:
-			prompts = append(prompts, storedPrompt{e, past.state})
+			prompts = append(prompts, storedPrompt{event: e, state: past.state})
 		}
 	}
 	return prompts, held == "", nil

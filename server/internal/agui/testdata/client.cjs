@@ -416,3 +416,17 @@ test("a request with nothing new brings a client to where another has rewound", 
   await thread.go();
   assert.deepEqual(said(), []);
 });
+
+test("an imported prompt is edited under a new id too", async () => {
+  const thread = new Thread({ threadId: randomUUID() });
+  const messages = ["one", "first", "two", "second"].map((content, i) => ({ role: i % 2 ? "assistant" : "user", content }));
+  const body = JSON.stringify({ format: "openai", id: thread.threadId, messages });
+  await fetch(`${base}/v1/import/history`, { method: "POST", headers: { ...headers, "Content-Type": "application/json" }, body });
+  await thread.go();
+  await thread.api("/prompt", { input: "by mail", wait: true });
+  await thread.say("next");
+  assert.deepEqual(await prompts(thread), ["one", "two", "by mail", "next"]);
+  thread.setMessages(thread.messages.slice(0, 2));
+  await thread.say("edited");
+  assert.deepEqual(await prompts(thread), ["one", "edited"]);
+});
