@@ -3,6 +3,7 @@ package event
 import (
 	"context"
 	"iter"
+	"math"
 
 	"github.com/heddle/heddle/internal/storage/shortcut"
 	"github.com/heddle/heddle/journal"
@@ -17,8 +18,13 @@ const (
 
 // Read yields the events that follow sequence number after, up to the journal's present end.
 func Read(ctx context.Context, store journal.Store, id journal.ID, after int64) iter.Seq2[*Event, error] {
+	return ReadTo(ctx, store, id, after, math.MaxInt64)
+}
+
+// ReadTo is [Read], up to and with the event numbered last.
+func ReadTo(ctx context.Context, store journal.Store, id journal.ID, after, last int64) iter.Seq2[*Event, error] {
 	return func(yield func(*Event, error) bool) {
-		for record, err := range Records(ctx, store, id, after) {
+		for record, err := range recordsTo(ctx, store, id, after, last) {
 			var e *Event
 			if err == nil {
 				e, err = Decode(record)
@@ -32,9 +38,13 @@ func Read(ctx context.Context, store journal.Store, id journal.ID, after int64) 
 
 // Records is [Read] without the decoding. It holds one page at a time.
 func Records(ctx context.Context, store journal.Store, id journal.ID, after int64) iter.Seq2[journal.Record, error] {
+	return recordsTo(ctx, store, id, after, math.MaxInt64)
+}
+
+func recordsTo(ctx context.Context, store journal.Store, id journal.ID, after, last int64) iter.Seq2[journal.Record, error] {
 	return func(yield func(journal.Record, error) bool) {
-		for cursor := after; ; {
-			records, more, err := readPage(ctx, store, id, cursor)
+		for cursor := after; cursor < last; {
+			records, more, err := readPage(ctx, store, id, cursor, int(min(last-max(cursor, 0), pageRecords)))
 			if err != nil {
 				yield(journal.Record{}, err)
 				return
@@ -51,8 +61,7 @@ func Records(ctx context.Context, store journal.Store, id journal.ID, after int6
 	}
 }
 
-func readPage(ctx context.Context, store journal.Store, id journal.ID, after int64) (records []journal.Record, more bool, err error) {
-	limit := pageRecords
+func readPage(ctx context.Context, store journal.Store, id journal.ID, after int64, limit int) (records []journal.Record, more bool, err error) {
 	if sizer, ok := shortcut.Of[journal.Sizer](store); ok {
 		sizes, err := sizer.Sizes(ctx, id, after, limit)
 		if err != nil {

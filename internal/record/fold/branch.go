@@ -49,11 +49,11 @@ func (p Path) HasEvent(seq int64) bool {
 	return i < len(p) && p[i].Events[0] <= seq
 }
 
-// Beyond returns the ranges of the path's events that follow the last that it shares with another.
+// Beyond returns the ranges of the path's events that follow the last that it shares with another, but for the rewinds.
 func (p Path) Beyond(other Path) (ranges [][2]int64) {
 	for i, stretch := range p {
-		own := stretch.Events
-		if i < len(other) && other[i].Events[0] == own[0] {
+		own := [2]int64{stretch.Events[0] + 1, stretch.Events[1]}
+		if i < len(other) && other[i].Events[0] == stretch.Events[0] {
 			own[0] = other[i].Events[1] + 1
 		}
 		if own[0] <= own[1] {

@@ -55,10 +55,7 @@ func (s *Session) CatchUp(ctx context.Context, store journal.Store, id journal.I
 
 // advance is CatchUp, up to an event.
 func (s *Session) advance(ctx context.Context, store journal.Store, id journal.ID, to int64) error {
-	for e, err := range event.Read(ctx, store, id, s.Seq) {
-		if s.Seq >= to {
-			break
-		}
+	for e, err := range event.ReadTo(ctx, store, id, s.Seq, to) {
 		if err == nil {
 			err = s.Apply(e)
 		}

@@ -95,12 +95,9 @@ func To(ctx context.Context, store journal.Store, id journal.ID, now *fold.Sessi
 	path := now.Tree.Path(seq, then.LastMessage())
 	calls := newTracker(then)
 	for _, left := range now.Tree.Path(now.Seq, now.LastMessage()).Beyond(path) {
-		for e, err := range event.Read(ctx, store, id, left[0]-1) {
+		for e, err := range event.ReadTo(ctx, store, id, left[0]-1, left[1]) {
 			if err != nil {
 				return Plan{}, err
-			}
-			if e.Seq > left[1] {
-				break
 			}
 			if effect := calls.note(e); effect != nil && hasEffects(effect.Tool) {
 				plan.Effects = append(plan.Effects, *effect)

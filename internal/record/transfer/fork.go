@@ -37,7 +37,7 @@ func EndOfSteps(ctx context.Context, store journal.Store, id journal.ID, keep in
 // open. A run that is unfinished there ends as cancelled, and so does a background call.
 func Fork(ctx context.Context, store journal.Store, id journal.ID, seq int64, to *Draft) error {
 	kept := &to.folded
-	for e, err := range event.Read(ctx, store, id, 0) {
+	for e, err := range event.ReadTo(ctx, store, id, 0, seq) {
 		if err != nil {
 			return err
 		}
@@ -46,9 +46,6 @@ func Fork(ctx context.Context, store journal.Store, id journal.ID, seq int64, to
 		}
 		if err := to.Add(e); err != nil {
 			return err
-		}
-		if e.Seq == seq {
-			break
 		}
 	}
 	if err := cancelBackground(to); err != nil || kept.Run == nil {
