@@ -11,7 +11,7 @@ import (
 
 // takeAside records the input that needs no run: signals, claims, edits, and what is for background calls.
 func (s *session) takeAside() {
-	if s.inbox.errNewer != nil {
+	if s.inbox.errNewer != nil || s.inbox.onlyPrompts {
 		return
 	}
 	s.takeEdits()

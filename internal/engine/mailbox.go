@@ -28,6 +28,8 @@ type mailbox struct {
 	// backlog holds, during a run, the prompts of other runs that follow those entries.
 	// They are set aside so that a run does not search a long queue at every step.
 	backlog event.Inbox
+	// onlyPrompts spares a search of a long queue for input of another kind.
+	onlyPrompts bool
 	// taken numbers the entries that the next commit consumes.
 	taken []int64
 	// errNewer is set if the inbox has an entry that only a newer version understands.
@@ -70,7 +72,11 @@ func (m *mailbox) refresh(ctx context.Context) (journal.Head, error) {
 	} else if err != nil {
 		return head, err
 	}
-	if m.seen.Swap(head.Inbox) != head.Inbox { // the store's report may now come too late to count
+	grown := m.seen.Swap(head.Inbox) != head.Inbox
+	if grown || !m.onlyPrompts {
+		m.onlyPrompts = !inbox.Has(func(e event.Entry) bool { return e.Prompt == nil })
+	}
+	if grown { // the store's report may now come too late to count
 		if m.changed.fire(); m.cancel != nil && inbox.Has(event.Entry.IsEdit) {
 			watch.Signal(m.listen)
 		}

@@ -146,7 +146,7 @@ func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again ti
 		case status.Phase == journal.Idle && next.Retry && !l.fold.CanRetry(next.Run):
 			l.inbox.take(func(e event.Entry) bool { return e.N == next.N })
 			err = l.journal.commit(ctx)
-		case status.Phase == journal.Idle && l.inbox.Has(func(e event.Entry) bool { return e.Withdraw && e.Run == next.Run }):
+		case status.Phase == journal.Idle && !l.inbox.onlyPrompts && l.inbox.Has(func(e event.Entry) bool { return e.Withdraw && e.Run == next.Run }):
 			l.inbox.take(func(e event.Entry) bool { return e.Run == next.Run })
 			l.journal.discard(next, "the job that sent a prompt was cancelled")
 			err = l.journal.commit(ctx)
@@ -155,7 +155,7 @@ func (l *loop) work(ctx context.Context, isOwn func(event.Entry) bool) (again ti
 		case l.mustRewind(next):
 			l.journal.add(event.Event{Rewound: next.Rewind})
 			err = l.journal.commit(ctx)
-		case status.Phase == journal.Idle && l.inbox.Has(isHandoff):
+		case status.Phase == journal.Idle && !l.inbox.onlyPrompts && l.inbox.Has(isHandoff):
 			l.takeHandoffs()
 			err = l.journal.commit(ctx)
 		case status.Phase == journal.Idle && next.StartsRun():
