@@ -106,6 +106,7 @@ func TestNoAgentOfAGroupReachesAnothersFiles(t *testing.T) {
 }
 
 func TestAJobsNewSessionGetsItsModel(t *testing.T) {
+	project(t, nil)
 	r := open(t, load(t, unusedModel+"models: {quick: {name: small, base_url: 'http://127.0.0.1:1'}}\n"+
 		"schedule: [{id: j, session: s, input: go, cron: '0 0 29 2 *', session_model: quick}]\n", config.Overrides{}), config.OpenOptions{})
 	expect.NoError(t, r.DeclareJobs(t.Context()))

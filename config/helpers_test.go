@@ -38,6 +38,9 @@ func project(t testing.TB, files map[string]string) string {
 
 func write(t testing.TB, name, text string) {
 	t.Helper()
+	if _, err := os.Stat("helpers_test.go"); err == nil && !filepath.IsAbs(name) {
+		t.Fatalf("%s would be written among the source: call project first", name)
+	}
 	expect.NoError(t, os.MkdirAll(filepath.Dir(name), 0o755))
 	expect.NoError(t, os.WriteFile(name, []byte(text), 0o644))
 }
