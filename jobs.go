@@ -18,12 +18,16 @@ import (
 	"github.com/heddle/heddle/schedule"
 )
 
-// startSchedule connects the schedule and the outbox to the agent's sessions and plugins.
-func (a *Agent) startSchedule(opts Options) {
+// startSchedule connects the schedule and the outbox to the agent's sessions and plugins. No job fires before wired is closed.
+func (a *Agent) startSchedule(opts Options, wired <-chan struct{}) {
 	e := a.engine
+	ready := func(ctx context.Context) error {
+		<-wired
+		return e.Plugins.Ready(ctx)
+	}
 	config := scheduler.Config{
 		AgentID: opts.ID, AppVersion: opts.AppVersion, Store: a.store, Logger: e.Logger,
-		Ready: e.Plugins.Ready, Check: a.checkJob, CanRun: a.canRunJob, Run: a.runJob, Withdraw: a.withdrawFiring,
+		Ready: ready, Check: a.checkJob, CanRun: a.canRunJob, Run: a.runJob, Withdraw: a.withdrawFiring,
 	}
 	if opts.Dispatcher != nil {
 		config.Dispatch = opts.Dispatcher.DispatchJob

@@ -105,7 +105,7 @@ func (a *Agent) startServices(opts Options) (err error) {
 	if err != nil {
 		return err
 	}
-	a.startSchedule(opts)
+	a.startSchedule(opts, wired)
 	return nil
 }
 
