@@ -53,7 +53,7 @@ func (s *Session) Rewind(ctx context.Context, before int) (Rewound, error) {
 	return s.goBack(ctx, s.atMessage(ctx, before, placeBefore))
 }
 
-// Edit is [Session.Rewind] and [Session.Prompt] in one commit. For the repeat of
+// Edit is [Session.Rewind] and [Session.Prompt], stored together. For the repeat of
 // an idempotency key it rewinds nothing, and returns the first run and a zero Rewound.
 func (s *Session) Edit(ctx context.Context, index int, prompt Prompt) (*Run, Rewound, error) {
 	input, opening, err := s.agent.accept(prompt)

@@ -42,12 +42,25 @@ type Team []Agent
 func (t Team) Preview(ctx context.Context, meta map[string]string) (*Record, error) {
 	r := newRecord(meta)
 	r.DryRun = true
+	if err := t.survey(ctx, r); err != nil {
+		return nil, err
+	}
+	return r, t.askPlugins(ctx, r)
+}
+
+// survey adds the owner's sessions to the record, and then the jobs that run an action on them.
+func (t Team) survey(ctx context.Context, r *Record) error {
 	for _, agent := range t {
 		if _, err := agent.survey(ctx, r); err != nil {
-			return nil, err
+			return err
 		}
 	}
-	return r, errors.Join(t.eraseActionJobs(ctx, r), t.askPlugins(ctx, r))
+	for _, agent := range t {
+		if _, err := agent.surveyActionJobs(ctx, r); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Finish carries out an erasure that [Team.Begin] has recorded. Each part can be repeated, and

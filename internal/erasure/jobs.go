@@ -13,7 +13,7 @@ import (
 func (t Team) eraseActionJobs(ctx context.Context, r *Record) error {
 	for _, agent := range t {
 		ids, err := agent.surveyActionJobs(ctx, r)
-		if err == nil && len(ids) > 0 && !r.DryRun {
+		if err == nil && len(ids) > 0 {
 			err = t.save(ctx, r)
 			for i := 0; i < len(ids) && err == nil; i++ {
 				err = ignoreGone(agent.Jobs.Delete(ctx, ids[i]))

@@ -81,13 +81,8 @@ func (t Team) Begin(ctx context.Context, meta map[string]string) (*Record, error
 		return unfinished[0], nil
 	}
 	// A node that starts now helps with the erasure, and what that removes must be in the report too.
-	for _, agent := range t {
-		if _, err := agent.survey(ctx, r); err != nil {
-			return nil, err
-		}
-		if _, err := agent.surveyActionJobs(ctx, r); err != nil {
-			return nil, err
-		}
+	if err := t.survey(ctx, r); err != nil {
+		return nil, err
 	}
 	return r, t.save(ctx, r)
 }
